@@ -92,18 +92,25 @@ def majority_tail(rates, size):
     return (bdtrc(size // 2, size, rates) + bdtrc((size - 1) // 2, size, rates)) / 2
 
 
-def score(rows, by):
-    """Coverage with its Monte Carlo error, in percent; error, width and score, in points."""
+def miss(rows):
+    """How far the truth lies outside the 90% interval."""
+    below, above = rows["lower90"] - rows["truth"], rows["truth"] - rows["upper90"]
+    return below.clip(lower=0) + above.clip(lower=0)
+
+
+def score(rows, by, slack=1e-9):
+    """Coverage with its Monte Carlo error, in percent; error, width and score, in points.
+
+    The slack lets a truth of exactly 1 be met.
+    """
     table = rows[by].copy()
     for level in LEVELS:
         lower, upper = rows[f"lower{level}"], rows[f"upper{level}"]
-        # The slack is far below anything printed; a truth of exactly 1 can be met.
-        inside = (lower - 1e-9 <= rows["truth"]) & (rows["truth"] <= upper + 1e-9)
+        inside = (lower - slack <= rows["truth"]) & (rows["truth"] <= upper + slack)
         table[f"cover{level}"] = inside.astype(float).where(lower.notna())
-    miss = (lower - rows["truth"]).clip(lower=0) + (rows["truth"] - upper).clip(lower=0)
     table["error"] = (rows["mean"] - rows["truth"]).abs()
     table["width"] = upper - lower
-    table["score"] = table["width"] + 20 * miss
+    table["score"] = table["width"] + 20 * miss(rows)
     grouped = table.groupby(by, sort=False)
     means = 100 * grouped.mean()
     # Sizes forecast from one pilot are not independent, so the pilot is the unit of error.
