@@ -44,10 +44,12 @@ def check_amount(value: Any, name: str) -> float:
     return float(value)
 
 
-def check_whole(value: Any, name: str, least: int = 1) -> int:
-    """Return a whole number that is at least `least`."""
-    if not isinstance(value, Real) or not least <= float(value) < np.inf or float(value) % 1:
+def check_whole(value: Any, name: str, least: int = 1, most: float = np.inf) -> int:
+    """Return a whole number from `least` to `most`."""
+    if not isinstance(value, Real) or not least <= value < np.inf or value % 1:  # type: ignore[operator]
         raise InputError(f"{name} must be a whole number from {least} up; got {value!r}.")
+    if value > most:  # type: ignore[operator]
+        raise InputError(f"{name} can be at most {most:,}; got {value!r}. Ask for less.")
     return int(value)  # type: ignore[call-overload]
 
 

@@ -1,7 +1,8 @@
 """Forecasts of plurality votes at sizes 16, 32 and 64, from pilots of 8 votes.
 
 Error: the rows are kept and 8 votes drawn; the truth is the full table's accuracy at that size.
-Coverage: rows and votes are resampled; the truth is the accuracy with replacement.
+Coverage: rows and votes are resampled; the truth is the accuracy with replacement. The
+gain from 8 votes to 64 is judged in the same way.
 """
 
 from dataclasses import replace
@@ -47,9 +48,9 @@ def resampled_accuracy(votes, size, rng, simulations):
 @cache
 def truths(table, protocol):
     if protocol == "error":
-        return TABLES[table].accuracy(SIZES)
+        return TABLES[table].accuracy([*SIZES, PILOT])
     rng = runner.rng_for(table)
-    return [resampled_accuracy(TABLES[table], size, rng, 200_000) for size in SIZES]
+    return [resampled_accuracy(TABLES[table], size, rng, 200_000) for size in (*SIZES, PILOT)]
 
 
 def trial(table, protocol, number):
@@ -57,19 +58,21 @@ def trial(table, protocol, number):
     if protocol == "coverage":
         votes = votes.take(rng.choice(len(votes), len(votes)))
     pilot = draw_votes(votes, PILOT, rng, with_replacement=protocol == "coverage")
-    found = {}
+    found, gains, (*truth, start) = {}, [], truths(table, protocol)
     for name, engine in (("auto", "hmc"), ("pe", "quadrature")):
         fit = bpe.fit(pilot, name, engine=engine, seed=number)
         converged = all(note.kind != "convergence" for note in fit.notes)
         draws = fit.accuracy(SIZES).to_numpy().reshape(-1, len(SIZES))
         found[name] = [runner.of_draws(column) | {"converged": converged} for column in draws.T]
+        gain = runner.of_draws(draws[:, -1] - fit.accuracy(PILOT).to_numpy().ravel())
+        gains.append(gain | {"method": name, "n": "gain", "truth": truth[-1] - start})
     found["observed"] = [runner.jeffreys(pilot.accuracy(), len(pilot))] * len(SIZES)
     found["bootstrap"] = [{"mean": resampled_accuracy(pilot, n, rng, 20_000)} for n in SIZES]
     cell = {"table": table, "protocol": protocol, "pilot": f"{table} {number}"}
-    return [
-        cell | {"method": method, "n": size, "truth": truth} | result
+    return [cell | gain for gain in gains] + [
+        cell | {"method": method, "n": size, "truth": own} | result
         for method, results in found.items()
-        for size, truth, result in zip(SIZES, truths(table, protocol), results, strict=True)
+        for size, own, result in zip(SIZES, truth, results, strict=True)
     ]
 
 
@@ -85,6 +88,8 @@ def main(argv=None):
 
     keys = [(t, p, i) for i, t, p in product(range(args.pilots), TABLES, ("error", "coverage"))]
     rows = runner.run_trials(trial, keys, args)
+    gains = rows[(rows["n"] == "gain") & (rows["method"] == "auto")]
+    rows = rows[rows["n"] != "gain"]
     kept, resampled = (rows[rows["protocol"] == name] for name in ("error", "coverage"))
     errors = runner.score(kept, ["table", "method"])["error"].unstack()
     errors.loc["mean"] = errors.mean()
@@ -94,6 +99,9 @@ def main(argv=None):
         "Rows and votes resampled, each table", runner.score(resampled, ["table", "method"])
     )
     runner.show("Rows and votes resampled, overall", runner.score(resampled, ["method"]))
+    by_table = runner.score(gains, ["table", "protocol"])[["cover90", "error", "width"]].unstack()
+    by_table.loc["mean"] = by_table.mean()
+    runner.show(f"The gain from {PILOT} votes to {SIZES[-1]}", by_table)
     passed = rows.loc[rows["method"] == "auto", "converged"].astype(float).mean()
     print(f"\nFits that passed their diagnostics: {passed:.1%}")
 

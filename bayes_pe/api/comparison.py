@@ -1,7 +1,7 @@
 """`compare` and its result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -17,9 +17,12 @@ from bayes_pe.display.comparison import (
 )
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.errors import InputError
+from bayes_pe.inference.models.choice import ModelName
 from bayes_pe.inference.models.contract import Model
-from bayes_pe.inference.study import Recipe, Study
+from bayes_pe.inference.recipe import Recipe
+from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note, warn
+from bayes_pe.storage.upgrade import unpickled
 from bayes_pe.votes import Tally, Votes
 
 if TYPE_CHECKING:
@@ -81,6 +84,11 @@ class Comparison(Shown):
     def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
         return dict(comparison_record(self.contestants, check_probability(ci_prob, "ci_prob")))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        pickled = state["contestants"]
+        studies = {name: unpickled(study) for name, study in pickled.studies.items()}
+        vars(self)["contestants"] = replace(pickled, studies=studies)
+
 
 def compare(
     ensembles: Mapping[str, Votes | Tally | Fit],
@@ -90,7 +98,7 @@ def compare(
     prices: Any = None,
     budget: float | None = None,
     rope: float = 0.005,
-    model: str | Model = "auto",
+    model: ModelName | Model = "auto",
     seed: int | None = 0,
     **asked: Any,
 ) -> Comparison:

@@ -16,11 +16,11 @@ from bayes_pe.display import plots
 from bayes_pe.display.forecast import forecast_page, forecast_record
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.inference import idata, tables
-from bayes_pe.inference.checks.verdict import check
-from bayes_pe.inference.forecasts.target import Target
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
+from bayes_pe.inference.verdict import check
 from bayes_pe.notes import Note, warn
-from bayes_pe.storage import netcdf
+from bayes_pe.storage import netcdf, upgrade
 from bayes_pe.storage.files import write_whole
 
 if TYPE_CHECKING:
@@ -155,6 +155,23 @@ class Fit(Shown):
         warn(choice.notes)
         return SizeRecommendation(**vars(choice))
 
+    def gain(self, size: int, to: int, ci_prob: float = 0.9, **asked: Any) -> pd.Series:
+        """The ``mean``, ``lower`` and ``upper`` of the score at size `to` less that at `size`.
+
+        The two sizes share most of their uncertainty, so this is far narrower than their own
+        intervals suggest. For a cost, a gain below 0 is an improvement.
+
+        Examples
+        --------
+        >>> from bayes_pe import Votes, fit
+        >>> gain = fit(Votes.from_counts([8, 7, 7, 6, 6, 5, 5, 3] * 50, n=8)).gain(8, 64)
+        >>> bool(0 < gain["lower"] < gain["mean"] < gain["upper"])
+        True
+        """
+        size, to = check_sizes([size, to], "size and to")
+        found = tables.gains(self.study, size, [to], self.study.ask(**asked), _level(ci_prob))
+        return found.iloc[0].rename("gain")
+
     def prob_helps(self, size: int, to: int, by: float = 0.0, **asked: Any) -> float:
         """The probability that going from `size` members `to` another gains more than `by`."""
         return sizing.prob_helps(self.study, self.study.ask(**asked), size, to, by)
@@ -164,7 +181,7 @@ class Fit(Shown):
         return sizing.prob_reaches(self.study, self.study.ask(**asked), size, floor)
 
     def check(self) -> Check:
-        """Compare observed with predicted counts, back-test the forecast, and give a verdict."""
+        """Compare the model with the counts and their exact score, and back-test it."""
         return Check(**vars(check(self.study)))
 
     def plot(
@@ -209,6 +226,9 @@ class Fit(Shown):
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. An earlier file survives a failure."""
         netcdf.save(self.study, path)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self)["study"] = upgrade.unpickled(state["study"])
 
     def _ask(self, sizes: Any, asked: dict[str, Any]) -> tuple[NDArray[Any], Target]:
         target = self.study.ask(**asked)

@@ -5,8 +5,11 @@ from typing import Any
 
 from bayes_pe.api.fit_result import Fit
 from bayes_pe.arguments import check_seed
+from bayes_pe.inference.engines.run import Engine
+from bayes_pe.inference.models.choice import Grouping, ModelName
 from bayes_pe.inference.models.contract import Model
-from bayes_pe.inference.study import Recipe, Study
+from bayes_pe.inference.recipe import Recipe
+from bayes_pe.inference.study import Study
 from bayes_pe.notes import warn
 from bayes_pe.storage import netcdf
 from bayes_pe.votes import Tally, Votes
@@ -14,11 +17,11 @@ from bayes_pe.votes import Tally, Votes
 
 def fit(
     votes: Votes | Tally,
-    model: str | Model = "auto",
+    model: ModelName | Model = "auto",
     *,
     seed: int | None = 0,
-    by: str = "auto",
-    engine: str = "auto",
+    by: Grouping = "auto",
+    engine: Engine = "auto",
     priors: Mapping[str, Any] | None = None,
     member_uncertainty: bool | None = None,
     draws: int = 500,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from bayes_pe.display.forecast import size_text
+from bayes_pe.display.forecast import gain_text, size_text
 from bayes_pe.display.page import count, level
 from bayes_pe.display.report import report_html
 from bayes_pe.display.style import interval_text, score_format
@@ -32,7 +32,8 @@ def fit_report(
     answer = [
         f"With {count(largest, 'member')}, expect {target.metric} {score(row['mean'])} "
         f"({level(ci_prob)} interval {interval_text(target.metric, row['lower'], row['upper'])}). "
-        f"The vote as cast has {score(study.observed(None, target))}.",
+        f"The vote as cast has {score(study.as_cast(target))}.",
+        gain_text(study, table.index.to_numpy(), target, ci_prob),
         size_text(advice),
         check.verdict + (f" See {count(warnings, 'warning')} below." if warnings else ""),
     ]
@@ -59,4 +60,4 @@ def fit_report(
         "seed": str(recipe.seed),
         "versions": ", ".join(f"{name} {version}" for name, version in versions().items()),
     }
-    return report_html(answer, page, check.page(), dict(plots), repeat)
+    return report_html(list(filter(None, answer)), page, check.page(), dict(plots), repeat)

@@ -8,7 +8,7 @@ from bayes_pe.display.forecast import check_page, size_record, size_text
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.display.records import plain
 from bayes_pe.errors import InputError
-from bayes_pe.inference.checks.verdict import Findings
+from bayes_pe.inference.verdict import Findings
 from bayes_pe.votes.estimators import unpack
 
 if TYPE_CHECKING:

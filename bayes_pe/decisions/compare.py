@@ -14,9 +14,9 @@ from bayes_pe.arguments import check_amount, check_sizes
 from bayes_pe.decisions.pairing import joint_draws, match_all
 from bayes_pe.decisions.size import Curve, largest_size, vote_cost
 from bayes_pe.errors import InputError
-from bayes_pe.inference.forecasts.forecaster import interval
-from bayes_pe.inference.forecasts.target import Target
-from bayes_pe.inference.posterior import stream
+from bayes_pe.inference.predictors.predictor import interval
+from bayes_pe.inference.predictors.target import Target
+from bayes_pe.inference.sample import stream
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
 

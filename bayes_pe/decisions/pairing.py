@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.inference.forecasts.target import Target
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
 from bayes_pe.votes import Votes
@@ -115,16 +115,15 @@ def _row_moves(
     study: Study, target: Target, sizes: NDArray[Any], draws: NDArray[Any]
 ) -> NDArray[Any]:
     """Each example's influence, in standard deviations of the forecast: (example, size)."""
-    votes, forecaster = study.rows("Pairing"), study.forecaster(target)
-    pattern = forecaster.tally.locate(study.tally)[votes.counted.pattern]
-    moves = forecaster.influence(sizes, target)[pattern]
+    votes, predictor = study.rows("Pairing"), study.predictor(target)
+    pattern = predictor.tally.locate(study.tally)[votes.counted.pattern]
+    moves = predictor.influence(sizes, target)[pattern]
     weights = np.ones((len(votes), 1)) if votes.weights is None else votes.weights[:, None]
     moves = weights * (moves - np.sum(weights * moves, axis=0) / weights.sum())
     explained = np.sum(_by_cluster(moves, votes.clusters) ** 2, axis=0)
     total = np.maximum(explained, draws.var(axis=0))
-    if target.members == "these" and target.test_size is None:
-        # Beside the examples there is only the prior, which is worth half of the weightiest.
-        total = np.where(explained > 0, explained + 0.5 * np.max(moves**2, axis=0), total)
+    if target.test_size is None:
+        total = predictor.total_variance(moves, explained, draws.var(axis=0))
     return np.asarray(moves / np.sqrt(np.maximum(total, 1e-300)))
 
 

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.inference.forecasts.target import Target
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 
 
 def precision(study: Study, sizes: NDArray[Any], target: Target) -> pd.DataFrame:
     """See `Fit.uncertainty`. Each part of the variance is taken to fall as one over its number."""
-    forecaster = study.forecaster(target)
-    total = forecaster.draws(sizes, target).var(axis=0)
-    alone = forecaster.draws(sizes, target, luck=False).var(axis=0)
+    predictor = study.predictor(target)
+    total = predictor.draws(sizes, target).var(axis=0)
+    alone = predictor.draws(sizes, target, members=False).var(axis=0)
     from_examples = np.minimum(alone / np.maximum(total, 1e-300), 1.0)
 
     def more(have: int, share: float) -> float:

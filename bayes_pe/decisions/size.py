@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_probability, check_sizes
 from bayes_pe.errors import InputError
-from bayes_pe.inference.forecasts.forecaster import interval
-from bayes_pe.inference.forecasts.target import Target
+from bayes_pe.inference.predictors.predictor import interval
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
@@ -132,8 +132,8 @@ def largest_size(
     study: Study, target: Target, max_size: Any, budget: Any, each: float | None
 ) -> int:
     """The largest size to consider."""
-    at_hand = study.tally.max_votes
-    largest = at_hand if target.members == "these" else max(LARGEST, at_hand)
+    at_hand = study.predictor(target).largest
+    largest = at_hand or max(LARGEST, study.tally.max_votes)
     if max_size is not None:
         largest = int(check_sizes([max_size], "max_size")[0])
     if budget is None:
@@ -143,7 +143,7 @@ def largest_size(
     affordable = min(check_amount(budget, "budget") / max(each, 1e-300) * (1 + 1e-12), MAX_SIZE)
     if affordable < 1:
         raise InputError(f"A budget of {budget:g} buys no member at {each:.4g} each. Raise it.")
-    unlimited = max_size is None and target.members == "fresh" and each > 0
+    unlimited = max_size is None and at_hand is None and each > 0
     return int(affordable if unlimited else min(affordable, largest))
 
 

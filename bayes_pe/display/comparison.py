@@ -7,7 +7,7 @@ from bayes_pe.decisions.compare import Contestants
 from bayes_pe.display import style
 from bayes_pe.display.page import Page, Table, chance, count, level, number, sentence
 from bayes_pe.display.records import note_records, plain
-from bayes_pe.inference.forecasts.forecaster import interval
+from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.notes import Note
 
 if TYPE_CHECKING:

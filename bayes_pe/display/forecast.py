@@ -1,6 +1,7 @@
 """A forecast, a recommended size and a check, in words and tables."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,18 @@ from bayes_pe.decisions.precision import precision
 from bayes_pe.decisions.size import SizeChoice
 from bayes_pe.display.page import Page, Table, chance, count, level, number, percent, sentence
 from bayes_pe.display.records import note_records, plain
-from bayes_pe.display.style import interval_text, score_format, tolerance_text
+from bayes_pe.display.style import difference_format, interval_text, score_format, tolerance_text
 from bayes_pe.inference import tables
-from bayes_pe.inference.checks.verdict import BACKTEST_PROB, Findings
-from bayes_pe.inference.forecasts.target import Target
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
+from bayes_pe.inference.verdict import BACKTEST_PROB, Findings
 
 
 def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> Page:
     tally, score = study.tally, score_format(target.metric)
     who = "member" if tally.members is not None else "vote"
     title = f"Forecast from {count(tally.n_examples, 'example')} × {count(tally.n_members, who)}"
-    opening = f"The vote as cast has {target.metric} {score(study.observed(None, target))}."
+    opening = f"The vote as cast has {target.metric} {score(study.as_cast(target))}."
     baseline = study.baseline(target)
     if baseline is not None:
         opening += f" Always predicting one class has {score(baseline)}."
@@ -41,23 +42,25 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
     if "cost" in table:
         columns["cost"] = list(map(number, table["cost"]))
     parts: list[str | Table] = [opening, Table.of(columns, f"{sentence(target)}:")]
-    if tally.strata[0][0] is not None:
+    parts.append(gain_text(study, sizes, target, ci_prob))
+    if tally.told_apart[0]:
         parts.append(_group_table(study, sizes.max(keepdims=True), target, ci_prob))
     parts += [_width_text(study, sizes.max(keepdims=True), target), _method_text(study, target)]
-    return Page(title, parts, (*study.notes, *tables.size_notes(study, sizes, target)))
+    return Page(title, parts, (*study.notes, *study.predictor(target).notes(sizes)))
 
 
 def forecast_record(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> Any:
     tally, sample = study.tally, study.posterior.sample
     table = tables.by_size(study, sizes, target, ci_prob)
-    grouped = tally.strata[0][0] is not None
+    grouped = tally.told_apart[0]
     record = {
         "examples": tally.n_examples,
         "members": tally.n_members,
-        "observed_accuracy": study.observed(None, Target(rule=target.rule)),
-        "observed": study.observed(None, target),
+        "observed_accuracy": study.as_cast(Target(rule=target.rule)),
+        "observed": study.as_cast(target),
         "baseline": study.baseline(target),
         "forecast": table.assign(observed=study.observed(sizes, target)),
+        "gain": _gains(study, sizes, target, ci_prob).assign(over=tally.max_votes),
         "groups": tables.by_group(study, sizes, target, ci_prob, "group") if grouped else None,
         "uncertainty": precision(study, sizes, target),
         "ci_prob": ci_prob,
@@ -69,7 +72,20 @@ def forecast_record(study: Study, sizes: NDArray[Any], target: Target, ci_prob: 
         "seed": study.recipe.seed,
         "source": tally.source,
     }
-    return plain(record | note_records([*study.notes, *tables.size_notes(study, sizes, target)]))
+    return plain(record | note_records([*study.notes, *study.predictor(target).notes(sizes)]))
+
+
+def gain_text(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> str:
+    """What the largest size gains over the pilot; nothing if it is no larger."""
+    gains, signed = _gains(study, sizes, target, ci_prob), difference_format(target.metric)
+    if gains.empty:
+        return ""
+    size, unit = gains.index.max(), "" if target.metric.name == "cost" else " points"
+    mean, lower, upper = map(signed, gains.loc[[size]].iloc[0])
+    return (
+        f"Going from the pilot's {study.tally.max_votes:,} to {size:,} changes {target.metric} by "
+        f"{mean}{unit} ({level(ci_prob)} interval {lower} to {upper})."
+    )
 
 
 def size_text(choice: SizeChoice) -> str:
@@ -108,6 +124,13 @@ def check_page(findings: Findings) -> Page:
         f"misplaces {percent(counts.distance)} of examples (p = {counts.p_value:.2g}), and its "
         f"running total is off by up to {counts.gap:.1f} standard errors."
     ]
+    if (exact := findings.exact) is not None:
+        where = "" if exact.group is None else f" in {exact.group}"
+        parts.append(
+            f"Exact score: {'passed' if exact.passed else 'failed'}. The forecast is furthest from "
+            f"the votes at hand at size {exact.size:,}{where}: {percent(exact.forecast)} against "
+            f"{percent(exact.observed)}, or {exact.gap:.1f} standard errors."
+        )
     if backtest is None:
         parts.append(f"Back-test: not run, because {findings.skipped}.")
     else:
@@ -118,6 +141,11 @@ def check_page(findings: Findings) -> Page:
             f"{percent(backtest.upper)}); they scored {percent(backtest.observed)}."
         )
     return Page(findings.verdict, parts, findings.notes)
+
+
+def _gains(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> pd.DataFrame:
+    pilot = study.tally.max_votes
+    return tables.gains(study, pilot, sizes[sizes > pilot], target, ci_prob)
 
 
 def _intervals(table: pd.DataFrame, target: Target) -> list[str]:
@@ -139,7 +167,7 @@ def _group_table(study: Study, size: NDArray[Any], target: Target, ci_prob: floa
 
 
 def _width_text(study: Study, size: NDArray[Any], target: Target) -> str:
-    if target.members == "these" or not study.member_uncertainty:
+    if not study.predictor(target).member_uncertainty:
         return ""
     row = precision(study, size, replace(target, test_size=None)).iloc[0]
     halving = "4 times the examples and 4 times the members"
@@ -155,11 +183,7 @@ def _width_text(study: Study, size: NDArray[Any], target: Target) -> str:
 
 def _method_text(study: Study, target: Target) -> str:
     posterior, plug_in = study.posterior, study.plug_in
-    split = [
-        n
-        for n, part in zip(("group", "class"), posterior.tally.strata[0], strict=True)
-        if part is not None
-    ]
+    split = list(compress(("group", "class"), posterior.tally.told_apart))
     model = posterior.model.name + (f" by {' and '.join(split)}" if split else "")
     ragged = np.ptp(study.tally.n) > 0
     votes = (

@@ -79,7 +79,7 @@ class Page:
         return "\n\n".join(part for part in parts if part)
 
     def html(self, heading: str = "h4", notes: bool = True) -> str:
-        parts = [f"<p>{escape(p)}</p>" if isinstance(p, str) else p.html() for p in self.parts]
+        parts = [f"<p>{escape(p)}</p>" if isinstance(p, str) else p.html() for p in self.parts if p]
         title = f"<{heading}>{escape(self.title)}</{heading}>"
         return f"<div>{title}{''.join(parts)}{notes_html(self.notes) if notes else ''}</div>"
 

@@ -9,9 +9,9 @@ from bayes_pe.decisions.size import Curve
 from bayes_pe.display import style
 from bayes_pe.display.page import level
 from bayes_pe.errors import InputError
-from bayes_pe.inference.forecasts.forecaster import interval
-from bayes_pe.inference.forecasts.target import Target
 from bayes_pe.inference.models.contract import UrnModel
+from bayes_pe.inference.predictors.predictor import interval
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.urn import psi_lower_bound
 
@@ -27,8 +27,8 @@ def plot_accuracy(
     ax: "Axes | None",
     ci_prob: float,
 ) -> "Axes":
-    ax, tally = style.axes(ax), study.tally
-    at_hand = tally.max_votes if target.members == "these" else tally.usual_votes
+    ax = style.axes(ax)
+    at_hand = study.predictor(target).observed_until
     sizes = Curve(study, target, max_size).grid
     draws = study.draws(sizes, target)
     for prob, alpha in ((ci_prob, 0.15), (0.5, 0.3))[: 1 + (ci_prob > 0.5)]:

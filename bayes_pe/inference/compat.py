@@ -60,22 +60,6 @@ def inference_data(groups: Mapping[str, Any], attrs: Mapping[str, Any]) -> Any:
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=dict(attrs)), **groups})
 
 
-def chain_diagnostics(variables: Mapping[str, NDArray[Any]]) -> dict[str, float]:
-    """The worst R̂ and bulk effective sample size among (chain, draw, ...) arrays."""
-    import xarray as xr
-
-    az = heavy("arviz")
-    flat = np.concatenate([v.reshape(*v.shape[:2], -1) for v in variables.values()], axis=2)
-    moving = flat[..., np.ptp(flat, axis=(0, 1)) > 0]
-    if not moving.size:
-        return {"ess": 1.0}
-    data = xr.Dataset({"x": (("chain", "draw", "item"), moving)})
-    found = {"ess": float(az.ess(data)["x"].min())}
-    if len(flat) > 1:
-        found["r_hat"] = float(az.rhat(data)["x"].max())
-    return found
-
-
 def weighted_loo(idata: Any, examples: NDArray[Any], place: NDArray[Any] | None) -> Any:
     """LOO per example, from a container whose log-likelihood has one entry per cell.
 

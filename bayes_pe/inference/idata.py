@@ -46,12 +46,12 @@ def small_groups(study: Study) -> dict[str, "xr.Dataset"]:
     sizes = study.default_sizes(target)
     forecast = labelled(study.draws(sizes, target), posterior, size=sizes)
     groups = {
-        "posterior": _dataset(
+        "posterior": dataset(
             {n: v for n, v in sample.variables.items() if n not in latent}, posterior
         ),
-        "latent": _dataset({n: v for n, v in sample.variables.items() if n in latent}, posterior),
-        # ArviZ 1.x looks for divergences in every trace; an engine without any has none to show.
-        "sample_stats": _dataset(
+        "latent": dataset({n: v for n, v in sample.variables.items() if n in latent}, posterior),
+        # ArviZ 1.x looks for divergences in every trace; independent draws have none.
+        "sample_stats": dataset(
             {"diverging": np.zeros(sample.shape, bool), **sample.stats}, posterior
         ),
         "predictions": xr.Dataset(
@@ -64,7 +64,8 @@ def small_groups(study: Study) -> dict[str, "xr.Dataset"]:
         groups["observed_data"] = xr.Dataset({"k": ("example", k)}, example)
         groups["constant_data"] = xr.Dataset({"n": ("example", n)}, example)
     attrs = attributes(study)
-    return {name: group.assign_attrs(attrs) for name, group in groups.items() if group.data_vars}
+    groups = {name: group.assign_attrs(attrs) for name, group in groups.items() if group.data_vars}
+    return groups | study.saved.get("earlier", {})
 
 
 def inference_data(study: Study) -> Any:
@@ -91,7 +92,7 @@ def loo(study: Study) -> Any:
     return compat.weighted_loo(idata, posterior.tally.examples, study.listed)
 
 
-def _dataset(variables: Mapping[str, NDArray[Any]], posterior: Posterior) -> "xr.Dataset":
+def dataset(variables: Mapping[str, NDArray[Any]], posterior: Posterior) -> "xr.Dataset":
     import xarray as xr
 
     arrays, names = {}, [name.replace("\0", "") for name in posterior.tally.group_names]

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
-from bayes_pe.inference.models.contract import Draws, Model, UrnModel
-from bayes_pe.inference.models.flexible import FlexibleModel
+from bayes_pe.inference.models.constants import Constants
+from bayes_pe.inference.models.contract import Model, UrnModel
+from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
 from bayes_pe.inference.models.pe import PEModel
-from bayes_pe.inference.models.plurality import PluralityModel
 from bayes_pe.inference.posterior import Posterior
+from bayes_pe.inference.sample import Draws
 from bayes_pe.votes import Tally
 
 if TYPE_CHECKING:
@@ -54,7 +55,9 @@ def pack(posterior: Posterior) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]
     return {}, facts | {"form": "custom"}
 
 
-def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any], given: Any) -> Model:
+def unpack(
+    arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any], tally: Tally, given: Any
+) -> Model:
     name = facts["name"]
     if given is not None:
         if facts["form"] == "built_in" or not isinstance(given, Model) or given.name != name:
@@ -72,6 +75,9 @@ def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any], given: 
         )
     if name in ("pe", "binomial"):
         return PEModel(dispersed=name == "pe")
-    fields = facts["settings"]["fields"]
+    settings = facts["settings"]
+    constants = {
+        n: tuple(v) if isinstance(v, list) else v for n, v in settings["constants"].items()
+    }
     kind = PluralityModel if name == "plurality" else FlexibleModel
-    return kind(**fields | {"span": tuple(fields["span"])})
+    return kind(tally, Constants(**constants), settings["scales"])

@@ -14,17 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
-from bayes_pe.inference.forecasts.target import Target
 from bayes_pe.inference.idata import attributes, small_groups
-from bayes_pe.inference.posterior import Posterior, Sample
-from bayes_pe.inference.study import Recipe, Study
+from bayes_pe.inference.posterior import Posterior
+from bayes_pe.inference.predictors.target import Target
+from bayes_pe.inference.recipe import Recipe
+from bayes_pe.inference.sample import Sample
+from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.storage import models, tallies
+from bayes_pe.storage import models, tallies, upgrade
 from bayes_pe.storage.files import check_output, write_whole
 from bayes_pe.version import __version__
 from bayes_pe.votes.point import PointEstimate
 
-FORMAT = 1
+FORMAT = 2
 _VOTE_FILES = (".csv", ".tsv", ".json", ".jsonl", ".gz", ".parquet", ".xlsx", ".npy", ".npz")
 _RECIPE = ("by", "engine", "member_uncertainty", "seed", "chains", "draws", "tune", "target_accept")
 
@@ -60,7 +62,7 @@ def save(study: Study, path: Any) -> None:
         "tally": tally,
         "model": model,
         "recipe": {name: getattr(study.recipe, name) for name in _RECIPE},
-        "told_apart": [part is not None for part in posterior.tally.strata[0]],
+        "told_apart": posterior.tally.told_apart,
         "target": study.target.to_dict(),
         "sample": {"engine": sample.engine, "diagnostics": sample.diagnostics},
         "plug_in": asdict(study.plug_in),
@@ -92,8 +94,22 @@ def load(path: Any, given: Any = None) -> Study:
     arrays = _arrays(groups["bayes_pe"])
     record = json.loads(arrays["record"].tobytes())
     tally = tallies.unpack(arrays, record["tally"])
-    model = models.unpack(arrays, record["model"], given)
+    by_group, by_class = record["told_apart"]
+    fitted, facts = tally.regroup(groups=by_group, classes=by_class), record["model"]
+    saved = {
+        "plug_in": PointEstimate(**record["plug_in"]),
+        "notes": [Note(**n) for n in record["notes"]],
+        "earlier": {name: group for name, group in groups.items() if name.endswith(upgrade.SUFFIX)},
+    }
+    if "listed" in arrays:
+        saved["listed"] = arrays["listed"]
+    target = Target.from_dict(record["target"])
+    if given is None and facts["form"] == "built_in" and "fields" in facts["settings"]:
+        recipe = Recipe(facts["name"], **record["recipe"])
+        earlier = {name: group for name, group in groups.items() if name in upgrade.DRAWN}
+        return upgrade.refitted(tally, None, fitted, recipe, target, saved, earlier)
 
+    model = models.unpack(arrays, facts, fitted, given)
     drawn = [groups[name] for name in ("posterior", "latent") if name in groups]
     sample = Sample(
         variables={name: v for group in drawn for name, v in _arrays(group).items()},
@@ -101,19 +117,8 @@ def load(path: Any, given: Any = None) -> Study:
         dims={name: v.dims[2:] for group in drawn for name, v in group.data_vars.items()},
         **record["sample"],
     )
-    built_in = record["model"]["form"] == "built_in"
-    recipe = Recipe(model=model.name if built_in else model, **record["recipe"])
-    by_group, by_class = record["told_apart"]
-    posterior = Posterior(
-        model, tally.regroup(groups=by_group, classes=by_class), sample, recipe.seed
-    )
-    saved = {
-        "plug_in": PointEstimate(**record["plug_in"]),
-        "notes": [Note(**n) for n in record["notes"]],
-    }
-    if "listed" in arrays:
-        saved["listed"] = arrays["listed"]
-    return Study(tally, recipe, Target.from_dict(record["target"]), posterior, saved=saved)
+    recipe = Recipe(facts["name"] if facts["form"] == "built_in" else model, **record["recipe"])
+    return Study(tally, None, recipe, target, Posterior(model, fitted, sample, recipe.seed), saved)
 
 
 def _read(path: Any) -> dict[str, Any]:

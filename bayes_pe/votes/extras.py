@@ -99,6 +99,11 @@ def _weights(values: Any) -> NDArray[np.float64]:
         raise InputError(
             f"weights must be finite numbers from 0 up, but row {bad[0]} has {weights[bad[0]]}."
         )
+    if 0 < weights.max(initial=0) < 1e-100:
+        raise InputError(
+            f"weights are too small to square: the largest is {weights.max():g}. Only their ratios "
+            "matter, so divide them all by it."
+        )
     return weights
 
 

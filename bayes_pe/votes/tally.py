@@ -165,6 +165,11 @@ class Tally:
         return [" / ".join(part for part in s if part is not None) or "all" for s in self.strata]
 
     @property
+    def told_apart(self) -> tuple[bool, bool]:
+        """Whether `group` stands for user-given groups, and whether for true classes."""
+        return self.strata[0][0] is not None, self.strata[0][1] is not None
+
+    @property
     def cost_per_vote(self) -> float | None:
         return self.spending[0] / self.spending[1] if self.spending[1] else None
 
@@ -204,6 +209,10 @@ class Tally:
         """Sum a value per cell (first axis) over each group."""
         return sum_by(self.group, np.asarray(values, dtype=float), self.n_groups)
 
+    def by_class(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """Sum a value per cell over each true class; groups must tell them apart."""
+        return np.bincount(self.class_of_groups()[self.group], values, len(self.classes))
+
     def class_of_groups(self) -> NDArray[np.intp]:
         """The position in `classes` of each group's true class; groups must tell them apart."""
         position = {label: code for code, label in enumerate(self.classes)}
@@ -214,13 +223,17 @@ class Tally:
         strata = tuple((g if groups else None, c if classes else None) for g, c in self.strata)
         return self if strata == self.strata else merge([replace(self, strata=strata)])
 
-    def locate(self, finer: "Tally") -> NDArray[np.intp]:
-        """Where each pattern of `finer`, which `regroup` made this from, stands among these."""
-        kept = [part is not None for part in self.strata[0]]
+    def groups_of(self, finer: "Tally") -> NDArray[np.intp]:
+        """Where each group of `finer`, which `regroup` made this from, stands among these."""
+        groups, classes = self.told_apart
         position = {stratum: code for code, stratum in enumerate(self.strata)}
-        group = np.array(
-            [position[g if kept[0] else None, c if kept[1] else None] for g, c in finer.strata]
+        return np.array(
+            [position[g if groups else None, c if classes else None] for g, c in finer.strata]
         )
+
+    def locate(self, finer: "Tally") -> NDArray[np.intp]:
+        """The same for each pattern."""
+        group = self.groups_of(finer)
         cell = finer.patterns.cell
         keys = [group[finer.group[cell]], finer.cells[cell, 1:], finer.patterns.keys[:, 1:]]
         return distinct(np.column_stack(keys))[1]
@@ -249,7 +262,7 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         ("kind of answer", lambda t: t.kind),
         ("named members", lambda t: t.members is None),
         ("clusters", lambda t: t.clusters is None),
-        ("groups or true classes", lambda t: tuple(part is None for part in t.strata[0])),
+        ("groups or true classes", lambda t: t.told_apart),
     ):
         if len({trait(tally) for tally in tallies}) > 1:
             raise InputError(f"These tallies differ in their {name}. Read every part the same way.")

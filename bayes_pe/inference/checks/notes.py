@@ -1,22 +1,39 @@
 """What a fit must say about itself: that it misfits, or what it leaves out."""
 
 from bayes_pe.inference.checks.counts import CountCheck
+from bayes_pe.inference.checks.exact import ExactCheck
 from bayes_pe.inference.models.contract import Model
 from bayes_pe.notes import Note
 from bayes_pe.votes import Tally
+from bayes_pe.votes.metric import rare_class_notes
 
 
-def misfit_notes(model: Model, check: CountCheck) -> list[Note]:
-    if check.passed:
-        return []
-    advice = "Use model='auto'."
-    if model.name in ("flexible", "plurality"):
+def misfit_notes(model: Model, counts: CountCheck, exact: ExactCheck) -> list[Note]:
+    default = model.name in ("flexible", "plurality")
+    if not exact.passed:
+        where = "" if exact.group is None else f" in {exact.group}"
+        found = (
+            f"forecasts {exact.forecast:.1%} at size {exact.size:,}{where}, where these votes "
+            f"score exactly {exact.observed:.1%}"
+        )
+        advice = "Up to the pilot's size, use members='these', which needs no model."
+    elif not counts.passed:
+        found = (
+            f"does not fit these counts: {counts.distance:.1%} of examples are out of place "
+            f"(p = {counts.p_value:.1g})"
+        )
         advice = "Run the check, whose back-test shows whether that reaches the forecast."
-    message = (
-        f"Model {model.name!r} does not fit these counts: {check.distance:.1%} of examples are out "
-        f"of place (p = {check.p_value:.1g}), so its intervals may not hold. {advice}"
-    )
+    else:
+        return []
+    advice = advice if default else "Use model='auto'."
+    message = f"Model {model.name!r} {found}, so its intervals may not hold. {advice}"
     return [Note("misfit", message, "misfit")]
+
+
+def class_notes(tally: Tally) -> list[Note]:
+    if not tally.classes:
+        return []
+    return rare_class_notes(tally.classes, tally.by_class(tally.examples).astype(int))
 
 
 def scope_notes(model: Model, tally: Tally, member_uncertainty: bool) -> list[Note]:

@@ -1,26 +1,32 @@
-"""Hamiltonian Monte Carlo in NumPy, with many short chains advanced together.
+"""Hamiltonian Monte Carlo in NumPy, with all chains advanced together.
 
 One call of the density serves every chain, so Python's overhead is shared and nothing needs
 compiling. The chains start from, and are scaled by, a normal approximation.
 """
 
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-#: Points as (dimension, chain) -> log-density (chain,) and its gradient.
-Density = Callable[[NDArray[Any]], tuple[NDArray[Any], NDArray[Any]]]
+from bayes_pe.inference.engines.diagnostics import diagnose
+from bayes_pe.inference.sample import Sample, SmoothDensity, by_chain
 
-WALKERS = 40
-WARMUP = 20
-ACCEPTANCE = 0.75
-TRAJECTORY = 1.7
-MAX_STEPS = 16
-#: What to try, in turn, until the diagnostics pass.
-EFFORTS = (1, 2, 5)
+#: Warm-up is short and wide: this many walkers, of which the chains then carry on.
+WALKERS, WARMUP = 16, 50
+ACCEPTANCE = 0.8
+#: A trajectory is this long over √step: about a quarter of a normal's orbit, which gives an
+#: independent draw, and longer where small steps show that the posterior is far from normal.
+TRAJECTORY, MAX_STEPS = 1.25, 24
+#: The most that one step changes a momentum, so that a steep wall turns a chain back and does not
+#: fling it. Any force that depends on the position alone keeps the moves exact.
+MAX_KICK = 1.5
+#: The error in energy at which Stan and PyMC call a trajectory divergent.
+DIVERGENT = 1000
+#: Moves for each draw that is kept: what to try, in turn, until the diagnostics pass.
+EFFORTS = (1, 2, 3, 5, 8)
 
 
 @dataclass
@@ -29,88 +35,105 @@ class _State:
     value: NDArray[Any]
     gradient: NDArray[Any]
 
-
-def rounds_for(draws: int) -> int:
-    """Rounds that give this many draws, and enough to judge the walkers by."""
-    return max(-(-draws // WALKERS), 20)
+    def take(self, walkers: NDArray[Any]) -> "_State":
+        return _State(self.point[:, walkers], self.value[walkers], self.gradient[:, walkers])
 
 
 def run_hmc(
-    density: Density,
-    centre: NDArray[Any],
-    root: NDArray[Any],
-    rounds: int,
+    density: SmoothDensity,
+    chains: int,
+    draws: int,
     rng: np.random.Generator,
-    effort: int = 1,
-) -> tuple[NDArray[Any], NDArray[Any], dict[str, float]]:
-    """Draws as (walker, round, dimension), their log-densities, and how the run went.
+    latent: Collection[str] = (),
+) -> Sample:
+    """Sample, with more effort if need be. The `latent` variables are not diagnosed."""
+    with np.errstate(all="ignore"):
+        state, root, step = _warm_up(density, max(chains, WALKERS), rng)
+        state, moves = state.take(np.arange(chains)), []
+        for effort in EFFORTS:
+            while len(moves) < effort * draws:
+                found = _move(density, state, root, step, rng)
+                moves.append((*found, state.value.copy(), state.point.T.copy()))
+            # Each is (chain, draw, move, ...).
+            rates, diverging, energy, lp, points = (
+                np.stack(part, axis=1).reshape(chains, draws, effort, *part[0].shape[1:])
+                for part in zip(*moves, strict=True)
+            )
+            stats = {"acceptance_rate": rates.mean(axis=2), "diverging": diverging.any(axis=2)}
+            stats |= {"energy": energy[..., -1], "lp": lp[..., -1]}
+            kept = points[:, :, -1].reshape(chains * draws, -1).T
+            variables = by_chain(density.variables(kept, rng), chains)
+            report = diagnose(values for name, values in variables.items() if name not in latent)
+            report |= {"divergences": int(stats["diverging"].sum()), "effort": effort}
+            report |= {"acceptance": float(rates.mean()), "step_size": step}
+            sample = Sample("hmc", variables, report, stats, density.dims)
+            if not sample.could_be_better:
+                break
+            if effort == 1:
+                root, step = _rescale(root, kept), 0.9 * step
+            if sample.diverged:
+                moves, step = [], 0.7 * step
+    return sample
 
-    `root` times its transpose is the approximation's covariance. `effort` multiplies the warm-up
-    and the moves between kept draws, and allows smaller steps.
-    """
-    point = centre[:, None] + 0.5 * root @ rng.standard_normal((len(centre), WALKERS))
-    state = _State(point, *density(point))
-    step, target = 0.9 * len(centre) ** -0.25, 1 - (1 - ACCEPTANCE) / effort**0.5
-    warmup, seen = WARMUP * effort, []
-    for turn in range(warmup):
-        accepted = _move(density, state, root, step, rng, effort)
-        step *= np.exp((accepted.mean() - target) * (2.0 if turn < warmup * 0.8 else 0.7))
-        if turn in (2, warmup // 4):
-            _restart_stragglers(state, rng)
+
+def _warm_up(
+    density: SmoothDensity, walkers: int, rng: np.random.Generator
+) -> tuple[_State, Any, float]:
+    """Walkers inside the posterior, a better root of its covariance, and a step size."""
+    root, dimension = density.root, len(density.mode)
+    start = density.mode[:, None] + 0.5 * (root @ rng.standard_normal((dimension, walkers)))
+    state, step, seen = _State(start, *density.evaluate(start)), 0.8 * dimension**-0.25, []
+    for turn in range(WARMUP):
+        chances = _move(density, state, root, step, rng)[0]
+        step *= np.exp((chances.mean() - ACCEPTANCE) * (1.5 if turn < 0.8 * WARMUP else 0.5))
+        if turn in (2, WARMUP // 5):
+            state = _without_stragglers(state, rng)
         seen.append(state.point.copy())
-        if turn == warmup * 3 // 5:
-            root = _rescale(root, np.hstack(seen[warmup // 4 :]))
-
-    points, values, rates = [], [], []
-    for _ in range(rounds):
-        rates += [_move(density, state, root, step, rng, effort) for _ in range(effort)]
-        points.append(state.point.T.copy())
-        values.append(state.value.copy())
-    report = {"acceptance": float(np.mean(rates)), "step_size": float(step)}
-    return np.stack(points, axis=1), np.stack(values, axis=1), report
+        if turn == WARMUP * 3 // 5:
+            root = _rescale(root, np.hstack(seen[WARMUP // 5 :]))
+    return state, root, float(step)
 
 
 def _move(
-    density: Density,
+    density: SmoothDensity,
     state: _State,
-    root: NDArray[Any],
+    root: Any,
     step: float,
     rng: np.random.Generator,
-    effort: int,
-) -> NDArray[Any]:
-    """One trajectory for each walker. Returns the chances of acceptance."""
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """One trajectory each. Returns the chances of acceptance, who diverged, and the energies."""
     # A walker against a steep wall needs an occasional small step to get away.
-    size = step * rng.uniform(0.3, 1.4, WALKERS)
-    momentum = rng.standard_normal(state.point.shape)
-    start = state.value - 0.5 * np.sum(momentum**2, axis=0)
-    point, value, gradient = state.point, state.value, state.gradient
-    kick = 0.5 * size
-    for _ in range(int(np.clip(np.ceil(TRAJECTORY / step), 2, MAX_STEPS * effort))):
-        momentum += kick * (root.T @ gradient)
+    size = step * rng.uniform(0.5, 1.3, len(state.value))
+    momentum, back = rng.standard_normal(state.point.shape), root.T
+    before = 0.5 * np.einsum("dp,dp->p", momentum, momentum) - state.value
+    point, value, gradient, kick = state.point, state.value, state.gradient, 0.5 * size
+    for _ in range(min(int(TRAJECTORY / step**1.5) + 1, MAX_STEPS)):
+        momentum += (kick * (back @ gradient)).clip(-MAX_KICK, MAX_KICK)
         point = point + size * (root @ momentum)
-        value, gradient = density(point)
-        kick = size
-    momentum += 0.5 * size * (root.T @ gradient)
-    gain = np.nan_to_num(value - 0.5 * np.sum(momentum**2, axis=0) - start, nan=-np.inf)
-    chance = np.exp(np.minimum(gain, 0))
-    keep = rng.random(WALKERS) < chance
-    state.point[:, keep], state.gradient[:, keep] = point[:, keep], gradient[:, keep]
-    state.value[keep] = value[keep]
-    return np.asarray(chance)
+        (value, gradient), kick = density.evaluate(point), size
+    momentum += (0.5 * size * (back @ gradient)).clip(-MAX_KICK, MAX_KICK)
+    after = 0.5 * np.einsum("dp,dp->p", momentum, momentum) - value
+    error = np.where(np.isfinite(after), after - before, np.inf)
+    chance = np.exp(np.fmin(-error, 0))
+    keep = rng.random(len(chance)) < chance
+    for old, new in ((state.point, point), (state.value, value), (state.gradient, gradient)):
+        np.copyto(old, new, where=keep)
+    return chance, error > DIVERGENT, np.where(keep, after, before)
 
 
-def _restart_stragglers(state: _State, rng: np.random.Generator) -> None:
-    """During warm-up, move walkers that started far outside the posterior onto others."""
+def _without_stragglers(state: _State, rng: np.random.Generator) -> _State:
+    """Walkers that started far outside the posterior are moved onto others."""
     value = np.nan_to_num(state.value, nan=-np.inf)
     lost = value < np.median(value) - 2.5 * np.sqrt(len(state.point))
-    source = rng.choice(np.flatnonzero(~lost), lost.sum())
-    for array in (state.point, state.value, state.gradient):
-        array[..., lost] = array[..., source]
+    others = rng.choice(np.flatnonzero(~lost), len(lost))
+    return state.take(np.where(lost, others, np.arange(len(lost))))
 
 
-def _rescale(root: NDArray[Any], points: NDArray[Any]) -> NDArray[Any]:
-    """Blend the covariance of the warm-up draws into the approximation's."""
+def _rescale(root: Any, points: NDArray[Any]) -> Any:
+    """Blend the covariance of some draws into a dense approximation's."""
+    if not isinstance(root, np.ndarray):
+        return root
     dimension, count = points.shape
-    trust = count / (count + 4 * dimension)
+    trust = count / (count + 6 * dimension)
     sample = np.atleast_2d(np.cov(np.linalg.solve(root, points)))
     return root @ np.linalg.cholesky(trust * sample + (1 - trust) * np.eye(dimension))

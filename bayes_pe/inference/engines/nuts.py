@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from bayes_pe.errors import InputError
-from bayes_pe.inference.compat import chain_diagnostics, heavy
+from bayes_pe.inference.compat import heavy
+from bayes_pe.inference.engines.diagnostics import diagnose
 from bayes_pe.inference.models.contract import Model
-from bayes_pe.inference.posterior import Sample
+from bayes_pe.inference.sample import Sample
 from bayes_pe.votes import Tally
 
 #: Compiled code by model class and `Model.graph_key`. `with_data` leaves an entry as it is.
@@ -58,7 +59,8 @@ def run_nuts(
     names = [variable.name for variable in (*graph.free_RVs, *graph.deterministics)]
     variables = {name: posterior[name].to_numpy() for name in names}
     kept = {n: stats[n].to_numpy() for n in ("diverging", "energy", "lp", "logp") if n in stats}
-    report = chain_diagnostics(variables) | {"divergences": int(np.sum(kept.get("diverging", 0)))}
+    report = diagnose(values for name, values in variables.items() if name not in model.latent)
+    report["divergences"] = int(np.sum(kept.get("diverging", 0)))
     return Sample(engine, variables, report, kept, {n: posterior[n].dims[2:] for n in names})
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-#: Points as (point, dimension) -> their log-density, up to a constant. NaN counts as −∞.
+from bayes_pe.inference.sample import GridDensity, Sample, by_chain
+
 LogDensity = Callable[[NDArray[Any]], NDArray[Any]]
 
 #: The variables are logits, and beyond the last of these a probability rounds to 1.
@@ -16,6 +17,15 @@ _FIRST_NODES = np.array([-36.0, -12, -4, -2, 0, 2, 4, 12, 36])
 _MOST_SHARE = {1: 1 / 100, 2: 1 / 20}
 #: After this many halvings, a gap is at the limit of double precision.
 _MOST_ROUNDS = 55
+
+
+def run_quadrature(
+    density: GridDensity, chains: int, draws: int, rng: np.random.Generator
+) -> Sample:
+    found = [draw_from_grid(part, density.dimension, chains * draws, rng) for part in density.parts]
+    variables = density.variables(np.stack([points for points, _ in found], axis=1))
+    report = {"ess": float(chains * draws), "heaviest_cell": max(mass for _, mass in found)}
+    return Sample("quadrature", by_chain(variables, chains), report, dims=density.dims)
 
 
 def draw_from_grid(

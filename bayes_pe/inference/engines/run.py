@@ -3,18 +3,22 @@
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, Literal, get_args
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from bayes_pe.arguments import check_choice
 from bayes_pe.errors import InputError
+from bayes_pe.inference.engines.hmc import run_hmc
 from bayes_pe.inference.engines.nuts import run_nuts
+from bayes_pe.inference.engines.quadrature import run_quadrature
 from bayes_pe.inference.models.contract import Model
-from bayes_pe.inference.posterior import Posterior, stream
+from bayes_pe.inference.posterior import Posterior
+from bayes_pe.inference.sample import GridDensity, Sample, stream
 from bayes_pe.votes import Tally
 
-ENGINES = ("auto", "quadrature", "hmc", "nutpie", "pymc")
+Engine = Literal["auto", "quadrature", "hmc", "nutpie", "pymc"]
 
 
 @cache
@@ -30,7 +34,7 @@ def one_thread() -> AbstractContextManager[Any]:
 def run_engine(
     model: Model,
     tally: Tally,
-    engine: str = "auto",
+    engine: Engine = "auto",
     *,
     seed: int,
     chains: int = 4,
@@ -40,7 +44,7 @@ def run_engine(
     progress: bool = False,
 ) -> Posterior:
     """Draw from the posterior. ``"auto"`` tries the model's fast engine, and then NUTS."""
-    check_choice(engine, "engine", ENGINES)
+    check_choice(engine, "engine", get_args(Engine))
     if engine not in ("auto", "nutpie", "pymc", model.fast_engine):
         usable = ", ".join(repr(e) for e in (model.fast_engine, "nutpie", "pymc") if e)
         raise InputError(
@@ -49,8 +53,8 @@ def run_engine(
     rejected = {}
     if model.fast_engine and engine in ("auto", model.fast_engine):
         with one_thread():
-            sample = model.sample(tally, chains, draws, stream(seed, "engine"))
-        if engine != "auto" or not sample.problems:
+            sample = _run_fast(model, tally, chains, draws, stream(seed, "engine"))
+        if engine != "auto" or not sample.could_be_better:
             return Posterior(model, tally, sample, seed)
         rejected = {"fell_back_from": sample.engine}
     sample = run_nuts(
@@ -65,3 +69,14 @@ def run_engine(
         target_accept=target_accept,
     )
     return Posterior(model, tally, replace(sample, diagnostics=sample.diagnostics | rejected), seed)
+
+
+def _run_fast(
+    model: Model, tally: Tally, chains: int, draws: int, rng: np.random.Generator
+) -> Sample:
+    density = model.density(tally)
+    if density is None:
+        return model.sample(tally, chains, draws, rng)
+    if isinstance(density, GridDensity):
+        return run_quadrature(density, chains, draws, rng)
+    return run_hmc(density, chains, draws, rng, model.latent)

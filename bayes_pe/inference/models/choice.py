@@ -1,21 +1,20 @@
 """Which model to fit, and which groups of examples it should tell apart."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from bayes_pe.arguments import check_choice
 from bayes_pe.errors import InputError
 from bayes_pe.inference.models.contract import Model
-from bayes_pe.inference.models.flexible import FlexibleModel
+from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
 from bayes_pe.inference.models.pe import PEModel
-from bayes_pe.inference.models.plurality import PluralityModel
 from bayes_pe.limits import MAX_GROUPS
 from bayes_pe.votes import Tally
 
-MODELS = ("auto", "flexible", "plurality", "pe", "binomial")
-GROUPINGS = ("auto", "none", "class", "group", "both")
+ModelName = Literal["auto", "flexible", "plurality", "pe", "binomial"]
+Grouping = Literal["auto", "none", "class", "group", "both"]
 #: A class with fewer examples adds more prior than information.
 _ENOUGH_OF_A_CLASS = 10
 
@@ -25,22 +24,20 @@ def make_model(model: Any, priors: Mapping[str, Any] | None, tally: Tally) -> Mo
     if isinstance(model, type) and issubclass(model, Model):
         raise InputError(f"model must be an instance: write {model.__name__}(), with brackets.")
     if not isinstance(model, Model):
-        check_choice(model, "model, if not a bayes_pe.Model,", MODELS)
+        check_choice(model, "model, if not a bayes_pe.Model,", get_args(ModelName))
     if priors is not None and model not in ("pe", "binomial"):
         raise InputError("priors are for model='pe' or 'binomial'. Name one, or leave them out.")
     if isinstance(model, Model):
         return model
     if model in ("pe", "binomial"):
         return PEModel(priors or {}, dispersed=model == "pe")
-    return (FlexibleModel if model == "flexible" or tally.two_sided else PluralityModel).tuned(
-        tally
-    )
+    return (FlexibleModel if model == "flexible" or tally.two_sided else PluralityModel)(tally)
 
 
-def grouped(tally: Tally, by: str, model: Any, need_classes: bool) -> Tally:
+def grouped(tally: Tally, by: Grouping, model: Any, need_classes: bool) -> Tally:
     """The tally that the model is fitted to."""
-    check_choice(by, "by", GROUPINGS)
-    has_groups, has_classes = (part is not None for part in tally.strata[0])
+    check_choice(by, "by", get_args(Grouping))
+    has_groups, has_classes = tally.told_apart
     if by in ("group", "both") and not has_groups:
         raise InputError(f"by={by!r} needs groups, and these votes have none. Give them groups=.")
     if by in ("class", "both") and not has_classes:
@@ -51,7 +48,8 @@ def grouped(tally: Tally, by: str, model: Any, need_classes: bool) -> Tally:
     groups = has_groups and by in ("auto", "group", "both")
     classes = has_classes and (by in ("class", "both") or need_classes)
     if by == "auto" and has_classes and model in ("auto", "flexible", "plurality"):
-        classes = classes or (tally.n_groups <= 8 and _classes_help(tally))
+        # The default does not depend on what is asked, so that every metric has the same draws.
+        classes = tally.n_groups <= 8 and _classes_help(tally)
     fitted = tally.regroup(groups=groups, classes=classes)
     if fitted.n_groups > MAX_GROUPS:
         raise InputError(

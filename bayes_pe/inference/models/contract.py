@@ -1,7 +1,7 @@
 """The contract between a model of vote counts and everything built on its posterior."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from bayes_pe.errors import InputError
+from bayes_pe.inference.models.wins import credit_by_count
+from bayes_pe.inference.sample import Draws, GridDensity, Sample, SmoothDensity
 from bayes_pe.urn import clip_psi, log_pmf, majority_accuracy
 from bayes_pe.votes import Rule, Tally
 from bayes_pe.votes.codes import blocks
@@ -16,11 +18,6 @@ from bayes_pe.votes.subsample import log_choose
 
 if TYPE_CHECKING:
     import pymc as pm
-
-    from bayes_pe.inference.posterior import Sample
-
-#: Posterior draws by variable name. Chains are joined: the first axis is the draw.
-Draws = Mapping[str, Any]
 
 
 class Model(ABC):
@@ -39,9 +36,9 @@ class Model(ABC):
         Whether `accuracy` knows about rival answers and abstentions. If not, a vote that has
         them is forecast as a strict majority of all the votes asked.
     leans_to_urn : bool
-        Whether a two-answer forecast is averaged with the plain urn's where they nearly agree.
+        Has no effect: a forecast comes from the model's own posterior alone.
     fast_engine : str or None
-        The name of an engine that `sample` runs without compiling.
+        The name of an engine that runs without compiling, on `density` or in `sample`.
     latent : tuple of str
         Variables that mean little to a reader; ``fit.idata`` keeps them in a group of that name.
     """
@@ -132,8 +129,12 @@ class Model(ABC):
         """The value of each `pm.Data` in the graph, for a model with a `graph_key`."""
         return {}
 
-    def sample(self, tally: Tally, chains: int, draws: int, rng: np.random.Generator) -> "Sample":
-        """Run the engine named by `fast_engine`."""
+    def density(self, tally: Tally) -> GridDensity | SmoothDensity | None:
+        """The graph's posterior in NumPy, for quadrature or for HMC."""
+        return None
+
+    def sample(self, tally: Tally, chains: int, draws: int, rng: np.random.Generator) -> Sample:
+        """Run a `fast_engine` of the model's own, if it has no `density`."""
         raise InputError(f"model {self.name!r} has no engine of its own. Use engine='nutpie'.")
 
 
@@ -190,9 +191,3 @@ def share_clipped(p: NDArray[Any], psi: NDArray[Any], sizes: NDArray[Any]) -> ND
 def group_sizes(tally: Tally) -> NDArray[np.float64]:
     """The parameters of the Dirichlet posterior of the groups' shares of all examples."""
     return np.maximum(tally.by_group(tally.effective), 0.05)
-
-
-def credit_by_count(rule: Rule, size: int, cut: float) -> NDArray[np.float64]:
-    """Credit of 0..size right votes, when all the others go to one wrong answer."""
-    right = np.arange(size + 1)
-    return rule.credit(right, size - right, 0, size - right, 1, cut)

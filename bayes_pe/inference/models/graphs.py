@@ -5,19 +5,17 @@ them, so that one compilation serves any votes.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 from bayes_pe.inference.distribution import PolyaEggenberger
-from bayes_pe.inference.models.wrong_urn import DESIGN, Mixture
+from bayes_pe.inference.models.space import Space
+from bayes_pe.inference.models.summaries import DIMS, SUMMARIES, reported
 from bayes_pe.inference.priors import psi_prior
 from bayes_pe.votes import Tally
-
-if TYPE_CHECKING:
-    from bayes_pe.inference.models.flexible import FlexibleModel
-    from bayes_pe.inference.models.pe import PEModel
 
 
 def _begin(tally: Tally, data: Mapping[str, Any]) -> tuple[pm.Model, dict[str, Any], Any]:
@@ -36,17 +34,18 @@ def _user_prior(name: str, prior: Any, dims: Any, *given: Any) -> Any:
     return graph.register_rv(fresh, name, dims=(dims,) if dims else None)
 
 
-def pe_graph(model: "PEModel", tally: Tally) -> pm.Model:
-    graph, data, dims = _begin(tally, model.data(tally))
+def pe_graph(priors: Mapping[str, Any], values: Mapping[str, Any], tally: Tally) -> pm.Model:
+    """Without ``most``, the most votes on an example, ψ is 0."""
+    graph, data, dims = _begin(tally, values)
     with graph:
-        if "p" in model.priors:
-            p = _user_prior("p", model.priors["p"], dims)
+        if "p" in priors:
+            p = _user_prior("p", priors["p"], dims)
         else:
             p = pm.Uniform("p", 0, 1, dims=dims)
-        if not model.dispersed:
+        if "most" not in data:
             psi = pm.Deterministic("psi", 0 * p, dims=dims)
-        elif "psi" in model.priors:
-            psi = _user_prior("psi", model.priors["psi"], dims, p, data["most"])
+        elif "psi" in priors:
+            psi = _user_prior("psi", priors["psi"], dims, p, data["most"])
         else:
             psi = psi_prior("psi", p, data["most"], dims=dims)
         if dims:
@@ -56,49 +55,56 @@ def pe_graph(model: "PEModel", tally: Tally) -> pm.Model:
     return graph
 
 
-def flexible_graph(model: "FlexibleModel", tally: Tally) -> pm.Model:
-    graph, data, dims = _begin(tally, model.data(tally))
-    graph.add_coord("coordinate", range(model.waves + 4))
+def flexible_graph(space: Space, values: Mapping[str, Any], tally: Tally) -> pm.Model:
+    """See `population` for the weights, and `likelihood` for their sum over types."""
+    graph, data, dims = _begin(tally, values)
+    groups, knots, varying = space.groups, len(space.knots), np.flatnonzero(values["own"])
+    graph.add_coords({"coordinate": range(len(values["own"])), "own_coordinate": varying})
     with graph:
-        z = pm.Normal("z", shape=(tally.n_groups, model.waves + 4), dims=("group", "coordinate"))
-        average = z.mean(axis=0)
-        point = data["centre"] + data["common"] * average + data["own"] * (z - average)
-
-        t = data["run"]
-        length = t[-1]
-        base_p = pm.math.invlogit(point[:, 0, None])
-        base_psi = pt.exp(point[:, 1, None]) - pt.minimum(base_p, 1 - base_p) / (length - 1)
-        # The urn's ratio from t − 1 right votes to t; at t = 0 it only sets a constant.
-        before, after = pt.maximum(t - 1, 0), pt.minimum(length - t, length - 1)
-        ratios = (base_p + before * base_psi) / (1 - base_p + after * base_psi)
-        log_urn = data["log_ways"] + pt.cumsum(pt.log(ratios), axis=1)
-        w = pt.special.softmax(log_urn + pt.dot(point[:, 2:], data["basis"].T), axis=1)
-        cells = pt.sum(pt.dot(data["member_of"], w) * data["kernel"], axis=1)
-        pm.Potential("counts", pt.sum(data["worth"] * pt.log(cells)))
-
-        def implied(prefix: str, w: Any, dims: Any) -> None:
-            p = pm.Deterministic(f"{prefix}p", pt.sum(w * t, axis=-1) / length, dims=dims)
-            disagree = pt.sum(w * t * (length - t), axis=-1) / (length * (length - 1))
-            pm.Deterministic(f"{prefix}psi", p * (1 - p) / disagree - 1, dims=dims)
-
+        x = (data["mean"] + data["shared"] * pm.Normal("z", dims="coordinate"))[None]
         if dims:
-            sizes = pt.specify_shape(data["group_sizes"], tally.n_groups)
-            implied("", pt.dot(pm.Dirichlet("group_share", sizes, dims=dims), w), None)
-            implied("group_", w, dims)
-        else:
-            implied("", w[0], None)
+            own = pm.Normal("group_z", dims=("group", "own_coordinate"))
+            x = x + data["own"] * pt.dot(own, np.eye(len(values["own"]))[varying])
+        start = space.hit_rates.terms.shape[2]
+        # Every array from here on is (group, knot, level).
+        weights = [_hit_rates(x[:, :start], data)[:, None] * data["hats"].T]
+        ladders = {}
+        for name, ladder in space.ladders.items():
+            log_w = pt.dot(x[:, start : (start := start + ladder.width)], data[f"{name}_terms"].T)
+            log_w = log_w.reshape((groups, ladder.levels, knots)).transpose(0, 2, 1)
+            ladders[name] = pt.special.softmax(log_w, axis=2)
+        traits = {1: ladders.get("abstention"), 2: ladders.get("lead")}
+        if "packing" in ladders:
+            pairs = traits[2][..., None] * ladders["packing"][:, :, None]
+            traits[2] = pairs.reshape((groups, knots, -1))
+        traits = {axis: w for axis, w in traits.items() if w is not None}
+
+        rows = 1.0
+        for at, w in enumerate([*weights, *traits.values()]):
+            by_key = pt.matmul(data[f"table_{at}"], w.transpose(0, 2, 1))
+            rows = rows * by_key.reshape((-1, knots))[data[f"index_{at}"]]
+        pm.Potential("counts", pt.sum(data["worth"] * pt.log(rows.sum(axis=1))))
+
+        def mean(name: str) -> Any:
+            """A summary varies with the hit rate and at most one other trait."""
+            table, axis = data[name], 1 + (values[name].shape[3] > 1)
+            by_level = pt.matmul(weights[0], table[..., 0] if axis == 1 else table[:, :, 0])
+            varies = values[name].shape[1 + axis] > 1
+            return pt.sum(by_level * traits[axis] if varies else by_level, axis=(1, 2))
+
+        share = np.ones(1)
+        if dims:
+            sizes = pt.specify_shape(data["group_sizes"], groups)
+            share = pm.Dirichlet("group_share", sizes, dims=dims)
+        means = {name: mean(f"{name}_by_type") for name in SUMMARIES if f"{name}_by_type" in data}
+        for name, value in reported(means, share, groups).items():
+            pm.Deterministic(name, value, dims=DIMS.get(name))
     return graph
 
 
-def add_mixture(graph: pm.Model, mix: Mixture) -> None:
-    """Add one of the plurality model's mixes to a graph that holds its data."""
-
-    def data(part: str) -> Any:
-        return graph[f"{mix.name}_{part}"]
-
-    with graph:
-        z = pm.Normal(f"{mix.name}_z", shape=(2, mix.features.shape[1]))
-        w = pt.special.softmax(mix.base + pt.dot(pt.dot(DESIGN, z), mix.features.T), axis=1)
-        rows = pt.sum(data("table") * pt.dot(data("in_band"), w), axis=1)
-        pm.Potential(f"{mix.name}_patterns", pt.sum(data("worth") * pt.log(rows)))
-        pm.Deterministic(mix.name, pt.dot(data("band_shares"), pt.dot(w, data("values"))))
+def _hit_rates(x: Any, data: Mapping[str, Any]) -> Any:
+    p, psi = pm.math.invlogit(x[:, :1]), data["floor"] + pt.exp(x[:, 1:2])
+    shapes = pt.concatenate([p, 1 - p], axis=1) / psi
+    natural = pt.concatenate([shapes, x[:, 2:]], axis=1)
+    log_w = pt.sum(data["terms"] * natural[:, None], axis=2) + data["log_widths"].T
+    return pt.special.softmax(log_w - pt.dot(pt.log(shapes), data["ends"]), axis=1)

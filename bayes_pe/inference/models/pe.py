@@ -1,6 +1,6 @@
 """The paper's model, and the binomial that it contains."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +10,9 @@ from scipy.special import expit, log_expit
 
 from bayes_pe.errors import InputError
 from bayes_pe.inference.compat import heavy
-from bayes_pe.inference.engines.quadrature import LogDensity, draw_from_grid
 from bayes_pe.inference.models.contract import UrnModel
-from bayes_pe.inference.posterior import Sample, by_chain
 from bayes_pe.inference.priors import NEGATIVE_MASS, psi_at_rank
+from bayes_pe.inference.sample import GridDensity
 from bayes_pe.urn.likelihood import log_likelihood
 from bayes_pe.votes import Tally
 
@@ -80,25 +79,19 @@ class PEModel(UrnModel):
         heavy("pymc")
         from bayes_pe.inference.models.graphs import pe_graph
 
-        return pe_graph(self, tally)
+        return pe_graph(self.priors, self.data(tally), tally)
 
-    def sample(self, tally: Tally, chains: int, draws: int, rng: np.random.Generator) -> Sample:
-        """The fast engine: independent draws, by quadrature over logit p and ψ's prior rank."""
-        points, masses = zip(
-            *(
-                draw_from_grid(self._density(tally, group), 1 + self.dispersed, chains * draws, rng)
-                for group in range(tally.n_groups)
-            ),
-            strict=True,
-        )
+    def density(self, tally: Tally) -> GridDensity:
+        """Over the logits of p and of ψ's prior rank."""
         grouped = tally.n_groups > 1
-        x = np.stack(points, axis=1) if grouped else points[0]
-        variables = by_chain(self._variables(x, tally.max_votes), chains, draws)
-        report = {"ess": float(chains * draws), "heaviest_cell": max(masses)}
-        dims = dict.fromkeys(variables, ("group",) if grouped else ())
-        return Sample("quadrature", variables, report, dims=dims)
+        return GridDensity(
+            [self._density(tally, group) for group in range(tally.n_groups)],
+            1 + self.dispersed,
+            lambda x: self._variables(x if grouped else x[:, 0], tally.max_votes),
+            dict.fromkeys(("p", "psi_rank", "psi"), ("group",) if grouped else ()),
+        )
 
-    def _density(self, tally: Tally, group: int) -> LogDensity:
+    def _density(self, tally: Tally, group: int) -> Callable[[NDArray[Any]], NDArray[Any]]:
         cells, most = tally.group == group, tally.max_votes
         likelihood = log_likelihood(tally.k[cells], tally.n[cells], tally.effective[cells])
 

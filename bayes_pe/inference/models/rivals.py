@@ -1,137 +1,196 @@
-"""Simulated futures of an example's wrong votes, and the right votes that it takes to beat them.
+"""The shapes that an example's wrong answers can take, and how many votes their leader gets.
 
-A particle is one example with one draw of its wrong answers' chances, from its own posterior. The
-right votes are never simulated: a particle gives the number needed, and `plurality` sums over them.
+A shape has two coordinates. The leading wrong answer takes a `lead` share of the wrong votes. Of
+what is left, a `packing` gives some to equal runners-up, and spreads the rest evenly.
+That covers even spread, a few equal rivals, one strong rival, and the top of a skewed tail, which
+is all of it that can win.
+
+Probabilities come from generating functions: w votes leave every answer under a limit with
+w! times the coefficient of xʷ in the product of the answers' truncated exponentials.
 """
 
-from collections.abc import Mapping
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import gammaln, ndtr, pdtr, xlogy
 
-from bayes_pe.inference.models import wrong_urn
-from bayes_pe.votes import Rule, Tally
+#: Up to this many wrong votes everything is exact; past it, the leader's count is taken as normal.
+EXACT = 32
+#: The wrong answers that an open question is taken to have.
+OPEN = 1_000_000
+#: Equal rivals have leads of ½, ⅓, ¼ and so on, which must be among these exactly.
+LEADS = (
+    *(
+        0.0004,
+        0.002,
+        0.006,
+        0.015,
+        0.03,
+        0.05,
+        0.07,
+        1 / 10,
+        1 / 8,
+        1 / 6,
+        1 / 5,
+        1 / 4,
+        0.29,
+        1 / 3,
+    ),
+    *(0.39, 0.445, 1 / 2, 0.555, 0.61, 0.67, 0.73, 0.79, 0.85, 0.9, 0.95, 0.98, 1.0),
+)
+#: The share of the rest that the runners-up take, and the most that each has, beside the leader.
+PACKINGS = ((0, 1), (1, 0.25), (0.3, 1), (1, 0.5), (0.65, 1), (1, 0.72), (1, 1))
 
-#: Votes are simulated one by one up to this size; past it, their counts are taken as normal.
-EXACT = 128
-#: Wrong answers that are followed, of those seen and of those yet to appear. The rest are too
-#: rare to lead, and count as answers that appear once.
-SEEN, UNSEEN = 8, 24
-_SLOTS = SEEN + UNSEEN
-_STEPS = 40
+_VOTES = np.arange(EXACT + 1)
+_FACTORIAL = np.exp(gammaln(_VOTES + 1))
 
 
 class Rivals:
-    """A particle for each entry of `pattern`, given each mix's weights as (band, level).
+    """Every shape for a number of wrong answers; `rivals_among` keeps them.
 
     Attributes
     ----------
-    surprise : dict of str to ndarray, (particle, level)
-        For each mix, whether a level was drawn, less its chance.
+    shape : (int, int)
+        The numbers of leads and of packings. Shapes are listed lead by lead.
+    answers, shares : ndarray, (3, shape)
+        The leader, the runners-up and the tail: how many, and the share of each.
     """
 
-    def __init__(
-        self,
-        tally: Tally,
-        pattern: NDArray[Any],
-        mixes: Mapping[str, NDArray[Any]],
-        rng: np.random.Generator,
-    ) -> None:
-        self.band = wrong_urn.bands(tally)[pattern]
-        self.surprise, level = {}, {}
-        rows, place = np.unique(pattern, return_inverse=True)
-        for name, weights in mixes.items():
-            chance = wrong_urn.likelihood_by_level(tally, name, rows)[place] * weights[self.band]
-            chance /= chance.sum(axis=1, keepdims=True)
-            level[name] = (chance.cumsum(axis=1)[:, :-1] < rng.random((len(place), 1))).sum(axis=1)
-            self.surprise[name] = np.eye(chance.shape[1])[level[name]] - chance
+    def __init__(self, wrong: int) -> None:
+        self.wrong = wrong
+        leads = np.array([1 / wrong, *(lead for lead in LEADS if lead * wrong > 1.08)])
+        packings = np.array(PACKINGS if wrong > 2 else PACKINGS[:1])
+        self.shape = len(leads), len(packings)
+        lead, (packed, height) = np.repeat(leads, len(packings)), np.tile(packings.T, len(leads))
+        even = (1 - lead) / (wrong - 1)
+        most = np.maximum(height * lead, even)
+        runners = np.clip(np.round(packed * (1 - lead) / most), 1, wrong - 1)
+        runner = np.minimum(packed * (1 - lead) / runners + (1 - packed) * even, most)
+        rest = wrong - 1 - runners
+        tail = np.maximum(1 - lead - runners * runner, 0) / np.maximum(rest, 1)
+        runner = np.where(rest > 0, runner, even)
+        self.answers = np.array([1 + 0 * rest, runners, rest], int)
+        self.shares = np.array([lead, runner, tail])
 
-        #: (slot, particle): the followed answers, then the rare ones, then abstention.
-        self.chances = np.zeros((_SLOTS + 2, len(pattern)))
-        self.chances[0] = 1
-        if "wrong_agreement" in level:
-            alpha, d = (v[level["wrong_agreement"]] for v in wrong_urn.urn_levels(tally))
-            self.chances[:-1] = _continue_urn(tally.patterns.wrong[pattern], alpha, d, rng)
-        if "abstention" in level:
-            rate = wrong_urn.RATES[level["abstention"]]
-            self.chances *= 1 - rate
-            self.chances[-1] = rate
-        self._simulate(rng)
-        noise = rng.standard_normal(self.chances.shape) * np.sqrt(self.chances)
-        self._noise = noise - self.chances * noise.sum(axis=0)
+    def __reduce__(self) -> tuple[Any, tuple[int]]:
+        return rivals_among, (self.wrong,)
 
-    def _simulate(self, rng: np.random.Generator) -> None:
-        """After 0..EXACT votes that are not right: the lead, how many share it, and votes cast."""
-        count = self.chances.shape[1]
-        uniform = rng.random((EXACT, count), dtype=np.float32)
-        slots = np.zeros((EXACT, count), np.uint8)
-        for edge in self.chances.cumsum(axis=0)[:-1].astype(np.float32):
-            slots += uniform >= edge
-        self._lead, self._tied, self._cast = np.zeros((3, EXACT + 1, count), np.uint8)
-        self._cast[1:] = np.cumsum(slots <= _SLOTS, axis=0, dtype=np.uint8)
-        votes, first = np.zeros(count * (_SLOTS + 2), np.uint8), np.arange(count) * (_SLOTS + 2)
-        for m, slot in enumerate(slots):
-            at = first + slot
-            now = (votes[at] + 1) * (slot <= _SLOTS)
-            votes[at] = now * (slot < _SLOTS)
-            lead = self._lead[m]
-            self._lead[m + 1] = np.maximum(lead, now)
-            self._tied[m + 1] = np.where(now > lead, 1, self._tied[m] + ((now == lead) & (now > 0)))
+    @property
+    def agreement(self) -> NDArray[np.float64]:
+        """The chance that two wrong votes are the same answer."""
+        return np.asarray(np.sum(self.answers * self.shares**2, axis=0))
 
-    def needed(self, size: int, rule: Rule, cut: NDArray[Any]) -> NDArray[np.float64]:
-        """Right votes of `size` that win; a tie one vote short takes its credit off the number."""
-        odds = cut / (1 - cut)
-        if size > EXACT:
-            return self._needed_of_many(size, rule, odds)
-        others = np.arange(size + 1)[:, None]
-        bar: Any = self._lead[: size + 1]
-        if rule.by_share:
-            counted = self._cast[: size + 1] if rule.abstain == "skip" else others
-            bar = np.round(counted * odds, 9)
-        # With m other votes the right answer has size − m, so it wins while m + bar(m) < size.
-        reach = bar + others.astype(np.int16)
-        lost = (reach < size).sum(axis=0)
-        at = lost, np.arange(len(lost))
-        credit = rule.tie_credit * (1 if rule.by_share else 2 / (1.0 + self._tied[at]))
-        return np.asarray(size - lost + 1 - credit * ((reach[at] == size) & (lost < size)))
+    def top_two(self, wrong: Any, first: Any, second: Any) -> NDArray[np.float64]:
+        """P(the two leading answers get `first` and `second` of `wrong` votes): (row, shape)."""
+        all_under, rest_under = self._under_limits
+        one = self.answers[..., None] * self.shares[..., None] ** first / _FACTORIAL[first]
 
-    def averaged(self, needed: NDArray[Any], rule: Rule, cut: NDArray[Any]) -> NDArray[np.float64]:
-        """`needed` without the luck of the simulated votes: its mean among like particles."""
-        bar = _bar(self.chances, rule, cut / (1 - cut))
-        step = np.rint(_STEPS * bar / max(bar.max(), 1e-300)).astype(np.intp)
-        return np.asarray(np.bincount(step, needed)[step] / np.bincount(step)[step])
+        def led(limit: Any) -> Any:
+            """One answer has `first` votes, and every other has fewer than `limit`."""
+            return np.sum(one * rest_under[:, :, limit, wrong - first], axis=0)
 
-    def _needed_of_many(self, size: int, rule: Rule, odds: NDArray[Any]) -> NDArray[np.float64]:
-        others = size / (1 + _bar(self.chances, rule, odds))
-        ratio = _bar(self.chances + self._noise / np.sqrt(others), rule, odds)
-        level = size * ratio / (1 + ratio)
-        return np.asarray(np.maximum(level + 0.75 - rule.tie_credit / 2, 1))
+        most = all_under[:, first + 1, wrong] - all_under[:, first, wrong]
+        chance = np.where(second < first, led(np.minimum(second + 1, first)), most) - led(second)
+        return np.asarray(np.maximum(chance * _FACTORIAL[wrong], 0).T)
+
+    def credit(self, right: NDArray[Any], wrong: NDArray[Any], split: bool) -> NDArray[np.float64]:
+        """The expected credit of `right` votes against `wrong` ones, as (row, shape)."""
+        credit, few = np.zeros((len(right), self.shares.shape[1])), wrong <= EXACT
+        exact = self._tie_splitting if split else self._under_limits[0]
+        at = np.minimum(right[few], EXACT + 1), wrong[few]
+        credit[few] = exact[:, at[0], at[1]].T * _FACTORIAL[at[1], None]
+        if not few.all():
+            mean, variance = self.leader(wrong[~few])
+            ahead = right[~few, None] + 0.5 * split - mean
+            credit[~few] = ndtr(ahead / np.sqrt(variance + split / 12))
+        return np.asarray(np.clip(credit, 0, 1) * (right > 0)[:, None])
+
+    def leader(self, wrong: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The mean and variance of the leading count among many wrong votes, as (row, shape).
+
+        Each count has a uniform fraction added, which breaks ties at random.
+        """
+        doublings = np.log2(np.maximum(wrong / EXACT, 1))
+        below, part = (2 * doublings).astype(int), (2 * doublings % 1)[:, None]
+        steps, place = np.unique([below, below + 1], return_inverse=True)
+        known = np.array([_leader(self, EXACT * 2 ** (step / 2)) for step in steps])
+        low, high = known[place.reshape(2, -1)].transpose(0, 2, 1, 3)
+        excess, variance = low + part * (high - low)
+        votes = wrong[:, None]
+        return self.shares[0] * votes + 0.5 + excess * np.sqrt(votes), variance * votes + 1 / 12
+
+    @cached_property
+    def _under_limits(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Coefficients for every answer to stay under a limit, as (shape, limit, votes).
+
+        The second array is the same with one answer of each of the three kinds left out.
+        """
+        series = (np.arange(EXACT + 2)[:, None] > _VOTES) / _FACTORIAL
+        whole = self._kinds(series, self.answers)
+        # Only the second-largest count is a limit for the rest.
+        half = EXACT // 2 + 2
+        less = self._kinds(series[:half], np.maximum(self.answers - 1, 0))
+        a, b, c = whole[:, :, :half]
+        rest = [_product(less[0], b, c), _product(a, less[1], c), _product(a, b, less[2])]
+        return _product(*whole), np.array(rest)
+
+    @cached_property
+    def _tie_splitting(self) -> NDArray[np.float64]:
+        """The same where a tie with t answers earns 1/(1 + t) = ∫₀¹ yᵗ dy."""
+        nodes, weights = np.polynomial.legendre.leggauss(4)
+        lead = np.arange(EXACT + 2)[:, None] - _VOTES
+        series = [np.where(lead == 0, y, lead > 0) / _FACTORIAL for y in (nodes + 1) / 2]
+        products = [_product(*self._kinds(own, self.answers)) for own in series]
+        splitting = np.tensordot(weights / 2, products, 1)
+        # One right vote can tie with more answers than the nodes can count, but only singles.
+        splitting[:, 1] = self._under_limits[0][:, 2] / (1 + _VOTES)
+        return np.asarray(splitting)
+
+    def _kinds(self, series: NDArray[Any], answers: NDArray[Any]) -> NDArray[np.float64]:
+        """Each kind's series to the power of its answers, as (kind, shape, limit, votes)."""
+        counts, place = np.unique(answers, return_inverse=True)
+        powers = np.tile((_VOTES == 0) * 1.0, (len(counts), len(series), 1))
+        for bit in range(int(counts.max()).bit_length()):
+            odd = (counts >> bit) % 2 == 1
+            powers[odd], series = _product(powers[odd], series), _product(series, series)
+        scale = self.shares[..., None, None] ** _VOTES
+        return np.asarray(powers[place.reshape(answers.shape)] * scale)
 
 
-def _bar(shares: NDArray[Any], rule: Rule, odds: NDArray[Any]) -> NDArray[np.float64]:
-    """Right votes to match, per vote that is not right."""
-    if not rule.by_share:
-        return np.asarray(shares[:_SLOTS].max(axis=0))
-    return np.asarray(odds * (np.clip(1 - shares[-1], 0, 1) if rule.abstain == "skip" else 1))
+@cache
+def rivals_among(wrong: int) -> Rivals:
+    return Rivals(wrong)
 
 
-def _continue_urn(
-    wrong: NDArray[Any], alpha: NDArray[Any], d: NDArray[Any], rng: np.random.Generator
-) -> NDArray[np.float64]:
-    """Each followed answer's chance, then the rest's, as (slot, particle).
+def _product(first: NDArray[Any], *others: NDArray[Any]) -> NDArray[np.float64]:
+    """Multiply power series along the last axis. Unlike an FFT, this keeps tiny terms exact."""
+    for other in others:
+        padded = np.concatenate([0 * other[..., 1:], other], axis=-1)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, EXACT + 1, axis=-1)
+        first = np.einsum("...ws,...s->...w", windows, first[..., ::-1].copy())
+    return first
 
-    Given counts c of r answers, the chances are Dirichlet(c − d, …, α + rd), and the last is split
-    among unseen answers by breaking a stick (Pitman, 1996).
+
+@cache
+def _leader(rivals: Rivals, votes: float) -> NDArray[np.float64]:
+    """The leading count's excess over the leader's mean, over √votes; its variance, over votes.
+
+    With a Poisson number of votes the counts are independent. That number's own part of the
+    variance is then taken out.
     """
-    answers = np.count_nonzero(wrong, axis=1)
-    shapes = np.where(wrong > 0, wrong - d[:, None], 0).T
-    chances = np.zeros((_SLOTS + 1, len(d)))
-    chances[: min(SEEN, len(shapes))] = rng.standard_gamma(shapes[:SEEN])
-    chances[-1] = rng.standard_gamma(shapes[SEEN:].sum(axis=0))
-    left = np.where(answers, rng.standard_gamma(np.maximum(alpha + answers * d, 0)), 1.0)
-    for new in range(UNSEEN):
-        taken = left * rng.beta(1 - d, np.maximum(alpha + (answers + new + 1) * d, 1e-9))
-        chances[SEEN + new], left = taken, left - taken
-    chances[-1] += left
-    return np.asarray(chances / np.maximum(chances.sum(axis=0), 1e-300))
+    means, lead = votes * rivals.shares[..., None], rivals.shares[0]
+    spread = np.sqrt(means[0])
+    low, high = np.maximum(means[0] - 6 * spread, 0), means[0] + 8 * spread + 6
+    x = low + (high - low) * np.linspace(0, 1, 65)
+    count, part = np.divmod(x, 1)
+    at_count = np.exp(xlogy(count, means) - means - gammaln(count + 1))
+    under = np.clip(pdtr(count, means) - (1 - part) * at_count, 0, 1)
+    mass = np.diff(np.prod(under ** rivals.answers[..., None], axis=0), axis=1)
+    middle, step = (x[:, 1:] + x[:, :-1]) / 2, x[:, 1] - x[:, 0]
+    mean = np.sum(mass * middle, axis=1)
+    variance = np.sum(mass * (middle - mean[:, None]) ** 2, axis=1) - (step**2 + 1) / 12
+    excess = mean - 0.5 - lead * votes
+    variance -= (lead + excess / (2 * votes)) ** 2 * votes
+    return np.array([excess / np.sqrt(votes), np.maximum(variance, 0) / votes])

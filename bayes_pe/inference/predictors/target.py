@@ -1,11 +1,16 @@
 """What is being predicted."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal, get_args
 
 from bayes_pe.arguments import check_choice, check_whole
 from bayes_pe.votes import Metric, Rule
 from bayes_pe.votes.observed import make_rule
+
+Members = Literal["fresh", "these"]
+_WHOSE = {"fresh": "fresh members made the same way", "these": "a random choice of these members"}
+#: The most examples that a test set can have.
+MAX_TEST_SIZE = 10**15
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Target:
         Examples in a test set; None for the whole population.
     """
 
-    members: str = "fresh"
+    members: Members = "fresh"
     rule: Rule = field(default_factory=Rule)
     metric: Metric = field(default_factory=Metric)
     test_size: int | None = None
@@ -31,11 +36,14 @@ class Target:
         """This target with a user's options, for votes of a kind. None changes nothing."""
         target = replace(self, rule=make_rule(kind, self.rule, **rule))
         if members is not None:
-            target = replace(target, members=check_choice(members, "members", ("fresh", "these")))
+            check_choice(members, "members", get_args(Members))
+            target = replace(target, members=members)
         if metric is not None:
             target = replace(target, metric=Metric.parse(metric))
         if test_size is not None:
-            target = replace(target, test_size=check_whole(test_size, "test_size"))
+            target = replace(
+                target, test_size=check_whole(test_size, "test_size", most=MAX_TEST_SIZE)
+            )
         return target
 
     @property
@@ -44,9 +52,7 @@ class Target:
 
     @property
     def whose(self) -> str:
-        if self.members == "fresh":
-            return "fresh members made the same way"
-        return "a random choice of these members"
+        return _WHOSE[self.members]
 
     def __str__(self) -> str:
         where = "new examples" if self.test_size is None else f"a test set of {self.test_size:,}"

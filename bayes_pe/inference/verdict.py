@@ -1,4 +1,4 @@
-"""Whether to trust a fit: its counts, a back-test, and its members."""
+"""Whether to trust a fit: its counts, its exact score, a back-test, and its members."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from bayes_pe.inference.checks.counts import CountCheck
-from bayes_pe.inference.forecasts.forecaster import interval
+from bayes_pe.inference.checks.exact import ExactCheck
+from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
 from bayes_pe.votes import Votes
@@ -41,16 +42,19 @@ class Findings:
     backtest: Backtest | None
     skipped: str
     notes: tuple[Note, ...]
+    exact: ExactCheck | None = None
 
     @property
     def passed(self) -> bool:
         tested = self.backtest is None or self.backtest.passed
-        return self.counts.passed and tested and not self._of_kind("convergence")
+        return self.counts.passed and self._agrees and tested and not self._of_kind("convergence")
 
     @property
     def verdict(self) -> str:
         if self._of_kind("convergence"):
             return "Do not trust this forecast yet: the sampler did not converge."
+        if not self._agrees:
+            return "Do not trust this forecast: it disagrees with what the votes at hand scored."
         if self.backtest is not None and not self.backtest.passed:
             also = "" if self.counts.passed else ", and does not fit the counts"
             return f"Do not trust this forecast: the model failed its back-test{also}."
@@ -73,10 +77,15 @@ class Findings:
             "passed": self.passed,
             "verdict": self.verdict,
             "counts": counts,
+            "exact": self.exact and asdict(self.exact) | {"passed": self.exact.passed},
             "backtest": backtest,
             "backtest_skipped": self.skipped or None,
             "warnings": [note.to_dict() for note in self.notes],
         }
+
+    @property
+    def _agrees(self) -> bool:
+        return self.exact is None or self.exact.passed
 
     def _of_kind(self, kind: str) -> bool:
         return any(note.kind == kind for note in self.notes)
@@ -89,8 +98,10 @@ def check(study: Study) -> Findings:
     elif study.tally.max_votes < 5:
         skipped = "it needs at least 5 votes on an example"
     else:
-        return Findings(study.count_check, _backtest(study, study.votes), "", notes)
-    return Findings(study.count_check, None, skipped, notes)
+        return Findings(
+            study.count_check, _backtest(study, study.votes), "", notes, study.exact_check
+        )
+    return Findings(study.count_check, None, skipped, notes, study.exact_check)
 
 
 def _backtest(study: Study, votes: Votes) -> Backtest:

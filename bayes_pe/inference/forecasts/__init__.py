@@ -1,1 +1,0 @@
-"""From a posterior to draws of a score."""

@@ -1,0 +1,39 @@
+"""The flexible model's constants. They are saved with a fit; docs/benchmarks.md has their effects."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Constants:
+    """Priors are normal, and a pair is a mean and a standard deviation."""
+
+    #: Hit rates on the grid, and knots at which the other traits are worked out.
+    nodes: int = 64
+    knots: int = 7
+    logit_p: tuple[float, float] = (0.5, 1.5)
+    log_psi: tuple[float, float] = (-3.0, 2.2)
+    #: Counts show a negative ψ once its estimate is this many standard errors below 0.
+    negative_at: float = 3.0
+    #: Cosines in the hit rates' tilt, and its length scale as a share of its span.
+    waves: int = 14
+    smoothness: float = 0.12
+    #: Where the scales of the tilts and of the groups' differences settle when the votes say
+    #: nothing; that guess's weight, in coordinates; and the most that a scale can be.
+    tilt_scale: float = 1.5
+    ladder_scale: float = 1.0
+    group_scale: float = 0.7
+    scale_weight: float = 2.0
+    max_scale: float = 2.0
+    #: The same guess and weight for a ladder's bell. Votes can show that examples differ, but
+    #: never that they are alike, so its scale is `bell_margin` times what they show.
+    bell_scale: float = 4.0
+    bell_weight: float = 0.3
+    bell_margin: float = 1.6
+    #: How fast a bell's centre may move with the hit rate, beside the bell's own scale.
+    slope: float = 1.5
+    #: The mean slope along each ladder: most often one rival leads a long tail.
+    lead_mean: float = 2.0
+    packing_mean: float = -3.0
+    #: The most examples' worth that a group's counts are given, and that the wrong answers are.
+    max_worth: int = 20_000
+    max_wrong_worth: int = 1000

@@ -1,0 +1,105 @@
+"""A normal prior that partly pools groups, and the mode and curvature of its posterior.
+
+Groups meet only in the shared coordinates, so the Hessian is an arrow, and the work grows in
+proportion to the groups.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+#: Coordinates as (group, coordinate, point) -> log-likelihood (point,) and its gradient.
+GroupLikelihood = Callable[[NDArray[Any]], tuple[NDArray[Any], NDArray[Any]]]
+
+_NUDGE = 1e-6
+_STRIDES = np.append(0.5 ** np.arange(-1, 11), 0)
+#: Past this many dimensions a sparse matrix is the quicker.
+_DENSE = 250
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A group's coordinates are ``mean + shared · z + own · group_z``, all z standard normal.
+
+    A point holds z, then each group's z for the coordinates whose `own` is not 0.
+    """
+
+    mean: NDArray[np.float64]
+    shared: NDArray[np.float64]
+    own: NDArray[np.float64]
+    groups: int
+
+    @cached_property
+    def varying(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.own)
+
+    @cached_property
+    def scales(self) -> NDArray[np.float64]:
+        """The standard deviation that each dimension of a point stands for."""
+        return np.concatenate([self.shared, np.tile(self.own[self.varying], self.groups)])
+
+    @cached_property
+    def _map(self) -> tuple[Any, Any]:
+        size = len(self.mean)
+        columns = [
+            sparse.kron(np.ones((self.groups, 1)), sparse.eye_array(size)),
+            sparse.kron(sparse.eye_array(self.groups), np.eye(size)[:, self.varying]),
+        ]
+        matrix = compact(sparse.hstack(columns) @ sparse.diags_array(self.scales))
+        return matrix, matrix.T
+
+    def coordinates(self, points: NDArray[Any]) -> NDArray[np.float64]:
+        """(group, coordinate, point) from (dimension, point)."""
+        x = (self._map[0] @ points).reshape(self.groups, len(self.mean), -1)
+        return np.asarray(x + self.mean[:, None])
+
+    def posterior(self, likelihood: GroupLikelihood, points: NDArray[Any]) -> tuple[Any, Any]:
+        """The log-density, up to a constant, and its gradient."""
+        value, gradient = likelihood(self.coordinates(points))
+        gradient = self._map[1] @ gradient.reshape(-1, points.shape[1]) - points
+        return value - 0.5 * np.einsum("dp,dp->p", points, points), gradient
+
+
+def compact(matrix: Any) -> Any:
+    return matrix.toarray() if matrix.shape[1] <= _DENSE else sparse.csr_array(matrix)
+
+
+def newton_step(
+    likelihood: GroupLikelihood, prior: Prior, point: NDArray[Any]
+) -> tuple[NDArray[Any], Any, float, float]:
+    """One damped Newton step.
+
+    Returns the new point, a root of the covariance, the log-density and how much it rose.
+    """
+    size, varying = len(prior.mean), prior.varying
+    x = prior.coordinates(point[:, None]) + _NUDGE * np.eye(size, size + 1)
+    slopes = likelihood(x)[1]
+    blocks = np.nan_to_num((slopes[..., -1:] - slopes[..., :-1]) / _NUDGE)
+    blocks = (blocks + blocks.mT) / 2
+
+    # Eliminate each group's own coordinates, which leaves the shared ones' Schur complement.
+    own = blocks[:, varying] * prior.own[varying, None]
+    roots = _root(own[..., varying] * prior.own[varying])
+    coupling = roots.mT @ (own * prior.shared)
+    schur = blocks.sum(axis=0) * np.outer(prior.shared, prior.shared)
+    root = _root(schur - np.einsum("gvi,gvj->ij", coupling, coupling))
+    if varying.size:
+        follows = -(roots @ coupling @ root).reshape(-1, size)
+        root = compact(sparse.block_array([[root, None], [follows, sparse.block_diag(roots)]]))
+
+    direction = root @ (root.T @ prior.posterior(likelihood, point[:, None])[1])
+    tried = point[:, None] + direction * _STRIDES
+    heights = np.nan_to_num(prior.posterior(likelihood, tried)[0], nan=-np.inf)
+    best = int(np.argmax(heights))
+    return tried[:, best], root, float(heights[best]), float(heights[best] - heights[-1])
+
+
+def _root(curvature: NDArray[Any]) -> NDArray[np.float64]:
+    """A root of (1 + curvature)⁻¹. Where the likelihood curves up, a step must still go uphill."""
+    values, vectors = np.linalg.eigh(curvature)
+    return np.asarray(vectors / np.sqrt(1 + np.abs(values))[..., None, :])

@@ -1,0 +1,49 @@
+"""What the flexible model's posterior reports about a mix of types."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from bayes_pe.inference.models.space import Space
+
+SUMMARIES = ("p", "split", "limit", "wrong_agreement", "abstention")
+DIMS = {"z": ("coordinate",), "group_z": ("group", "own_coordinate")} | dict.fromkeys(
+    ("group_p", "group_psi", "group_share"), ("group",)
+)
+
+
+def by_type(space: Space) -> dict[str, NDArray[np.float64]]:
+    """Each summary by (group, hit rate, abstention, rivals); the last two may have length 1."""
+    groups, rivals, rates = range(space.groups), space.rivals, space.grid.rates[:, None, None]
+    # One vote is right; two votes split.
+    tables = {
+        name: np.array([space.pmf(group, votes, 1).T[..., None] for group in groups])
+        for name, votes in (("p", 1), ("split", 2))
+    }
+    lead = 1.0 if rivals is None else rivals.shares[0]
+    spread = np.sqrt(space.grid.psi[:, None, None] * rates * (1 - rates)) + 1e-12
+    shared = {"limit": ndtr((rates - lead / (1 + lead)) / spread)}
+    if rivals is not None:
+        shared["wrong_agreement"] = 0 * rates + rivals.agreement
+    if len(space.abstaining) > 1:
+        shared["abstention"] = 0 * rates + space.abstaining[:, None]
+    return tables | {name: np.array([table] * space.groups) for name, table in shared.items()}
+
+
+def reported(means: Mapping[str, Any], share: Any, groups: int) -> dict[str, Any]:
+    """The posterior's variables, from each summary's mean by group; arrays or tensors alike."""
+
+    def psi(p: Any, split: Any) -> Any:
+        # Two votes split with chance 2p(1 − p)/(1 + ψ).
+        return 2 * p * (1 - p) / split - 1
+
+    found = {name: (mean * share).sum(axis=-1) for name, mean in means.items()}
+    found = {"p": found["p"], "psi": psi(found["p"], found.pop("split"))} | found
+    if "abstention" in found:
+        found["abstention"] = found["abstention"] / (1 - found["p"])
+    if groups > 1:
+        found |= {"group_p": means["p"], "group_psi": psi(means["p"], means["split"])}
+    return found

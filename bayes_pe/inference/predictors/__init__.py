@@ -1,0 +1,1 @@
+"""From a posterior to draws of a score: a class for each kind of target."""

@@ -1,0 +1,54 @@
+"""How a forecast responds to the examples that it was fitted to.
+
+The influence of one example on a posterior mean is the posterior covariance of the quantity with
+that example's log-likelihood, so any model that gives cell log-probabilities has one.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from bayes_pe.inference.posterior import Posterior
+
+_EDGE = 1e-12
+#: Along an axis with less variance than this, the prior decides and the update is not linear.
+_DECIDED = 0.1
+
+
+def covariance(per_cell: NDArray[Any], values: NDArray[Any]) -> NDArray[np.float64]:
+    """Covariance over draws of (draw, cell) with (draw, ...), as (cell, ...)."""
+    centred = values - values.mean(axis=0)
+    return np.tensordot(per_cell - per_cell.mean(axis=0), centred, (0, 0)) / len(values)
+
+
+def untempered(posterior: Posterior, accuracy: NDArray[Any]) -> NDArray[np.float64]:
+    """Give back the precision that a model gave up by capping the worth of its examples.
+
+    A likelihood raised to the power β leaves out λ = 1/β − 1 times its own information. Taking the
+    posterior as normal, that is a Kalman update. Along an axis of the cells' probabilities whose
+    variance is v times the capped sampling variance, deviations shrink by 1/√(1 + vλ), and the mean
+    moves vλ/(1 + vλ) of the way to the counts. Where the prior decides, doubt about the shape stays.
+    """
+    tally, worth = posterior.tally, posterior.model.worth(posterior.tally)
+    totals, used = tally.by_group(tally.effective), tally.by_group(worth)
+    accuracy = accuracy.copy()
+    for group in np.flatnonzero(used < totals * (1 - 1e-9)):
+        cells = tally.group == group
+        asked = np.bincount(tally.n[cells], worth[cells])[tally.n[cells]]
+        # On this scale a cell's sampling variance is 1.
+        expected = 2 * np.sqrt(asked * np.exp(posterior.cell_log_prob[:, cells]))
+        mean, root = expected.mean(axis=0), np.sqrt(len(expected))
+        draws, spread, axes = np.linalg.svd((expected - mean) / root, full_matrices=False)
+        kept = spread**2 > _DECIDED
+        left = 1 / (1 + spread[kept] ** 2 * (totals[group] / used[group] - 1))
+        surplus = (worth[cells] - mean**2 / 4) / (mean / 2)
+        moved = (1 - left) * (axes[kept] @ surplus) / spread[kept] / root
+        draws, own = draws[:, kept], accuracy[:, group]
+        own += (moved + draws * (np.sqrt(left) - 1)) @ (draws.T @ own)
+    return np.clip(accuracy, 0, 1)
+
+
+def probit(accuracy: NDArray[Any]) -> NDArray[np.float64]:
+    return np.asarray(ndtri(np.clip(accuracy, _EDGE, 1 - _EDGE)))

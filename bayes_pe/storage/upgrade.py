@@ -1,0 +1,61 @@
+"""Fits saved by the first release, whose flexible and plurality models have since changed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from bayes_pe.inference.engines.run import one_thread, run_engine
+from bayes_pe.inference.idata import dataset
+from bayes_pe.inference.models.choice import make_model
+from bayes_pe.inference.models.flexible import FlexibleModel
+from bayes_pe.inference.predictors.target import Target
+from bayes_pe.inference.recipe import Recipe
+from bayes_pe.inference.study import Study
+from bayes_pe.notes import Note
+from bayes_pe.votes import Tally, Votes
+
+#: The groups that hold draws, and what is added to their names when the fit is made again.
+DRAWN, SUFFIX = ("posterior", "latent", "sample_stats", "predictions"), "_v1"
+_NOTE = Note(
+    "refitted",
+    "This fit was saved with an earlier version of the model, so it was fitted again from its "
+    "tally, and forecasts may differ. The saved draws are in fit.idata, in the groups whose names "
+    "end in _v1. Save it again to skip this step.",
+    "info",
+)
+
+
+def refitted(
+    tally: Tally,
+    votes: Votes | None,
+    fitted: Tally,
+    recipe: Recipe,
+    target: Target,
+    saved: Mapping[str, Any],
+    earlier: Mapping[str, Any],
+) -> Study:
+    """Today's fit to the same `fitted` tally, which keeps the `earlier` groups of draws."""
+    with one_thread():
+        model = make_model(recipe.model, None, fitted)
+    # Opening a file should never wait for a compiler.
+    posterior = run_engine(
+        model, fitted, "hmc", seed=recipe.seed, chains=recipe.chains, draws=recipe.draws
+    )
+    kept = {name: value for name, value in saved.items() if name != "notes"}
+    kept["earlier"] = {name + SUFFIX: group for name, group in earlier.items()}
+    study = Study(tally, votes, recipe, target, posterior, kept)
+    # What was found about the members took the rows, and still holds.
+    about_members = [note for note in saved.get("notes", ()) if note.kind == "member"]
+    notes = {(note.code, note.message): note for note in (*study.notes, *about_members, _NOTE)}
+    return replace(study, saved=kept | {"notes": list(notes.values())})
+
+
+def unpickled(study: Study) -> Study:
+    """The study itself, unless it was pickled with a model that has since changed."""
+    posterior = study.posterior
+    if not isinstance(posterior.model, FlexibleModel) or hasattr(posterior.model, "space"):
+        return study
+    earlier = {"posterior": dataset(posterior.sample.variables, posterior)}
+    return refitted(
+        study.tally, study.votes, posterior.tally, study.recipe, study.target, study.saved, earlier
+    )
