@@ -22,9 +22,9 @@ def draw_case(seed, number, simulated=100_000):
     return kind, votes, sizes, [kind.accuracy(size, rng, simulated) for size in sizes]
 
 
-def judge(kind, votes, sizes, truths, number):
+def judge(kind, votes, sizes, truths, number, **options):
     start = time.perf_counter()
-    fit = bpe.fit(votes, engine="hmc", seed=number)
+    fit = bpe.fit(votes, engine="hmc", seed=number, **options)
     draws = fit.accuracy(sizes).to_numpy().reshape(-1, 2).T
     kinds = {note.kind for note in fit.notes}
     facts = {name: getattr(kind, name) for name in ("rates", "wrong", "abstaining", "ragged")}
@@ -45,8 +45,8 @@ def judge(kind, votes, sizes, truths, number):
     return [facts | {"n": n, "truth": truth} | runner.of_draws(own) for n, own, truth in cases]
 
 
-def trial(seed, number, simulated=100_000):
-    return judge(*draw_case(seed, number, simulated), number)
+def trial(seed, number):
+    return judge(*draw_case(seed, number), number)
 
 
 def warnings_and_misses(rows):

@@ -84,19 +84,18 @@ def draft_counts(plan: Plan, batch: Batch) -> Draft:
     # An example with no count has no votes, and is then left out with a note.
     counts = np.column_stack([right, total])
     counts = np.where(np.isnan(counts).any(axis=1, keepdims=True), 0, counts).astype(np.int32)
-    if plan.frequency is not None:
-        times = np.nan_to_num(whole_numbers(batch, plan.frequency, MAX_HISTOGRAM))
-        if times.sum() > MAX_HISTOGRAM:
-            raise InputError(
-                f"The histogram stands for {times.sum():,.0f} examples; the limit is "
-                f"{MAX_HISTOGRAM:,}. Divide its frequencies by a common factor."
-            )
-        rows = np.repeat(np.arange(len(batch)), times.astype(np.intp))
-        batch = batch.only(set(plan.columns) - {plan.count, plan.out_of, plan.frequency})
-        batch, counts = batch.take(rows), counts[rows]
-        if not rows.size:
-            raise InputError(f"There are no examples: {plan.frequency!r} is zero on every row.")
-    return assemble(plan, batch, counts=counts)
+    if plan.frequency is None:
+        return assemble(plan, batch, counts=counts)
+    times = np.nan_to_num(whole_numbers(batch, plan.frequency, MAX_HISTOGRAM)).astype(np.int64)
+    if times.sum() > MAX_HISTOGRAM:
+        raise InputError(
+            f"The histogram stands for {times.sum():,} examples; the limit is "
+            f"{MAX_HISTOGRAM:,}. Divide its frequencies by a common factor."
+        )
+    if not (rows := np.flatnonzero(times)).size:
+        raise InputError(f"There are no examples: {plan.frequency!r} is zero on every row.")
+    draft = assemble(plan, batch.take(rows), counts=counts[rows])
+    return replace(draft, extras={**draft.extras, "times": times[rows]})
 
 
 def _stated_total(name: str) -> int | None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
+from bayes_pe.votes.counting import count_votes
 from bayes_pe.votes.draft import Draft, encode, loss_notes, repeated_ids
 from bayes_pe.votes.extras import check_groups
 from bayes_pe.votes.scheme import Census, Reading, Scheme, decide
@@ -36,9 +37,10 @@ def tally_part(draft: Draft, scheme: Scheme | None, reading: Reading) -> Partial
     if scheme is None:
         return Partial(draft.census(), None, Counter(), draft.members, ())
     fields, losses = encode(draft, scheme, reading)
+    times = fields.pop("times", None)
     votes = Votes(**fields)
     notes = (*draft.notes, *repeated_ids(votes.ids, votes.truth, votes.clusters is not None))
-    tally = votes.tally() if len(votes) else None
+    tally = count_votes(votes, times).tally if len(votes) else None
     return Partial(draft.census(), tally, losses, draft.members, notes)
 
 

@@ -16,6 +16,7 @@ from bayes_pe.readers.source import Source, open_source
 from bayes_pe.readers.table import concat, naming
 from bayes_pe.votes.codes import ABSENT
 from bayes_pe.votes.coding import Coded, check_shape, join
+from bayes_pe.votes.counting import count_votes
 from bayes_pe.votes.draft import Draft, finish
 from bayes_pe.votes.extras import check_groups
 from bayes_pe.votes.table import Votes
@@ -96,10 +97,13 @@ def _read_table(source: Source) -> Votes:
             draft = make_draft(plan, replace(concat(list(batches)), origin=source.table.name))
         else:
             draft = join_drafts([make_draft(plan, batch) for batch in batches])
-        source.check_join(len(draft), draft.truth.texts if draft.truth else ())
-        votes = Votes(**finish(draft, plan.reading)[0])
-    notes = (*source.notes, *votes.notes)
-    return replace(votes, notes=notes, source=source.describe(votes.tally()))
+        source.check_join(draft.examples, draft.truth.texts if draft.truth else ())
+        fields = finish(draft, plan.reading)[0]
+    times = fields.pop("times", None)
+    votes = Votes(**fields)
+    described = source.describe(count_votes(votes, times).tally)
+    votes = replace(votes, notes=(*source.notes, *votes.notes), source=described)
+    return votes if times is None else votes.repeated(times)
 
 
 def join_drafts(drafts: Sequence[Draft]) -> Draft:

@@ -76,7 +76,7 @@ def unpack(
     if name in ("pe", "binomial"):
         return PEModel(dispersed=name == "pe")
     settings = facts["settings"]
-    constants = {
+    constants: dict[str, Any] = {
         n: tuple(v) if isinstance(v, list) else v for n, v in settings["constants"].items()
     }
     kind = PluralityModel if name == "plurality" else FlexibleModel

@@ -24,12 +24,12 @@ class Counted:
     pattern: NDArray[np.intp]
 
 
-def count_votes(votes: "Votes") -> Counted:
-    """Tally a vote table."""
+def count_votes(votes: "Votes", times: NDArray[Any] | None = None) -> Counted:
+    """Tally a vote table. Rows of counts may each stand for an example several `times`."""
     strata, stratum = _strata(votes)
     n, k, abstained = _row_counts(votes)
     cells, cell = distinct(np.stack([stratum, n, k]).T)
-    mass = _mass(cell, votes.weights, len(cells))
+    mass = _mass(cell, votes.weights, len(cells), times)
 
     one_rival = votes.kind == "graded" or len(votes.labels) <= 2
     if one_rival and not abstained.any():
@@ -48,7 +48,7 @@ def count_votes(votes: "Votes") -> Counted:
         mass=mass,
         patterns=patterns,
         members=members,
-        clusters=_clusters(votes, n, k),
+        clusters=_clusters(votes, n, k, times),
         classes=votes.classes,
         spending=_spending(votes),
         notes=votes.notes,
@@ -111,10 +111,13 @@ def _wrong_counts(votes: "Votes") -> NDArray[np.int32]:
     return stack(parts)
 
 
-def _mass(place: NDArray[np.intp], weights: NDArray[Any] | None, size: int) -> NDArray[np.float64]:
+def _mass(
+    place: NDArray[np.intp], weights: NDArray[Any] | None, size: int, times: Any = None
+) -> NDArray[np.float64]:
     if weights is None:
-        return np.repeat(np.bincount(place, minlength=size)[:, None].astype(float), 3, axis=1)
-    return np.column_stack([np.bincount(place, weights**power, size) for power in range(3)])
+        return np.repeat(np.bincount(place, times, size)[:, None].astype(float), 3, axis=1)
+    times = 1 if times is None else times
+    return np.column_stack([np.bincount(place, times * weights**power, size) for power in range(3)])
 
 
 def _member_table(
@@ -142,12 +145,13 @@ def _member_table(
     return MemberTable(votes.members, right, *totals)
 
 
-def _clusters(votes: "Votes", n: NDArray[Any], k: NDArray[Any]) -> Clusters | None:
+def _clusters(votes: "Votes", n: NDArray[Any], k: NDArray[Any], times: Any) -> Clusters | None:
     if votes.clusters is None:
         return None
     codes, distinct_names = pd.factorize(votes.clusters, use_na_sentinel=False)
     names, place = np.unique(np.asarray(distinct_names).astype(str), return_inverse=True)
     values = np.column_stack([np.ones(len(n)), cell_scores(n, k)])
+    values *= 1 if times is None else times[:, None]
     return Clusters(names, sum_by(place[codes], values, len(names), votes.weights))
 
 

@@ -36,7 +36,8 @@ class Draft:
     listed : bool
         The votes came as a list of answers per example.
     extras : mapping
-        Checked `ids`, `groups`, `weights`, `clusters` and `costs`, where given.
+        Checked `ids`, `groups`, `weights`, `clusters` and `costs`, where given; and for a
+        histogram, the `times` that each row stands for an example.
     """
 
     answers: Coded | None = None
@@ -53,10 +54,14 @@ class Draft:
         assert table is not None
         return len(table)
 
+    @property
+    def examples(self) -> int:
+        return int(self.extras["times"].sum()) if "times" in self.extras else len(self)
+
     def census(self) -> Census:
         truths = frozenset(self.truth.texts if self.truth else ())
         if self.answers is None:
-            return Census(truths, frozenset(), len(self), 0, 0)
+            return Census(truths, frozenset(), self.examples, 0, 0)
         table = self.answers
         blanks = table.count([code for code, text in enumerate(table.texts) if not text])
         votes = table.codes.size - table.count([ABSENT] if table.gaps else [])
@@ -67,7 +72,7 @@ def finish(draft: Draft, reading: Reading) -> tuple[dict[str, Any], Counter[str]
     """The fields of `Votes` for a whole table, and the counts from `encode`."""
     scheme, notes = decide(draft.census(), reading, graded=draft.graded, listed=draft.listed)
     fields, losses = encode(draft, scheme, reading)
-    notes += loss_notes(losses, len(draft))
+    notes += loss_notes(losses, draft.examples)
     notes += repeated_ids(fields.get("ids"), fields["truth"], "clusters" in fields)
     return {**fields, "notes": (*draft.notes, *notes)}, losses
 
@@ -112,7 +117,7 @@ def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, An
     fields = {"answers": answers, "truth": truth, "counts": draft.counts, **draft.extras}
     dropped = np.zeros(len(draft), bool)
     for cause, rows in unusable.items():
-        losses[cause] = int(np.count_nonzero(rows & ~dropped))
+        losses[cause] = int(np.sum((rows & ~dropped) * draft.extras.get("times", True)))
         dropped |= rows
     if dropped.any():
         for name, value in fields.items():

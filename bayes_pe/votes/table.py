@@ -321,6 +321,14 @@ class Votes:
             kept["costs"] = self.costs[rows]
         return replace(self, **kept)
 
+    def repeated(self, times: NDArray[Any]) -> "Votes":
+        """These counts with each row repeated, as a histogram stands for. It is tallied unrepeated."""
+        rows = {n: v.repeat(times, 0) for n in _PER_EXAMPLE if (v := getattr(self, n)) is not None}
+        votes, counted = replace(self, **rows), count_votes(self, times)
+        pattern = counted.pattern.astype(np.min_scalar_type(len(self))).repeat(times)
+        vars(votes)["counted"] = Counted(counted.tally, pattern)
+        return votes
+
     def select(self, members: Sequence[Any] | NDArray[Any]) -> "Votes":
         """The votes of some members, given by name or column position."""
         columns = self.positions(members)

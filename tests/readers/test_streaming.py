@@ -1,3 +1,4 @@
+import io
 import os
 import signal
 import time
@@ -183,3 +184,18 @@ def test_a_cluster_that_loses_a_worker_still_gives_the_exact_tally(tmp_path):
     assert int(victim.read_text()) in workers
     assert np.array_equal(np.repeat(tally.k, tally.examples), np.sort(marks.sum(axis=1)))
     assert np.array_equal(tally.members.right, marks.sum(axis=0))
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w", "clusters": "site", "groups": "site"}])
+def test_a_histogram_is_tallied_as_its_examples_would_be(options):
+    rows = [("1,5,a,2", 4), ("3,5,b,1", 0), ("5,5,b,3", 7), (",5,a,1", 2), ("2,4,a,1", 3)]
+    histogram = "correct,n,site,w,examples\n" + "".join(f"{row},{times}\n" for row, times in rows)
+    listed = "correct,n,site,w\n" + "".join(f"{row}\n" * times for row, times in rows)
+    expected = read_votes(io.StringIO(listed), **options)
+    votes = read_votes(io.StringIO(histogram), **options)
+    np.testing.assert_array_equal(votes.counts, expected.counts)
+    np.testing.assert_array_equal(votes.counted.pattern, expected.counted.pattern)
+    for tally in (votes.tally(), read_tally(io.StringIO(histogram), **options)):
+        for name in ("cells", "mass", "effective"):
+            np.testing.assert_allclose(getattr(tally, name), getattr(expected.tally(), name))
+        assert tally.notes == expected.notes

@@ -1,5 +1,8 @@
+import gzip
 import json
+import pickle
 import shutil
+from functools import partial
 from pathlib import Path
 
 import h5netcdf
@@ -8,8 +11,9 @@ import pandas as pd
 import pytest
 
 import bayes_pe as bpe
-from bayes_pe.inference import study
+from bayes_pe.inference import recipe
 from bayes_pe.inference.compat import heavy
+from bayes_pe.inference.models import flexible
 from tests import made_up
 
 SAVED = Path(__file__).parent / "saved"
@@ -42,7 +46,7 @@ def path(tmp_path_factory):
 def test_a_loaded_fit_is_the_same_fit_and_never_samples(name, tmp_path, monkeypatch):
     fit = FITS[name]()
     fit.save(tmp_path / "first.nc")
-    monkeypatch.setattr(study, "run_engine", None)
+    monkeypatch.setattr(recipe, "run_engine", None)
     bpe.load(tmp_path / "first.nc").save(tmp_path / "second.nc")
     loaded = bpe.load(tmp_path / "second.nc")
     assert loaded.to_dict([3, 777]) == fit.to_dict([3, 777])
@@ -56,26 +60,70 @@ def test_arviz_opens_the_file_and_its_record_is_there(path):
     assert {"p", "psi"} <= set(az.summary(az.from_netcdf(path)).index)
     with h5netcdf.File(path) as file:
         attrs = dict(file.attrs)
-    assert (attrs["format_version"], attrs["seed"]) == (1, str(2**70))
+    assert (attrs["format_version"], attrs["seed"]) == (2, str(2**70))
     assert json.loads(attrs["rule"])["ties"] == "wrong"
     assert json.loads(attrs["priors"])["p"] == "Uniform(0, 1)"
     assert json.loads(attrs["versions"])["numpy"] == np.__version__
 
 
-@pytest.mark.parametrize("name", ["v1-plurality", "v1-pe"])
-def test_a_version_1_file_still_gives_the_forecast_that_was_saved_in_it(name):
+@pytest.mark.parametrize("name", ["v1-pe", "v2-plurality"])
+def test_a_file_whose_model_is_todays_gives_the_forecast_that_was_saved_in_it(name):
     fit = bpe.load(SAVED / f"{name}.nc")
     saved = heavy("arviz").from_netcdf(SAVED / f"{name}.nc")["predictions"]["accuracy"]
     means = fit.summary(saved["size"].to_numpy())["mean"]
     np.testing.assert_allclose(means, saved.mean(("chain", "draw")), atol=0.01)
     assert fit.study.tally.n_examples == 60
     assert isinstance(fit.summary([999]), pd.DataFrame)
+    assert "refitted" not in made_up.codes(fit)
+
+
+@pytest.mark.parametrize("name", ["v1-plurality", "v1-flexible"])
+def test_a_file_whose_model_has_changed_is_fitted_again_and_keeps_its_draws(name, tmp_path):
+    fit, saved = bpe.load(SAVED / f"{name}.nc"), heavy("arviz").from_netcdf(SAVED / f"{name}.nc")
+    fit.save(tmp_path / "again.nc")
+    for opened in (fit, bpe.load(tmp_path / "again.nc")):
+        assert "refitted" in made_up.codes(opened)
+        for group, variable in (("posterior", "psi"), ("latent", "z"), ("predictions", "accuracy")):
+            np.testing.assert_array_equal(
+                opened.idata[f"{group}_v1"][variable], saved[group][variable]
+            )
+        np.testing.assert_array_equal(
+            opened.idata["observed_data"]["k"], saved["observed_data"]["k"]
+        )
+        before = saved["predictions"]["accuracy"].sel(size=1)
+        assert opened.accuracy(1).mean() == pytest.approx(
+            float(before.mean()), abs=float(before.std())
+        )
+
+
+def test_results_pickled_by_the_first_release_still_work():
+    old = pickle.loads(gzip.decompress((SAVED / "v1-results.pkl.gz").read_bytes()))
+    assert old["size"].to_dict()["target"]["members"] == "fresh"
+    assert "Back-test" in repr(old["check"])
+    assert old["pe"].accuracy(101).mean() == pytest.approx(old["mean"])
+    for fit in (old["fit"], old["plurality"], old["comparison"].fits["a"]):
+        assert "refitted" in made_up.codes(fit)
+        assert fit.accuracy(1).mean() == pytest.approx(fit.study.votes.accuracy(1), abs=0.04)
+    assert len(old["comparison"].overtakes()) == 1
+
+
+def test_a_fit_pickles():
+    fit = FITS["everything"]()
+    assert pickle.loads(pickle.dumps(fit)).to_dict([777]) == fit.to_dict([777])
+
+
+def test_a_fit_keeps_the_constants_that_it_was_made_with(tmp_path, monkeypatch):
+    monkeypatch.setattr(flexible, "Constants", partial(flexible.Constants, nodes=40, waves=5))
+    fit = bpe.fit(made_up.urn_votes(100))
+    fit.save(tmp_path / "fit.nc")
+    monkeypatch.undo()
+    np.testing.assert_array_equal(bpe.load(tmp_path / "fit.nc").accuracy(99), fit.accuracy(99))
 
 
 def test_a_newer_file_says_to_upgrade(path, tmp_path):
     with h5netcdf.File(shutil.copy(path, tmp_path), "a") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(bpe.InputError, match=r"version 2.*Upgrade"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(bpe.InputError, match=r"version 3.*Upgrade"):
         bpe.load(tmp_path / "fit.nc")
 
 

@@ -87,6 +87,8 @@ def check_exact(predictor: Predictor, rule: Rule) -> ExactCheck:
     return ExactCheck(
         [None, *tally.group_names][at[0]],
         int(np.append(few, tally.max_votes)[at[1]]),
-        *(float(values[at]) for values in (forecast, observed, gaps)),
+        float(forecast[at]),
+        float(observed[at]),
+        float(gaps[at]),
         float(limits[at[0]]),
     )

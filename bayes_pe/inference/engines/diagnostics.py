@@ -1,6 +1,6 @@
 """R̂ and the effective sample size, as in Vehtari et al. (2021).
 
-These are ArviZ's figures, and a test holds them to it. Importing ArviZ would take longer than a fit.
+These are ArviZ's figures, and a test holds them to it. Importing it takes longer than a fit.
 """
 
 from collections.abc import Iterable

@@ -49,7 +49,8 @@ def run_hmc(
     """Sample, with more effort if need be. The `latent` variables are not diagnosed."""
     with np.errstate(all="ignore"):
         state, root, step = _warm_up(density, max(chains, WALKERS), rng)
-        state, moves = state.take(np.arange(chains)), []
+        state = state.take(np.arange(chains))
+        moves: list[tuple[NDArray[Any], ...]] = []
         for effort in EFFORTS:
             while len(moves) < effort * draws:
                 found = _move(density, state, root, step, rng)

@@ -1,4 +1,4 @@
-"""The flexible model's constants. They are saved with a fit; docs/benchmarks.md has their effects."""
+"""The flexible model's constants, which are saved with a fit. docs/benchmarks.md tests them."""
 
 from dataclasses import dataclass
 
@@ -26,14 +26,14 @@ class Constants:
     max_scale: float = 2.0
     #: The same guess and weight for a ladder's bell. Votes can show that examples differ, but
     #: never that they are alike, so its scale is `bell_margin` times what they show.
-    bell_scale: float = 4.0
+    bell_scale: float = 2.5
     bell_weight: float = 0.3
-    bell_margin: float = 1.6
+    bell_margin: float = 2.0
     #: How fast a bell's centre may move with the hit rate, beside the bell's own scale.
-    slope: float = 1.5
+    slope: float = 1.0
     #: The mean slope along each ladder: most often one rival leads a long tail.
     lead_mean: float = 2.0
     packing_mean: float = -3.0
     #: The most examples' worth that a group's counts are given, and that the wrong answers are.
     max_worth: int = 20_000
-    max_wrong_worth: int = 1000
+    max_wrong_worth: int = 500

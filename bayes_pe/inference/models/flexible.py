@@ -143,9 +143,8 @@ class FlexibleModel(Model):
 
     def clipped(self, draws: Draws, sizes: NDArray[Any]) -> NDArray[np.float64]:
         grid = self.space.grid
-        return (
-            np.any([grid.run_at(g, sizes) > run for g, run in enumerate(grid.runs)], axis=0) * 1.0
-        )
+        longer = [grid.run_at(group, sizes) > run for group, run in enumerate(grid.runs)]
+        return np.asarray(np.any(longer, axis=0), float)
 
     def _space(self, tally: Tally) -> Space:
         return Space.of(Evidence.of_counts(tally, self.worth(tally)), 1, self.constants)

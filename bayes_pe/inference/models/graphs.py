@@ -73,13 +73,13 @@ def flexible_graph(space: Space, values: Mapping[str, Any], tally: Tally) -> pm.
             log_w = pt.dot(x[:, start : (start := start + ladder.width)], data[f"{name}_terms"].T)
             log_w = log_w.reshape((groups, ladder.levels, knots)).transpose(0, 2, 1)
             ladders[name] = pt.special.softmax(log_w, axis=2)
-        traits = {1: ladders.get("abstention"), 2: ladders.get("lead")}
+        traits: dict[int, Any] = {1: ladders.get("abstention"), 2: ladders.get("lead")}
         if "packing" in ladders:
             pairs = traits[2][..., None] * ladders["packing"][:, :, None]
             traits[2] = pairs.reshape((groups, knots, -1))
         traits = {axis: w for axis, w in traits.items() if w is not None}
 
-        rows = 1.0
+        rows: Any = 1.0
         for at, w in enumerate([*weights, *traits.values()]):
             by_key = pt.matmul(data[f"table_{at}"], w.transpose(0, 2, 1))
             rows = rows * by_key.reshape((-1, knots))[data[f"index_{at}"]]

@@ -22,23 +22,9 @@ EXACT = 32
 OPEN = 1_000_000
 #: Equal rivals have leads of ½, ⅓, ¼ and so on, which must be among these exactly.
 LEADS = (
-    *(
-        0.0004,
-        0.002,
-        0.006,
-        0.015,
-        0.03,
-        0.05,
-        0.07,
-        1 / 10,
-        1 / 8,
-        1 / 6,
-        1 / 5,
-        1 / 4,
-        0.29,
-        1 / 3,
-    ),
-    *(0.39, 0.445, 1 / 2, 0.555, 0.61, 0.67, 0.73, 0.79, 0.85, 0.9, 0.95, 0.98, 1.0),
+    *(0.0004, 0.002, 0.006, 0.015, 0.03, 0.05, 0.075, 1 / 10, 1 / 8, 1 / 7, 1 / 6, 0.183, 1 / 5),
+    *(0.225, 1 / 4, 0.275, 0.305, 1 / 3, 0.365, 0.4, 0.433, 0.467, 1 / 2, 0.54, 0.585, 0.63, 0.68),
+    *(0.73, 0.79, 0.85, 0.9, 0.95, 0.98, 1.0),
 )
 #: The share of the rest that the runners-up take, and the most that each has, beside the leader.
 PACKINGS = ((0, 1), (1, 0.25), (0.3, 1), (1, 0.5), (0.65, 1), (1, 0.72), (1, 1))
@@ -66,8 +52,11 @@ class Rivals:
         lead, (packed, height) = np.repeat(leads, len(packings)), np.tile(packings.T, len(leads))
         even = (1 - lead) / (wrong - 1)
         most = np.maximum(height * lead, even)
-        runners = np.clip(np.round(packed * (1 - lead) / most), 1, wrong - 1)
-        runner = np.minimum(packed * (1 - lead) / runners + (1 - packed) * even, most)
+        wanted = packed * (1 - lead) / most
+        runners = np.clip(np.round(wanted), 1, wrong - 1)
+        # Runners-up are at their full height, unless there is far too little for one.
+        runner = np.where(wanted > 0.55, most, packed * (1 - lead) + (1 - packed) * even)
+        runner = np.minimum(np.minimum(runner, most), (1 - lead) / runners)
         rest = wrong - 1 - runners
         tail = np.maximum(1 - lead - runners * runner, 0) / np.maximum(rest, 1)
         runner = np.where(rest > 0, runner, even)

@@ -86,12 +86,12 @@ def _of_cast(
             else rivals.credit(right, size - right, rule.ties == "split")
         )
         return np.asarray(grid.pmf(group, size, right[:, None], cast).T @ credit)
-    right, variance = size * grid.rates * cast, grid.variance(group, size, cast)[:, None]
+    mean, variance = size * grid.rates * cast, grid.variance(group, size, cast)[:, None]
     if rivals is None:
         # The number of counts that lose, with a tie counted in part, is where the bar lies.
-        ahead = right[:, None] + 0.5 - np.sum(1 - credit_by_count(rule, size, cut))
+        ahead = mean[:, None] + 0.5 - np.sum(1 - credit_by_count(rule, size, cut))
     else:
-        leader, own = rivals.leader(size - right)
-        ahead = right[:, None] + rule.tie_credit - leader
+        leader, own = rivals.leader(size - mean)
+        ahead = mean[:, None] + rule.tie_credit - leader
         variance = own + variance * (1 + rivals.shares[0]) ** 2
-    return np.asarray(ndtr(ahead / np.sqrt(variance + 1e-12)) * (right > 0)[:, None])
+    return np.asarray(ndtr(ahead / np.sqrt(variance + 1e-12)) * (mean > 0)[:, None])

@@ -29,7 +29,7 @@ def untempered(posterior: Posterior, accuracy: NDArray[Any]) -> NDArray[np.float
     A likelihood raised to the power β leaves out λ = 1/β − 1 times its own information. Taking the
     posterior as normal, that is a Kalman update. Along an axis of the cells' probabilities whose
     variance is v times the capped sampling variance, deviations shrink by 1/√(1 + vλ), and the mean
-    moves vλ/(1 + vλ) of the way to the counts. Where the prior decides, doubt about the shape stays.
+    moves vλ/(1 + vλ) of the way to the counts. Where the prior decides, the doubt stays.
     """
     tally, worth = posterior.tally, posterior.model.worth(posterior.tally)
     totals, used = tally.by_group(tally.effective), tally.by_group(worth)

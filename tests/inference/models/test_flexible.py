@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -74,3 +76,29 @@ def test_the_smallest_and_most_extreme_tables_give_a_forecast(table, model):
         np.mean(table), abs=0.45 if len(table) < 5 else 0.04
     )
     assert "Forecast from" in repr(fit)
+
+
+def test_counts_out_of_a_million_are_hit_rates_known_exactly():
+    rates = made_up.beta_rates(300)
+    fit = bpe.fit(bpe.Votes.from_counts(np.random.default_rng(0).binomial(10**6, rates), 10**6))
+    for size in (1, 25, 10**6):
+        assert holds(fit, size, stats.betabinom.sf(size // 2, size, 4, 2))
+    assert "misfit" not in made_up.codes(fit)
+
+
+def test_the_cap_on_worth_keeps_the_engine_working_and_is_undone_in_the_forecast():
+    """Lumpy counts of 49 million examples: the model cannot match them to the last digit."""
+    histogram = "correct,n,examples\n1,3,9000000\n2,3,15000000\n3,3,25000000\n"
+    fit = bpe.fit(bpe.read_tally(io.StringIO(histogram)), engine="hmc")
+    assert "convergence" not in {note.kind for note in fit.notes}
+    assert fit.accuracy(3).mean() == pytest.approx(40 / 49, abs=0.05)
+    assert "misfit" in made_up.codes(fit)
+
+
+def test_past_the_cap_the_interval_at_the_pilots_size_is_the_counts_own():
+    rng = np.random.default_rng(0)
+    counts = rng.binomial(9, np.where(rng.random(2_000_000) < 0.7, 0.8, 0.3))
+    draws, exact = bpe.fit(bpe.Votes.from_counts(counts, 9)).accuracy(9), np.mean(counts > 4)
+    error = np.sqrt(exact * (1 - exact) / len(counts))
+    assert draws.mean() == pytest.approx(exact, abs=2 * error)
+    assert 0.7 < draws.std() / error < 2

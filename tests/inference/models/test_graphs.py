@@ -1,4 +1,4 @@
-"""The fast engine against NUTS on the graph that defines the model."""
+"""The fast engine against the graph that defines the model."""
 
 from dataclasses import replace
 
@@ -7,7 +7,8 @@ import pytest
 
 import bayes_pe as bpe
 from bayes_pe.inference.compat import heavy
-from bayes_pe.inference.models.flexible import FlexibleModel
+from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
+from bayes_pe.inference.engines import run
 from tests import made_up
 
 
@@ -17,9 +18,43 @@ def votes(members, seed):
     return made_up.plurality_votes(chances, members, 0.1, seed, groups=np.arange(300) % 2)
 
 
+@pytest.mark.parametrize(
+    ("model", "given"),
+    [
+        (FlexibleModel, made_up.urn_votes(200)),
+        (FlexibleModel, made_up.two_class_votes(examples=200)),
+        (PluralityModel, made_up.plurality_votes(made_up.answer_chances(200, 3), 40)),
+        (PluralityModel, votes(9, 0)),
+    ],
+)
+def test_the_fast_engines_density_gradient_and_variables_are_the_graphs(model, given):
+    tally = given.tally().regroup(groups=True, classes=len(given.classes) == 2)
+    model, rng = model(tally), np.random.default_rng(0)
+    density, graph = model.density(tally), model.build(tally)
+    normal = [v for v in graph.free_RVs if v.name != "group_share"]
+    logp = graph.logp([*normal, *graph.potentials])
+    slopes = heavy("pytensor").grad(logp, [graph.rvs_to_values[v] for v in normal])
+    named = [v for v in graph.deterministics if tally.n_groups == 1 or "group" in v.name]
+    outputs = [logp, *slopes, *graph.replace_rvs_by_values(named)]
+    evaluate = graph.compile_fn(
+        outputs, inputs=graph.value_vars, on_unused_input="ignore", mode="FAST_COMPILE"
+    )
+
+    points = density.mode[:, None] + density.root @ rng.normal(size=(len(density.mode), 3))
+    (values, gradients), variables = density.evaluate(points), density.variables(points, rng)
+    for at in range(3):
+        point = graph.initial_point() if tally.n_groups > 1 else {}
+        value, *rest = evaluate(point | {v.name: variables[v.name][at] for v in normal})
+        assert value + len(points) * np.log(2 * np.pi) / 2 == pytest.approx(values[at], abs=1e-7)
+        gradient = np.concatenate([slope.ravel() for slope in rest[: len(normal)]])
+        np.testing.assert_allclose(gradients[:, at], gradient, rtol=1e-7, atol=1e-7)
+        for variable, expected in zip(named, rest[len(normal) :], strict=True):
+            np.testing.assert_allclose(variables[variable.name][at], expected, rtol=1e-8)
+
+
 def test_the_fast_engine_and_nuts_agree_and_nuts_is_the_fall_back(monkeypatch):
-    fast = bpe.fit(votes(9, 0), draws=1500)
-    nuts = bpe.fit(votes(9, 0), engine="nutpie", draws=1500, chains=2, tune=500)
+    fast = bpe.fit(votes(9, 0), draws=600)
+    nuts = bpe.fit(votes(9, 0), engine="nutpie", draws=1000, chains=2, tune=500)
     assert (fast.engine, nuts.engine) == ("hmc", "nutpie")
     pairs = [
         (f.study.posterior.draws[name] for f in (fast, nuts))
@@ -31,12 +66,12 @@ def test_the_fast_engine_and_nuts_agree_and_nuts_is_the_fall_back(monkeypatch):
         np.testing.assert_allclose(ours.std(axis=0), theirs.std(axis=0), rtol=0.15)
     assert {v.name for v in fast.model.free_RVs} <= fast.study.posterior.draws.keys()
 
-    sample = FlexibleModel.sample
+    sample = run.run_hmc
 
     def stuck(*args):
         return replace(sample(*args), diagnostics={"r_hat": 1.5, "ess": 10.0})
 
-    monkeypatch.setattr(FlexibleModel, "sample", stuck)
+    monkeypatch.setattr(run, "run_hmc", stuck)
     monkeypatch.setattr(heavy("nutpie"), "compile_pymc_model", None)
     again = bpe.fit(votes(6, 1), chains=2, tune=300)
     assert (again.engine, again.diagnostics["fell_back_from"]) == ("nutpie", "hmc")

@@ -1,14 +1,10 @@
-from collections import Counter
-from itertools import product
-
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.optimize import approx_fprime
+from scipy.optimize import minimize
 
 import bayes_pe as bpe
-from bayes_pe.inference.models import wrong_urn
-from bayes_pe.inference.models.rivals import Rivals
+from bayes_pe.inference.models.flexible import PluralityModel
 from tests import made_up
 
 CHANCES = made_up.answer_chances(2500, 6)
@@ -38,10 +34,10 @@ def test_a_strict_majority_and_pass_at_n_follow_the_right_answers_share(fit):
     )
 
 
-def test_the_curve_is_smooth_where_simulation_gives_way_to_the_normal(fit):
+def test_the_curve_is_smooth_where_the_exact_sum_gives_way_to_the_normal(fit):
     for rule in ({}, {"ties": "wrong"}):
         assert (
-            np.abs(np.diff(fit.summary([127, 128, 129, 256, 257], **rule)["mean"])[[0, 1, 3]]).max()
+            np.abs(np.diff(fit.summary([63, 64, 65, 256, 257], **rule)["mean"])[[0, 1, 3]]).max()
             < 0.003
         )
 
@@ -108,40 +104,49 @@ def test_the_order_of_an_examples_votes_never_matters():
     np.testing.assert_array_equal(first.accuracy(32), second.accuracy(32))
 
 
-def test_a_fixed_set_of_wrong_answers_has_the_dirichlet_multinomial_likelihood():
-    tally = bpe.Votes.from_predictions([list("bbbcca"), list("bcdbcd")], ["a", "a"]).tally()
-    found = wrong_urn.likelihood_by_level(tally, "wrong_agreement", np.arange(2))
-    for row, wrong in zip(found, tally.patterns.wrong, strict=True):
-        expected = [
-            stats.dirichlet_multinomial.pmf(wrong, [a / 3] * 3, wrong.sum())
-            for a in wrong_urn.urn_levels(tally)[0]
-        ]
-        np.testing.assert_allclose(row, expected / np.max(expected), rtol=1e-8)
+def voters(chances, members=15, examples=3000):
+    return made_up.plurality_votes(
+        np.resize(chances, (examples, len(chances[0]))), members, anonymous=True
+    )
 
 
-def test_the_mixtures_gradient_matches_finite_differences():
-    tally = made_up.plurality_votes(CHANCES[:100], 8, 0.2, open_ended=True).tally()
-    for mix in wrong_urn.mixtures(tally):
-        z = np.random.default_rng(0).normal(size=2 * mix.features.shape[1])
-        expected = approx_fprime(z, lambda x, mix=mix: mix.likelihood(x[:, None])[0][0])
-        np.testing.assert_allclose(mix.likelihood(z[:, None])[1][:, 0], expected, atol=1e-4)
+KINDS = {
+    "even over eight": [[0.35] + [0.65 / 7] * 7],
+    "two equal rivals": [[0.37, 0.315, 0.315, 0, 0, 0]],
+    "three equal rivals": [[0.31, 0.23, 0.23, 0.23, 0, 0]],
+    "a strong rival on hard examples only": [[0.25, 0.65] + [0.025] * 4, [0.5] + [0.1] * 5],
+}
 
 
-@pytest.mark.parametrize("rule", [bpe.Rule(), bpe.Rule(ties="wrong"), bpe.Rule("majority")])
-def test_particles_need_the_votes_that_enumeration_says(rule):
-    """Long pilots pin the chances of two rivals and of failure at 50%, 30% and 20%."""
-    row = ["b"] * 2500 + ["c"] * 1500 + ["ERR"] * 1000 + ["a"]
-    tally = bpe.Votes.from_predictions([row], ["a"], open_ended=False).tally()
-    mixes = {m.name: np.ones((wrong_urn.BANDS, len(m.values))) for m in wrong_urn.mixtures(tally)}
-    rivals = Rivals(tally, np.zeros(20_000, int), mixes, np.random.default_rng(0))
-    failing = rivals.chances[-1].mean()
-    chances = {"b": (1 - failing) * 5 / 8, "c": (1 - failing) * 3 / 8, "-": failing}
-    needed = rivals.needed(6, rule, np.full(20_000, 0.5))
-    for right in range(7):
-        expected = 0.0
-        for others in product(chances, repeat=6 - right):
-            b, c = (Counter(others)[answer] for answer in "bc")
-            bar, tied = (b + c, 1) if rule.by_share else (max(b, c), 1 + (b == c))
-            credit = (right > bar) + (right == bar > 0) * (rule.ties == "split") / (1 + tied)
-            expected += np.prod([chances[vote] for vote in others]) * credit
-        assert np.clip(right + 1 - needed, 0, 1).mean() == pytest.approx(expected, abs=0.012)
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_shape_of_wrong_answers_is_forecast_at_and_far_beyond_the_pilot(kind):
+    fit, chances = bpe.fit(voters(KINDS[kind]), draws=200), np.array(KINDS[kind])
+    truth = np.array([made_up.simulated_plurality(chances, n, 200_000) for n in (15, 64)])
+    table = fit.summary([15, 64], ci_prob=0.99)
+    assert np.all(np.abs(table["mean"] - truth) < [0.015, 0.035])
+    assert np.all((table["lower"] - 0.002 < truth) & (truth < table["upper"] + 0.002))
+    assert fit.gain(15, 64)["mean"] == pytest.approx(truth[1] - truth[0], abs=0.025)
+    assert "misfit" not in made_up.codes(fit)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_engine_starts_from_the_mode_that_bfgs_finds(kind):
+    tally = voters(KINDS[kind]).tally().regroup(groups=False, classes=False)
+    density = PluralityModel(tally).density(tally)
+
+    def depth(z):
+        value, gradient = density.evaluate(z[:, None])
+        return -value[0], -gradient[:, 0]
+
+    with np.errstate(all="ignore"):
+        found = minimize(depth, 0 * density.mode, jac=True, method="BFGS")
+    assert depth(density.mode)[0] < found.fun + 1
+
+
+def test_groups_with_different_rivals_get_their_own():
+    chances = np.resize([[0.35, 0.59] + [0.015] * 4, [0.35] + [0.13] * 5], (1200, 6))
+    votes = made_up.plurality_votes(chances, 12, anonymous=True, groups=["a", "b"] * 600)
+    truth = [made_up.simulated_plurality(chances[[g]], 12, 100_000) for g in (0, 1)]
+    np.testing.assert_allclose(
+        bpe.fit(votes, draws=100).by_group([12])["mean"][:2], truth, atol=0.04
+    )

@@ -139,6 +139,36 @@ def test_an_examples_chance_is_its_posterior_predictive(model):
     np.testing.assert_allclose(table["chance"], expected, atol=0.02 if model == "pe" else 0.07)
 
 
+def test_a_gain_is_the_difference_within_each_draw(fit):
+    before, after = fit.accuracy([8, 64]).transpose("size", ...).to_numpy()
+    gain = fit.gain(8, 64, ci_prob=0.8)
+    np.testing.assert_allclose(
+        gain, [np.mean(after - before), *np.quantile(after - before, [0.1, 0.9])]
+    )
+    truth = stats.betabinom.sf(31, 63, 4, 2) - stats.betabinom.sf(3, 7, 4, 2)
+    assert fit.gain(8, 64, 0.99)["lower"] < truth < fit.gain(8, 64, 0.99)["upper"]
+    assert fit.gain(8, 8).tolist() == [0, 0, 0]
+
+
+def test_the_gain_over_the_pilot_is_in_the_page_and_the_record(fit):
+    (row,), gain = fit.to_dict([5, 101])["gain"], fit.gain(15, 101)
+    assert row == {"size": 101, "over": 15, **gain.to_dict()}
+    words = " ".join(fit.page([5, 101]).text().split())
+    assert f"the pilot's 15 to 101 changes accuracy by {100 * gain['mean']:+.1f} points" in words
+    assert fit.to_dict([15])["gain"] == []
+
+
+def test_examples_of_next_to_no_weight_count_for_nothing():
+    table, weights = made_up.table(np.repeat([0.9, 0.3], 400), 9), np.repeat([1, 1e-200], 400)
+    fit = bpe.fit(bpe.Votes.from_correct(table, weights=weights, groups=weights < 1))
+    for members in ("fresh", "these"):
+        assert fit.accuracy(1, members=members).mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_cost_of_next_to_nothing_buys_any_size(fit):
+    assert fit.recommend_size(cost=1e-320, budget=1).max_size == 1_000_000
+
+
 def test_costs_give_a_cost_at_each_size():
     table = bpe.fit(made_up.urn_votes(costs=np.arange(15.0))).summary([10, 100])
     assert table["cost"].tolist() == [70, 700]
@@ -152,6 +182,9 @@ def test_costs_give_a_cost_at_each_size():
         (lambda fit: fit.summary([5], members="all"), "members"),
         (lambda fit: fit.summary([5], metric="recall"), "true class"),
         (lambda fit: fit.summary([5], test_size=0), "test_size"),
+        (lambda fit: fit.summary([5], test_size=10**20), "test_size can be at most"),
+        (lambda fit: fit.gain(0, 5), "size and to"),
+        (lambda fit: made_up.urn_votes(weights=np.full(600, 1e-200)), "divide them"),
         (lambda fit: fit.by_group([5]), "groups="),
         (lambda fit: bpe.fit(np.ones((3, 3))), "from_correct"),
         (lambda fit: bpe.fit(fit.study.votes, "beta"), "'flexible'"),
