@@ -111,9 +111,12 @@ def _replicates(posterior: Posterior, listed: NDArray[Any]) -> NDArray[np.int32]
     rng, cells = posterior.rng("predictive"), posterior.tally.cells[listed, :2]
     counts = np.empty((posterior.n_draws, len(listed)), np.int32)
     for group, n in np.unique(cells, axis=0):
-        examples, k = np.flatnonzero((cells == (group, n)).all(axis=1)), np.arange(n + 1)
-        chances = np.exp(posterior.model.log_prob(posterior.draws, 0 * k + group, 0 * k + n, k))
-        times = rng.multinomial(len(examples), chances / chances.sum(axis=1, keepdims=True))
-        ordered = np.tile(k, len(times)).repeat(times.ravel()).reshape(len(times), -1)
-        counts[:, examples] = rng.permuted(ordered, axis=1)
+        examples = np.flatnonzero((cells == (group, n)).all(axis=1))
+        edges, chances = posterior.count_chances(posterior.draws, group, n)
+        times = rng.multinomial(len(examples), chances)
+        ordered = np.tile(np.arange(times.shape[1]), len(times)).repeat(times.ravel())
+        ranges = rng.permuted(ordered.reshape(len(times), -1), axis=1)
+        counts[:, examples] = (
+            ranges if len(edges) > n + 1 else rng.integers(edges[ranges], edges[ranges + 1])
+        )
     return counts

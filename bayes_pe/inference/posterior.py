@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from bayes_pe.inference.models.contract import Model
 from bayes_pe.inference.sample import Draws, Sample, stream
 from bayes_pe.votes import Tally
+
+_EVERY_COUNT = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,24 @@ class Posterior:
     def cell_log_prob(self) -> NDArray[np.float64]:
         """log P of each occupied cell, as (draw, cell)."""
         return self.model.log_prob(self.draws, *self.tally.cells.T)
+
+    def count_chances(self, draws: Draws, group: int, n: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Edges that cut 0..n into ranges of counts, and each range's chance as (draw, range).
+
+        With few votes each count is a range. With many, a range is judged by its middle; they are
+        narrowest at the ends and where the examples are.
+        """
+        edges = np.arange(n + 2)
+        if n > _EVERY_COUNT:
+            shares, ends = self.tally.k / np.maximum(self.tally.n, 1), np.geomspace(1, n / 2, 24)
+            seen = np.linspace(
+                *np.clip(np.array([-0.1, 1.1]) * np.ptp(shares) + shares.min(), 0, 1), 96
+            )
+            cuts = [[0, n + 1], ends, n + 1 - ends, n * seen, np.linspace(0, n, 48)]
+            edges = np.unique(np.concatenate(cuts).round().astype(int))
+        k = (edges[:-1] + edges[1:] - 1) // 2
+        chances = np.exp(self.model.log_prob(draws, 0 * k + group, 0 * k + n, k)) * np.diff(edges)
+        return edges, chances / chances.sum(axis=1, keepdims=True)
 
     def rng(self, purpose: str) -> np.random.Generator:
         return stream(self.seed, purpose)

@@ -70,11 +70,11 @@ def check_counts(posterior: Posterior) -> CountCheck:
         asked = np.bincount(tally.n[cells], worth[cells])
         means: Any = 0.0
         for n in np.flatnonzero(asked):
-            k = np.arange(n + 1)
-            chances = np.exp(
-                posterior.model.log_prob(posterior.few_draws, 0 * k + group, 0 * k + n, k)
-            )
-            means = means + asked[n] * sum_by(place(k / max(int(n), 1)), chances.T, len(shares))
+            edges, chances = posterior.count_chances(posterior.few_draws, group, n)
+            # Each bin starts at a count, and takes its part of the range that this falls in.
+            starts = np.ceil(n * (shares[1:] - step / 2 - 1e-9 * step))[:, None]
+            before = np.clip((starts - edges[:-1]) / np.diff(edges), 0, 1)
+            means = means + asked[n] * np.diff(before, axis=0, prepend=0, append=1) @ chances.T
         seen.append(observed)
         expected.append(means.T)
 

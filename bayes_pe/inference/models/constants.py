@@ -35,5 +35,5 @@ class Constants:
     lead_mean: float = 2.0
     packing_mean: float = -3.0
     #: The most examples' worth that a group's counts are given, and that the wrong answers are.
-    max_worth: int = 20_000
+    max_worth: int = 3000
     max_wrong_worth: int = 500

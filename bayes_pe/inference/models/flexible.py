@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -115,9 +115,11 @@ class FlexibleModel(Model):
     def accuracy(
         self, draws: Draws, sizes: NDArray[Any], rule: Rule, cuts: NDArray[Any]
     ) -> NDArray[np.float64]:
+        # Groups with the same run and cut have the same table.
+        runs, table = self.space.grid.runs, cache(partial(self._wins, rule))
         means = [
-            [draws["mixes"].mean(group, self._wins(group, size, rule, cut)) for size in sizes]
-            for group, cut in enumerate(cuts)
+            [draws["mixes"].mean(g, table(runs.index(runs[g]), n, cut)) for n in sizes]
+            for g, cut in enumerate(cuts)
         ]
         return np.clip(np.transpose(means, (2, 0, 1)), 0, 1)
 
@@ -128,7 +130,7 @@ class FlexibleModel(Model):
         result = np.empty((len(rows), len(sizes)))
         for group, cut in enumerate(cuts):
             weights, own = draws["mixes"].averaged(group), np.flatnonzero(rows[:, 0] == group)
-            tables = [weights * self._wins(group, size, rule, cut) for size in sizes]
+            tables = [weights * self._wins(rule, group, size, cut) for size in sizes]
             for part in blocks(len(own), weights[0].size):
                 _, n, k, abstained, *wrong = rows[own[part]].T
                 counts = space.grid.pmf(group, n[:, None], k[:, None]) + FLOOR
@@ -157,7 +159,7 @@ class FlexibleModel(Model):
     def _mode(self) -> Mode:
         return find_mode(self.space, self._scales)
 
-    def _wins(self, group: int, size: int, rule: Rule, cut: float) -> NDArray[np.float64]:
+    def _wins(self, rule: Rule, group: int, size: int, cut: float) -> NDArray[np.float64]:
         space = self.space
         return wins(space.grid, group, space.rivals, space.abstaining, int(size), rule, cut)
 

@@ -90,7 +90,11 @@ def newton_step(
     root = _root(schur - np.einsum("gvi,gvj->ij", coupling, coupling))
     if varying.size:
         follows = -(roots @ coupling @ root).reshape(-1, size)
-        root = compact(sparse.block_array([[root, None], [follows, sparse.block_diag(roots)]]))
+        root = compact(
+            sparse.block_array(
+                [[root, None], [follows, sparse.block_diag(list(map(sparse.coo_array, roots)))]]
+            )
+        )
 
     direction = root @ (root.T @ prior.posterior(likelihood, point[:, None])[1])
     tried = point[:, None] + direction * _STRIDES

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayes_pe.inference.models.population import Ladder, TiltedBeta
+from bayes_pe.inference.models.population import Ladder, TiltedBeta, by_level
 from bayes_pe.votes.keyed import distinct
 
 #: No example is quite impossible, which keeps every logarithm finite.
@@ -92,7 +92,9 @@ class Likelihood:
             value = self._of_cells.ravel() @ np.log(chances).reshape(-1, x.shape[2])
             slope, others = self._of_cells / chances, []
         # By each log-weight: the examples attributed to it, less those expected there.
-        surplus = w * (self._by_knot.mT @ slope - self._of_groups)
+        surplus = by_level(self._by_knot.mT, slope)
+        surplus -= self._of_groups
+        surplus *= w
         gradient = self.hit_rates.pull_back(surplus, kept)
         return value, np.concatenate([gradient, *others], axis=1) if others else gradient
 

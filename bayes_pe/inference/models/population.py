@@ -24,6 +24,7 @@ class TiltedBeta:
     ----------
     terms : ndarray, (group, node, 2 + coefficient)
         Times (α, β, the tilt's coefficients), and plus `log_widths`, these are the log-weights.
+        Groups may all share one.
     floor : ndarray, (group, 1)
         The least ψ that the grid can resolve.
     """
@@ -35,15 +36,16 @@ class TiltedBeta:
     def weights(self, x: NDArray[Any]) -> tuple[NDArray[np.float64], Any]:
         """(group, node, point), and what `pull_back` needs."""
         p, excess = expit(x[:, 0]), np.exp(x[:, 1])
-        psi, natural = self.floor + excess, x.copy()
+        psi, natural = self.floor + excess, x.copy("K")
         natural[:, 0], natural[:, 1] = p / psi, (1 - p) / psi
-        log_w = self.terms @ natural + self.log_widths
+        log_w = by_level(self.terms, natural)
+        log_w += self.log_widths
         log_w[:, :: log_w.shape[1] - 1] -= np.log(natural[:, :2])
         return _softmax(log_w, 1), (natural[:, :2], p, excess / psi)
 
     def pull_back(self, surplus: NDArray[Any], kept: Any) -> NDArray[np.float64]:
         shapes, p, share = kept
-        gradient = self.terms.mT @ surplus
+        gradient = by_level(self.terms.mT, surplus)
         by_log = gradient[:, :2] * shapes - surplus[:, :: surplus.shape[1] - 1]
         both = by_log[:, 0] + by_log[:, 1]
         gradient[:, 0], gradient[:, 1] = by_log[:, 0] - p * both, -share * both
@@ -73,6 +75,14 @@ class Ladder:
 
     def pull_back(self, surplus: NDArray[Any]) -> NDArray[np.float64]:
         return np.asarray(self.terms.T @ surplus.reshape(len(surplus), len(self.terms), -1))
+
+
+def by_level(matrices: NDArray[Any], values: NDArray[Any]) -> NDArray[np.float64]:
+    """Their product as (group, level, point), laid out so that sums over levels are quick."""
+    if len(matrices) == 1 < len(values):
+        flat = matrices[0] @ values.swapaxes(0, 1).reshape(values.shape[1], -1)
+        return flat.reshape(len(flat), len(values), -1).swapaxes(0, 1)
+    return np.ascontiguousarray((matrices @ values).swapaxes(0, 1)).swapaxes(0, 1)
 
 
 def cosines(x: NDArray[Any], waves: int, length: float) -> NDArray[np.float64]:

@@ -22,6 +22,10 @@ from bayes_pe.votes.subsample import log_choose
 ABSTAINING = np.sin(np.linspace(0, np.pi / 2, 17)) ** 2
 #: The tilt is laid out for an urn at least this wide.
 _LEAST_PSI = 0.02
+#: Many groups share these many nodes and cosines of their own, or sampling would take minutes.
+_MOST_NODES, _MOST_WAVES = 2000, 100
+#: Past this many groups, the tilt is laid out and first fitted with them pooled.
+FEW_GROUPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +43,12 @@ class Space:
     def of(cls, evidence: Evidence, wrong_answers: int, constants: Constants) -> Self:
         group, n, k, abstained = evidence.rows[:, :4].T
         moments, most = Moments.of(group, n, k, evidence.worth), int((n + abstained).max())
+        nodes = int(np.clip(_MOST_NODES // len(moments.p), 24, constants.nodes))
         return cls(
             constants,
             evidence,
             moments,
-            HitRates.around(moments, most, constants.nodes, constants.negative_at),
+            HitRates.around(moments, most, nodes, constants.negative_at),
             rivals_among(wrong_answers) if wrong_answers > 1 else None,
             ABSTAINING if abstained.any() else ABSTAINING[:1],
         )
@@ -54,7 +59,10 @@ class Space:
 
     @cached_property
     def hit_rates(self) -> TiltedBeta:
-        grid, found = self.grid, self.moments
+        grid, found, rows = self.grid, self.moments, self.evidence.rows
+        if self.groups > FEW_GROUPS:
+            # A tilt laid out for each of many groups would fit the noise in their moments.
+            found = Moments.of(0 * rows[:, 0], rows[:, 1], rows[:, 2], self.evidence.worth)
         floor, base = np.interp(found.p, grid.rates, grid.psi)[:, None], grid.beta_terms[:, :2]
         urn = TiltedBeta(base[None], grid.beta_terms[:, 2:], floor)
         widest = np.clip(found.psi + 3 * found.psi_error, _LEAST_PSI, 20)
@@ -155,10 +163,10 @@ class Space:
         """By coordinate: its mean and its shared and own deviations; then those two's scales."""
         known, half = self.constants, np.sqrt(0.5)
         rows: list[Any] = [(*pair, 1, "", "group") for pair in (known.logit_p, known.log_psi)]
-        # With many groups, each has too few examples to need detail of its own.
-        own_waves = max(200 // self.groups, 2)
+        # The two spikes come last, and are the last detail that a group gives up.
+        own_waves = _MOST_WAVES // self.groups - 2
         for wave in range(known.waves + 2):
-            own = half * (wave < own_waves or wave >= known.waves)
+            own = half * (wave < own_waves or (wave >= known.waves and own_waves >= 0))
             rows.append((0, np.sqrt(1 - own**2), own, "tilt", "tilt"))
         for name, ladder in self.ladders.items():
             rows += [(getattr(known, f"{name}_mean", 0), 1, 0.3, name, name)] + [

@@ -1,15 +1,16 @@
 """The flexible model's highest mode, and the scales that its votes support."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from bayes_pe.inference.models.laplace import Prior, newton_step
-from bayes_pe.inference.models.space import Space
+from bayes_pe.inference.models.laplace import GroupLikelihood, Prior, newton_step
+from bayes_pe.inference.models.space import FEW_GROUPS, Space
 
 _TRIED, _CLIMBED, _MOST_STEPS = 48, 3, 60
 
@@ -26,13 +27,42 @@ class Mode:
 
 def find_mode(space: Space, given: Mapping[str, float] | None) -> Mode:
     """Climb from several starts, and carry on from the highest, with the scales unless `given`."""
-    scales = given or _guesses(space)
+    scales = dict(given or _guesses(space))
+    tuned, climb = set() if given else set(scales), partial(_climb, space, space.likelihood)
     with np.errstate(all="ignore"):
+        if space.groups > FEW_GROUPS:
+            return _of_many_groups(space, scales, tuned)
         starts = _starts(space, space.prior(scales))
         if len(starts) > 1:
-            modes = [_climb(space, scales, start, False, 0.3) for start in starts]
+            modes = [climb(scales, start, set(), 0.3) for start in starts]
             starts = [max(modes, key=lambda mode: mode.height).point]
-        return _climb(space, scales, starts[0], given is None, 0.02)
+        return climb(scales, starts[0], tuned)
+
+
+def _of_many_groups(space: Space, scales: dict[str, float], tuned: set[str]) -> Mode:
+    """The tilt comes from the groups pooled, and is held while they move apart.
+
+    Their joint mode is far from the posterior's bulk: it has a narrow urn under a steep tilt, which
+    magnifies each group's small freedom until that fits its noise.
+    """
+    start = _starts(space, space.prior(scales))[0]
+    start[len(space.prior(scales).mean) :] = 0
+    pooled = _climb(space, space.likelihood, scales | {"group": 1e-3}, start, tuned - {"group"})
+    tilt = slice(2, space.hit_rates.terms.shape[2])
+    held = space.prior(pooled.scales).coordinates(pooled.point[:, None])[:, tilt]
+
+    def likelihood(x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        x = x.copy()
+        x[:, tilt] = held
+        value, gradient = space.likelihood(x)
+        gradient[:, tilt] = 0
+        return value, gradient
+
+    scales = pooled.scales | {"group": scales["group"]}
+    apart = _climb(space, likelihood, scales, pooled.point, tuned - {"tilt"})
+    prior = space.prior(apart.scales)
+    point = np.where(space.scale_names(prior) == "tilt", pooled.point, apart.point)
+    return replace(apart, point=point, root=newton_step(space.likelihood, prior, point)[1])
 
 
 def _guesses(space: Space) -> dict[str, float]:
@@ -58,14 +88,20 @@ def _starts(space: Space, prior: Prior) -> list[NDArray[np.float64]]:
 
 
 def _climb(
-    space: Space, scales: Mapping[str, float], point: NDArray[Any], tune: bool, tolerance: float
+    space: Space,
+    likelihood: GroupLikelihood,
+    scales: Mapping[str, float],
+    point: NDArray[Any],
+    tuned: set[str],
+    tolerance: float = 0.02,
 ) -> Mode:
     prior = space.prior(scales)
     for turn in range(_MOST_STEPS):
-        point, root, height, gain = newton_step(space.likelihood, prior, point)
+        point, root, height, gain = newton_step(likelihood, prior, point)
         mode, moved = Mode(point, height, root, dict(scales)), 0.0
-        if tune and turn:
-            scales = _rescaled(space, mode, space.scale_names(prior))
+        if tuned and turn:
+            found = _rescaled(space, mode, space.scale_names(prior))
+            scales = mode.scales | {name: found[name] for name in tuned}
             before, prior = prior, space.prior(scales)
             ratio = before.scales / prior.scales
             point, moved = point * ratio, np.abs(np.log(ratio)).max()

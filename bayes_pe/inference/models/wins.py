@@ -31,9 +31,7 @@ def wins(
 
     The last axis has length 1 when the rivals do not matter.
     """
-    # Groups with the same run have the same table.
-    group, rule = grid.runs.index(grid.runs[group]), replace(rule, positive=None)
-    rivals = None if rule.by_share else rivals
+    rivals, rule = None if rule.by_share else rivals, replace(rule, positive=None)
     if rule.by_share and rule.abstain == "wrong":
         tables = [_of_cast(grid, group, None, size, rule, cut, 1 - rate) for rate in abstaining]
         return np.stack(tables, axis=1)

@@ -57,6 +57,6 @@ def test_the_tilt_leaves_the_urns_mean_and_variance_alone():
     x = np.zeros((1, 18, 17))
     x[:, :2], x[0, 2:, 1:] = np.log([[2], [1 / 6]]), 0.3 * np.eye(16)
     w = space.hit_rates.weights(x)[0][0]
-    assert np.abs(w[:, 1:] - w[:, :1]).sum(axis=0).max() > 0.1
+    assert np.abs(w[:, 1:] - w[:, :1]).sum(axis=0).max() > 0.05
     for power in (1, 2):
-        assert np.ptp(space.grid.rates**power @ w) < 0.004
+        assert np.ptp(space.grid.rates**power @ w) < 0.002
