@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import logit
 
 from bayes_pe.inference.models.laplace import GroupLikelihood, Prior, newton_step
 from bayes_pe.inference.models.space import FEW_GROUPS, Space
 
-_TRIED, _CLIMBED, _MOST_STEPS = 48, 3, 60
+_MOST_STEPS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,29 +25,39 @@ class Mode:
     root: Any
     scales: dict[str, float]
 
+    @property
+    def log_evidence(self) -> float:
+        """Laplace's approximation, up to a constant."""
+        root = self.root.toarray() if sparse.issparse(self.root) else self.root
+        return self.height + float(np.linalg.slogdet(root)[1])
+
 
 def find_mode(space: Space, given: Mapping[str, float] | None) -> Mode:
-    """Climb from several starts, and carry on from the highest, with the scales unless `given`."""
+    """The mode, with the scales that have the most evidence unless they are `given`.
+
+    It climbs from examples that differ in every way, and from examples whose rivals are all of the
+    one shape that fits best, which a climb from the first can miss.
+    """
     scales = dict(given or _guesses(space))
     tuned, climb = set() if given else set(scales), partial(_climb, space, space.likelihood)
+    start = _start(space, space.prior(scales))
     with np.errstate(all="ignore"):
         if space.groups > FEW_GROUPS:
-            return _of_many_groups(space, scales, tuned)
-        starts = _starts(space, space.prior(scales))
-        if len(starts) > 1:
-            modes = [climb(scales, start, set(), 0.3) for start in starts]
-            starts = [max(modes, key=lambda mode: mode.height).point]
-        return climb(scales, starts[0], tuned)
+            return _of_many_groups(space, scales, start, tuned)
+        modes = [climb(scales, start, tuned)]
+        if space.rivals is not None:
+            modes.append(climb(*_all_alike(space, scales, start, tuned), tuned))
+    return max(modes, key=lambda mode: mode.log_evidence)
 
 
-def _of_many_groups(space: Space, scales: dict[str, float], tuned: set[str]) -> Mode:
+def _of_many_groups(
+    space: Space, scales: dict[str, float], start: NDArray[Any], tuned: set[str]
+) -> Mode:
     """The tilt comes from the groups pooled, and is held while they move apart.
 
     Their joint mode is far from the posterior's bulk: it has a narrow urn under a steep tilt, which
     magnifies each group's small freedom until that fits its noise.
     """
-    start = _starts(space, space.prior(scales))[0]
-    start[len(space.prior(scales).mean) :] = 0
     pooled = _climb(space, space.likelihood, scales | {"group": 1e-3}, start, tuned - {"group"})
     tilt = slice(2, space.hit_rates.terms.shape[2])
     held = space.prior(pooled.scales).coordinates(pooled.point[:, None])[:, tilt]
@@ -71,20 +82,36 @@ def _guesses(space: Space) -> dict[str, float]:
     return scales | dict.fromkeys(space.ladders, known.bell_scale)
 
 
-def _starts(space: Space, prior: Prior) -> list[NDArray[np.float64]]:
-    """The hit rates start at their moments; the ladders, at the best of some draws of the prior."""
+def _start(space: Space, prior: Prior) -> NDArray[np.float64]:
+    """The prior's mean, with the hit rates at their moments."""
     found, size = space.moments, len(prior.mean)
     base = np.column_stack([logit(found.p), np.log(np.clip(found.psi, 0.002, 20))]) - prior.mean[:2]
     point = np.zeros(len(prior.scales))
     point[:2] = base.mean(axis=0) / prior.shared[:2]
-    if prior.varying.size:
+    if 1 < space.groups <= FEW_GROUPS:
         point[size:].reshape(prior.groups, -1)[:, :2] = (base - base.mean(axis=0)) / prior.own[:2]
-    if not space.ladders:
-        return [point]
-    tried, first = np.tile(point[:, None], _TRIED), space.hit_rates.terms.shape[2]
-    tried[first:size] = 0.7 * np.random.default_rng(0).standard_normal((size - first, _TRIED))
-    order = np.argsort(-prior.posterior(space.likelihood, tried)[0])
-    return [point, *tried[:, order[: _CLIMBED - 1]].T]
+    return point
+
+
+def _all_alike(
+    space: Space, scales: Mapping[str, float], start: NDArray[Any], tuned: set[str]
+) -> tuple[dict[str, float], NDArray[np.float64]]:
+    """Scales and a point whose bells are narrow, at the likeliest single shape of rivals."""
+    assert space.rivals is not None
+    rivals, scales, point = space.likelihood.traits[-1][0], dict(scales), start.copy()
+    log_chances = np.log(rivals.table).reshape(-1, rivals.table.shape[2])[rivals.index]
+    best = np.unravel_index(np.argmax(space.evidence.worth @ log_chances), space.rivals.shape)
+    for name, level, levels in zip(("lead", "packing"), best, space.rivals.shape, strict=True):
+        if name in space.ladders:
+            scales[name] = _narrowest(levels) if name in tuned else scales[name]
+            first = np.argmax(space.scale_names(space.prior(scales)) == name)
+            point[first : first + 2] = 2 * np.linspace(-1, 1, levels)[level], 1
+    return scales, point
+
+
+def _narrowest(levels: int) -> float:
+    """The scale of a bell about half a level wide; a narrower one is no different."""
+    return (levels - 1) ** 2 / 2
 
 
 def _climb(
@@ -93,7 +120,6 @@ def _climb(
     scales: Mapping[str, float],
     point: NDArray[Any],
     tuned: set[str],
-    tolerance: float = 0.02,
 ) -> Mode:
     prior = space.prior(scales)
     for turn in range(_MOST_STEPS):
@@ -105,7 +131,7 @@ def _climb(
             before, prior = prior, space.prior(scales)
             ratio = before.scales / prior.scales
             point, moved = point * ratio, np.abs(np.log(ratio)).max()
-        if turn and gain < tolerance and moved < 0.03:
+        if turn and gain < 0.02 and moved < 0.03:
             break
     return mode
 
@@ -119,8 +145,7 @@ def _rescaled(space: Space, mode: Mode, names: NDArray[Any]) -> dict[str, float]
         squares = np.sum((scale * mode.point[names == name]) ** 2)
         weight, most = known.scale_weight, known.max_scale
         if name in space.ladders:
-            # A bell much narrower than one level is no different.
-            weight, most = known.bell_weight, (space.ladders[name].levels - 1) ** 2 / 2
+            weight, most = known.bell_weight, _narrowest(space.ladders[name].levels)
             squares *= known.bell_margin**2
         squares += weight * guesses[name] ** 2
         scales[name] = min(float(np.sqrt(squares / (pinned + weight))), most)

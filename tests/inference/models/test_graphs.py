@@ -7,8 +7,8 @@ import pytest
 
 import bayes_pe as bpe
 from bayes_pe.inference.compat import heavy
-from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
 from bayes_pe.inference.engines import run
+from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
 from tests import made_up
 
 

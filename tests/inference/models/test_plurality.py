@@ -143,6 +143,13 @@ def test_the_engine_starts_from_the_mode_that_bfgs_finds(kind):
     assert depth(density.mode)[0] < found.fun + 1
 
 
+def test_four_equal_rivals_are_not_taken_for_a_leader_and_three_runners_up():
+    chances = np.tile([0.25] + [0.75 / 4] * 4 + [0] * 5, (2000, 1))
+    fit = bpe.fit(made_up.plurality_votes(chances, 32, open_ended=True, anonymous=True), draws=100)
+    truth = made_up.simulated_plurality(chances[:1], 256, 100_000)
+    assert fit.accuracy(256).mean() == pytest.approx(truth, abs=0.06)
+
+
 def test_groups_with_different_rivals_get_their_own():
     chances = np.resize([[0.35, 0.59] + [0.015] * 4, [0.35] + [0.13] * 5], (1200, 6))
     votes = made_up.plurality_votes(chances, 12, anonymous=True, groups=["a", "b"] * 600)

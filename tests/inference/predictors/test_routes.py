@@ -1,7 +1,6 @@
 """One answer, whichever way it is asked for."""
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
