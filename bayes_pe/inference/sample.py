@@ -67,7 +67,7 @@ class Sample:
     variables, stats : mapping of str to ndarray, (chain, draw, ...)
         The model's variables, and the sampler's statistics.
     diagnostics : dict
-        JSON-able; any of ``r_hat``, ``ess`` and ``divergences`` are judged by `problems`.
+        JSON-able; any of ``r_hat``, ``ess``, ``limit_ess`` and ``divergences`` are judged.
     dims : mapping of str to list of str
         Names of each variable's axes after chain and draw, where they are known.
     """
@@ -96,8 +96,8 @@ class Sample:
             notes.append(
                 ("r_hat", f"The chains disagree (R̂ = {found['r_hat']:.3f})", "more draws=")
             )
-        if not found.get("ess", MIN_ESS) >= MIN_ESS:
-            notes.append(("low_ess", f"The draws are worth only {found['ess']:.0f}", "more draws="))
+        if not (ess := min(found.get("ess", MIN_ESS), found.get("limit_ess", MIN_ESS))) >= MIN_ESS:
+            notes.append(("low_ess", f"The draws are worth only {ess:.0f}", "more draws="))
         if found.get("heaviest_cell", 0) > MAX_CELL_MASS:
             notes.append(("coarse_grid", "The quadrature grid is too coarse", "engine='nutpie'"))
         if self.diverged:

@@ -3,13 +3,26 @@
 These are ArviZ's figures, and a test holds them to it. Importing it takes longer than a fit.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
+
+
+def diagnose_model(
+    variables: Mapping[str, NDArray[Any]], latent: Collection[str]
+) -> dict[str, float]:
+    """`diagnose` for what a reader sees, and apart from it the ESS of a latent ``limit``.
+
+    That is the accuracy of an endless vote, the forecast that the counts pin down least.
+    """
+    report = diagnose(values for name, values in variables.items() if name not in latent)
+    if "limit" in latent and np.ptp(variables["limit"]) > 1e-4:
+        report["limit_ess"] = diagnose([variables["limit"]])["ess"]
+    return report
 
 
 def diagnose(variables: Iterable[NDArray[Any]]) -> dict[str, float]:

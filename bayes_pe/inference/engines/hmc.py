@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.inference.engines.diagnostics import diagnose
+from bayes_pe.inference.engines.diagnostics import diagnose_model
 from bayes_pe.inference.sample import Sample, SmoothDensity, by_chain
 
 #: Warm-up is short and wide: this many walkers, of which the chains then carry on.
@@ -46,7 +46,7 @@ def run_hmc(
     rng: np.random.Generator,
     latent: Collection[str] = (),
 ) -> Sample:
-    """Sample, with more effort if need be. The `latent` variables are not diagnosed."""
+    """Sample, with more effort if need be."""
     with np.errstate(all="ignore"):
         state, root, step = _warm_up(density, max(chains, WALKERS), rng)
         state = state.take(np.arange(chains))
@@ -60,11 +60,11 @@ def run_hmc(
                 np.stack(part, axis=1).reshape(chains, draws, effort, *part[0].shape[1:])
                 for part in zip(*moves, strict=True)
             )
-            stats = {"acceptance_rate": rates.mean(axis=2), "diverging": diverging.any(axis=2)}
+            stats = {"acceptance_rate": rates.mean(axis=2), "diverging": diverging[..., -1]}
             stats |= {"energy": energy[..., -1], "lp": lp[..., -1]}
             kept = points[:, :, -1].reshape(chains * draws, -1).T
             variables = by_chain(density.variables(kept, rng), chains)
-            report = diagnose(values for name, values in variables.items() if name not in latent)
+            report = diagnose_model(variables, latent)
             report |= {"divergences": int(stats["diverging"].sum()), "effort": effort}
             report |= {"acceptance": float(rates.mean()), "step_size": step}
             sample = Sample("hmc", variables, report, stats, density.dims)

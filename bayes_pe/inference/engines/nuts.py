@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_pe.errors import InputError
 from bayes_pe.inference.compat import heavy
-from bayes_pe.inference.engines.diagnostics import diagnose
+from bayes_pe.inference.engines.diagnostics import diagnose_model
 from bayes_pe.inference.models.contract import Model
 from bayes_pe.inference.sample import Sample
 from bayes_pe.votes import Tally
@@ -59,7 +59,7 @@ def run_nuts(
     names = [variable.name for variable in (*graph.free_RVs, *graph.deterministics)]
     variables = {name: posterior[name].to_numpy() for name in names}
     kept = {n: stats[n].to_numpy() for n in ("diverging", "energy", "lp", "logp") if n in stats}
-    report = diagnose(values for name, values in variables.items() if name not in model.latent)
+    report = diagnose_model(variables, model.latent)
     report["divergences"] = int(np.sum(kept.get("diverging", 0)))
     return Sample(engine, variables, report, kept, {n: posterior[n].dims[2:] for n in names})
 

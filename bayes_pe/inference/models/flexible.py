@@ -38,7 +38,7 @@ class FlexibleModel(Model):
 
     name = "flexible"
     fast_engine = "hmc"
-    latent = ("z", "group_z", "group_share")
+    latent = ("z", "group_z", "group_share", "limit")
 
     def __init__(
         self,
@@ -73,14 +73,16 @@ class FlexibleModel(Model):
     def data(self, tally: Tally) -> dict[str, Any]:
         space, prior = self.space, self.space.prior(self.scales)
         likelihood = space.likelihood
-        data = {name: getattr(prior, name) for name in ("mean", "shared", "own")}
-        data |= vars(space.hit_rates) | {"hats": space.hats, "worth": space.evidence.worth}
-        data["ends"] = np.eye(len(space.hats))[[0, -1]]
+        urn, groups = space.hit_rates, space.groups
+        data = {"mean": prior.mean, "shared": prior.shared, "log_widths": urn.log_widths[:, 0]}
+        data["terms"] = np.broadcast_to(urn.terms, (groups, *urn.terms.shape[1:])).copy()
+        data |= {"floor": np.resize(urn.floor, groups), "ends": np.eye(len(space.hats))[[0, -1]]}
+        data |= {"hats": space.hats, "worth": space.evidence.worth}
         for at, factor in enumerate([likelihood.counts, *(f for f, _ in likelihood.traits)]):
             data |= {f"table_{at}": factor.table, f"index_{at}": factor.index}
         data |= {f"{name}_terms": ladder.terms for name, ladder in space.ladders.items()}
         data |= {f"{name}_by_type": table for name, table in by_type(self.space).items()}
-        return data | ({"group_sizes": group_sizes(tally)} if tally.n_groups > 1 else {})
+        return data | ({"own": prior.own, "group_sizes": group_sizes(tally)} if groups > 1 else {})
 
     def build(self, tally: Tally) -> "pm.Model":
         heavy("pymc")
@@ -95,7 +97,7 @@ class FlexibleModel(Model):
 
     def prepare(self, draws: Draws, tally: Tally, seed: int) -> Draws:
         parts = [draws[n].reshape(len(draws[n]), -1) for n in ("z", "group_z") if n in draws]
-        x = self.space.prior(self.scales).coordinates(np.hstack(parts).T)
+        x = self.space.prior(self.scales).coordinates(np.ascontiguousarray(np.hstack(parts).T))
         return {**draws, "mixes": Mixes(self.space, x)}
 
     def log_prob(

@@ -58,13 +58,18 @@ def pe_graph(priors: Mapping[str, Any], values: Mapping[str, Any], tally: Tally)
 def flexible_graph(space: Space, values: Mapping[str, Any], tally: Tally) -> pm.Model:
     """See `population` for the weights, and `likelihood` for their sum over types."""
     graph, data, dims = _begin(tally, values)
-    groups, knots, varying = space.groups, len(space.knots), np.flatnonzero(values["own"])
-    graph.add_coords({"coordinate": range(len(values["own"])), "own_coordinate": varying})
+    groups, knots, varying = space.groups, len(space.knots), np.flatnonzero(values.get("own", 0))
+    graph.add_coord("coordinate", range(len(values["mean"])))
+    for name in data:
+        # PyTensor must be told of a lone group, or it refuses to broadcast it.
+        if name in ("terms", "floor") or name.startswith("table_") or name.endswith("_by_type"):
+            data[name] = pt.specify_shape(data[name], (groups, *[None] * (data[name].ndim - 1)))
     with graph:
         x = (data["mean"] + data["shared"] * pm.Normal("z", dims="coordinate"))[None]
         if dims:
+            graph.add_coord("own_coordinate", range(len(varying)))
             own = pm.Normal("group_z", dims=("group", "own_coordinate"))
-            x = x + data["own"] * pt.dot(own, np.eye(len(values["own"]))[varying])
+            x = x + data["own"] * pt.dot(own, np.eye(len(values["mean"]))[varying])
         start = space.hit_rates.terms.shape[2]
         # Every array from here on is (group, knot, level).
         weights = [_hit_rates(x[:, :start], data)[:, None] * data["hats"].T]
@@ -103,8 +108,8 @@ def flexible_graph(space: Space, values: Mapping[str, Any], tally: Tally) -> pm.
 
 
 def _hit_rates(x: Any, data: Mapping[str, Any]) -> Any:
-    p, psi = pm.math.invlogit(x[:, :1]), data["floor"] + pt.exp(x[:, 1:2])
+    p, psi = pm.math.invlogit(x[:, :1]), data["floor"][:, None] + pt.exp(x[:, 1:2])
     shapes = pt.concatenate([p, 1 - p], axis=1) / psi
     natural = pt.concatenate([shapes, x[:, 2:]], axis=1)
-    log_w = pt.sum(data["terms"] * natural[:, None], axis=2) + data["log_widths"].T
+    log_w = pt.sum(data["terms"] * natural[:, None], axis=2) + data["log_widths"]
     return pt.special.softmax(log_w - pt.dot(pt.log(shapes), data["ends"]), axis=1)

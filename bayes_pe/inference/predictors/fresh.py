@@ -56,9 +56,10 @@ class Fresh(Predictor):
 
     def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
         with one_thread():
-            accuracy = self._modelled(sizes, rule)
-            exact = untempered(self.posterior, accuracy)
-            return self._member_noise(accuracy, exact) if members else exact
+            # One size at a time, so that not even rounding depends on the others.
+            each = np.split(self._modelled(sizes, rule), len(sizes), axis=2)
+            pairs = [(own, untempered(self.posterior, own)) for own in map(np.copy, each)]
+            return np.dstack([self._member_noise(*pair) if members else pair[1] for pair in pairs])
 
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
         tally, posterior, cell = self.tally, self.posterior, self.tally.patterns.cell

@@ -13,6 +13,9 @@ from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.notes import Note
 from bayes_pe.votes import Rule
 
+#: Every part moves a little, so that any sum can be met.
+_LEAST_SLOPE = 0.2
+
 
 class Refined(Predictor):
     """Draws of P(parts | whole) · P(whole): the `fine` predictor's parts, the `coarse` one's whole.
@@ -20,6 +23,9 @@ class Refined(Predictor):
     By Matheron's rule, a draw of normal variables becomes a draw given their sum when each moves
     along its regression on that sum until the sum is met. That is done on the probit scale. So
     the parts of every draw add up to the coarse draw, and recall, cost and accuracy agree.
+
+    The parts' shares cannot move in that way, so draws are first paired by their rank at the
+    pilot's size: a coarse draw that is high gets the shares that would make it so.
     """
 
     def __init__(self, coarse: Predictor, fine: Predictor) -> None:
@@ -30,6 +36,14 @@ class Refined(Predictor):
         self._whole_of = coarse.tally.groups_of(fine.tally)
         self._belongs = np.eye(coarse.tally.n_groups)[self._whole_of]
         self._within = fine.shares / (fine.shares @ self._belongs + 1e-300)[:, self._whole_of]
+        at_pilot = np.array([fine.observed_until]), Rule()
+        order = self._summed(fine.by_group(*at_pilot))[..., 0].argsort(axis=0)
+        ranks = coarse.by_group(*at_pilot)[..., 0].argsort(axis=0).argsort(axis=0)
+        self._paired = (
+            np.take_along_axis(order, ranks, 0)[:, self._whole_of],
+            np.arange(len(self._whole_of)),
+        )
+        self._within = self._within[self._paired]
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:
@@ -57,16 +71,16 @@ class Refined(Predictor):
         # A threshold needs the classes, so the two meet at the even cut, and it moves with that.
         even = rule if rule.threshold is None else replace(rule, vote="majority", threshold=None)
         goal = probit(self.coarse.by_group(sizes, even, members))
-        z = probit(self.fine.by_group(sizes, even, members))
+        z = probit(self.fine.by_group(sizes, even, members)[self._paired])
         whole = probit(self._summed(ndtr(z)))
         whole = (whole - whole.mean(axis=0))[:, self._whole_of]
-        slope = np.maximum(np.mean(z * whole, axis=0) / (whole.var(axis=0) + 1e-300), 1e-3)
+        slope = np.maximum(np.mean(z * whole, axis=0) / (whole.var(axis=0) + 1e-300), _LEAST_SLOPE)
         # The sum rises with the shift, so halving finds it.
-        shift, stride = np.zeros(goal.shape), 32.0
-        for _ in range(36):
+        shift, stride = np.zeros(goal.shape), 128.0
+        for _ in range(38):
             over = self._summed(ndtr(z + slope * shift[:, self._whole_of])) > ndtr(goal)
             shift += np.where(over, -1, 1) * (stride := stride / 2)
-        own = probit(self.fine.by_group(sizes, rule, members))
+        own = probit(self.fine.by_group(sizes, rule, members)[self._paired])
         return np.asarray(ndtr(own + slope * shift[:, self._whole_of]))
 
     def _summed(self, accuracy: NDArray[Any]) -> NDArray[np.float64]:

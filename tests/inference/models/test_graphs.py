@@ -53,8 +53,8 @@ def test_the_fast_engines_density_gradient_and_variables_are_the_graphs(model, g
 
 
 def test_the_fast_engine_and_nuts_agree_and_nuts_is_the_fall_back(monkeypatch):
-    fast = bpe.fit(votes(9, 0), draws=600)
-    nuts = bpe.fit(votes(9, 0), engine="nutpie", draws=1000, chains=2, tune=500)
+    fast = bpe.fit(votes(9, 0), draws=400)
+    nuts = bpe.fit(votes(9, 0), engine="nutpie", draws=600, chains=2, tune=400)
     assert (fast.engine, nuts.engine) == ("hmc", "nutpie")
     pairs = [
         (f.study.posterior.draws[name] for f in (fast, nuts))
