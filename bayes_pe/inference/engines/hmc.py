@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from bayes_pe.inference.engines.diagnostics import diagnose_model
 from bayes_pe.inference.sample import Sample, SmoothDensity, by_chain
@@ -17,6 +18,9 @@ from bayes_pe.inference.sample import Sample, SmoothDensity, by_chain
 #: Warm-up is short and wide: this many walkers, of which the chains then carry on.
 WALKERS, WARMUP = 16, 50
 ACCEPTANCE = 0.8
+#: With a sparse root there are hundreds of variables, of which the worst is judged. Fewer
+#: rejections then cost less than a second run, and the small steps come from the dimension alone.
+SPARSE_ACCEPTANCE, SPARSE_TRAJECTORY = 0.9, 1.55
 #: A trajectory is this long over √step: about a quarter of a normal's orbit, which gives an
 #: independent draw, and longer where small steps show that the posterior is far from normal.
 TRAJECTORY, MAX_STEPS = 1.25, 24
@@ -48,7 +52,7 @@ def run_hmc(
 ) -> Sample:
     """Sample, with more effort if need be."""
     with np.errstate(all="ignore"):
-        state, root, step = _warm_up(density, max(chains, WALKERS), rng)
+        state, root, step = _warm_up(density, chains, rng)
         state = state.take(np.arange(chains))
         moves: list[tuple[NDArray[Any], ...]] = []
         for effort in EFFORTS:
@@ -78,15 +82,18 @@ def run_hmc(
 
 
 def _warm_up(
-    density: SmoothDensity, walkers: int, rng: np.random.Generator
+    density: SmoothDensity, chains: int, rng: np.random.Generator
 ) -> tuple[_State, Any, float]:
     """Walkers inside the posterior, a better root of its covariance, and a step size."""
     root, dimension = density.root, len(density.mode)
+    walkers, target = (
+        (chains, SPARSE_ACCEPTANCE) if issparse(root) else (max(chains, WALKERS), ACCEPTANCE)
+    )
     start = density.mode[:, None] + 0.5 * (root @ rng.standard_normal((dimension, walkers)))
     state, step, seen = _State(start, *density.evaluate(start)), 0.8 * dimension**-0.25, []
     for turn in range(WARMUP):
         chances = _move(density, state, root, step, rng)[0]
-        step *= np.exp((chances.mean() - ACCEPTANCE) * (1.5 if turn < 0.8 * WARMUP else 0.5))
+        step *= np.exp((chances.mean() - target) * (1.5 if turn < 0.8 * WARMUP else 0.5))
         if turn in (2, WARMUP // 5):
             state = _without_stragglers(state, rng)
         seen.append(state.point.copy())
@@ -108,7 +115,8 @@ def _move(
     momentum, back = rng.standard_normal(state.point.shape), root.T
     before = 0.5 * np.einsum("dp,dp->p", momentum, momentum) - state.value
     point, value, gradient, kick = state.point, state.value, state.gradient, 0.5 * size
-    for _ in range(min(int(TRAJECTORY / step**1.5) + 1, MAX_STEPS)):
+    length = SPARSE_TRAJECTORY if issparse(root) else TRAJECTORY / step**0.5
+    for _ in range(min(int(length / step) + 1, MAX_STEPS)):
         momentum += (kick * (back @ gradient)).clip(-MAX_KICK, MAX_KICK)
         point = point + size * (root @ momentum)
         (value, gradient), kick = density.evaluate(point), size
@@ -132,7 +140,7 @@ def _without_stragglers(state: _State, rng: np.random.Generator) -> _State:
 
 def _rescale(root: Any, points: NDArray[Any]) -> Any:
     """Blend the covariance of some draws into a dense approximation's."""
-    if not isinstance(root, np.ndarray):
+    if issparse(root):
         return root
     dimension, count = points.shape
     trust = count / (count + 6 * dimension)

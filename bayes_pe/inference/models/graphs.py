@@ -70,6 +70,7 @@ def flexible_graph(space: Space, values: Mapping[str, Any], tally: Tally) -> pm.
             graph.add_coord("own_coordinate", range(len(varying)))
             own = pm.Normal("group_z", dims=("group", "own_coordinate"))
             x = x + data["own"] * pt.dot(own, np.eye(len(values["mean"]))[varying])
+        x = pt.specify_shape(x, (groups, len(values["mean"])))
         start = space.hit_rates.terms.shape[2]
         # Every array from here on is (group, knot, level).
         weights = [_hit_rates(x[:, :start], data)[:, None] * data["hats"].T]
