@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
@@ -19,6 +19,7 @@ from bayes_pe.display.page import Page, Shown
 from bayes_pe.errors import InputError
 from bayes_pe.inference.models.choice import ModelName
 from bayes_pe.inference.models.contract import Model
+from bayes_pe.inference.predictors.target import Asked
 from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note, warn
@@ -100,7 +101,7 @@ def compare(
     rope: float = 0.005,
     model: ModelName | Model = "auto",
     seed: int | None = 0,
-    **asked: Any,
+    **asked: Unpack[Asked],
 ) -> Comparison:
     """Compare ensembles, paired example by example where they share their examples.
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from bayes_pe.display import plots
 from bayes_pe.display.forecast import forecast_page, forecast_record
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.inference import idata, tables
-from bayes_pe.inference.predictors.target import Target
+from bayes_pe.inference.predictors.target import Asked, Target
 from bayes_pe.inference.study import Study
 from bayes_pe.inference.verdict import check
 from bayes_pe.notes import Note, warn
@@ -84,13 +84,15 @@ class Fit(Shown):
         """ArviZ's leave-one-out estimate, per example, at any number of examples."""
         return idata.loo(self.study)
 
-    def accuracy(self, sizes: Any = None, **asked: Any) -> "xr.DataArray":
+    def accuracy(self, sizes: Any = None, **asked: Unpack[Asked]) -> "xr.DataArray":
         """Draws of the score at each size, as (chain, draw, size)."""
         sizes, target = self._ask(sizes, asked)
         array = idata.labelled(self.study.draws(sizes, target), self.study.posterior, size=sizes)
         return array.rename("accuracy").assign_attrs(target=str(target), rule=str(target.rule))
 
-    def summary(self, sizes: Any = None, ci_prob: float = 0.9, **asked: Any) -> pd.DataFrame:
+    def summary(
+        self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
+    ) -> pd.DataFrame:
         """By size: ``mean``, ``lower``, ``upper``, and the paper's ``plug_in`` for a majority.
 
         With more than two answers there is also ``pass_at_n``, the chance that any vote is right;
@@ -99,12 +101,12 @@ class Fit(Shown):
         return tables.by_size(self.study, *self._ask(sizes, asked), _level(ci_prob))
 
     def by_group(
-        self, sizes: Any = None, ci_prob: float = 0.9, by: str | None = None, **asked: Any
+        self, sizes: Any = None, ci_prob: float = 0.9, by: str | None = None, **asked: Unpack[Asked]
     ) -> pd.DataFrame:
         """Accuracy in each ``"group"`` or true ``"class"``, then overall and balanced."""
         return tables.by_group(self.study, *self._ask(sizes, asked), _level(ci_prob), by)
 
-    def by_example(self, size: int, start: int = 1, **asked: Any) -> pd.DataFrame:
+    def by_example(self, size: int, start: int = 1, **asked: Unpack[Asked]) -> pd.DataFrame:
         """Each example's ``chance`` of a right vote at `size`, and its ``change`` from `start`.
 
         ``worse`` marks the examples whose chance the added votes lower by more than 2 points.
@@ -112,7 +114,7 @@ class Fit(Shown):
         size, start = check_sizes([size, start], "size and start")
         return tables.by_example(self.study, size, start, self.study.ask(**asked))
 
-    def uncertainty(self, sizes: Any = None, **asked: Any) -> pd.DataFrame:
+    def uncertainty(self, sizes: Any = None, **asked: Unpack[Asked]) -> pd.DataFrame:
         """By size: the ``sd``, and the variance's shares ``from_examples`` and ``from_members``.
 
         ``more_examples`` or ``more_members`` alone would halve the interval. Where both are NaN,
@@ -130,7 +132,7 @@ class Fit(Shown):
         price: float | None = None,
         budget: float | None = None,
         max_size: int | None = None,
-        **asked: Any,
+        **asked: Unpack[Asked],
     ) -> SizeRecommendation:
         """How many members to use. Give one goal; the default is ``within=0.005``.
 
@@ -155,7 +157,7 @@ class Fit(Shown):
         warn(choice.notes)
         return SizeRecommendation(**vars(choice))
 
-    def gain(self, size: int, to: int, ci_prob: float = 0.9, **asked: Any) -> pd.Series:
+    def gain(self, size: int, to: int, ci_prob: float = 0.9, **asked: Unpack[Asked]) -> pd.Series:
         """The ``mean``, ``lower`` and ``upper`` of the score at size `to` less that at `size`.
 
         The two sizes share most of their uncertainty, so this is far narrower than their own
@@ -172,11 +174,11 @@ class Fit(Shown):
         found = tables.gains(self.study, size, [to], self.study.ask(**asked), _level(ci_prob))
         return found.iloc[0].rename("gain")
 
-    def prob_helps(self, size: int, to: int, by: float = 0.0, **asked: Any) -> float:
+    def prob_helps(self, size: int, to: int, by: float = 0.0, **asked: Unpack[Asked]) -> float:
         """The probability that going from `size` members `to` another gains more than `by`."""
         return sizing.prob_helps(self.study, self.study.ask(**asked), size, to, by)
 
-    def prob_reaches(self, size: int, floor: float, **asked: Any) -> float:
+    def prob_reaches(self, size: int, floor: float, **asked: Unpack[Asked]) -> float:
         """The probability that the score at `size` is above `floor`; for a cost, below it."""
         return sizing.prob_reaches(self.study, self.study.ask(**asked), size, floor)
 
@@ -191,7 +193,7 @@ class Fit(Shown):
         max_size: int | None = None,
         recommended: int | bool | None = True,
         ci_prob: float = 0.9,
-        **asked: Any,
+        **asked: Unpack[Asked],
     ) -> "Axes":
         """Plot the score against size. `recommended` marks a size: by default, the usual advice."""
         target = self.study.ask(**asked)
@@ -210,15 +212,19 @@ class Fit(Shown):
         """Plot the draws of p and ψ, with the valid region and the paper's estimate."""
         return plots.plot_posterior(self.study, ax)
 
-    def page(self, sizes: Any = None, ci_prob: float = 0.9, **asked: Any) -> Page:
+    def page(self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]) -> Page:
         """The forecast in words and tables; it has ``text()`` and ``html()``."""
         return forecast_page(self.study, *self._ask(sizes, asked), _level(ci_prob))
 
-    def to_dict(self, sizes: Any = None, ci_prob: float = 0.9, **asked: Any) -> dict[str, Any]:
+    def to_dict(
+        self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
+    ) -> dict[str, Any]:
         """The forecast, its settings and its warnings as JSON values."""
         return dict(forecast_record(self.study, *self._ask(sizes, asked), _level(ci_prob)))
 
-    def report(self, path: Any, sizes: Any = None, ci_prob: float = 0.9, **asked: Any) -> None:
+    def report(
+        self, path: Any, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
+    ) -> None:
         """Write the answer, plots, checks and settings as one self-contained HTML file."""
         advice = self.recommend_size(**asked)
         write_whole(path, fit_report(self, sizes, ci_prob, advice, {}, asked).encode())
@@ -230,7 +236,7 @@ class Fit(Shown):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self)["study"] = upgrade.unpickled(state["study"])
 
-    def _ask(self, sizes: Any, asked: dict[str, Any]) -> tuple[NDArray[Any], Target]:
+    def _ask(self, sizes: Any, asked: Asked) -> tuple[NDArray[Any], Target]:
         target = self.study.ask(**asked)
         return self.study.default_sizes(target) if sizes is None else check_sizes(sizes), target
 

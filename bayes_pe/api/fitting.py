@@ -1,13 +1,14 @@
 """`fit` and `load`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 from bayes_pe.api.fit_result import Fit
 from bayes_pe.arguments import check_seed
 from bayes_pe.inference.engines.run import Engine
 from bayes_pe.inference.models.choice import Grouping, ModelName
 from bayes_pe.inference.models.contract import Model
+from bayes_pe.inference.predictors.target import Asked
 from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import warn
@@ -29,7 +30,7 @@ def fit(
     tune: int = 1000,
     target_accept: float = 0.9,
     progress: bool = False,
-    **asked: Any,
+    **asked: Unpack[Asked],
 ) -> Fit:
     """Fit a model of the votes, from which to forecast their accuracy at any size.
 

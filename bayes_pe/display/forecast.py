@@ -43,7 +43,7 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
         columns["cost"] = list(map(number, table["cost"]))
     parts: list[str | Table] = [opening, Table.of(columns, f"{sentence(target)}:")]
     parts.append(gain_text(study, sizes, target, ci_prob))
-    if tally.told_apart[0]:
+    if tally.split_by[0]:
         parts.append(_group_table(study, sizes.max(keepdims=True), target, ci_prob))
     parts += [_width_text(study, sizes.max(keepdims=True), target), _method_text(study, target)]
     return Page(title, parts, (*study.notes, *study.predictor(target).notes(sizes)))
@@ -52,7 +52,7 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
 def forecast_record(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> Any:
     tally, sample = study.tally, study.posterior.sample
     table = tables.by_size(study, sizes, target, ci_prob)
-    grouped = tally.told_apart[0]
+    grouped = tally.split_by[0]
     record = {
         "examples": tally.n_examples,
         "members": tally.n_members,
@@ -183,7 +183,7 @@ def _width_text(study: Study, size: NDArray[Any], target: Target) -> str:
 
 def _method_text(study: Study, target: Target) -> str:
     posterior, plug_in = study.posterior, study.plug_in
-    split = list(compress(("group", "class"), posterior.tally.told_apart))
+    split = list(compress(("group", "class"), posterior.tally.split_by))
     model = posterior.model.name + (f" by {' and '.join(split)}" if split else "")
     ragged = np.ptp(study.tally.n) > 0
     votes = (

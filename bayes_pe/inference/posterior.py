@@ -53,10 +53,8 @@ class Posterior:
         edges = np.arange(n + 2)
         if n > _EVERY_COUNT:
             shares, ends = self.tally.k / np.maximum(self.tally.n, 1), np.geomspace(1, n / 2, 24)
-            seen = np.linspace(
-                *np.clip(np.array([-0.1, 1.1]) * np.ptp(shares) + shares.min(), 0, 1), 96
-            )
-            cuts = [[0, n + 1], ends, n + 1 - ends, n * seen, np.linspace(0, n, 48)]
+            seen = np.clip(shares.min() + np.ptp(shares) * np.linspace(-0.1, 1.1, 96), 0, 1)
+            cuts = [np.array([0, n + 1]), ends, n + 1 - ends, n * seen, np.linspace(0, n, 48)]
             edges = np.unique(np.concatenate(cuts).round().astype(int))
         k = (edges[:-1] + edges[1:] - 1) // 2
         chances = np.exp(self.model.log_prob(draws, 0 * k + group, 0 * k + n, k)) * np.diff(edges)

@@ -121,7 +121,7 @@ class Study(Pilot):
         fresh = self._predictors.get("fresh")
         rule = self.target.rule
         return check_exact(
-            fresh, rule if fresh.tally.told_apart[1] else replace(rule, threshold=None)
+            fresh, rule if fresh.tally.split_by[1] else replace(rule, threshold=None)
         )
 
     @cached_property

@@ -40,7 +40,7 @@ def by_group(
     study: Study, sizes: NDArray[Any], target: Target, ci_prob: float, by: str | None
 ) -> pd.DataFrame:
     """Accuracy in each group or class, then overall and with every one weighted alike."""
-    has = dict(zip(("group", "class"), study.tally.told_apart, strict=True))
+    has = dict(zip(("group", "class"), study.tally.split_by, strict=True))
     by = by or ("group" if has["group"] else "class")
     if not has.get(by):
         raise InputError(

@@ -62,7 +62,7 @@ def save(study: Study, path: Any) -> None:
         "tally": tally,
         "model": model,
         "recipe": {name: getattr(study.recipe, name) for name in _RECIPE},
-        "told_apart": posterior.tally.told_apart,
+        "told_apart": posterior.tally.split_by,
         "target": study.target.to_dict(),
         "sample": {"engine": sample.engine, "diagnostics": sample.diagnostics},
         "plug_in": asdict(study.plug_in),

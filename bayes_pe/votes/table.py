@@ -322,7 +322,7 @@ class Votes:
         return replace(self, **kept)
 
     def repeated(self, times: NDArray[Any]) -> "Votes":
-        """These counts with each row repeated, as a histogram stands for. It is tallied unrepeated."""
+        """The examples that a histogram's rows of counts stand for, tallied from those rows."""
         rows = {n: v.repeat(times, 0) for n in _PER_EXAMPLE if (v := getattr(self, n)) is not None}
         votes, counted = replace(self, **rows), count_votes(self, times)
         pattern = counted.pattern.astype(np.min_scalar_type(len(self))).repeat(times)

@@ -165,7 +165,7 @@ class Tally:
         return [" / ".join(part for part in s if part is not None) or "all" for s in self.strata]
 
     @property
-    def told_apart(self) -> tuple[bool, bool]:
+    def split_by(self) -> tuple[bool, bool]:
         """Whether `group` stands for user-given groups, and whether for true classes."""
         return self.strata[0][0] is not None, self.strata[0][1] is not None
 
@@ -225,7 +225,7 @@ class Tally:
 
     def groups_of(self, finer: "Tally") -> NDArray[np.intp]:
         """Where each group of `finer`, which `regroup` made this from, stands among these."""
-        groups, classes = self.told_apart
+        groups, classes = self.split_by
         position = {stratum: code for code, stratum in enumerate(self.strata)}
         return np.array(
             [position[g if groups else None, c if classes else None] for g, c in finer.strata]
@@ -262,7 +262,7 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         ("kind of answer", lambda t: t.kind),
         ("named members", lambda t: t.members is None),
         ("clusters", lambda t: t.clusters is None),
-        ("groups or true classes", lambda t: t.told_apart),
+        ("groups or true classes", lambda t: t.split_by),
     ):
         if len({trait(tally) for tally in tallies}) > 1:
             raise InputError(f"These tallies differ in their {name}. Read every part the same way.")

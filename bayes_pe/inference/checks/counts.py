@@ -70,7 +70,7 @@ def check_counts(posterior: Posterior) -> CountCheck:
         asked = np.bincount(tally.n[cells], worth[cells])
         means: Any = 0.0
         for n in np.flatnonzero(asked):
-            edges, chances = posterior.count_chances(posterior.few_draws, group, n)
+            edges, chances = posterior.count_chances(posterior.few_draws, group, int(n))
             # Each bin starts at a count, and takes its part of the range that this falls in.
             starts = np.ceil(n * (shares[1:] - step / 2 - 1e-9 * step))[:, None]
             before = np.clip((starts - edges[:-1]) / np.diff(edges), 0, 1)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
+from scipy import sparse
 
 from bayes_pe.inference.engines.diagnostics import diagnose_model
 from bayes_pe.inference.sample import Sample, SmoothDensity, by_chain
@@ -20,7 +20,7 @@ WALKERS, WARMUP = 16, 50
 ACCEPTANCE = 0.8
 #: With a sparse root there are hundreds of variables, of which the worst is judged. Fewer
 #: rejections then cost less than a second run, and the small steps come from the dimension alone.
-SPARSE_ACCEPTANCE, SPARSE_TRAJECTORY = 0.9, 1.55
+SPARSE_ACCEPTANCE, SPARSE_TRAJECTORY = 0.9, 1.7
 #: A trajectory is this long over √step: about a quarter of a normal's orbit, which gives an
 #: independent draw, and longer where small steps show that the posterior is far from normal.
 TRAJECTORY, MAX_STEPS = 1.25, 24
@@ -52,7 +52,7 @@ def run_hmc(
 ) -> Sample:
     """Sample, with more effort if need be."""
     with np.errstate(all="ignore"):
-        state, root, step = _warm_up(density, chains, rng)
+        state, root, step = _warm_up(density, max(chains, WALKERS), rng)
         state = state.take(np.arange(chains))
         moves: list[tuple[NDArray[Any], ...]] = []
         for effort in EFFORTS:
@@ -82,13 +82,11 @@ def run_hmc(
 
 
 def _warm_up(
-    density: SmoothDensity, chains: int, rng: np.random.Generator
+    density: SmoothDensity, walkers: int, rng: np.random.Generator
 ) -> tuple[_State, Any, float]:
     """Walkers inside the posterior, a better root of its covariance, and a step size."""
     root, dimension = density.root, len(density.mode)
-    walkers, target = (
-        (chains, SPARSE_ACCEPTANCE) if issparse(root) else (max(chains, WALKERS), ACCEPTANCE)
-    )
+    target = SPARSE_ACCEPTANCE if sparse.issparse(root) else ACCEPTANCE
     start = density.mode[:, None] + 0.5 * (root @ rng.standard_normal((dimension, walkers)))
     state, step, seen = _State(start, *density.evaluate(start)), 0.8 * dimension**-0.25, []
     for turn in range(WARMUP):
@@ -115,7 +113,7 @@ def _move(
     momentum, back = rng.standard_normal(state.point.shape), root.T
     before = 0.5 * np.einsum("dp,dp->p", momentum, momentum) - state.value
     point, value, gradient, kick = state.point, state.value, state.gradient, 0.5 * size
-    length = SPARSE_TRAJECTORY if issparse(root) else TRAJECTORY / step**0.5
+    length = SPARSE_TRAJECTORY if sparse.issparse(root) else TRAJECTORY / step**0.5
     for _ in range(min(int(length / step) + 1, MAX_STEPS)):
         momentum += (kick * (back @ gradient)).clip(-MAX_KICK, MAX_KICK)
         point = point + size * (root @ momentum)
@@ -139,10 +137,13 @@ def _without_stragglers(state: _State, rng: np.random.Generator) -> _State:
 
 
 def _rescale(root: Any, points: NDArray[Any]) -> Any:
-    """Blend the covariance of some draws into a dense approximation's."""
-    if issparse(root):
-        return root
+    """Blend the covariance of some draws into the approximation's; if sparse, their variances."""
     dimension, count = points.shape
+    if sparse.issparse(root):
+        from scipy.sparse.linalg import splu
+
+        variances = splu(root.tocsc()).solve(points).var(axis=1)
+        return root @ sparse.diags_array(np.sqrt((count * variances + 200) / (count + 200)))
     trust = count / (count + 6 * dimension)
     sample = np.atleast_2d(np.cov(np.linalg.solve(root, points)))
     return root @ np.linalg.cholesky(trust * sample + (1 - trust) * np.eye(dimension))

@@ -37,7 +37,7 @@ def make_model(model: Any, priors: Mapping[str, Any] | None, tally: Tally) -> Mo
 def grouped(tally: Tally, by: Grouping, model: Any, need_classes: bool) -> Tally:
     """The tally that the model is fitted to."""
     check_choice(by, "by", get_args(Grouping))
-    has_groups, has_classes = tally.told_apart
+    has_groups, has_classes = tally.split_by
     if by in ("group", "both") and not has_groups:
         raise InputError(f"by={by!r} needs groups, and these votes have none. Give them groups=.")
     if by in ("class", "both") and not has_classes:

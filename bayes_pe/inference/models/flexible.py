@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from bayes_pe.inference.compat import heavy
 from bayes_pe.inference.models.constants import Constants
 from bayes_pe.inference.models.contract import Model, group_sizes
-from bayes_pe.inference.models.evidence import Evidence, counts_of, leaders
 from bayes_pe.inference.models.likelihood import FLOOR
 from bayes_pe.inference.models.mixes import Mixes
+from bayes_pe.inference.models.observations import Observations, counts_of, leaders
 from bayes_pe.inference.models.rivals import OPEN
 from bayes_pe.inference.models.space import Space
 from bayes_pe.inference.models.summaries import DIMS, by_type, reported
@@ -74,10 +74,14 @@ class FlexibleModel(Model):
         space, prior = self.space, self.space.prior(self.scales)
         likelihood = space.likelihood
         urn, groups = space.hit_rates, space.groups
-        data = {"mean": prior.mean, "shared": prior.shared, "log_widths": urn.log_widths[:, 0]}
+        data: dict[str, Any] = {
+            "mean": prior.mean,
+            "shared": prior.shared,
+            "log_widths": urn.log_widths[:, 0],
+        }
         data["terms"] = np.broadcast_to(urn.terms, (groups, *urn.terms.shape[1:])).copy()
         data |= {"floor": np.resize(urn.floor, groups), "ends": np.eye(len(space.hats))[[0, -1]]}
-        data |= {"hats": space.hats, "worth": space.evidence.worth}
+        data |= {"hats": space.hats, "worth": space.observed.worth}
         for at, factor in enumerate([likelihood.counts, *(f for f, _ in likelihood.traits)]):
             data |= {f"table_{at}": factor.table, f"index_{at}": factor.index}
         data |= {f"{name}_terms": ladder.terms for name, ladder in space.ladders.items()}
@@ -151,10 +155,10 @@ class FlexibleModel(Model):
         return np.asarray(np.any(longer, axis=0), float)
 
     def _space(self, tally: Tally) -> Space:
-        return Space.of(Evidence.of_counts(tally, self.worth(tally)), 1, self.constants)
+        return Space.of(Observations.of_counts(tally, self.worth(tally)), 1, self.constants)
 
     def _rows(self, tally: Tally) -> NDArray[np.int64]:
-        """Each pattern, as `Evidence` has it."""
+        """Each pattern, as `Observations` has it."""
         return np.pad(tally.cells[tally.patterns.cell], ((0, 0), (0, 4)))
 
     @cached_property
@@ -192,7 +196,9 @@ class PluralityModel(FlexibleModel):
     def _space(self, tally: Tally) -> Space:
         wrong = {"open": OPEN, "graded": 1}.get(tally.kind, len(tally.classes) - 1)
         most = self.constants.max_wrong_worth * (wrong > 1)
-        return Space.of(Evidence.of_answers(tally, self.worth(tally), most), wrong, self.constants)
+        return Space.of(
+            Observations.of_answers(tally, self.worth(tally), most), wrong, self.constants
+        )
 
     def _rows(self, tally: Tally) -> NDArray[np.int64]:
         return np.column_stack([counts_of(tally), leaders(tally.patterns.wrong)])

@@ -33,7 +33,7 @@ _VOTES = np.arange(EXACT + 1)
 _FACTORIAL = np.exp(gammaln(_VOTES + 1))
 
 
-class Rivals:
+class RivalShapes:
     """Every shape for a number of wrong answers; `rivals_among` keeps them.
 
     Attributes
@@ -149,8 +149,8 @@ class Rivals:
 
 
 @cache
-def rivals_among(wrong: int) -> Rivals:
-    return Rivals(wrong)
+def rivals_among(wrong: int) -> RivalShapes:
+    return RivalShapes(wrong)
 
 
 def _product(first: NDArray[Any], *others: NDArray[Any]) -> NDArray[np.float64]:
@@ -163,7 +163,7 @@ def _product(first: NDArray[Any], *others: NDArray[Any]) -> NDArray[np.float64]:
 
 
 @cache
-def _leader(rivals: Rivals, votes: float) -> NDArray[np.float64]:
+def _leader(rivals: RivalShapes, votes: float) -> NDArray[np.float64]:
     """The leading count's excess over the leader's mean, over √votes; its variance, over votes.
 
     With a Poisson number of votes the counts are independent. That number's own part of the

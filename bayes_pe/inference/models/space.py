@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from scipy.special import logit, xlog1py, xlogy
 
 from bayes_pe.inference.models.constants import Constants
-from bayes_pe.inference.models.evidence import Evidence
 from bayes_pe.inference.models.hit_rates import HitRates, Moments
 from bayes_pe.inference.models.laplace import Prior
 from bayes_pe.inference.models.likelihood import Factor, Likelihood
+from bayes_pe.inference.models.observations import Observations
 from bayes_pe.inference.models.population import Ladder, TiltedBeta, cosines
-from bayes_pe.inference.models.rivals import Rivals, rivals_among
+from bayes_pe.inference.models.rivals import RivalShapes, rivals_among
 from bayes_pe.votes.subsample import log_choose
 
 #: The rates at which an example's votes can abstain.
@@ -33,20 +33,20 @@ class Space:
     """Hit rates, and where the votes have them, rates of abstention and shapes of rivals."""
 
     constants: Constants
-    evidence: Evidence
+    observed: Observations
     moments: Moments
     grid: HitRates
-    rivals: Rivals | None
+    rivals: RivalShapes | None
     abstaining: NDArray[np.float64]
 
     @classmethod
-    def of(cls, evidence: Evidence, wrong_answers: int, constants: Constants) -> Self:
-        group, n, k, abstained = evidence.rows[:, :4].T
-        moments, most = Moments.of(group, n, k, evidence.worth), int((n + abstained).max())
+    def of(cls, observed: Observations, wrong_answers: int, constants: Constants) -> Self:
+        group, n, k, abstained = observed.rows[:, :4].T
+        moments, most = Moments.of(group, n, k, observed.worth), int((n + abstained).max())
         nodes = int(np.clip(_MOST_NODES // len(moments.p), 24, constants.nodes))
         return cls(
             constants,
-            evidence,
+            observed,
             moments,
             HitRates.around(moments, most, nodes, constants.negative_at),
             rivals_among(wrong_answers) if wrong_answers > 1 else None,
@@ -59,10 +59,10 @@ class Space:
 
     @cached_property
     def hit_rates(self) -> TiltedBeta:
-        grid, found, rows = self.grid, self.moments, self.evidence.rows
+        grid, found, rows = self.grid, self.moments, self.observed.rows
         if self.groups > FEW_GROUPS:
             # A tilt laid out for each of many groups would fit the noise in their moments.
-            found = Moments.of(0 * rows[:, 0], rows[:, 1], rows[:, 2], self.evidence.worth)
+            found = Moments.of(0 * rows[:, 0], rows[:, 1], rows[:, 2], self.observed.worth)
         floor, base = np.interp(found.p, grid.rates, grid.psi)[:, None], grid.beta_terms[:, :2]
         urn = TiltedBeta(base[None], grid.beta_terms[:, 2:], floor)
         widest = np.clip(found.psi + 3 * found.psi_error, _LEAST_PSI, 20)
@@ -109,7 +109,7 @@ class Space:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        rows, ladders, traits = self.evidence.rows, self.ladders, []
+        rows, ladders, traits = self.observed.rows, self.ladders, []
         counts = Factor.of(rows[:, :3], lambda g, n, k: self.grid.pmf(g, n[:, None], k[:, None]))
         if "abstention" in ladders:
             factor = Factor.of(rows[:, [0, 1, 3]], lambda _, *votes: self.abstentions(*votes))
@@ -117,7 +117,7 @@ class Space:
         if (rivals := self.rivals) is not None:
             factor = Factor.of(rows[:, [0, 4, 5, 6]], lambda _, *votes: rivals.top_two(*votes))
             traits.append((factor, [ladders[n] for n in ("lead", "packing") if n in ladders]))
-        return Likelihood(self.hit_rates, counts, self.hats, traits, self.evidence.worth)
+        return Likelihood(self.hit_rates, counts, self.hats, traits, self.observed.worth)
 
     def pmf(self, group: int, n: Any, k: Any) -> NDArray[np.float64]:
         """P(k right of n asked) as (..., abstention, hit rate)."""
@@ -169,8 +169,8 @@ class Space:
             own = half * (wave < own_waves or (wave >= known.waves and own_waves >= 0))
             rows.append((0, np.sqrt(1 - own**2), own, "tilt", "tilt"))
         for name, ladder in self.ladders.items():
-            rows += [(getattr(known, f"{name}_mean", 0), 1, 0.3, name, name)] + [
-                (0, 1, 0, name, "")
-            ] * 4
+            # Groups differ only in the bell's first term, which moves its centre.
+            rows.append((getattr(known, f"{name}_mean", 0), 1, 0.3, name, name))
+            rows += [(0, 1, 0, name, "")] * 4
             rows += [(0, 1, 0, "ladder", "")] * (ladder.width - 5)
         return np.array([row[:3] for row in rows], float).T, np.array([row[3:] for row in rows]).T

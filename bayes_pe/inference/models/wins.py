@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, ndtr
 
 from bayes_pe.inference.models.hit_rates import HitRates
-from bayes_pe.inference.models.rivals import Rivals
+from bayes_pe.inference.models.rivals import RivalShapes
 from bayes_pe.votes import Rule
 
 #: Up to this many votes, the right ones are summed over; past it, their number is taken as normal.
@@ -21,7 +21,7 @@ _CAST = np.unique(np.round([*range(41), *np.geomspace(40, 1e6, 56)])).astype(int
 def wins(
     grid: HitRates,
     group: int,
-    rivals: Rivals | None,
+    rivals: RivalShapes | None,
     abstaining: NDArray[Any],
     size: int,
     rule: Rule,
@@ -66,7 +66,7 @@ def _votes_cast(size: int, abstaining: NDArray[Any]) -> tuple[NDArray[Any], NDAr
 def _of_cast(
     grid: HitRates,
     group: int,
-    rivals: Rivals | None,
+    rivals: RivalShapes | None,
     size: int,
     rule: Rule,
     cut: float,

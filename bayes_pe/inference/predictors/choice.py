@@ -37,7 +37,7 @@ class Predictors:
                 self._made[key] = self._makers[members](False, False)
                 return self._made[key]
             main = self.get(members)
-            has_groups, has_classes = main.tally.told_apart
+            has_groups, has_classes = main.tally.split_by
             wanted = groups or has_groups, classes or has_classes
             if wanted == (has_groups, has_classes):
                 self._made[key] = main

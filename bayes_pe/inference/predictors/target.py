@@ -1,7 +1,8 @@
 """What is being predicted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 from bayes_pe.arguments import check_choice, check_whole
 from bayes_pe.votes import Metric, Rule
@@ -11,6 +12,19 @@ Members = Literal["fresh", "these"]
 _WHOSE = {"fresh": "fresh members made the same way", "these": "a random choice of these members"}
 #: The most examples that a test set can have.
 MAX_TEST_SIZE = 10**15
+
+
+class Asked(TypedDict, total=False):
+    """The keywords that say what to forecast; `Fit` describes them."""
+
+    members: Members
+    metric: str | Mapping[Any, float] | Metric
+    test_size: int
+    rule: Literal["plurality", "majority"] | Rule
+    ties: Literal["split", "wrong"]
+    abstain: Literal["skip", "wrong"]
+    threshold: float
+    positive: Any
 
 
 @dataclass(frozen=True)

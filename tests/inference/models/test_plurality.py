@@ -157,3 +157,28 @@ def test_groups_with_different_rivals_get_their_own():
     np.testing.assert_allclose(
         bpe.fit(votes, draws=100).by_group([12])["mean"][:2], truth, atol=0.04
     )
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        ([list("abc")], {}),
+        ([["a"], ["b"], ["c"]] * 10, {}),
+        ([list("aaaa")] * 30, {"open_ended": True}),
+        ([list("bcde")] * 30, {"open_ended": True}),
+        ([["[invalid]"] * 4] * 29 + [list("abca")], {}),
+        ([["a", "[invalid]", "[invalid]"]] * 30, {}),
+        ([list("aabc" * 50)] * 30, {}),
+    ],
+)
+def test_the_smallest_and_most_extreme_tables_give_a_forecast_near_their_own_score(rows, options):
+    votes = bpe.Votes.from_predictions(rows, ["a"] * len(rows), anonymous=True, **options)
+    fit = bpe.fit(votes, draws=40)
+    table = fit.summary([1, len(rows[0]), 300, 10**6])
+    assert (
+        (table["lower"] >= 0) & (table["lower"] <= table["upper"]) & (table["upper"] <= 1)
+    ).all()
+    assert table["mean"].iloc[0] == pytest.approx(
+        votes.accuracy(1), abs=0.1 if len(rows) > 1 else 0.3
+    )
+    assert fit.by_example(300)["chance"].between(0, 1 + 1e-9).all()

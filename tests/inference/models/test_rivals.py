@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayes_pe as bpe
-from bayes_pe.inference.models.evidence import Evidence, leaders
 from bayes_pe.inference.models.hit_rates import HitRates
+from bayes_pe.inference.models.observations import Observations, leaders
 from bayes_pe.inference.models.rivals import OPEN, rivals_among
 from bayes_pe.inference.models.wins import wins
 from tests import made_up
@@ -78,9 +78,9 @@ def test_many_wrong_votes_are_read_through_a_random_few():
 
 def test_every_example_gives_its_count_and_only_some_their_wrong_answers():
     tally = made_up.plurality_votes(np.full((3000, 6), 1 / 6), 9, open_ended=True).tally()
-    evidence = Evidence.of_answers(tally, tally.effective, 500)
+    observed = Observations.of_answers(tally, tally.effective, 500)
     np.testing.assert_allclose(
-        np.bincount(evidence.rows[:, 2], evidence.worth)[tally.k], tally.examples
+        np.bincount(observed.rows[:, 2], observed.worth)[tally.k], tally.examples
     )
-    assert evidence.worth[evidence.rows[:, 4] > 0].sum() == pytest.approx(500, abs=1)
-    assert (evidence.worth > 0).all()
+    assert observed.worth[observed.rows[:, 4] > 0].sum() == pytest.approx(500, abs=1)
+    assert (observed.worth > 0).all()

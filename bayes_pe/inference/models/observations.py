@@ -12,7 +12,7 @@ from bayes_pe.votes.keyed import distinct, stack, sum_by
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Observations:
     """Distinct kinds of example, in order of group.
 
     Attributes
