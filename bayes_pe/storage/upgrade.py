@@ -20,7 +20,7 @@ _NOTE = Note(
     "refitted",
     "This fit was saved with an earlier version of the model, so it was fitted again from its "
     "tally, and forecasts may differ. The saved draws are in fit.idata, in the groups whose names "
-    "end in _v1. Save it again to skip this step.",
+    "end in _v1. A copy that you save from it opens with no fitting.",
     "info",
 )
 

@@ -74,7 +74,7 @@ def run_engine(
 def _run_fast(
     model: Model, tally: Tally, chains: int, draws: int, rng: np.random.Generator
 ) -> Sample:
-    density = model.density(tally)
+    density = model.fast_density(tally)
     if density is None:
         return model.sample(tally, chains, draws, rng)
     if isinstance(density, GridDensity):

@@ -38,7 +38,7 @@ class Model(ABC):
     leans_to_urn : bool
         Has no effect: a forecast comes from the model's own posterior alone.
     fast_engine : str or None
-        The name of an engine that runs without compiling, on `density` or in `sample`.
+        The name of an engine that runs without compiling, on `fast_density` or in `sample`.
     latent : tuple of str
         Variables that mean little to a reader; ``fit.idata`` keeps them in a group of that name.
     """
@@ -129,12 +129,12 @@ class Model(ABC):
         """The value of each `pm.Data` in the graph, for a model with a `graph_key`."""
         return {}
 
-    def density(self, tally: Tally) -> GridDensity | SmoothDensity | None:
+    def fast_density(self, tally: Tally) -> GridDensity | SmoothDensity | None:
         """The graph's posterior in NumPy, for quadrature or for HMC."""
         return None
 
     def sample(self, tally: Tally, chains: int, draws: int, rng: np.random.Generator) -> Sample:
-        """Run a `fast_engine` of the model's own, if it has no `density`."""
+        """Run a `fast_engine` of the model's own, if it has no `fast_density`."""
         raise InputError(f"model {self.name!r} has no engine of its own. Use engine='nutpie'.")
 
 

@@ -94,7 +94,7 @@ class FlexibleModel(Model):
 
         return flexible_graph(self.space, self.data(tally), tally)
 
-    def density(self, tally: Tally) -> SmoothDensity:
+    def fast_density(self, tally: Tally) -> SmoothDensity:
         evaluate = partial(self.space.prior(self.scales).posterior, self.space.likelihood)
         variables = partial(self._variables, tally)
         return SmoothDensity(evaluate, self._mode.point, self._mode.root, variables, DIMS)

@@ -81,7 +81,7 @@ class PEModel(UrnModel):
 
         return pe_graph(self.priors, self.data(tally), tally)
 
-    def density(self, tally: Tally) -> GridDensity:
+    def fast_density(self, tally: Tally) -> GridDensity:
         """Over the logits of p and of ψ's prior rank."""
         grouped = tally.n_groups > 1
         return GridDensity(

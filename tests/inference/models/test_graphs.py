@@ -30,7 +30,7 @@ def votes(members, seed):
 def test_the_fast_engines_density_gradient_and_variables_are_the_graphs(model, given):
     tally = given.tally().regroup(groups=True, classes=len(given.classes) == 2)
     model, rng = model(tally), np.random.default_rng(0)
-    density, graph = model.density(tally), model.build(tally)
+    density, graph = model.fast_density(tally), model.build(tally)
     normal = [v for v in graph.free_RVs if v.name != "group_share"]
     logp = graph.logp([*normal, *graph.potentials])
     slopes = heavy("pytensor").grad(logp, [graph.rvs_to_values[v] for v in normal])

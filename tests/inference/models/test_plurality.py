@@ -132,7 +132,7 @@ def test_each_shape_of_wrong_answers_is_forecast_at_and_far_beyond_the_pilot(kin
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_engine_starts_from_the_mode_that_bfgs_finds(kind):
     tally = voters(KINDS[kind]).tally().regroup(groups=False, classes=False)
-    density = PluralityModel(tally).density(tally)
+    density = PluralityModel(tally).fast_density(tally)
 
     def depth(z):
         value, gradient = density.evaluate(z[:, None])
