@@ -75,7 +75,7 @@ def report(rows):
 
 
 def main(argv=None):
-    parser = runner.parser(__doc__, "made_up", pilots=300)
+    parser = runner.parser(__doc__, "made_up", pilots=240)
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args(argv)
     report(runner.run_trials(trial, [(args.seed, n) for n in range(args.pilots)], args))

@@ -17,6 +17,8 @@ class Constants:
     #: Cosines in the hit rates' tilt, and its length scale as a share of its span.
     waves: int = 14
     smoothness: float = 0.12
+    #: The prior chance that examples have only two hit rates.
+    two_kinds: float = 0.35
     #: Where the scales of the tilts and of the groups' differences settle when the votes say
     #: nothing; that guess's weight, in coordinates; and the most that a scale can be.
     tilt_scale: float = 1.5

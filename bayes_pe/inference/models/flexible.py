@@ -15,11 +15,12 @@ from bayes_pe.inference.models.likelihood import FLOOR
 from bayes_pe.inference.models.mixes import Mixes
 from bayes_pe.inference.models.observations import Observations, counts_of, leaders
 from bayes_pe.inference.models.rivals import OPEN
-from bayes_pe.inference.models.space import Space
+from bayes_pe.inference.models.space import FEW_GROUPS, Space
 from bayes_pe.inference.models.summaries import DIMS, by_type, reported
 from bayes_pe.inference.models.tuning import Mode, find_mode
+from bayes_pe.inference.models.two_kinds import maybe_two_kinds
 from bayes_pe.inference.models.wins import wins
-from bayes_pe.inference.sample import Draws, SmoothDensity
+from bayes_pe.inference.sample import Draws, SmoothDensity, stream
 from bayes_pe.votes import Rule, Tally
 from bayes_pe.votes.codes import blocks
 
@@ -102,7 +103,12 @@ class FlexibleModel(Model):
     def prepare(self, draws: Draws, tally: Tally, seed: int) -> Draws:
         parts = [draws[n].reshape(len(draws[n]), -1) for n in ("z", "group_z") if n in draws]
         x = self.space.prior(self.scales).coordinates(np.ascontiguousarray(np.hstack(parts).T))
-        return {**draws, "mixes": Mixes(self.space, x)}
+        mixes = Mixes(self.space, x)
+        # Many groups are never all of two kinds.
+        if self.space.groups <= FEW_GROUPS:
+            rng = stream(seed, "two kinds")
+            mixes.hit_rates = maybe_two_kinds(self.space, x, mixes.hit_rates, rng)
+        return {**draws, "mixes": mixes}
 
     def log_prob(
         self, draws: Draws, group: NDArray[Any], n: NDArray[Any], k: NDArray[Any]

@@ -98,6 +98,10 @@ class Likelihood:
         gradient = self.hit_rates.pull_back(surplus, kept)
         return value, np.concatenate([gradient, *others], axis=1) if others else gradient
 
+    def at(self, x: NDArray[Any], w: NDArray[Any]) -> NDArray[np.float64]:
+        """The log-likelihood with other weights `w` of the hit rates."""
+        return np.asarray(self._with_traits(x, self._by_knot @ w)[0])
+
     def _with_traits(self, x: NDArray[Any], chances: NDArray[Any]) -> tuple[Any, Any, list[Any]]:
         """The value, its slope by `chances`, and the gradient by each ladder's coordinates."""
         (groups, _, points), knots, start = x.shape, self.hats.shape[1], self._width
