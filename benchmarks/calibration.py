@@ -64,7 +64,7 @@ def trial(pool, examples, members, number):
     ]
 
 
-def plot(grid, usual, path):
+def plot(grid, path):
     """Coverage against the number of examples, and on each pool."""
     from matplotlib import pyplot
 
@@ -77,7 +77,7 @@ def plot(grid, usual, path):
         "bootstrap": (GREEN, "^"),
         "observed": (GREY, "x"),
     }
-    by_size, by_pool = runner.score(grid, ["method", "M"]), runner.score(usual, ["method", "pool"])
+    by_size, by_pool = runner.score(grid, ["method", "M"]), runner.score(grid, ["method", "pool"])
     for method, (colour, marker) in looks.items():
         line, dots = by_size.loc[method], by_pool.loc[method]
         left.errorbar(
@@ -96,7 +96,7 @@ def plot(grid, usual, path):
     left.legend(loc="lower left")
     left.set_title("All pools and pilot sizes")
     right.set(xlabel="90% intervals that hold (%)", xlim=(0, 101))
-    right.set_title(f"Each pool, {USUAL[0]:,} examples × {USUAL[1]} members")
+    right.set_title("Each pool")
     right.axvline(90, color="black", lw=0.8, ls=":")
     right.invert_yaxis()
     for ax in (left, right):
@@ -131,7 +131,7 @@ def main(argv=None):
         100 * flags.mean().astype(float),
     )
     if args.plot:
-        plot(grid, usual, args.plot)
+        plot(grid, args.plot)
 
 
 if __name__ == "__main__":
