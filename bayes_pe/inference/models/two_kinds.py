@@ -5,8 +5,8 @@ rates can share those, and still differ by many points in a large vote.
 
 So the prior is: draw a smooth mix W; then, with chance π, replace it by the two hit rates that have
 its mean, variance and skew. Given W, the replacement has the posterior odds π/(1 − π) times the
-ratio of the two likelihoods. Drawing that for each of the engine's W is a Gibbs step. W is not drawn
-again, which errs towards keeping both kinds of mix.
+ratio of the two likelihoods. Drawing that for each of the engine's W is a Gibbs step. W is not
+drawn again, which errs towards keeping both kinds of mix.
 """
 
 from typing import Any
