@@ -40,7 +40,7 @@ def run(capsys):
 
 
 def test_forecast_prints_json_with_the_librarys_figures(run, accuracy):
-    printed = run("forecast votes.csv --sizes 25,101 --seed 3 --json")
+    printed = run("forecast votes.csv --sizes 25,101 --seed 3 --within 0.05 --json")
     record = json.loads(printed.out)
     assert (record["examples"], record["members"], record["warnings"]) == (300, 9, [])
     assert record["observed_accuracy"] == pytest.approx(accuracy)
