@@ -111,7 +111,10 @@ def test_a_small_group_borrows_from_the_others():
 def test_repeating_rows_in_a_cluster_adds_no_certainty(fit):
     table = fit.study.votes.right().repeat(5, axis=0)
     clustered = bpe.fit(bpe.Votes.from_correct(table, clusters=np.arange(3000) // 5))
-    assert clustered.accuracy(15).std() == pytest.approx(float(fit.accuracy(15).std()), rel=0.15)
+    found, single = (f.uncertainty(15).iloc[0] for f in (clustered, fit))
+    assert found["sd"] * found["from_examples"] ** 0.5 == pytest.approx(single["sd"], rel=0.08)
+    # Repeated votes also look like differences between members, which errs on the wide side.
+    assert single["sd"] < found["sd"] < 1.25 * single["sd"]
 
 
 def test_weights_shift_the_forecast_and_their_scale_does_not():
