@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from bayes_pe.api.comparison import compare as compare
     from bayes_pe.api.fit_result import Fit as Fit
     from bayes_pe.api.fitting import fit as fit
-    from bayes_pe.api.fitting import load as load
+    from bayes_pe.api.loading import load as load
     from bayes_pe.api.pruning import PruneResult as PruneResult
     from bayes_pe.api.pruning import prune as prune
     from bayes_pe.api.results import Check as Check
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from bayes_pe.inference.distribution import PolyaEggenberger as PolyaEggenberger
     from bayes_pe.inference.models.contract import Model as Model
     from bayes_pe.inference.models.contract import UrnModel as UrnModel
+    from bayes_pe.inference.models.counts import observe_counts as observe_counts
     from bayes_pe.inference.priors import psi_prior as psi_prior
     from bayes_pe.notes import BayesPEWarning as BayesPEWarning
     from bayes_pe.notes import ConvergenceWarning as ConvergenceWarning
@@ -65,8 +66,10 @@ _HOMES = {
     "inference.distribution": ["PolyaEggenberger"],
     "inference.priors": ["psi_prior"],
     "inference.models.contract": ["Model", "UrnModel"],
+    "inference.models.counts": ["observe_counts"],
     "api.fit_result": ["Fit"],
-    "api.fitting": ["fit", "load"],
+    "api.fitting": ["fit"],
+    "api.loading": ["load"],
     "api.results": ["Check", "SizeRecommendation"],
     "api.comparison": ["Comparison", "compare"],
     "api.pruning": ["PruneResult", "prune"],

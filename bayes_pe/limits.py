@@ -18,3 +18,5 @@ MAX_DOCUMENT = 2**30
 MAX_HISTOGRAM = 50_000_000
 #: Bytes that a workbook, an archive of arrays or one entry of a log may unpack to.
 MAX_UNPACKED = 4 * 2**30
+#: The most examples that PyMC and ArviZ get one by one; each takes 12 bytes a draw.
+MAX_LISTED = 10_000

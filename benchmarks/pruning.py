@@ -6,6 +6,7 @@ Each split draws 200 of a pool's members, chooses 11 on some rows and scores the
 """
 
 import argparse
+import itertools
 import time
 import warnings
 from dataclasses import replace
@@ -18,6 +19,7 @@ from bayes_pe.decisions.prune import METHODS
 from bayes_pe.decisions.prune.ballots import Ballots
 from bayes_pe.decisions.prune.crossfit import credits
 from bayes_pe.decisions.prune.search import Search
+from bayes_pe.decisions.prune.urns import Urn
 from benchmarks.pools import load_pools
 
 MEMBERS, KEPT, ROWS, LEAST_ROWS, RESAMPLES = 200, 11, (1000, 200), 3000, 50
@@ -104,12 +106,46 @@ def corrections(pool, rows, number):
 
 
 def advice(pool, rows, number):
-    """How often the recommended subset is a true cut, and then truly within one point."""
+    """How often the recommended subset is a cut, and truly within a point of the best candidate."""
     for seed, pilot, rest in splits(pool, rows, number):
-        kept = bpe.prune(pilot, seed=seed).recommended
-        held = rest.select(kept.members).accuracy() >= rest.accuracy() - 0.01
+        result = bpe.prune(pilot, seed=seed)
+        kept, sure = result.recommended, result.pruning.reason == "sure"
+        best = max(rest.select(c.members).accuracy() for c in result.pruning.near_best)
+        held = rest.select(kept.members).accuracy() >= best - 0.01
         cut = kept.size < MEMBERS
-        yield {"cut": cut, "within, if cut": held * 1.0 if cut else np.nan, "within": held}
+        yield {"within": held, "cut": cut, "sure": sure} | {
+            "within, if cut": held * 1.0 if cut else np.nan,
+            "within, if sure": held * 1.0 if sure else np.nan,
+        }
+
+
+def urns(pool, rows, number):
+    """Whether the chosen subset's intervals for p and ψ hold the urn fitted to the other rows."""
+    for seed, pilot, rest in splits(pool, rows, number):
+        kept = bpe.prune(pilot, [KEPT], seed=seed).pruning.path[0]
+        row, true = kept.urn.row(0.9), Urn.of(rest.select(kept.members), seed).row(0.9)
+        found = {"p uncorrected": kept.diversity[0] - true["p_mean"]}
+        for name in ("p", "psi"):
+            lower, mean, upper = (row[f"{name}_{part}"] for part in ("lower", "mean", "upper"))
+            found[f"{name} bias"] = mean - true[f"{name}_mean"]
+            found[f"{name} covered"] = lower <= true[f"{name}_mean"] <= upper
+        yield found
+
+
+def simulated_urns(runs=300):
+    """A named subset of 5 members of 7 whose votes come from the urn."""
+    rng, table = np.random.default_rng(0), {}
+    for p, psi, rows in itertools.product((0.6, 0.75), (-0.04, 0.0, 0.3), ROWS):
+        held = []
+        for _ in range(runs):
+            counts = bpe.polya_eggenberger(7, p, psi).rvs(rows, random_state=rng)
+            votes = bpe.Votes.from_correct(rng.permuted(np.arange(7) < counts[:, None], axis=1))
+            row = bpe.prune(votes, 7, subsets={"a": range(5)}).pruning.named[0].urn.row(0.9)
+            truth = {"p": p, "psi": psi}.items()
+            held.append({n: row[f"{n}_lower"] <= v <= row[f"{n}_upper"] for n, v in truth})
+        table[p, psi, rows] = 100 * pd.DataFrame(held).mean()
+    table = pd.DataFrame(table).T.rename_axis(["p", "psi", "rows"]).add_suffix(" covered")
+    print(f"\nVotes from the urn (%)\n{table.round(1).to_string()}\n{table.mean().round(1)}")
 
 
 def report(title, pools, measure, number, **options):
@@ -171,7 +207,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?")
     parser.add_argument("--splits", type=int, default=200)
-    parser.add_argument("--only", default="choice,intervals,corrections,advice,coins,speed")
+    parser.add_argument("--only", default="choice,intervals,corrections,advice,urns,coins,speed")
     args = parser.parse_args()
     warnings.simplefilter("ignore", bpe.BayesPEWarning)
     pools = {
@@ -188,6 +224,7 @@ def main():
         ),
         "corrections": lambda: report("Corrections", pools, corrections, few),
         "advice": lambda: report("Recommendation", pools, advice, few),
+        "urns": lambda: (report("p and psi", pools, urns, few), simulated_urns()),
         "coins": coin_flips,
         "speed": speed,
     }

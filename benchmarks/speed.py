@@ -29,6 +29,15 @@ with pm.Model() as model:
 if __name__ == "__main__":
     pm.sample(model=model, random_seed=0, progressbar=False)
 """
+OUR_GRAPH = """
+import sys
+import pymc as pm
+import bayes_pe as bpe
+
+model = bpe.fit(bpe.read_votes(sys.argv[1])).model
+if __name__ == "__main__":
+    pm.sample(model=model, random_seed=0, progressbar=False)
+"""
 rng = np.random.default_rng(0)
 
 
@@ -55,7 +64,7 @@ def forecast(source, sizes=(25, 101, 501)):
     return bpe.fit(source).summary(sizes)
 
 
-def cold_start(csv):
+def cold_start(csv, shape):
     def run(*command):
         with tempfile.TemporaryDirectory() as home:
             empty = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), home)
@@ -66,15 +75,14 @@ def cold_start(csv):
                 capture_output=True,
             )
 
-    script = Path(csv).with_name("by_hand.py")
-    script.write_text(BY_HAND)
-    ours = seconds(lambda: run("-m", "bayes_pe", "forecast"), 2)
-    report(
-        "forecast, 10,000 × 100 CSV, new process",
-        ours,
-        seconds(lambda: run(script), 1),
-        "10× faster",
-    )
+    def timed(text):
+        script = Path(csv).with_name("script.py")
+        script.write_text(text)
+        return seconds(lambda: run(script), 1)
+
+    by_hand, ours = timed(BY_HAND), seconds(lambda: run("-m", "bayes_pe", "forecast"), 2)
+    report(f"forecast, {shape} CSV, new process", ours, by_hand, "10× faster")
+    report(f"pm.sample(fit.model), {shape}, new process", timed(OUR_GRAPH), by_hand, "at most 2×")
 
 
 def per_effective_draw(csv):
@@ -171,10 +179,12 @@ def main(argv=None):
     warnings.simplefilter("ignore", bpe.BayesPEWarning)
     if not args.no_pymc:
         with tempfile.TemporaryDirectory() as folder:
-            answers, truth = predictions(10_000, 100)
             csv = str(Path(folder, "votes.csv"))
-            pd.DataFrame(answers).add_prefix("member_").assign(truth=truth).to_csv(csv, index=False)
-            cold_start(csv)
+            for examples, members in ((1000, 25), (10_000, 100)):
+                answers, truth = predictions(examples, members)
+                table = pd.DataFrame(answers).add_prefix("member_").assign(truth=truth)
+                table.to_csv(csv, index=False)
+                cold_start(csv, f"{examples:,} × {members}")
             per_effective_draw(csv)
     against_training(args.data)
     many_examples()

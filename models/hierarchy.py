@@ -28,9 +28,7 @@ class HierarchicalModel(bpe.UrnModel):
             excess = pm.math.exp(pooled("log_excess", -1.5))
             bound = bpe.psi_lower_bound(p, tally.max_votes)
             psi = pm.Deterministic("psi", bound + excess, dims="group")
-
-            urn = bpe.PolyaEggenberger.dist(tally.n, p[tally.group], psi[tally.group])
-            pm.Potential("counts", pm.math.sum(tally.effective * pm.logp(urn, tally.k)))
+            bpe.observe_counts(tally, p=p, psi=psi)
         return model
 
 

@@ -38,9 +38,7 @@ class InformedModel(bpe.UrnModel):
             p = pm.Deterministic("p", pm.math.invlogit(logit_p))
             bound = bpe.psi_lower_bound(p, tally.max_votes)
             psi = pm.Deterministic("psi", bound + pm.math.exp(log_excess))
-
-            urn = bpe.PolyaEggenberger.dist(tally.n, p, psi)
-            pm.Potential("counts", pm.math.sum(tally.effective * pm.logp(urn, tally.k)))
+            bpe.observe_counts(tally, p=p, psi=psi)
         return model
 
 

@@ -37,9 +37,7 @@ class RegressionModel(bpe.UrnModel):
             logit_p, log_psi = ((terms * features.T).sum(axis=1) for terms in (a, b))
             p = pm.Deterministic("p", pm.math.invlogit(logit_p), dims="group")
             psi = pm.Deterministic("psi", pm.math.exp(log_psi), dims="group")
-
-            urn = bpe.PolyaEggenberger.dist(tally.n, p[tally.group], psi[tally.group])
-            pm.Potential("counts", pm.math.sum(tally.effective * pm.logp(urn, tally.k)))
+            bpe.observe_counts(tally, p=p, psi=psi)
         return model
 
     def choose(self, fit, settings, size):

@@ -58,6 +58,13 @@ class Comparison(Shown):
         """The ensemble that is the best with at least this probability, if there is one."""
         return self.contestants.winner(check_probability(prob, "prob"))
 
+    def prob_no_worse(self, name: str) -> float:
+        """The probability that no other ensemble beats this one by more than `rope`.
+
+        With several sizes, it is the lowest of theirs.
+        """
+        return self.contestants.prob_no_worse(name)
+
     def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
         """By ensemble: its size, mean and interval, ``prob_best`` and ``expected_regret``."""
         return self.contestants.standings(check_probability(ci_prob, "ci_prob"))

@@ -77,11 +77,15 @@ class Fit(Shown):
 
     @cached_property
     def model(self) -> "pm.Model":
-        """The PyMC graph, whichever engine ran."""
-        return self.study.posterior.model.build(self.study.posterior.tally)
+        """The PyMC graph, whichever engine ran. It observes ``k`` as `idata` lists it."""
+        return self.study.graph()
 
     def loo(self) -> Any:
-        """ArviZ's leave-one-out estimate, per example, at any number of examples."""
+        """ArviZ's leave-one-out estimate, per example, at any number of examples.
+
+        It scores the count of right votes without knowing the example's true class, so
+        ``az.compare`` can take fits that tell the classes apart beside fits that do not.
+        """
         return idata.loo(self.study)
 
     def accuracy(self, sizes: Any = None, **asked: Unpack[Asked]) -> "xr.DataArray":
@@ -89,6 +93,20 @@ class Fit(Shown):
         sizes, target = self._ask(sizes, asked)
         array = idata.labelled(self.study.draws(sizes, target), self.study.posterior, size=sizes)
         return array.rename("accuracy").assign_attrs(target=str(target), rule=str(target.rule))
+
+    def prior_accuracy(self, sizes: Any = None, **asked: Unpack[Asked]) -> "xr.DataArray":
+        """As `accuracy`, for fresh members before the votes are seen. Nothing is compiled.
+
+        Examples
+        --------
+        >>> from bayes_pe import Votes, fit
+        >>> prior = fit(Votes.from_counts([9, 8, 8, 7], n=9), "pe").prior_accuracy([1])
+        >>> round(float(prior.mean()), 1)
+        0.5
+        """
+        sizes, target = self._ask(sizes, asked)
+        draws = self.study.prior_draws(sizes, target)
+        return idata.labelled(draws, self.study.posterior, size=sizes).rename("accuracy")
 
     def summary(
         self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
@@ -203,6 +221,19 @@ class Fit(Shown):
         return plots.plot_accuracy(
             self.study, target, largest, recommended or None, ax, _level(ci_prob)
         )
+
+    def plot_prior(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        max_size: int = 1001,
+        ci_prob: float = 0.9,
+        **asked: Unpack[Asked],
+    ) -> "Axes":
+        """Plot curves of the score that the prior allows, behind the forecast."""
+        target = self.study.ask(**{**asked, "members": "fresh"})
+        largest = sizing.largest_size(self.study, target, max_size, None, None)
+        return plots.plot_prior(self.study, target, largest, ax, _level(ci_prob))
 
     def plot_counts(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         """Plot the observed against the predicted counts of right votes."""

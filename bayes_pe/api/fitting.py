@@ -1,4 +1,4 @@
-"""`fit` and `load`."""
+"""`fit`."""
 
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -12,7 +12,6 @@ from bayes_pe.inference.predictors.target import Asked
 from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import warn
-from bayes_pe.storage import netcdf
 from bayes_pe.votes import Tally, Votes
 
 
@@ -50,8 +49,9 @@ def fit(
         ``"auto"`` runs the model's fast engine (quadrature for the urn, otherwise HMC in NumPy),
         and nutpie if there is none or its diagnostics fail.
     priors : mapping, optional
-        For ``"pe"``: ``"p"`` and ``"psi"`` as distributions, such as ``pm.Beta.dist(8, 2)``,
-        or as functions ``(name)`` and ``(name, p, n)`` that make the variable.
+        ``"p"`` and ``"psi"`` as distributions, such as ``pm.Beta.dist(8, 2)``, which are truncated
+        to where the urn is valid; or as functions ``(name)`` and ``(name, p, n)`` that make the
+        variable. The fit then runs NUTS, which must compile.
     member_uncertainty : bool, optional
         Add the uncertainty from the draw of members. That is the default for named members, except
         in ``"pe"`` and ``"binomial"``.
@@ -91,23 +91,3 @@ def fit(
     # The votes raised their own notes when they were read.
     warn(study.notes[len(study.tally.notes) :])
     return Fit(study)
-
-
-def load(path: Any, model: Model | None = None) -> Fit:
-    """Open a fit that `Fit.save` wrote. It forecasts at any size without sampling again.
-
-    Parameters
-    ----------
-    path : str or path
-    model : Model, optional
-        A model of your own, whose code is not saved. An `UrnModel` forecasts without it.
-
-    Examples
-    --------
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     fit(Votes.from_counts([5, 4, 4, 1], n=5), "pe").save(f"{folder}/fit.nc")
-    ...     load(f"{folder}/fit.nc").engine
-    'quadrature'
-    """
-    return Fit(netcdf.load(path, model))

@@ -2,18 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bayes_pe.api.fit_result import Fit
+from bayes_pe.api.fitting import fit
 from bayes_pe.arguments import check_probability
-from bayes_pe.decisions.prune import Candidate, Pruning, pose, solve
+from bayes_pe.decisions.prune import Candidate, Pruning, idata, pose, solve
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.display.pruning import plot_frontier, pruning_page
+from bayes_pe.inference.compat import inference_data
 from bayes_pe.notes import Note, warn
+from bayes_pe.storage import netcdf, upgrade
 from bayes_pe.votes import Rule, Votes
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.axes import Axes
 
     from bayes_pe.api.vote_classifier import VoteClassifier
@@ -43,9 +49,9 @@ class PruneResult(Shown):
     def recommended(self) -> Candidate:
         """The candidate to keep, with its ``size``, ``members``, ``names`` and ``cost``.
 
-        It is the smallest (with costs, the cheapest) that is within the tolerance of the full
-        ensemble with probability `prob`, which may be the full ensemble itself. With a budget it
-        is the best that the budget buys.
+        It is the smallest (with costs, the cheapest) that is within the tolerance of the best
+        candidate with probability `prob`, which may be the full ensemble. If none is that sure it
+        is the likeliest, with a warning. With a budget it is the best that the budget buys.
         """
         return self.pruning.recommended
 
@@ -83,10 +89,62 @@ class PruneResult(Shown):
 
         It holds the method's path, the named subsets and the full ensemble (``"all"``). Without
         named subsets it also holds the paths of ``"best"`` and ``"pe"``, which are searched on
-        first use. The columns are those of `summary`, the members' mean accuracy ``p`` and
-        correlation ``rho`` on these examples, and whether these examples ``selected`` them.
+        first use.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `summary`; whether these examples ``selected`` the members; their mean
+            accuracy ``p`` and correlation ``rho`` as seen there; and ``prob_near_best``, which
+            decides the recommendation. Then, corrected for selection: the mean and interval of
+            ``p_`` and ``psi_``, and a strict majority's accuracy by the ``urn``'s posterior and by
+            the paper's ``plug_in``.
         """
         return self.pruning.table(check_probability(ci_prob, "ci_prob"))
+
+    def accuracy(self) -> "xr.DataArray":
+        """Joint draws of each candidate's score on new examples, as (chain, draw, candidate).
+
+        The candidates are in the order of `candidates`, with labels such as ``"smooth 11"``, a
+        subset's name and ``"all"``.
+
+        Examples
+        --------
+        >>> from bayes_pe import Votes
+        >>> draws = prune(Votes.from_correct([[1, 0, 0], [1, 1, 0], [1, 0, 1]] * 50)).accuracy()
+        >>> float((draws.sel(candidate="smooth 1") > draws.sel(candidate="all")).mean())
+        1.0
+        """
+        return idata.accuracy(self.pruning)
+
+    @cached_property
+    def idata(self) -> Any:
+        """For ArviZ: the urn's ``p`` and ``psi`` by candidate, corrected for selection.
+
+        ``constant_data`` holds the paper's Sneath–Sokal point, and ``predictions`` `accuracy`.
+        """
+        return inference_data(idata.groups(self.pruning), idata.attributes(self.pruning))
+
+    def fit(self, size: Which = None, method: str | None = None, **options: Any) -> Fit:
+        """A candidate's own `Fit`, by the metric and rule that it was scored by.
+
+        If these examples chose it, each example gets the votes of the members that were chosen
+        without it, so selection does not flatter the fit.
+
+        Parameters
+        ----------
+        size, method
+            As in `members`.
+        **options
+            As in `bayes_pe.fit`, such as ``model="pe"``.
+        """
+        problem = self.pruning.problem
+        options = {"metric": problem.metric, "rule": problem.rule, "seed": problem.seed, **options}
+        return fit(self.pruning.find(size, method).fair_votes(), **options)
+
+    def save(self, path: Any) -> None:
+        """Write a netCDF file that `load` and ArviZ open. It holds the votes."""
+        netcdf.save_pruning(self.pruning, path)
 
     def members(self, size: Which = None, method: str | None = None) -> list[int]:
         """The column positions of a candidate's members, ascending.
@@ -130,6 +188,9 @@ class PruneResult(Shown):
     def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         """Plot the score against the number of members kept, on `ax` or on new axes."""
         return plot_frontier(self.pruning, ax, check_probability(ci_prob, "ci_prob"))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self)["pruning"] = upgrade.unpickled_pruning(state["pruning"])
 
 
 def prune(
@@ -177,7 +238,7 @@ def prune(
     budget : float, optional
         The most that the kept members may cost together on one example.
     within, prob : float
-        Recommend the smallest candidate that is no more than `within` worse than the full ensemble
+        Recommend the smallest candidate that is no more than `within` worse than the best one
         (0.01 is one point of accuracy) with probability `prob`.
     seed : int
         Sets the folds. It moves the figures a little, and never the members of a given size.

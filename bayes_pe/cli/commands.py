@@ -9,17 +9,17 @@ from typing import Any
 
 import bayes_pe as bpe
 from bayes_pe.api.report import fit_report
+from bayes_pe.arguments import check_choice, check_probability
 from bayes_pe.cli.console import Console, Outcome
+from bayes_pe.cli.gates import GATE_FAILED, floor_gate, no_worse_gate
 from bayes_pe.cli.input import read_options
 from bayes_pe.display.forecast import size_text
-from bayes_pe.display.page import Page, chance, level
+from bayes_pe.display.page import Page
 from bayes_pe.display.records import to_csv
-from bayes_pe.display.style import score_format
 from bayes_pe.errors import InputError
 from bayes_pe.storage.files import write_whole
 from bayes_pe.storage.netcdf import is_saved_fit
 
-BELOW_FLOOR = 3
 _RULE = ("metric", "rule", "ties", "abstain", "threshold", "positive")
 _ASKED = (*_RULE, "members", "test_size")
 _STREAM_BYTES = 256 * 2**20
@@ -40,8 +40,8 @@ def forecast(args: argparse.Namespace) -> int:
     console.working("Forecasting")
     goals = _given(args, "within", "prob", "target", "price", "budget", "max_size")
     advice = fit.recommend_size(cost=args.costs, **goals, **asked)
-    check = fit.check() if args.check else None
-    gate, verdict = _gate(args, fit, asked)
+    check = fit.check() if args.check or args.require_check else None
+    gate, verdict = floor_gate(args, fit, asked)
     shown = {"sizes": args.sizes, "ci_prob": args.ci_prob, **asked}
 
     def page() -> Page:
@@ -74,7 +74,10 @@ def forecast(args: argparse.Namespace) -> int:
         console.tell(f"Wrote {args.output}")
     outcome = Outcome(page, record, partial(fit.summary, **shown), plot)
     console.deliver(outcome, output=args.command != "report")
-    return BELOW_FLOOR if gate and not gate["passed"] else 0
+    unchecked = args.require_check and check is not None and not check.passed
+    if unchecked:
+        console.fail("Gate FAILED: the forecast did not pass its check.")
+    return GATE_FAILED if unchecked or (gate and not gate["passed"]) else 0
 
 
 report = forecast
@@ -82,18 +85,20 @@ report = forecast
 
 def prune(args: argparse.Namespace) -> int:
     console = Console(args)
-    if is_saved_fit(args.files[0]):
-        raise InputError(
-            f"{args.files[0]} is a saved fit, and pruning needs the votes. Name their file."
-        )
-    result = bpe.prune(
-        _read(args.files, args, console),
-        args.sizes,
-        subsets=dict(args.subset) if args.subset else None,
-        seed=args.seed,
-        progress=console.progress,
-        **_given(args, "method", "within", "prob", "costs", "budget", *_RULE),
-    )
+    options = _given(args, "sizes", "method", "within", "prob", "costs", "budget", *_RULE)
+    if len(args.files) == 1 and is_saved_fit(args.files[0]):
+        result = _load(args.files[0], bpe.PruneResult)
+        if options or args.subset or read_options(args):
+            raise InputError(
+                f"{args.files[0]} is a saved result, so options for reading and pruning cannot "
+                "apply. Leave them out, or name the file of votes."
+            )
+    else:
+        votes, subsets = _read(args.files, args, console), args.subset and dict(args.subset)
+        options |= {"seed": args.seed, "progress": console.progress}
+        result = bpe.prune(votes, subsets=subsets, **options)
+    if args.save:
+        result.save(args.save)
     console.deliver(_outcome(result, args))
     return 0
 
@@ -109,15 +114,39 @@ def compare(args: argparse.Namespace) -> int:
         raise InputError(
             "compare needs two or more files, and with --names, a different name for each."
         )
+    if args.no_worse is not None:
+        check_choice(args.no_worse, "--no-worse", names)
+    elif args.prob is not None:
+        raise InputError("--prob is for the gate. Name the ensemble to test with --no-worse.")
+    prob = 0.9 if args.prob is None else check_probability(args.prob, "--prob")
     ensembles = {
-        name: bpe.load(file) if is_saved_fit(file) else _read([file], args, console)
+        name: _load(file, bpe.Fit) if is_saved_fit(file) else _read([file], args, console)
         for name, file in zip(names, files, strict=True)
     }
     console.working("Fitting")
     options = _given(args, "costs", "budget", "rope", "model", *_ASKED)
     result = bpe.compare(ensembles, args.sizes, prices=args.price, seed=args.seed, **options)
-    console.deliver(_outcome(result, args))
-    return 0
+    outcome = _outcome(result, args)
+    gate, verdict = (
+        (None, []) if args.no_worse is None else no_worse_gate(args.no_worse, prob, result)
+    )
+    page = outcome.page()
+    console.deliver(
+        replace(
+            outcome,
+            page=lambda: replace(page, parts=[*page.parts, *verdict]),
+            record=lambda: outcome.record() | {"gate": gate},
+        )
+    )
+    return GATE_FAILED if gate and not gate["passed"] else 0
+
+
+def _load(file: str, kind: type) -> Any:
+    loaded = bpe.load(file)
+    if not isinstance(loaded, kind):
+        found = "fit, and pruning" if isinstance(loaded, bpe.Fit) else "pruning result, and this"
+        raise InputError(f"{file} is a saved {found} needs the votes. Name their file.")
+    return loaded
 
 
 def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
@@ -150,8 +179,8 @@ def _fit(args: argparse.Namespace, console: Console) -> Any:
                 f"{args.files[0]} is a saved fit, so options for reading and fitting cannot apply. "
                 "Leave them out, or name the file of votes."
             )
-        return bpe.load(args.files[0])
-    needs_rows = args.check or args.per_example or args.command == "report"
+        return _load(args.files[0], bpe.Fit)
+    needs_rows = args.check or args.require_check or args.per_example or args.command == "report"
     stream = args.stream or (not needs_rows and _is_large(args.files))
     votes = _read(args.files, args, console, stream)
     console.working("Fitting")
@@ -169,19 +198,3 @@ def _is_large(files: list[str]) -> bool:
     except OSError:
         return False
     return len(files) == 1 and size > _STREAM_BYTES
-
-
-def _gate(args: argparse.Namespace, fit: Any, asked: dict[str, Any]) -> tuple[Any, list[str]]:
-    """The outcome of --floor as JSON and in words. It is judged at the pilot's size by default."""
-    if args.floor is None:
-        return None, []
-    sizes = args.sizes or [fit.study.tally.max_votes]
-    probability, size = min((fit.prob_reaches(n, args.floor, **asked), n) for n in sizes)
-    passed, metric = probability >= args.prob, fit.study.ask(**asked).metric
-    gate = {"floor": args.floor, "prob": args.prob, "size": size}
-    text = (
-        f"Gate {'passed' if passed else 'FAILED'}: at size {size:,}, {metric} is better than "
-        f"{score_format(metric)(args.floor)} with probability {chance(probability)}; "
-        f"{level(args.prob)} is required."
-    )
-    return gate | {"probability": probability, "passed": passed}, [text]

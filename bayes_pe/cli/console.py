@@ -39,7 +39,7 @@ class Console:
         self.args = args
         self.progress = sys.stderr.isatty() and not args.quiet
         if (
-            args.command in ("forecast", "report")
+            args.command in ("forecast", "report", "prune")
             and _suffix(args.output) == ".nc"
             and not args.save
         ):
@@ -62,6 +62,9 @@ class Console:
     def tell(self, text: str) -> None:
         if not self.args.quiet:
             print(printable(text), file=sys.stderr)
+
+    def fail(self, text: str) -> None:
+        print(text, file=sys.stderr)
 
     def working(self, text: str) -> None:
         if self.progress:

@@ -17,10 +17,10 @@ _COMMANDS = {
 }
 _FILES = {
     "forecast": "votes (one file, one for each member, or - for standard input), or a saved fit",
-    "prune": "votes: one file, one for each member, or - for standard input",
+    "prune": "votes (one file, one for each member, or - for standard input), or a saved result",
     "compare": "a file of votes, or a saved fit, for each ensemble",
 }
-_EPILOG = "Exit codes: 0 done, 2 bad input, 3 the forecast did not clear --floor."
+_EPILOG = "Exit codes: 0 done, 2 bad input, 3 a gate (--floor, --require-check, --no-worse) failed."
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -108,6 +108,7 @@ def _add_forecast(command: argparse.ArgumentParser) -> None:
     add("--by", choices=["auto", "none", "class", "group", "both"], help="examples to fit apart")
     add("--engine", choices=["auto", "quadrature", "hmc", "nutpie", "pymc"], help="the sampler")
     add("--check", action="store_true", help="back-test the forecast, and give a verdict")
+    add("--require-check", action="store_true", help="--check, and exit 3 if it fails")
     add("--save", metavar="FILE", help="save the fit as netCDF")
     add(
         "--per-example",
@@ -121,10 +122,13 @@ def _add_prune(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("pruning").add_argument
     add("--method", metavar="NAME", help="smooth (default), greedy, swap, pe or best")
     add("--subset", action="append", type=_subset, metavar="NAME=A,B", help="a subset to score too")
-    add("--within", type=float, metavar="GAP", help="tolerance of the full ensemble (default 0.01)")
+    add(
+        "--within", type=float, metavar="GAP", help="tolerance of the best candidate (default 0.01)"
+    )
     add("--prob", type=float, metavar="P", help="how sure to be (default 0.9)")
     add("--costs", "--cost", type=_amounts, metavar="COST", help="one for all, or as in a=1,b=5")
     add("--budget", type=float, help="the most that the kept members may cost on an example")
+    add("--save", metavar="FILE", help="save the result as netCDF")
 
 
 def _add_compare(command: argparse.ArgumentParser) -> None:
@@ -136,6 +140,8 @@ def _add_compare(command: argparse.ArgumentParser) -> None:
     add(
         "--rope", type=float, metavar="GAP", help="a difference too small to matter (default 0.005)"
     )
+    add("--no-worse", metavar="NAME", help="exit 3 unless no other beats this one by over --rope")
+    add("--prob", type=float, metavar="P", help="how sure --no-worse must be (default 0.9)")
 
 
 def _parts(text: str) -> list[str]:

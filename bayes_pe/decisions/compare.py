@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.arguments import check_amount, check_sizes
+from bayes_pe.arguments import check_amount, check_choice, check_sizes
 from bayes_pe.decisions.pairing import joint_draws, match_all
 from bayes_pe.decisions.size import Curve, largest_size, vote_cost
 from bayes_pe.errors import InputError
@@ -89,6 +89,12 @@ class Contestants:
     def winner(self, prob: float = 0.95) -> str | None:
         name, _, probability = self.leader()
         return name if probability >= prob else None
+
+    def prob_no_worse(self, name: Any) -> float:
+        """The chance that no other is better by more than the rope, in the least sure scenario."""
+        signed = self.sign * self.draws
+        own = signed[..., self.names.index(check_choice(str(name), "the ensemble", self.names))]
+        return float(np.mean(own >= signed.max(axis=-1) - self.rope, axis=0).min())
 
     @cached_property
     def curves(self) -> list[Curve]:

@@ -18,6 +18,8 @@ from bayes_pe.urn import psi_lower_bound
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_CURVES = 40
+
 
 def plot_accuracy(
     study: Study,
@@ -57,6 +59,26 @@ def plot_accuracy(
         top = ax.secondary_xaxis("top", functions=(to_cost, to_size))
         top.set_xlabel("Cost per example (in the votes' units)")
     ax.legend(fontsize="small")
+    return ax
+
+
+def plot_prior(
+    study: Study, target: Target, max_size: int, ax: "Axes | None", ci_prob: float
+) -> "Axes":
+    ax, sizes = style.axes(ax), Curve(study, target, max_size).grid
+    prior = study.prior_draws(sizes, target)
+    for name, draws, colour, alpha in (
+        ("prior", prior, style.GREY, 0.15),
+        ("forecast", study.draws(sizes, target), style.BLUE, 0.6),
+    ):
+        band, label = interval(draws, ci_prob), f"{name}, {level(ci_prob)} interval"
+        ax.fill_between(
+            sizes, band["lower"], band["upper"], color=colour, alpha=alpha, lw=0, label=label
+        )
+    ax.plot(sizes, prior[:_CURVES].T, color=style.GREY, lw=0.6)[0].set_label("draws of the prior")
+    style.score_axis(ax, target.metric)
+    style.size_axis(ax)
+    ax.legend(fontsize="small", ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
     return ax
 
 

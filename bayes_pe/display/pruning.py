@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from bayes_pe.decisions.prune import METHODS, Candidate, Pruning
 from bayes_pe.display import style
 from bayes_pe.display.page import Page, Table, chance, count, level, number, percent, sentence
@@ -23,6 +25,7 @@ def pruning_page(pruning: Pruning, ci_prob: float = 0.9) -> Page:
         _path_table(pruning, ci_prob),
         _legend(pruning),
         _candidates_table(pruning, ci_prob),
+        _urns_table(pruning, ci_prob),
     ]
     return Page(title, parts, pruning.notes)
 
@@ -43,9 +46,12 @@ def plot_frontier(pruning: Pruning, ax: "Axes | None" = None, ci_prob: float = 0
     ax.plot(sizes, uncorrected, "x:", color=style.SKY, label="chosen, uncorrected")
     ax.plot(sizes, random, "s--", color=style.ORANGE, markersize=4, label="random subset")
     draw([full], "D", style.GREY, f"all {full.size:,}")
-    edge = full.estimate.mean - problem.metric.sign * problem.within
-    tolerance = f"within {style.tolerance_text(problem.metric, problem.within)} of all"
-    ax.axhspan(edge, full.estimate.mean, color=style.GREY, alpha=0.12, lw=0, label=tolerance)
+    sign = problem.metric.sign
+    best = sign * max(sign * c.estimate.mean for c in pruning.near_best)
+    tolerance = f"within {style.tolerance_text(problem.metric, problem.within)} of the best"
+    ax.axhspan(
+        best - sign * problem.within, best, color=style.GREY, alpha=0.12, lw=0, label=tolerance
+    )
     if pruning.named:
         draw(pruning.named, "^", style.GREEN, "named subset")
     for candidate in pruning.named:
@@ -67,15 +73,14 @@ def _advice(pruning: Pruning, ci_prob: float) -> list[str]:
     what = f"all {count(full.size, 'member')}" if whole else count(kept.size, "member")
     if kept in pruning.named:
         what = f"{kept.name!r} ({what})"
-    if problem.budget is not None:
-        why = f"the best candidate within the budget of {number(problem.budget)}"
-    elif whole:
-        why = f"no smaller candidate is {level(problem.prob)} sure to be within {tolerance} of them"
-    else:
-        why = (
-            f"the {'smallest' if kept.cost is None else 'cheapest'} candidate that is at least "
-            f"{level(problem.prob)} sure to be within {tolerance} of all {full.size:,}"
-        )
+    near = f"be within {tolerance} of the best"
+    thrifty = "smallest" if kept.cost is None else "cheapest"
+    why = {
+        "budget": f"the best candidate within the budget of {number(problem.budget or 0)}",
+        "sure": f"the {thrifty} candidate that is at least {level(problem.prob)} sure to {near}",
+        "likeliest": f"the likeliest, at {chance(pruning.near_best[kept])}, to {near} candidate",
+        "saved": "the choice that was saved",
+    }[pruning.reason]
     text = (
         f"Keep {what}: {why}. Expect {problem.metric} {score(kept.estimate.mean)} on new examples "
         f"({level(ci_prob)} interval {_interval(pruning, kept, ci_prob)})."
@@ -94,7 +99,7 @@ def _path_table(pruning: Pruning, ci_prob: float) -> Table:
     problem = pruning.problem
     score = style.score_format(problem.metric)
     header = ["size", "expected", f"{level(ci_prob)} interval", "uncorrected", "random"]
-    header += ["P(beats random)", "P(within)", *_cost_header(pruning), ""]
+    header += ["P(beats random)", "P(near best)", *_cost_header(pruning), ""]
     shown = [c for c in pruning.path if c.size < pruning.full.size]
     rows = [
         [
@@ -120,7 +125,7 @@ def _legend(pruning: Pruning) -> str:
     return (
         "Expected is corrected for selection by cross-fitting; uncorrected is the score on the "
         "examples that chose the members. Random is the mean of random subsets of that size. "
-        f"P(within) is the chance of being at most {tolerance} worse than all the members. "
+        f"P(near best) is the chance of being at most {tolerance} worse than the best candidate. "
         f"Rule: {problem.rule}."
     )
 
@@ -129,13 +134,11 @@ def _candidates_table(pruning: Pruning, ci_prob: float) -> Table:
     """The method's choice at one size, beside the named subsets or else other methods' choices."""
     searched = pruning.finalists
     score = style.score_format(pruning.problem.metric)
-    header = ["candidate", "size", "p", "rho", "expected", f"{level(ci_prob)} interval", "random"]
+    header = ["candidate", "size", "expected", f"{level(ci_prob)} interval", "random"]
     rows = [
         [
             _short(c.name),
             f"{c.size:,}",
-            percent(c.diversity[0]),
-            "–" if c.diversity[1] != c.diversity[1] else f"{c.diversity[1]:.3f}",
             score(c.estimate.mean),
             _interval(pruning, c, ci_prob),
             "–" if c is pruning.full else score(c.random),
@@ -144,12 +147,33 @@ def _candidates_table(pruning: Pruning, ci_prob: float) -> Table:
         for c in (*searched, *pruning.named, pruning.full)
     ]
     others = " and ".join(f"'{c.name}' by {METHODS[c.name].description}" for c in searched[1:])
-    caption = "Candidates, with their members' mean accuracy p and correlation rho"
+    caption = "Candidates"
     if pruning.named:
         caption += "; named subsets are taken to be chosen without these examples"
     elif others:
         caption += f"; members are chosen for {others}"
-    return Table([*header, "P(within)", *_cost_header(pruning), ""], rows, f"{caption}:")
+    return Table([*header, "P(near best)", *_cost_header(pruning), ""], rows, f"{caption}:")
+
+
+def _urns_table(pruning: Pruning, ci_prob: float) -> Table:
+    def cells(candidate: Candidate) -> list[str]:
+        row = candidate.urn.row(ci_prob)
+        if np.isnan(row["urn"]):
+            return ["–"] * 6
+        p = [percent(row["p_mean"]), f"{percent(row['p_lower'])} to {percent(row['p_upper'])}"]
+        psi = [f"{row['psi_mean']:.3f}", f"{row['psi_lower']:.3f} to {row['psi_upper']:.3f}"]
+        psi = psi if candidate.size > 1 else ["–", "–"]
+        return [*p, *psi, percent(row["urn"]), percent(row["plug_in"])]
+
+    path = [c for c in pruning.path if c.selected]
+    shown = (*path, *pruning.finalists[1:], *pruning.named, pruning.full)
+    within = f"{level(ci_prob)} interval"
+    return Table(
+        ["candidate", "size", "p", within, "psi", within, "urn", "plug-in"],
+        [[_short(c.name), f"{c.size:,}", *cells(c)] for c in shown],
+        "The members' mean accuracy p and how they err together, psi, corrected for selection; "
+        "and a strict majority's accuracy by that urn and by the paper's plug-in:",
+    )
 
 
 def _cost_header(pruning: Pruning) -> list[str]:
@@ -157,7 +181,7 @@ def _cost_header(pruning: Pruning) -> list[str]:
 
 
 def _last_cells(pruning: Pruning, candidate: Candidate) -> list[str]:
-    within = "–" if candidate.size == pruning.full.size else chance(candidate.prob_within)
+    within = chance(pruning.near_best[candidate]) if candidate in pruning.near_best else "–"
     cost = [] if candidate.cost is None else [number(candidate.cost)]
     return [within, *cost, "keep" if candidate is pruning.recommended else ""]
 

@@ -8,10 +8,15 @@ from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import logsumexp
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def heavy(name: str) -> Any:
@@ -54,43 +59,42 @@ def _is_new() -> bool:
 def inference_data(groups: Mapping[str, Any], attrs: Mapping[str, Any]) -> Any:
     """The container that the installed ArviZ takes, from xarray datasets."""
     if not _is_new():
-        return heavy("arviz").InferenceData(attrs=dict(attrs), **groups)
+        from bayes_pe.inference.old_arviz import InferenceData
+
+        return InferenceData(attrs=dict(attrs), **groups)
     import xarray as xr
 
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=dict(attrs)), **groups})
 
 
-def weighted_loo(idata: Any, examples: NDArray[Any], place: NDArray[Any] | None) -> Any:
-    """LOO per example, from a container whose log-likelihood has one entry per cell.
+def loo_by_example(cells: "xr.DataArray", scored: NDArray[Any], place: NDArray[Any]) -> Any:
+    """ArviZ's LOO with a value for each example, whose cell is its `place`.
 
-    Leaving out any of a cell's examples gives the same result, so the cells' pointwise values are
-    weighted by `examples`. With `place`, each example's cell, they are also listed per example.
+    Leaving out any of a cell's examples gives the same result, so the work is done by cell. `cells`
+    is the log-likelihood that leaving one out takes from the posterior, and `scored`, as (draw,
+    cell), is the log-probability that it is then scored by.
     """
     import xarray as xr
 
-    result = heavy("arviz").loo(idata, pointwise=True, reff=1.0)
-    new = _is_new()
-    pointwise = np.asarray(result.elpd_i if new else result.loo_i)
-    log_lik = np.asarray(idata["log_likelihood"]["k"]).reshape(-1, len(examples))
-    top = log_lik.max(axis=0)
-    lppd = top + np.log(np.exp(log_lik - top).mean(axis=0))
-    elpd, total = float(examples @ pointwise), int(examples.sum())
+    az, new = heavy("arviz"), _is_new()
+    groups = dict.fromkeys(("posterior", "log_likelihood"), cells.to_dataset(name="k"))
+    result = az.loo(inference_data(groups, {}), pointwise=True, reff=1.0)
+    if new:
+        log_w = result.log_weights.transpose(*cells.dims).to_numpy().reshape(scored.shape)
+    else:
+        log_w = az.psislw(-cells.to_numpy().reshape(scored.shape).T)[0].T
+    pointwise = (logsumexp(scored + log_w, axis=0) - logsumexp(log_w, axis=0))[place]
+    fitted = (logsumexp(scored, axis=0) - np.log(len(scored)))[place]
+    coords = {"example": pd.RangeIndex(len(place))}
     values = {
-        "elpd" if new else "elpd_loo": elpd,
-        "p" if new else "p_loo": float(examples @ lppd) - elpd,
-        "se": float(np.sqrt(examples @ (pointwise - elpd / total) ** 2)),
-        "n_data_points": total,
+        "elpd" if new else "elpd_loo": float(pointwise.sum()),
+        "p" if new else "p_loo": float(np.sum(fitted - pointwise)),
+        "se": float(np.sqrt(len(place) * pointwise.var())),
+        "n_data_points": len(place),
+        "elpd_i" if new else "loo_i": xr.DataArray(pointwise, coords),
+        "pareto_k": xr.DataArray(result.pareto_k.to_numpy()[place], coords),
     }
-    if place is not None:
-        for name in ("elpd_i" if new else "loo_i", "pareto_k"):
-            values[name] = xr.DataArray(  # type: ignore[assignment]
-                np.asarray(getattr(result, name))[place],
-                coords={"example": np.arange(len(place))},
-                name=name,
-            )
-        if new:
-            values["log_weights"] = None  # type: ignore[assignment]
-    for name, value in values.items():
+    for name, value in (values | ({"log_weights": None} if new else {})).items():
         if new:
             setattr(result, name, value)
         else:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.inference import compat
+from bayes_pe.inference.models.contract import group_sizes
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.study import Study
 from bayes_pe.version import __version__
@@ -45,10 +46,10 @@ def small_groups(study: Study) -> dict[str, "xr.Dataset"]:
     sample, latent = posterior.sample, posterior.model.latent
     sizes = study.default_sizes(target)
     forecast = labelled(study.draws(sizes, target), posterior, size=sizes)
+    # PyMC looks for every sampled variable in the posterior; those that mean little come last.
+    shown = sorted(sample.variables, key=lambda name: name in latent)
     groups = {
-        "posterior": dataset(
-            {n: v for n, v in sample.variables.items() if n not in latent}, posterior
-        ),
+        "posterior": dataset({name: sample.variables[name] for name in shown}, posterior),
         "latent": dataset({n: v for n, v in sample.variables.items() if n in latent}, posterior),
         # ArviZ 1.x looks for divergences in every trace; independent draws have none.
         "sample_stats": dataset(
@@ -62,7 +63,7 @@ def small_groups(study: Study) -> dict[str, "xr.Dataset"]:
         example = {"example": np.arange(len(study.listed))}
         _, n, k = posterior.tally.cells[study.listed].T
         groups["observed_data"] = xr.Dataset({"k": ("example", k)}, example)
-        groups["constant_data"] = xr.Dataset({"n": ("example", n)}, example)
+        groups["constant_data"] = xr.Dataset({"n": ("example", n), **_strata(study)}, example)
     attrs = attributes(study)
     groups = {name: group.assign_attrs(attrs) for name, group in groups.items() if group.data_vars}
     return groups | study.saved.get("earlier", {})
@@ -72,7 +73,7 @@ def inference_data(study: Study) -> Any:
     posterior, groups = study.posterior, small_groups(study)
     if study.listed is not None:
         per_example: dict[str, NDArray[Any]] = {
-            "log_likelihood": posterior.cell_log_prob[:, study.listed],
+            "log_likelihood": _log_likelihood(posterior)[:, study.listed],
             "posterior_predictive": _replicates(posterior, study.listed),
         }
         for name, values in per_example.items():
@@ -82,14 +83,19 @@ def inference_data(study: Study) -> Any:
 
 
 def loo(study: Study) -> Any:
-    posterior = study.posterior
-    cells = labelled(posterior.cell_log_prob, posterior, example=np.arange(len(posterior.tally.k)))
-    groups = {
-        "posterior": small_groups(study)["posterior"],
-        "log_likelihood": cells.to_dataset(name="k"),
-    }
-    idata = compat.inference_data(groups, {})
-    return compat.weighted_loo(idata, posterior.tally.examples, study.listed)
+    """See `Fit.loo`."""
+    posterior, tally = study.posterior, study.posterior.tally
+    own = _log_likelihood(posterior)
+    scored = _whatever_the_class(posterior) if tally.split_by[1] else own
+    # Where the likelihood is capped, leaving an example out takes away only a part of one.
+    power = np.divide(
+        posterior.model.worth(tally),
+        tally.effective,
+        out=np.ones(len(tally.k)),
+        where=tally.effective > 0,
+    )
+    cells = labelled(power * own, posterior, example=np.arange(len(tally.k)))
+    return compat.loo_by_example(cells, scored, study.cells)
 
 
 def dataset(variables: Mapping[str, NDArray[Any]], posterior: Posterior) -> "xr.Dataset":
@@ -106,13 +112,46 @@ def dataset(variables: Mapping[str, NDArray[Any]], posterior: Posterior) -> "xr.
     return xr.Dataset(arrays)
 
 
+def _strata(study: Study) -> dict[str, tuple[str, NDArray[np.str_]]]:
+    """Each listed example's group and true class, where the votes have them."""
+    tally, cells = study.posterior.tally, study.cells
+    if study.patterns is not None:
+        tally, cells = study.tally, study.tally.patterns.cell[study.patterns]
+    labels = np.array(
+        [[str(part).replace("\0", "") for part in stratum] for stratum in tally.strata]
+    )
+    columns = zip(("group", "class"), labels[tally.group[cells]].T, tally.split_by, strict=True)
+    return {name: ("example", column) for name, column, known in columns if known}
+
+
+def _log_likelihood(posterior: Posterior) -> NDArray[np.float64]:
+    return posterior.model.log_prob(posterior.graph_draws, *posterior.tally.cells.T)
+
+
+def _whatever_the_class(posterior: Posterior) -> NDArray[np.float64]:
+    """Each cell's log-probability given its group but not its true class, as (draw, cell)."""
+    tally = posterior.tally
+    whole = tally.regroup(groups=True, classes=False).groups_of(tally)
+    shares = posterior.rng("shares").dirichlet(group_sizes(tally), posterior.n_draws)
+    result = np.full((posterior.n_draws, len(tally.k)), -np.inf)
+    for code, group in enumerate(whole):
+        cells = np.flatnonzero(whole[tally.group] == group)
+        n, k = tally.cells[cells, 1:].T
+        share = (
+            np.maximum(shares[:, [code]], 1e-300) / shares[:, whole == group].sum(axis=1)[:, None]
+        )
+        part = np.log(share) + posterior.model.log_prob(posterior.graph_draws, 0 * n + code, n, k)
+        result[:, cells] = np.logaddexp(result[:, cells], part)
+    return result
+
+
 def _replicates(posterior: Posterior, listed: NDArray[Any]) -> NDArray[np.int32]:
     """A new count for each example, as (draw, example)."""
     rng, cells = posterior.rng("predictive"), posterior.tally.cells[listed, :2]
     counts = np.empty((posterior.n_draws, len(listed)), np.int32)
     for group, n in np.unique(cells, axis=0):
         examples = np.flatnonzero((cells == (group, n)).all(axis=1))
-        edges, chances = posterior.count_chances(posterior.draws, group, n)
+        edges, chances = posterior.count_chances(posterior.graph_draws, group, n)
         times = rng.multinomial(len(examples), chances)
         ordered = np.tile(np.arange(times.shape[1]), len(times)).repeat(times.ravel())
         ranges = rng.permuted(ordered.reshape(len(times), -1), axis=1)

@@ -24,16 +24,25 @@ class Posterior:
     seed: int
 
     @cached_property
+    def graph_draws(self) -> Draws:
+        """The posterior of the model's graph, which is what ArviZ gets."""
+        return self._prepared(1)
+
+    @cached_property
     def draws(self) -> Draws:
-        joined = {name: v.reshape(-1, *v.shape[2:]) for name, v in self.sample.variables.items()}
-        return self.model.prepare(joined, self.tally, self.seed)
+        """What forecasts are made from."""
+        return self.model.widen(self.graph_draws, self.seed, True)
 
     @cached_property
     def few_draws(self) -> Draws:
         """Enough draws for a posterior mean, where each draw is costly."""
-        step = max(self.n_draws // 200, 1)
-        joined = {n: v.reshape(-1, *v.shape[2:])[::step] for n, v in self.sample.variables.items()}
-        return self.model.prepare(joined, self.tally, self.seed)
+        return self.model.widen(self._prepared(max(self.n_draws // 200, 1)), self.seed, True)
+
+    @cached_property
+    def prior_draws(self) -> Draws:
+        """As `draws`, before the votes are seen."""
+        drawn = self.model.sample_prior(self.tally, self.n_draws, self.rng("prior"))
+        return self.model.widen(self.model.prepare(drawn, self.tally, self.seed), self.seed, False)
 
     @property
     def n_draws(self) -> int:
@@ -62,3 +71,7 @@ class Posterior:
 
     def rng(self, purpose: str) -> np.random.Generator:
         return stream(self.seed, purpose)
+
+    def _prepared(self, step: int) -> Draws:
+        joined = {n: v.reshape(-1, *v.shape[2:])[::step] for n, v in self.sample.variables.items()}
+        return self.model.prepare(joined, self.tally, self.seed)

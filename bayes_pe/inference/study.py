@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +20,14 @@ from bayes_pe.inference.predictors.choice import Predictors
 from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.recipe import Recipe
+from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
 from bayes_pe.votes import Tally, Votes
+from bayes_pe.votes.observed import group_cuts, group_weights
 from bayes_pe.votes.point import PointEstimate, point_estimate
 
-#: The most examples that ArviZ gets one by one; each takes 12 bytes a draw.
-MAX_LISTED = 10_000
+if TYPE_CHECKING:
+    import pymc as pm
 
 
 @dataclass(eq=False)
@@ -37,7 +39,7 @@ class Study(Pilot):
     target : Target
         What is forecast unless a call says otherwise.
     saved : dict
-        A loaded fit's ``plug_in``, ``notes`` and ``listed``, which took the rows to work out; and
+        A loaded fit's ``plug_in``, ``notes`` and ``patterns``, which took the rows to work out; and
         the ``earlier`` draws of one that had to be fitted again.
     """
 
@@ -98,14 +100,44 @@ class Study(Pilot):
         return sizes[sizes <= (self._predictors.get(target.members).largest or np.inf)]
 
     @cached_property
-    def listed(self) -> NDArray[np.intp] | None:
-        """Each example's cell in the posterior's tally; None when there are too many to list."""
-        tally = self.posterior.tally
-        if tally.n_examples > MAX_LISTED:
+    def patterns(self) -> NDArray[np.intp] | None:
+        """Each example's pattern in `tally`, in an order that every fit of these votes shares.
+
+        That is the rows' order, if they are known and few enough to list. It is None for older
+        files, which kept only `listed`.
+        """
+        if self.votes is not None and self.tally.n_examples <= MAX_LISTED:
+            return self.votes.counted.pattern
+        if "listed" in self.saved and "patterns" not in self.saved:
             return None
-        if self.votes is not None:
-            return tally.patterns.cell[tally.locate(self.tally)[self.votes.counted.pattern]]
-        return np.asarray(self.saved.get("listed", np.arange(len(tally.k)).repeat(tally.examples)))
+        times = self.tally.patterns.mass[:, 0].astype(np.intp)
+        return np.asarray(self.saved.get("patterns", np.arange(len(times)).repeat(times)))
+
+    @cached_property
+    def cells(self) -> NDArray[np.intp]:
+        """Each example's cell in the posterior's tally, in that order."""
+        if self.patterns is None:
+            return np.asarray(self.saved["listed"])
+        tally = self.posterior.tally
+        return np.asarray(tally.patterns.cell[tally.locate(self.tally)][self.patterns])
+
+    @property
+    def listed(self) -> NDArray[np.intp] | None:
+        """`cells`, or None when there are too many examples to list."""
+        return self.cells if self.tally.n_examples <= MAX_LISTED else None
+
+    def graph(self) -> "pm.Model":
+        return self.posterior.model.build(replace(self.posterior.tally, listed=self.listed))
+
+    def prior_draws(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
+        """`draws` for fresh members on the whole population, under the model's prior alone."""
+        predictor = self.predictor(replace(target, members="fresh"))
+        posterior, tally, rule = predictor.posterior, predictor.tally, predictor.scored(target.rule)
+        with one_thread():
+            cuts = group_cuts(tally, rule)
+            accuracy = posterior.model.accuracy(posterior.prior_draws, sizes, rule, cuts)
+        weights = group_weights(tally, target.metric, predictor.shares)
+        return target.metric.score(weights[:, None], accuracy.transpose(0, 2, 1))
 
     @cached_property
     def plug_in(self) -> PointEstimate:

@@ -10,6 +10,7 @@ from bayes_pe.inference.models.constants import Constants
 from bayes_pe.inference.models.contract import Model, UrnModel
 from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
 from bayes_pe.inference.models.pe import PEModel
+from bayes_pe.inference.models.user_priors import not_saved
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.sample import Draws
 from bayes_pe.votes import Tally
@@ -26,10 +27,7 @@ class SavedUrn(UrnModel):
         self._settings, self._urn = facts["settings"], {"p": p, "psi": psi}
 
     def build(self, tally: Tally) -> "pm.Model":
-        raise InputError(
-            f"The code or priors of model {self.name!r} are not saved with a fit, and this needs "
-            "them. Pass the model to load(path, model=...), or fit again."
-        )
+        raise not_saved(self.name)
 
     def urn(self, draws: Draws) -> tuple[NDArray[Any], NDArray[Any]]:
         return self._urn["p"], self._urn["psi"]
@@ -80,4 +78,5 @@ def unpack(
         n: tuple(v) if isinstance(v, list) else v for n, v in settings["constants"].items()
     }
     kind = PluralityModel if name == "plurality" else FlexibleModel
-    return kind(tally, Constants(**constants), settings["scales"])
+    priors = {name: words for name, words in settings["priors"].items() if name in ("p", "psi")}
+    return kind(tally, Constants(**constants), settings["scales"], priors)

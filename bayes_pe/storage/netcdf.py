@@ -1,4 +1,4 @@
-"""A fit as a netCDF file that ArviZ opens. The layout is in docs/saving.md."""
+"""A fit or a pruning result as a netCDF file that ArviZ opens. The layout is in docs/saving.md."""
 
 import hashlib
 import io
@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.decisions.prune import Pruning
+from bayes_pe.decisions.prune import idata as pruning_idata
 from bayes_pe.errors import InputError
 from bayes_pe.inference.idata import attributes, small_groups
 from bayes_pe.inference.posterior import Posterior
@@ -21,12 +23,12 @@ from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.sample import Sample
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.storage import models, tallies, upgrade
+from bayes_pe.storage import models, prunings, tallies, upgrade
 from bayes_pe.storage.files import check_output, write_whole
 from bayes_pe.version import __version__
 from bayes_pe.votes.point import PointEstimate
 
-FORMAT = 2
+FORMAT = 3
 _VOTE_FILES = (".csv", ".tsv", ".json", ".jsonl", ".gz", ".parquet", ".xlsx", ".npy", ".npz")
 _RECIPE = ("by", "engine", "member_uncertainty", "seed", "chains", "draws", "tune", "target_accept")
 
@@ -50,11 +52,6 @@ def is_saved_fit(path: Any) -> bool:
 
 
 def save(study: Study, path: Any) -> None:
-    import xarray as xr
-
-    target = check_output(path)
-    if target.exists() and target.suffix.lower() in _VOTE_FILES and not is_saved_fit(target):
-        raise InputError(f"{path} may hold votes, and would be overwritten. Save to a .nc file.")
     posterior, sample = study.posterior, study.posterior.sample
     arrays, tally = tallies.pack(study.tally)
     urn, model = models.pack(posterior)
@@ -68,20 +65,40 @@ def save(study: Study, path: Any) -> None:
         "plug_in": asdict(study.plug_in),
         "notes": [note.to_dict() for note in study.notes],
     }
-    arrays |= urn | {"record": np.frombuffer(json.dumps(record, default=str).encode(), np.uint8)}
     if study.listed is not None:
         arrays["listed"] = study.listed
-    groups = small_groups(study)
+        if study.patterns is not None:
+            arrays["patterns"] = study.patterns
+    attrs = attributes(study) | {
+        "priors": json.dumps(model["settings"].get("priors", {}), default=str),
+        "rule": json.dumps(study.target.rule.to_dict()),
+    }
+    _write(path, small_groups(study), arrays | urn, record, attrs)
+
+
+def save_pruning(pruning: Pruning, path: Any) -> None:
+    groups, attrs = pruning_idata.groups(pruning), pruning_idata.attributes(pruning)
+    _write(path, groups, *prunings.pack(pruning), attrs)
+
+
+def _write(
+    path: Any,
+    groups: dict[str, Any],
+    arrays: Mapping[str, NDArray[Any]],
+    record: Mapping[str, Any],
+    attrs: Mapping[str, Any],
+) -> None:
+    import xarray as xr
+
+    target = check_output(path)
+    if target.exists() and target.suffix.lower() in _VOTE_FILES and not is_saved_fit(target):
+        raise InputError(f"{path} may hold votes, and would be overwritten. Save to a .nc file.")
+    arrays = {**arrays, "record": np.frombuffer(json.dumps(record, default=str).encode(), np.uint8)}
     groups["bayes_pe"] = xr.Dataset(
         {name: ([f"{name}_{axis}" for axis in range(v.ndim)], v) for name, v in arrays.items()}
     )
-    attrs = attributes(study) | {
-        "format_version": FORMAT,
-        "versions": json.dumps(versions()),
-        "priors": json.dumps(model["settings"].get("priors", {}), default=str),
-        "rule": json.dumps(study.target.rule.to_dict()),
-        "checksum": _checksum(groups),
-    }
+    attrs = {**attrs, "format_version": FORMAT, "versions": json.dumps(versions())}
+    attrs["checksum"] = _checksum(groups)
     # HDF5 can crash on a full disk, so it writes to memory.
     buffer = io.BytesIO()
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
@@ -89,10 +106,14 @@ def save(study: Study, path: Any) -> None:
     write_whole(path, buffer.getvalue())
 
 
-def load(path: Any, given: Any = None) -> Study:
+def load(path: Any, given: Any = None) -> Study | Pruning:
     groups = _read(path)
     arrays = _arrays(groups["bayes_pe"])
     record = json.loads(arrays["record"].tobytes())
+    if "paths" in record:
+        if given is not None:
+            raise InputError(f"{path} is a pruning result, which has no model. Leave model= out.")
+        return prunings.unpack(arrays, record)
     tally = tallies.unpack(arrays, record["tally"])
     by_group, by_class = record["told_apart"]
     fitted, facts = tally.regroup(groups=by_group, classes=by_class), record["model"]
@@ -101,8 +122,7 @@ def load(path: Any, given: Any = None) -> Study:
         "notes": [Note(**n) for n in record["notes"]],
         "earlier": {name: group for name, group in groups.items() if name.endswith(upgrade.SUFFIX)},
     }
-    if "listed" in arrays:
-        saved["listed"] = arrays["listed"]
+    saved |= {name: arrays[name] for name in ("listed", "patterns") if name in arrays}
     target = Target.from_dict(record["target"])
     if given is None and facts["form"] == "built_in" and "fields" in facts["settings"]:
         recipe = Recipe(facts["name"], **record["recipe"])
@@ -118,7 +138,8 @@ def load(path: Any, given: Any = None) -> Study:
         **record["sample"],
     )
     recipe = Recipe(facts["name"] if facts["form"] == "built_in" else model, **record["recipe"])
-    return Study(tally, None, recipe, target, Posterior(model, fitted, sample, recipe.seed), saved)
+    posterior = upgrade.with_todays_variables(Posterior(model, fitted, sample, recipe.seed))
+    return Study(tally, None, recipe, target, posterior, saved)
 
 
 def _read(path: Any) -> dict[str, Any]:
@@ -159,5 +180,8 @@ def _checksum(groups: Mapping[str, Any]) -> str:
     for group in sorted(groups):
         for name, values in sorted(_arrays(groups[group]).items()):
             digest.update(f"{group}/{name}{values.shape}".encode())
-            digest.update(np.nan_to_num(values.astype("<f8")).tobytes())
+            if values.dtype.kind in "OUT":
+                digest.update(json.dumps(values.tolist()).encode())
+            else:
+                digest.update(np.nan_to_num(values.astype("<f8")).tobytes())
     return digest.hexdigest()

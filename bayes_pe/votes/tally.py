@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
+from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
 from bayes_pe.votes.keyed import distinct, stack, sum_by
 from bayes_pe.votes.labels import label_order
@@ -96,6 +97,8 @@ class Tally:
         The fixed set of answers; empty when there is none.
     spending : (float, int)
         The total cost of the votes whose cost is known, and their number.
+    listed : ndarray of int or None
+        Sets `listing`, for a tally that a graph is built from.
 
     Examples
     --------
@@ -116,6 +119,7 @@ class Tally:
     spending: tuple[float, int] = (0.0, 0)
     notes: tuple[Note, ...] = field(default=())
     source: str = ""
+    listed: NDArray[np.intp] | None = None
 
     @property
     def group(self) -> NDArray[np.int64]:
@@ -168,6 +172,14 @@ class Tally:
     def split_by(self) -> tuple[bool, bool]:
         """Whether `group` stands for user-given groups, and whether for true classes."""
         return self.strata[0][0] is not None, self.strata[0][1] is not None
+
+    @property
+    def listing(self) -> NDArray[np.intp]:
+        """The cell of each count that a graph observes: every example's, or with too many, each
+        cell once. An engine needs only the likelihood, and lists none."""
+        if self.listed is not None:
+            return self.listed
+        return np.arange(len(self.k)).repeat(self.examples if self.n_examples <= MAX_LISTED else 1)
 
     @property
     def cost_per_vote(self) -> float | None:

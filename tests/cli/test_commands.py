@@ -201,3 +201,43 @@ def test_a_terminal_that_is_not_unicode_still_gets_the_table():
             check=True,
         )
     assert b"90% interval" in done.stdout
+
+
+@pytest.mark.parametrize(("name", "code"), [("new", 0), ("old", 3)])
+def test_compare_fails_a_pipeline_unless_the_named_ensemble_is_no_worse(
+    name, code, tmp_path, capsys
+):
+    rng, files = np.random.default_rng(0), [str(tmp_path / f"{n}.csv") for n in ("old", "new")]
+    ease = rng.beta(4, 2, (400, 1))
+    for file, shift in zip(files, (0.15, 0), strict=True):
+        pd.DataFrame(1 * (rng.random((400, 9)) < ease - shift)).add_prefix("m").assign(
+            truth=1
+        ).to_csv(file, index=False)
+    assert main(["compare", *files, "--no-worse", name, "--json", "--model", "pe"]) == code
+    made = json.loads(capsys.readouterr().out)
+    assert made["gate"]["passed"] == (code == 0)
+    assert made["gate"]["probability"] == pytest.approx(code == 0, abs=0.01)
+    assert main(["compare", *files, "--no-worse", "newer"]) == 2
+    assert "--no-worse must be" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("model", "code"), [("auto", 0), ("pe", 3)])
+def test_forecast_fails_a_pipeline_when_its_check_fails(model, code, tmp_path, capsys):
+    file = str(tmp_path / "votes.csv")
+    pd.DataFrame(1 * made_up.mixture_votes(800).right()).add_prefix("m").assign(truth=1).to_csv(
+        file, index=False
+    )
+    assert main(["forecast", file, "--require-check", "--model", model, "--quiet"]) == code
+    assert ("Gate FAILED" in capsys.readouterr().err) == (code == 3)
+
+
+def test_a_pruning_result_is_saved_shown_again_and_not_taken_for_a_fit(tmp_path, capsys):
+    file, saved = str(tmp_path / "votes.csv"), str(tmp_path / "pruned.nc")
+    pd.DataFrame(1 * made_up.urn_votes(100).right()).add_prefix("m").assign(truth=1).to_csv(
+        file, index=False
+    )
+    assert main(["prune", file, "--sizes", "3", "--output", saved]) == 0
+    shown = capsys.readouterr().out
+    assert (main(["prune", saved]), capsys.readouterr().out) == (0, shown)
+    assert main(["forecast", saved]) == 2
+    assert "is a saved pruning result" in capsys.readouterr().err

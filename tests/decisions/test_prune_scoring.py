@@ -14,6 +14,15 @@ from bayes_pe.decisions.prune.crossfit import deal_folds
 from bayes_pe.decisions.prune.scoring import Credit, Scorer
 
 
+def estimated(judge, credit):
+    return judge.forecast(credit, "a")[0]
+
+
+def prob_ahead(judge, first, second, slack=0.0):
+    draws = (judge.forecast(Credit(c), name)[1] for c, name in ((first, "a"), (second, "b")))
+    return judge.chance_ahead(*draws, slack)
+
+
 def scorer(truth, metric="accuracy", **extras):
     truth = np.asarray(truth)
     labels = tuple(map(str, range(truth.max() + 1)))
@@ -24,21 +33,21 @@ def scorer(truth, metric="accuracy", **extras):
 @given(st.integers(1, 60), st.integers(1, 60), st.sampled_from([0.5, 0.9, 0.99]))
 def test_a_fixed_subset_gets_jeffreys_interval(right, wrong, level):
     credit = Credit(np.repeat([1.0, 0.0], [right, wrong]))
-    estimate = scorer([0] * (right + wrong)).estimate(credit)
+    estimate = estimated(scorer([0] * (right + wrong)), credit)
     lower, upper = stats.beta(right + 0.5, wrong + 0.5).interval(level)
     assert estimate.mean == pytest.approx(right / (right + wrong))
-    assert estimate.interval(level) == pytest.approx((lower, upper))
+    assert estimate.interval(level) == pytest.approx((lower, upper), abs=1e-5)
 
 
 def test_a_perfect_score_is_not_certain():
-    lower, upper = scorer([0] * 30).estimate(Credit(np.ones(30))).interval(0.9)
+    lower, upper = estimated(scorer([0] * 30), Credit(np.ones(30))).interval(0.9)
     assert (lower, upper) == pytest.approx((stats.beta(30.5, 0.5).ppf(0.05), 1))
 
 
 def test_the_interval_for_recall_rests_on_that_class_alone():
     truth = np.repeat([0, 1], [500, 10])
     credit = np.r_[np.ones(500), np.ones(7), np.zeros(3)]
-    interval = scorer(truth, "recall:1").estimate(Credit(credit)).interval(0.9)
+    interval = estimated(scorer(truth, "recall:1"), Credit(credit)).interval(0.9)
     assert interval == pytest.approx(stats.beta(7.5, 3.5).interval(0.9))
 
 
@@ -70,16 +79,16 @@ def test_intervals_hold_with_weights_and_clusters(metric, true):
         luck = np.where(rng.random(480) < 0.7, rng.random(60)[clusters], rng.random(480))
         credit = 1.0 * (luck < np.where(truth, 0.6, 0.9))
         judge = scorer(truth, metric, clusters=clusters, weights=rng.uniform(0.2, 2, 480))
-        lower, upper = judge.estimate(Credit(credit)).interval(0.9)
+        lower, upper = estimated(judge, Credit(credit)).interval(0.9)
         held.append(lower <= true <= upper)
     assert 0.85 <= np.mean(held) <= 0.96
 
 
 def test_copies_of_an_example_in_one_cluster_add_nothing():
     credit = np.repeat([1.0, 0.0], [150, 50])
-    once = scorer([0] * 200).estimate(Credit(credit))
+    once = estimated(scorer([0] * 200), Credit(credit))
     copied = scorer([0] * 2000, clusters=np.repeat(np.arange(200), 10))
-    interval = copied.estimate(Credit(np.repeat(credit, 10))).interval(0.9)
+    interval = estimated(copied, Credit(np.repeat(credit, 10))).interval(0.9)
     assert interval == pytest.approx(once.interval(0.9), abs=1e-3)
 
 
@@ -89,13 +98,13 @@ def test_the_chance_of_being_ahead_is_paired():
     judge = scorer([0] * 1000)
     shares = np.random.default_rng(0).dirichlet([30.5, 18.5, 952], 100_000)
     lead = shares[:, 0] - shares[:, 1]
-    assert judge.prob_ahead(Credit(first), second) == pytest.approx(np.mean(lead > 0), abs=0.01)
-    behind = judge.prob_ahead(Credit(second), first, slack=0.01)
-    assert behind == pytest.approx(np.mean(lead < 0.01), abs=0.01)
+    assert prob_ahead(judge, first, second) == pytest.approx(np.mean(lead > 0), abs=0.02)
+    behind = prob_ahead(judge, second, first, slack=0.01)
+    assert behind == pytest.approx(np.mean(lead < 0.01), abs=0.03)
 
 
 def test_agreeing_on_a_few_examples_does_not_prove_two_subsets_alike():
-    chances = [scorer([0] * n).prob_ahead(Credit(np.ones(n)), np.ones(n), 0.01) for n in (20, 2000)]
+    chances = [prob_ahead(scorer([0] * n), np.ones(n), np.ones(n), 0.01) for n in (20, 2000)]
     assert chances[0] < 0.7
     assert chances[1] > 0.99
 

@@ -28,11 +28,12 @@ def test_arviz_takes_it_as_it_is(model):
     assert float(replicated.mean()) == pytest.approx(
         float(idata["observed_data"]["k"].mean()), abs=0.2
     )
+    pooled = bpe.fit(fit.study.votes, model, by="none")
     np.testing.assert_allclose(
-        figures(fit.loo()), figures(az.loo(idata, pointwise=True)), rtol=0.01
+        figures(pooled.loo()), figures(az.loo(pooled.idata, pointwise=True)), rtol=0.01
     )
-    az.plot_trace(idata)
-    az.plot_pair(idata)
+    az.plot_trace(idata, var_names=["p", "psi"])
+    az.plot_pair(idata, var_names=["p", "psi"])
     az.plot_ppc_dist(idata, num_samples=5) if NEW else az.plot_ppc(idata, num_pp_samples=5)
     pyplot.close("all")
 
@@ -66,3 +67,36 @@ def test_compare_ranks_the_built_in_models_beside_a_row_wise_one():
     elpd = ranked["elpd" if NEW else "elpd_loo"]
     assert elpd["own"] == pytest.approx(elpd["pe"], abs=1)
     assert az.compare({model: fit.loo() for model, fit in fits.items()}).index[0] == "flexible"
+
+
+def compared(votes, models):
+    table = az.compare({model: bpe.fit(votes, model).loo() for model in models})
+    elpd = table["elpd" if NEW else "elpd_loo"]
+    return elpd[models[0]] - elpd[models[1]], table["dse"].max(), table["weight"][models[0]]
+
+
+def test_one_more_example_past_the_listing_limit_changes_no_comparison():
+    votes = made_up.mixture_votes(10_001)
+    listed, past = (compared(votes.take(slice(m)), ("flexible", "pe")) for m in (10_000, 10_001))
+    assert past == pytest.approx(listed, rel=0.05)
+    assert past[0] > 5 * past[1]
+
+
+def test_a_capped_likelihood_is_not_charged_for_the_examples_that_it_did_not_count():
+    counts = bpe.polya_eggenberger(15, 0.7, 0.2).rvs(60_000, random_state=0)
+    fit = bpe.fit(bpe.Votes.from_counts(counts, 15))
+    elpd, p_loo, _ = figures(fit.loo())
+    assert p_loo < 15
+    assert elpd == pytest.approx(stats.betabinom.logpmf(counts, 15, 3.5, 1.5).sum(), abs=20)
+
+
+def test_knowing_the_true_class_gives_no_lead():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=1500)
+    counts = stats.betabinom.rvs(15, 3 + 2 * truth, 2 - truth / 2, random_state=rng)
+    votes = bpe.Votes.from_counts(counts, 15, truth=truth)
+    knowing = az.loo(bpe.fit(votes).idata)
+    blind = (stats.betabinom.pmf(counts, 15, 3, 2) + stats.betabinom.pmf(counts, 15, 5, 1.5)) / 2
+    assert figures(knowing)[0] > np.log(blind).sum() + 60
+    assert figures(bpe.fit(votes).loo())[0] == pytest.approx(np.log(blind).sum(), abs=8)
+    assert abs(compared(votes, ("flexible", "pe"))[0]) < 15

@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pymc as pm
 import pytest
 from scipy import stats
 from scipy.special import expit
@@ -16,7 +17,15 @@ GALLERY = Path(__file__).parents[2] / "models"
 def run(name):
     script = runpy.run_path(str(GALLERY / f"{name}.py"), run_name="__main__")
     assert [note.code for note in script["fit"].notes if note.kind == "convergence"] == []
-    return script, script["fit"], script["fit"].idata["posterior"]
+    fit, options = script["fit"], {"compile_kwargs": {"mode": "FAST_COMPILE"}, "progressbar": False}
+    few = fit.idata.isel(draw=slice(10))
+    each = pm.compute_log_likelihood(few, model=fit.model, extend_inferencedata=False, **options)
+    np.testing.assert_allclose(each["k"], few["log_likelihood"]["k"], rtol=1e-6)
+    drawn = pm.sample_posterior_predictive(few, fit.model, random_seed=0, **options)
+    observed = float(fit.idata["observed_data"]["k"].mean())
+    assert drawn["posterior_predictive"]["k"].mean() == pytest.approx(observed, rel=0.05)
+    assert fit.prior_accuracy(1).std() > fit.accuracy(1).std()
+    return script, fit, fit.idata["posterior"]
 
 
 def assert_recovered(draws, truth, within):

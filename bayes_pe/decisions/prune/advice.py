@@ -1,6 +1,7 @@
 """Which candidate to keep, and what the user should know before doing so."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from bayes_pe.votes import ABSENT
 from bayes_pe.votes.labels import quoted
 from bayes_pe.votes.metric import FEW_EXAMPLES, rare_class_notes
 
+#: Why a candidate is the one to keep; "saved" is an earlier release's choice.
+Reason = Literal["budget", "sure", "likeliest", "saved"]
 
-def recommend(problem: Problem, candidates: Sequence[Candidate]) -> Candidate:
-    """The best candidate within the budget; without one, the cheapest within the tolerance.
 
-    The full ensemble is among `candidates`, and is always within the tolerance.
+def recommend(problem: Problem, near_best: Mapping[Candidate, float]) -> tuple[Candidate, Reason]:
+    """The best within the budget; without one, the cheapest that is sure to be near the best.
+
+    If none is sure enough, it is the likeliest.
     """
 
     def thrift(candidate: Candidate) -> tuple[float, int, bool]:
@@ -25,10 +29,12 @@ def recommend(problem: Problem, candidates: Sequence[Candidate]) -> Candidate:
         return round(-problem.metric.sign * candidate.estimate.mean, 12)
 
     if problem.budget is not None:
-        affordable = [c for c in candidates if problem.affords(c.cost)]
-        return min(affordable, key=lambda c: (shortfall(c), thrift(c)))
-    adequate = [c for c in candidates if c.prob_within >= problem.prob]
-    return min(adequate, key=lambda c: (thrift(c), shortfall(c)))
+        affordable = [c for c in near_best if problem.affords(c.cost)]
+        return min(affordable, key=lambda c: (shortfall(c), thrift(c))), "budget"
+    needed = min(problem.prob, max(near_best.values()))
+    adequate = [c for c, chance in near_best.items() if chance >= needed]
+    kept = min(adequate, key=lambda c: (thrift(c), shortfall(c)))
+    return kept, "sure" if needed == problem.prob else "likeliest"
 
 
 def data_notes(judge: Judge) -> list[Note]:
@@ -75,10 +81,20 @@ def data_notes(judge: Judge) -> list[Note]:
 
 
 def choice_notes(
-    problem: Problem, path: Sequence[Candidate], kept: Candidate, baseline: float | None
+    problem: Problem,
+    path: Sequence[Candidate],
+    kept: Candidate,
+    reason: Reason,
+    baseline: float | None,
 ) -> list[Note]:
-    """Where the choice does no better than chance, or than not voting at all."""
+    """Where the choice is unsure, or does no better than chance or than not voting at all."""
     notes = []
+    if reason == "likeliest":
+        message = (
+            f"No candidate is {100 * problem.prob:g}% sure to be within the tolerance of the best, "
+            "so the recommended one is only the likeliest. Label more examples, or widen within."
+        )
+        notes.append(Note("no_sure_candidate", message, "decision"))
     chosen = [c for c in path if c.selected]
     idle = [c for c in chosen if c.prob_beats_random < problem.prob]
     if idle:

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.ballots import Ballots
-from bayes_pe.decisions.prune.crossfit import credits, cross_fit
+from bayes_pe.decisions.prune.crossfit import Picks, credits, cross_fit
 from bayes_pe.decisions.prune.problem import FULL, Problem
 from bayes_pe.decisions.prune.scoring import Credit, Estimate, Scorer
+from bayes_pe.decisions.prune.urns import Urn
 from bayes_pe.votes import ABSENT, Votes
 from bayes_pe.votes.observed import pattern_credit
 from bayes_pe.votes.point import point_estimate
@@ -43,6 +44,10 @@ class Candidate:
         chance is NaN for the full ensemble.
     cost : float or None
         The sum of its members' costs on one example.
+    draws : ndarray, (draw,)
+        Its score on new examples, drawn jointly with every other candidate's.
+    picks : Picks or None
+        What the search chose; None for a subset that no search made.
     """
 
     name: str
@@ -55,6 +60,9 @@ class Candidate:
     prob_beats_random: float
     cost: float | None
     votes: Votes = field(repr=False)
+    draws: NDArray[np.float64] = field(repr=False)
+    picks: Picks | None = field(repr=False)
+    seed: int = field(repr=False)
 
     @property
     def size(self) -> int:
@@ -65,10 +73,26 @@ class Candidate:
         assert self.votes.members is not None
         return [self.votes.members[j] for j in self.members]
 
+    @property
+    def label(self) -> str:
+        return self.name if self.picks is None else f"{self.name} {self.size}"
+
+    def fair_votes(self) -> Votes:
+        """Its votes, or if these examples chose it, the cross-fitted ones that stand for them."""
+        return self.picks.unseen(self.votes) if self.picks and self.selected else self._own_votes()
+
+    @cached_property
+    def urn(self) -> Urn:
+        urn, picks = Urn.of(self.fair_votes(), self.seed), self.picks
+        if picks is None or not self.selected:
+            return urn
+        folds = picks.members[np.unique(picks.fold[picks.typical])]
+        return urn.widened([self.votes.select(members) for members in folds], self.seed)
+
     @cached_property
     def diversity(self) -> tuple[float, float]:
         """The members' mean accuracy p and correlation ρ on the examples at hand, or NaN."""
-        votes = self.votes if self.size == self.votes.n_members else self.votes.select(self.members)
+        votes = self._own_votes()
         tally = votes.tally()
         if not tally.weight[tally.n > 0].any():
             return np.nan, np.nan
@@ -89,21 +113,26 @@ class Candidate:
             **({} if self.cost is None else {"cost": self.cost}),
         }
 
+    def _own_votes(self) -> Votes:
+        return self.votes if self.size == self.votes.n_members else self.votes.select(self.members)
+
 
 class Judge:
     """Makes the candidates of one problem."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.scorer = Scorer(problem.votes, problem.metric)
+        self.scorer = Scorer(problem.votes, problem.metric, problem.seed)
         self.ballots = Ballots(problem.votes, problem.rule)
         self.full_credit = self._credit(problem.votes)[:, 0]
         sizes = sorted({*problem.sizes, *map(len, problem.subsets.values())})
         self.random_credit = dict(zip(sizes, self._random_credit(sizes), strict=True))
+        self._everyone = tuple(range(self.ballots.n_members))
+        self._full_draws = self.scorer.forecast(Credit(self.full_credit), str(self._everyone))[1]
+        self._random_draws: dict[int, NDArray[np.float64]] = {}
 
     def full(self) -> Candidate:
-        everyone = tuple(range(self.ballots.n_members))
-        return self._candidate(FULL, everyone, Credit(self.full_credit))
+        return self._candidate(FULL, self._everyone, Credit(self.full_credit))
 
     def named(self, name: str) -> Candidate:
         members = self.problem.subsets[name]
@@ -112,25 +141,54 @@ class Judge:
 
     def path(self, method: str, tick: Callable[[], object] = lambda: None) -> list[Candidate]:
         """What a method chooses at each size."""
-        picks = cross_fit(self.problem, method, self.ballots, self.scorer, tick)
-        return [self._candidate(method, *pick) for pick in picks]
+        return self.scored(
+            method, *cross_fit(self.problem, method, self.ballots, self.scorer, tick)
+        )
 
-    def _candidate(self, name: str, members: tuple[int, ...], credit: Credit) -> Candidate:
+    def scored(
+        self, method: str, found: Sequence[NDArray[np.intp]], fold: NDArray[np.intp]
+    ) -> list[Candidate]:
+        """The candidates of a search that has been run."""
+        path, examples = [], np.arange(fold.shape[1])
+        for members, earned in zip(found, credits(self.ballots, found), strict=True):
+            credit = Credit(earned[0], earned[fold, examples])
+            typical = np.abs((earned[fold, examples] - credit.fair) @ self.scorer.weights).argmin()
+            picks, chosen = Picks(members, fold, int(typical)), tuple(sorted(members[0].tolist()))
+            path.append(self._candidate(method, chosen, credit, picks))
+        return path
+
+    def random_draws(self, size: int) -> NDArray[np.float64]:
+        """The mean score of a random subset, drawn jointly with the candidates'."""
+        if size not in self._random_draws:
+            credit = Credit(self.random_credit[size])
+            self._random_draws[size] = self.scorer.forecast(credit, f"random {size}")[1]
+        return self._random_draws[size]
+
+    def _candidate(
+        self, name: str, members: tuple[int, ...], credit: Credit, picks: Picks | None = None
+    ) -> Candidate:
         scorer, size = self.scorer, len(members)
         whole = size == self.ballots.n_members
-        random = self.full_credit if whole else self.random_credit[size]
-        within = scorer.prob_ahead(credit, self.full_credit, self.problem.within)
+        estimate, draws = scorer.forecast(
+            Credit(self.full_credit) if whole else credit, str(members)
+        )
+        within = scorer.chance_ahead(draws, self._full_draws, self.problem.within)
         return Candidate(
             name,
             members,
-            credit.unseen is not None and not whole,
-            scorer.estimate(credit),
+            picks is not None and not whole,
+            estimate,
             uncorrected=scorer.score(credit.seen),
             prob_within=1.0 if whole else within,
-            random=scorer.score(random),
-            prob_beats_random=np.nan if whole else scorer.prob_ahead(credit, random),
+            random=scorer.score(self.full_credit if whole else self.random_credit[size]),
+            prob_beats_random=np.nan
+            if whole
+            else scorer.chance_ahead(draws, self.random_draws(size)),
             cost=self.problem.cost(members),
             votes=self.problem.votes,
+            draws=draws,
+            picks=picks,
+            seed=self.problem.seed,
         )
 
     def _credit(self, votes: Votes, sizes: NDArray[Any] | None = None) -> NDArray[np.float64]:

@@ -1,6 +1,7 @@
 """Cross-fitting: repeat the whole search without each fold, and score its pick on that fold."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,50 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.ballots import Ballots, Count
 from bayes_pe.decisions.prune.problem import Problem
-from bayes_pe.decisions.prune.scoring import Credit, Scorer
+from bayes_pe.decisions.prune.scoring import MOST_REPEATS, Scorer
 from bayes_pe.decisions.prune.search import METHODS, Search
 from bayes_pe.errors import InputError
+from bayes_pe.votes import Votes
 
 #: Folds and repeats. With many examples, losing a fifth of them hardly weakens the search.
-_THOROUGH, _QUICK, _MANY_EXAMPLES = (10, 5), (5, 2), 2000
+_THOROUGH, _QUICK, _MANY_EXAMPLES = (10, MOST_REPEATS), (5, 2), 2000
 #: The weight that plain accuracy keeps in the search, to settle what a recall leaves tied.
 _TIE_BREAK = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Picks:
+    """What a search chose at one size.
+
+    Attributes
+    ----------
+    members : ndarray, (1 + fold, size)
+        In the order chosen: with all the examples, and then without each fold.
+    fold : ndarray, (repeat, example)
+        The row of `members` that each example had no part in.
+    typical : int
+        The repeat whose score is nearest to the mean of them all.
+    """
+
+    members: NDArray[np.intp]
+    fold: NDArray[np.intp]
+    typical: int
+
+    def unseen(self, votes: Votes) -> Votes:
+        """The chosen members' votes, less the help that each example gave in choosing them.
+
+        Where a member would not have been chosen without the example, its stand-in votes.
+        """
+        assert votes.answers is not None
+        chosen = np.sort(self.members[0])
+        seats = np.tile(chosen, (len(self.members), 1))
+        for row, picked in zip(seats, self.members, strict=True):
+            row[~np.isin(chosen, picked)] = picked[~np.isin(picked, chosen)]
+        columns, costs = seats[self.fold[self.typical]], votes.costs
+        if costs is not None:
+            costs = np.take_along_axis(np.broadcast_to(costs, votes.answers.shape), columns, 1)
+        answers = np.take_along_axis(votes.answers, columns, 1)
+        return replace(votes.select(chosen), answers=answers, costs=costs)
 
 
 def cross_fit(
@@ -24,8 +61,8 @@ def cross_fit(
     ballots: Ballots,
     scorer: Scorer,
     tick: Callable[[], object] = lambda: None,
-) -> Iterator[tuple[tuple[int, ...], Credit]]:
-    """The members that a method picks on all the examples, and their credit, at each size."""
+) -> tuple[list[NDArray[np.intp]], NDArray[np.intp]]:
+    """What a method picks at each size, and the folds; see `Picks`."""
     weights = scorer.weights
     if problem.metric.name != "accuracy":
         given = np.ones(len(weights)) if problem.votes.weights is None else problem.votes.weights
@@ -33,8 +70,7 @@ def cross_fit(
     fold = deal_folds(scorer, weights > 0, np.random.default_rng([problem.seed, 0]))
     # Weighting 0 leaves nothing out, and weighting f leaves out fold f.
     used = np.ones((fold.max() + 1, len(weights)), bool)
-    examples = np.arange(len(weights))
-    used[fold, examples] = False
+    used[fold, np.arange(len(weights))] = False
     search = Search(
         METHODS[method],
         ballots,
@@ -42,9 +78,7 @@ def cross_fit(
         np.zeros(ballots.n_members) if problem.prices is None else problem.prices,
         np.inf if problem.budget is None else problem.budget,
     )
-    found = search.run(problem.sizes, tick)
-    for members, credit in zip(found, credits(ballots, found), strict=True):
-        yield tuple(sorted(members[0].tolist())), Credit(credit[0], credit[fold, examples])
+    return search.run(problem.sizes, tick), fold
 
 
 def deal_folds(scorer: Scorer, counts: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[Any]:

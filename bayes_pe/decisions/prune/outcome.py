@@ -1,14 +1,16 @@
 """The answer to a pruning question."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from bayes_pe.decisions.prune.advice import choice_notes, data_notes, recommend
+from bayes_pe.decisions.prune.advice import Reason, choice_notes, data_notes, recommend
+from bayes_pe.decisions.prune.best import prob_near_best
 from bayes_pe.decisions.prune.candidates import Candidate, Judge
 from bayes_pe.decisions.prune.problem import Problem
 from bayes_pe.errors import InputError
@@ -28,6 +30,8 @@ class Pruning:
         The method's choice at each size.
     baseline : float or None
         The best score of a constant prediction, where the classes are known.
+    near_best : mapping of Candidate to float
+        The chance of being within the tolerance of the best, for those that the advice rests on.
     """
 
     problem: Problem
@@ -37,6 +41,8 @@ class Pruning:
     recommended: Candidate
     baseline: float | None
     notes: tuple[Note, ...]
+    near_best: Mapping[Candidate, float]
+    reason: Reason
 
     @cached_property
     def yardsticks(self) -> tuple[Candidate, ...]:
@@ -47,7 +53,10 @@ class Pruning:
     def finalists(self) -> tuple[Candidate, ...]:
         """Each method's choice at the size that is nearest to the recommended one."""
         near = min(self.path, key=lambda c: abs(c.size - self.recommended.size))
-        return (near, *self._yardsticks((near.size,))) if near.selected else ()
+        if not near.selected:
+            return ()
+        others = vars(self).get("yardsticks") or self._yardsticks((near.size,))
+        return (near, *(c for c in others if c.size == near.size))
 
     @property
     def candidates(self) -> tuple[Candidate, ...]:
@@ -78,14 +87,14 @@ class Pruning:
         return pd.DataFrame([c.row(ci_prob) for c in self.path], index=index)
 
     def table(self, ci_prob: float) -> pd.DataFrame:
-        rows = [_described(candidate, ci_prob) for candidate in self.candidates]
+        rows = [self._described(candidate, ci_prob) for candidate in self.candidates]
         return pd.DataFrame(rows).set_index(["candidate", "size"])
 
     def to_dict(self, ci_prob: float) -> dict[str, Any]:
         problem = self.problem
 
         def entry(candidate: Candidate) -> dict[str, Any]:
-            row = _described(candidate, ci_prob).items()
+            row = self._described(candidate, ci_prob).items()
             known = {key: None if value != value else value for key, value in row}
             return {**known, "members": list(candidate.members), "names": candidate.names}
 
@@ -101,12 +110,20 @@ class Pruning:
             "budget": problem.budget,
             "seed": problem.seed,
             "baseline": self.baseline,
+            "reason": self.reason,
             "full": entry(self.full),
             "recommended": entry(self.recommended),
             "summary": [entry(candidate) for candidate in self.path],
             "candidates": [entry(candidate) for candidate in self.candidates],
             "warnings": [note.to_dict() for note in self.notes],
         }
+
+    def _described(self, candidate: Candidate, ci_prob: float) -> dict[str, Any]:
+        p, rho = candidate.diversity
+        row = {"candidate": candidate.name, "size": candidate.size, "p": p, "rho": rho}
+        row |= candidate.row(ci_prob) | {"selected": candidate.selected}
+        row["prob_near_best"] = self.near_best.get(candidate, np.nan)
+        return row | candidate.urn.row(ci_prob)
 
     def _yardsticks(self, sizes: tuple[int, ...]) -> tuple[Candidate, ...]:
         if self.named:
@@ -117,16 +134,19 @@ class Pruning:
 
 def solve(problem: Problem, tick: Callable[[], object] = lambda: None) -> Pruning:
     """Search, score and recommend. `tick` is called as each size is finished."""
-    judge, classes = Judge(problem), problem.votes.classes
-    path, full = tuple(judge.path(problem.method, tick)), judge.full()
-    named = tuple(map(judge.named, problem.subsets))
-    kept = recommend(problem, (full, *named, *path))
+    judge = Judge(problem)
+    return decide(judge, judge.path(problem.method, tick))
+
+
+def decide(judge: Judge, path: Sequence[Candidate]) -> Pruning:
+    problem, classes = judge.problem, judge.problem.votes.classes
+    named, full = tuple(map(judge.named, problem.subsets)), judge.full()
+    candidates = (full, *named, *path)
+    near_best = dict(zip(candidates, prob_near_best(judge, candidates).tolist(), strict=True))
+    kept, reason = recommend(problem, near_best)
     baseline = problem.metric.baseline(classes, judge.scorer.class_shares) if classes else None
-    notes = (*problem.notes, *data_notes(judge), *choice_notes(problem, path, kept, baseline))
-    return Pruning(problem, path, named, full, kept, baseline, (*problem.votes.notes, *notes))
-
-
-def _described(candidate: Candidate, ci_prob: float) -> dict[str, Any]:
-    p, rho = candidate.diversity
-    first = {"candidate": candidate.name, "size": candidate.size, "p": p, "rho": rho}
-    return {**first, **candidate.row(ci_prob), "selected": candidate.selected}
+    notes = [*problem.votes.notes, *problem.notes, *data_notes(judge)]
+    notes += choice_notes(problem, path, kept, reason, baseline)
+    return Pruning(
+        problem, tuple(path), named, full, kept, baseline, tuple(notes), near_best, reason
+    )

@@ -6,10 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.polynomial.chebyshev import chebpts1, chebvander
 from numpy.typing import NDArray
-from scipy.special import betaincinv, ndtri, stdtr, stdtrit
+from scipy.special import betaincinv, expit, logit, ndtr, ndtri, stdtrit
 
+from bayes_pe.inference.predictors.row_noise import RowNoise
+from bayes_pe.inference.sample import stream
 from bayes_pe.votes import Metric, Votes
+
+CHAINS, DRAWS, _BUCKETS = 4, 2000, 384
+#: The most times that the folds are dealt.
+MOST_REPEATS = 5
+#: The draws stand at these normal scores, so that their quantiles have no sampling error.
+_SCORES = ndtri(np.linspace(0, 1, DRAWS).clip(0.25 / DRAWS, 1 - 0.25 / DRAWS))
+#: The beta's quantile function is slow, so it is interpolated from a few Chebyshev nodes.
+_NODES = chebpts1(18)
+_FROM_NODES = chebvander(_SCORES / _SCORES[-1], 17) @ np.linalg.inv(chebvander(_NODES, 17))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +68,20 @@ class Estimate:
     top: float = 1.0
     freedom: float = np.inf
 
+    @cached_property
+    def quantiles(self) -> NDArray[np.float64]:
+        """The score's draws, ascending."""
+        z = _NODES * _SCORES[-1]
+        # Korn and Graubard's allowance for a variance that is estimated from few clusters.
+        widen = 1 if np.isinf(self.freedom) else (stdtrit(self.freedom, ndtr(z)) / z) ** 2
+        mass = np.maximum(self.centre * (1 - self.centre) / (self.variance * widen) - 1, 0.5)
+        at_nodes = betaincinv(mass * self.centre, mass * (1 - self.centre), ndtr(z))
+        return self.top * np.sort(expit(_FROM_NODES @ logit(at_nodes.clip(1e-15, 1 - 1e-15))))
+
     def interval(self, ci_prob: float) -> tuple[float, float]:
         """Equal-tailed limits, stretched to `mean` when that is at the edge, as Jeffreys's are."""
-        tail = (1 - ci_prob) / 2
-        # Korn and Graubard's allowance for a variance that is estimated from few clusters.
-        widen = 1 if np.isinf(self.freedom) else (stdtrit(self.freedom, tail) / ndtri(tail)) ** 2
-        mass = max(self.centre * (1 - self.centre) / (self.variance * widen) - 1, 0.5)
-        shapes = mass * self.centre, mass * (1 - self.centre)
-        lower, upper = self.top * betaincinv(*shapes, [tail, 1 - tail])
+        at = (DRAWS - 1) * (1 + np.array([-ci_prob, ci_prob])) / 2
+        lower, upper = np.interp(at, np.arange(DRAWS), self.quantiles)
         return min(float(lower), self.mean), max(float(upper), self.mean)
 
 
@@ -82,8 +100,8 @@ class Scorer:
         Its cluster, or its own position. Units are independent.
     """
 
-    def __init__(self, votes: Votes, metric: Metric) -> None:
-        self.metric, self.clustered = metric, votes.clusters is not None
+    def __init__(self, votes: Votes, metric: Metric, seed: int = 0) -> None:
+        self.metric, self.clustered, self.seed = metric, votes.clusters is not None, seed
         given = np.ones(len(votes)) if votes.weights is None else votes.weights
         given = given / given.sum()
         self.truth = np.asarray(votes.truth if votes.classes else np.zeros(len(votes)), np.intp)
@@ -118,25 +136,38 @@ class Scorer:
         """The metric of each example's credit."""
         return self._from_loss(self.weights @ (1 - credit)) * self.top
 
-    def estimate(self, credit: Credit) -> Estimate:
-        """The metric on new examples."""
+    def forecast(self, credit: Credit, name: str) -> tuple[Estimate, NDArray[np.float64]]:
+        """The metric on new examples, and its draws.
+
+        All credits' draws are joint: a Gaussian copula, made from one noise for each unit. The
+        prior's one example is the credit's own, by `name`, so that two subsets that have never
+        disagreed are not certain to be alike.
+        """
         loss = self.price * (1 - credit.fair)
         means, counted = self._means(loss), self.stratum_weights > 0
         # A class with few examples borrows its prior from the other classes.
         errors = (means[counted].sum() - means + 1) / (counted.sum() + 1)
         prior, square = errors * self.prices.mean(), errors * (self.prices**2).mean()
-        centre, variance = self._moments(loss, credit, prior, square - prior**2)
+        centre, moves, unmet = self._moments(loss, credit, prior, square - prior**2)
         freedom = max(self.n_units - 1, 1) if self.clustered else np.inf
-        mean = self.score(credit.fair)
-        return Estimate(mean, self._from_loss(centre), variance, self.top, freedom)
+        variance, mean = float(np.vdot(moves, moves) + unmet), self.score(credit.fair)
+        estimate = Estimate(mean, self._from_loss(centre), variance, self.top, freedom)
 
-    def prob_ahead(self, credit: Credit, other: NDArray[Any], slack: float = 0.0) -> float:
-        """The chance that `credit` scores better than `other` less `slack`, example for example."""
-        gain = self.price * (credit.fair - other)
-        # The prior's one example is a disagreement, so that seeing none does not mean certainty.
-        centre, variance = self._moments(gain, credit, 0.0, (self.prices**2).mean())
-        lead = centre + (slack / self.top if self.top else np.inf)
-        return float(stdtr(max(self.n_units - 1, 1), lead / np.sqrt(variance)))
+        # Each draw of the noise is used twice, the second time mirrored, to save time.
+        noise = np.outer([1, -1], self._noise(moves.ravel())).ravel()
+        noise += np.sqrt(unmet) * stream(self.seed, name).standard_normal(DRAWS)
+        draws = np.empty(DRAWS)
+        draws[np.argsort(-self.metric.sign * noise)] = estimate.quantiles
+        return estimate, draws
+
+    def chance_ahead(self, draws: NDArray[Any], other: NDArray[Any], slack: float = 0.0) -> float:
+        """The share of draws that score better than `other` less `slack`; a tie counts half."""
+        return float(np.mean(np.sign(self.metric.sign * (draws - other) + slack) + 1) / 2)
+
+    @cached_property
+    def _noise(self) -> RowNoise:
+        rows = np.zeros((1 + 2 * MOST_REPEATS) * (self.unit.max() + 1), int)
+        return RowNoise(rows, 1, DRAWS // 2, _BUCKETS, stream(self.seed, "examples"))
 
     def _from_loss(self, loss: Any) -> float:
         return float(np.clip(loss if self.metric.sign < 0 else 1 - loss, 0, 1))
@@ -155,34 +186,29 @@ class Scorer:
         return np.asarray(self.within * (values - self._means(values)[self.stratum]))
 
     def _moments(
-        self, values: NDArray[Any], credit: Credit, prior: Any, prior_variance: Any
-    ) -> tuple[float, float]:
-        """The posterior mean and variance of the weighted mean of `values`, made from `credit`.
+        self, loss: NDArray[Any], credit: Credit, prior: Any, prior_variance: Any
+    ) -> tuple[float, NDArray[np.float64], float]:
+        """The weighted mean loss, under a Dirichlet process with the data summed by cluster.
 
-        They are a Dirichlet process's, with the data's part summed by cluster.
+        Returns its posterior mean; how far each unit moves it, as (source, unit); and the variance
+        from the prior. The rest of the variance is the sum of the squared moves.
         """
-        means, n = self._means(values), self._worth(self._residuals(values))
+        means, moves = self._means(loss), [self._residuals(loss)]
+        n = self._worth(moves[0])
         few = self.units / np.maximum(self.units - 1, 1) if self.clustered else 1
         scale = (self.stratum_weights * np.sqrt(few * n**2 / ((n + 1) * (n + 2))))[self.stratum]
-
-        def noise(of: NDArray[Any]) -> float:
-            by_unit = scale * self._residuals(of)
-            by_unit = np.bincount(self.unit, by_unit) if self.clustered else by_unit
-            return float(by_unit @ by_unit)
-
-        variance = noise(values)
-        if credit.unseen is not None:
+        if (unseen := credit.unseen) is not None:
             # Folds train on one another's examples, so an unstable search makes them err together.
-            repeats = self.price * (credit.unseen - credit.fair)
-            variance += sum(map(noise, repeats)) / (len(repeats) - 1)
+            repeats = self.price * (unseen - credit.fair) / np.sqrt(len(unseen) - 1)
             # The chosen subset is one outcome of the search, and not its mean. A difference of two
             # outcomes has twice the variance of one.
-            departures = self.price * (credit.unseen - credit.seen)
-            variance += sum(map(noise, departures)) / len(departures) / 2
+            departures = self.price * (unseen - credit.seen) / np.sqrt(2 * len(unseen))
+            moves += map(self._residuals, (*repeats, *departures))
+        moves = [np.bincount(self.unit, scale * m) if self.clustered else scale * m for m in moves]
         pull = 1 / (n + 1)
         unmet = pull * (prior_variance + (1 - pull) * (means - prior) ** 2) / (n + 2)
         centre = self.stratum_weights @ (means + pull * (prior - means))
-        return float(centre), float(variance + self.stratum_weights**2 @ unmet)
+        return float(centre), np.array(moves), float(self.stratum_weights**2 @ unmet)
 
     def _worth(self, residuals: NDArray[Any]) -> NDArray[np.float64]:
         """Each stratum's worth in independent examples, between its clusters and its examples."""

@@ -9,7 +9,7 @@ import numpy as np
 from bayes_pe.errors import InputError
 from bayes_pe.inference.compat import heavy
 from bayes_pe.inference.engines.diagnostics import diagnose_model
-from bayes_pe.inference.models.contract import Model
+from bayes_pe.inference.models.contract import Model, for_engine
 from bayes_pe.inference.sample import Sample
 from bayes_pe.votes import Tally
 
@@ -56,7 +56,7 @@ def run_nuts(
         ) from error
 
     posterior, stats = trace["posterior"], trace["sample_stats"]
-    names = [variable.name for variable in (*graph.free_RVs, *graph.deterministics)]
+    names = [v.name for v in (*graph.free_RVs, *graph.deterministics) if v.name != "_whitened"]
     variables = {name: posterior[name].to_numpy() for name in names}
     kept = {n: stats[n].to_numpy() for n in ("diverging", "energy", "lp", "logp") if n in stats}
     report = diagnose_model(variables, model.latent)
@@ -65,7 +65,7 @@ def run_nuts(
 
 
 def _checked_graph(engine: str, model: Model, tally: Tally) -> Any:
-    graph = model.build(tally)
+    graph = model.build(for_engine(tally))
     if not isinstance(graph, heavy("pymc").Model) or not graph.free_RVs:
         raise InputError(
             f"build() of model {model.name!r} must return a pm.Model with a variable to sample; "

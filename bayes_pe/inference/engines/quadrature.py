@@ -23,22 +23,26 @@ def run_quadrature(
     density: GridDensity, chains: int, draws: int, rng: np.random.Generator
 ) -> Sample:
     found = [draw_from_grid(part, density.dimension, chains * draws, rng) for part in density.parts]
-    variables = density.variables(np.stack([points for points, _ in found], axis=1))
-    report = {"ess": float(chains * draws), "heaviest_cell": max(mass for _, mass in found)}
-    return Sample("quadrature", by_chain(variables, chains), report, dims=density.dims)
+    points, heights, heaviest = zip(*found, strict=True)
+    variables = by_chain(density.variables(np.stack(points, axis=1)), chains)
+    report = {"ess": float(chains * draws), "heaviest_cell": max(heaviest)}
+    # What HMC would record if it too drew independently: a normal momentum's energy, less lp.
+    kinetic = rng.chisquare(density.dimension * len(found), chains * draws) / 2
+    stats = by_chain({"energy": kinetic - np.sum(heights, axis=0)}, chains)
+    return Sample("quadrature", variables, report, stats, density.dims)
 
 
 def draw_from_grid(
     log_density: LogDensity, dimension: int, draws: int, rng: np.random.Generator
-) -> tuple[NDArray[np.float64], float]:
-    """Draws as (draw, dimension), and the mass of the heaviest cell, which shows a coarse grid."""
+) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
+    """Draws as (draw, dimension), their cells' log-density, and the mass of the heaviest cell."""
     nodes, heights = _refined_grid(log_density, dimension)
     edges = [_edges(axis) for axis in nodes]
     mass = np.exp(heights - heights.max()) * _volumes(edges)
     mass /= mass.sum()
     cells = np.unravel_index(rng.choice(mass.size, draws, p=mass.ravel()), mass.shape)
     drawn = [rng.uniform(edge[i], edge[i + 1]) for edge, i in zip(edges, cells, strict=True)]
-    return np.column_stack(drawn), float(mass.max())
+    return np.column_stack(drawn), heights[cells], float(mass.max())
 
 
 def _refined_grid(

@@ -10,6 +10,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.inference.models.contract import Model
 from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
 from bayes_pe.inference.models.pe import PEModel
+from bayes_pe.inference.models.user_priors import check_priors
 from bayes_pe.limits import MAX_GROUPS
 from bayes_pe.votes import Tally
 
@@ -25,13 +26,15 @@ def make_model(model: Any, priors: Mapping[str, Any] | None, tally: Tally) -> Mo
         raise InputError(f"model must be an instance: write {model.__name__}(), with brackets.")
     if not isinstance(model, Model):
         check_choice(model, "model, if not a bayes_pe.Model,", get_args(ModelName))
-    if priors is not None and model not in ("pe", "binomial"):
-        raise InputError("priors are for model='pe' or 'binomial'. Name one, or leave them out.")
     if isinstance(model, Model):
+        if priors is not None:
+            raise InputError("priors are for the built-in models. Put yours in its build().")
         return model
     if model in ("pe", "binomial"):
         return PEModel(priors or {}, dispersed=model == "pe")
-    return (FlexibleModel if model == "flexible" or tally.two_sided else PluralityModel)(tally)
+    kind = FlexibleModel if model == "flexible" or tally.two_sided else PluralityModel
+    check_priors({} if priors is None else priors, ("p", "psi"), kind.name)
+    return kind(tally, priors=priors)
 
 
 def grouped(tally: Tally, by: Grouping, model: Any, need_classes: bool) -> Tally:

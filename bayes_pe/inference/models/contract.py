@@ -1,7 +1,8 @@
 """The contract between a model of vote counts and everything built on its posterior."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from bayes_pe.errors import InputError
+from bayes_pe.inference.compat import heavy
 from bayes_pe.inference.models.wins import credit_by_count
 from bayes_pe.inference.sample import Draws, GridDensity, Sample, SmoothDensity
 from bayes_pe.urn import clip_psi, log_pmf, majority_accuracy
@@ -41,6 +43,7 @@ class Model(ABC):
         The name of an engine that runs without compiling, on `fast_density` or in `sample`.
     latent : tuple of str
         Variables that mean little to a reader; ``fit.idata`` keeps them in a group of that name.
+        Those that the graph samples are in ``posterior`` too, where PyMC looks for them.
     """
 
     name = "custom"
@@ -53,7 +56,8 @@ class Model(ABC):
     @abstractmethod
     def build(self, tally: Tally) -> "pm.Model":
         """The PyMC graph. Cell i holds ``tally.effective[i]`` examples of group
-        ``tally.group[i]`` on which ``tally.k[i]`` of ``tally.n[i]`` votes were right."""
+        ``tally.group[i]`` on which ``tally.k[i]`` of ``tally.n[i]`` votes were right.
+        `bayes_pe.observe_counts` adds that likelihood."""
 
     @abstractmethod
     def log_prob(
@@ -113,6 +117,17 @@ class Model(ABC):
         """Add, once, anything that `log_prob` and `accuracy` would otherwise work out often."""
         return draws
 
+    def widen(self, draws: Draws, seed: int, observed: bool) -> Draws:
+        """Add to prepared draws any doubt that a forecast has and the graph leaves out.
+
+        They are of the posterior if the votes are `observed`, and otherwise of the prior.
+        """
+        return draws
+
+    def sample_prior(self, tally: Tally, draws: int, rng: np.random.Generator) -> Draws:
+        """Draws of the prior, for `prepare`. This version runs the graph, uncompiled."""
+        return self._draw_graph(tally, draws, rng)
+
     def worth(self, tally: Tally) -> NDArray[np.float64]:
         """The power to which the likelihood raises each cell's probability."""
         return tally.effective
@@ -136,6 +151,20 @@ class Model(ABC):
     def sample(self, tally: Tally, chains: int, draws: int, rng: np.random.Generator) -> Sample:
         """Run a `fast_engine` of the model's own, if it has no `fast_density`."""
         raise InputError(f"model {self.name!r} has no engine of its own. Use engine='nutpie'.")
+
+    def _draw_graph(
+        self, tally: Tally, draws: int, rng: np.random.Generator, names: Sequence[str] = ()
+    ) -> Draws:
+        """The prior's draws of the variables named, or else of all."""
+        graph = self.build(for_engine(tally))
+        variables = [graph[name] for name in names] or [*graph.free_RVs, *graph.deterministics]
+        try:
+            found = heavy("pymc").draw(variables, draws, random_seed=rng, mode="FAST_COMPILE")
+        except NotImplementedError as error:
+            raise InputError(
+                f"model {self.name!r} has a prior that gives no draws ({error}). Use a proper one."
+            ) from error
+        return {variable.name: values for variable, values in zip(variables, found, strict=True)}
 
 
 class UrnModel(Model):
@@ -186,6 +215,11 @@ def share_clipped(p: NDArray[Any], psi: NDArray[Any], sizes: NDArray[Any]) -> ND
     """The share of draws in which some group's ψ is below the bound at each size."""
     p, psi = (value.reshape(len(value), -1, 1) for value in (p, psi))
     return np.asarray(np.any(clip_psi(p, psi, sizes) > psi, axis=1).mean(axis=0))
+
+
+def for_engine(tally: Tally) -> Tally:
+    """The tally with no examples listed, so that its graph works by cell alone."""
+    return replace(tally, listed=np.empty(0, np.intp))
 
 
 def group_sizes(tally: Tally) -> NDArray[np.float64]:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import asdict
 from functools import cache, cached_property, partial
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,14 +12,16 @@ from numpy.typing import NDArray
 from bayes_pe.inference.compat import heavy
 from bayes_pe.inference.models.constants import Constants
 from bayes_pe.inference.models.contract import Model, group_sizes
+from bayes_pe.inference.models.graph_arrays import graph_arrays
 from bayes_pe.inference.models.likelihood import FLOOR
 from bayes_pe.inference.models.mixes import Mixes
 from bayes_pe.inference.models.observations import Observations, counts_of, leaders
 from bayes_pe.inference.models.rivals import OPEN
 from bayes_pe.inference.models.space import FEW_GROUPS, Space
-from bayes_pe.inference.models.summaries import DIMS, by_type, reported
+from bayes_pe.inference.models.summaries import DIMS, by_type, log_sizes, reported, shares_at_rank
 from bayes_pe.inference.models.tuning import Mode, find_mode
 from bayes_pe.inference.models.two_kinds import maybe_two_kinds
+from bayes_pe.inference.models.user_priors import describe_prior, not_saved
 from bayes_pe.inference.models.wins import wins
 from bayes_pe.inference.sample import Draws, SmoothDensity, stream
 from bayes_pe.votes import Rule, Tally
@@ -35,20 +38,27 @@ class FlexibleModel(Model):
     ----------
     scales : mapping, optional
         The prior's scales. By default they maximise the Laplace evidence.
+    priors : mapping, optional
+        As in `PEModel`, but for the p and ψ of all the examples together; see `pinning`.
     """
 
     name = "flexible"
-    fast_engine = "hmc"
-    latent = ("z", "group_z", "group_share", "limit")
+    latent = ("z", "share_rank", "group_share", "limit")
+    priors: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
         self,
         tally: Tally,
         constants: Constants | None = None,
         scales: Mapping[str, float] | None = None,
+        priors: Mapping[str, Any] | None = None,
     ) -> None:
-        self.constants, self._scales = constants or Constants(), scales
+        self.constants, self._scales, self.priors = constants or Constants(), scales, priors or {}
         self.space = self._space(tally)
+
+    @property
+    def fast_engine(self) -> str | None:  # type: ignore[override]
+        return None if self.priors else "hmc"
 
     @cached_property
     def scales(self) -> Mapping[str, float]:
@@ -65,35 +75,30 @@ class FlexibleModel(Model):
             "log psi": f"Normal{known.log_psi}",
             "tilt": f"Matérn-3/2 of scale {self.scales['tilt']:.3g} and length {known.smoothness}",
         }
+        priors |= {name: describe_prior(prior) for name, prior in self.priors.items()}
         return {"constants": asdict(known), "scales": dict(self.scales), "priors": priors}
 
     def graph_key(self, tally: Tally) -> Hashable | None:
         ladders = [(name, ladder.levels) for name, ladder in self.space.ladders.items()]
-        return self.name, tally.n_groups, self.constants, *ladders
+        return None if self.priors else (self.name, tally.n_groups, self.constants, *ladders)
 
     def data(self, tally: Tally) -> dict[str, Any]:
-        space, prior = self.space, self.space.prior(self.scales)
-        likelihood = space.likelihood
-        urn, groups = space.hit_rates, space.groups
-        data: dict[str, Any] = {
-            "mean": prior.mean,
-            "shared": prior.shared,
-            "log_widths": urn.log_widths[:, 0],
-        }
-        data["terms"] = np.broadcast_to(urn.terms, (groups, *urn.terms.shape[1:])).copy()
-        data |= {"floor": np.resize(urn.floor, groups), "ends": np.eye(len(space.hats))[[0, -1]]}
-        data |= {"hats": space.hats, "worth": space.observed.worth}
-        for at, factor in enumerate([likelihood.counts, *(f for f, _ in likelihood.traits)]):
-            data |= {f"table_{at}": factor.table, f"index_{at}": factor.index}
-        data |= {f"{name}_terms": ladder.terms for name, ladder in space.ladders.items()}
-        data |= {f"{name}_by_type": table for name, table in by_type(self.space).items()}
-        return data | ({"own": prior.own, "group_sizes": group_sizes(tally)} if groups > 1 else {})
+        # The user's p and ψ take the place of the first two coordinates.
+        prior, free = self.space.prior(self.scales), slice(2 if self.priors else 0, None)
+        return graph_arrays(self.space, prior, self._mode, group_sizes(tally), free)
 
     def build(self, tally: Tally) -> "pm.Model":
         heavy("pymc")
-        from bayes_pe.inference.models.graphs import flexible_graph
+        from bayes_pe.inference.models.flexible_graph import flexible_graph
 
-        return flexible_graph(self.space, self.data(tally), tally)
+        if any(isinstance(prior, str) for prior in self.priors.values()):
+            raise not_saved(self.name)
+        return flexible_graph(self.space, self.priors, self.data(tally), tally, self.worth(tally))
+
+    def sample_prior(self, tally: Tally, draws: int, rng: np.random.Generator) -> Draws:
+        if self.priors:
+            return self._draw_graph(tally, draws, rng, ("p", "psi", "z"))
+        return {"z": rng.standard_normal((draws, len(self.space.prior(self.scales).scales)))}
 
     def fast_density(self, tally: Tally) -> SmoothDensity:
         evaluate = partial(self.space.prior(self.scales).posterior, self.space.likelihood)
@@ -101,14 +106,21 @@ class FlexibleModel(Model):
         return SmoothDensity(evaluate, self._mode.point, self._mode.root, variables, DIMS)
 
     def prepare(self, draws: Draws, tally: Tally, seed: int) -> Draws:
-        parts = [draws[n].reshape(len(draws[n]), -1) for n in ("z", "group_z") if n in draws]
-        x = self.space.prior(self.scales).coordinates(np.ascontiguousarray(np.hstack(parts).T))
-        mixes = Mixes(self.space, x)
-        # Many groups are never all of two kinds.
-        if self.space.groups <= FEW_GROUPS:
-            rng = stream(seed, "two kinds")
-            mixes.hit_rates = maybe_two_kinds(self.space, x, mixes.hit_rates, rng)
+        z, space = draws["z"].T, self.space
+        if self.priors:
+            z = np.vstack([*space.base_coordinates(draws["p"], draws["psi"]), z])
+        mixes = Mixes(space, space.prior(self.scales).coordinates(np.ascontiguousarray(z)))
+        if self.priors:
+            sizes = group_sizes(tally)
+            mixes = mixes.pinned(draws["p"], draws["psi"], sizes / sizes.sum())
         return {**draws, "mixes": mixes}
+
+    def widen(self, draws: Draws, seed: int, observed: bool) -> Draws:
+        # Many groups are never all of two kinds.
+        if self.space.groups > FEW_GROUPS:
+            return draws
+        rng = stream(seed, "two kinds")
+        return {**draws, "mixes": maybe_two_kinds(draws["mixes"], rng, observed)}
 
     def log_prob(
         self, draws: Draws, group: NDArray[Any], n: NDArray[Any], k: NDArray[Any]
@@ -178,19 +190,15 @@ class FlexibleModel(Model):
     def _variables(self, tally: Tally, points: NDArray[Any], rng: np.random.Generator) -> Draws:
         """The graph's variables, from points as (dimension, draw)."""
         prior, groups = self.space.prior(self.scales), tally.n_groups
-        mixes, size = Mixes(self.space, prior.coordinates(points)), len(prior.mean)
+        mixes = Mixes(self.space, prior.coordinates(points))
         means = {
             name: np.column_stack([mixes.mean(g, table[g]) for g in range(groups)])
             for name, table in by_type(self.space).items()
         }
-        share = rng.dirichlet(group_sizes(tally), points.shape[1])
-        found = {"z": points[:size].T} | reported(means, share, groups)
-        if groups > 1:
-            found |= {
-                "group_z": points[size:].T.reshape(len(share), groups, -1),
-                "group_share": share,
-            }
-        return found
+        rank = rng.random((points.shape[1], groups))
+        share = shares_at_rank(rank, *log_sizes(group_sizes(tally)))
+        found = reported(means, share, groups) | {"z": points.T}
+        return found | ({"share_rank": rank, "group_share": share} if groups > 1 else {})
 
 
 class PluralityModel(FlexibleModel):

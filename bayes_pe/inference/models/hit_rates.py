@@ -115,6 +115,16 @@ class HitRates:
         below, above = np.exp(ways - _log_choose(run, n))
         return np.asarray((1 - part) * below + part * above)
 
+    def draw(
+        self, rng: np.random.Generator, group: int, n: Any, nodes: Any, cast: Any
+    ) -> NDArray[np.int64]:
+        """A count from `pmf` at each of `nodes`."""
+        rates, run = np.clip(self.rates[nodes] * cast, 1e-14, 1 - 1e-14), self.run_at(group, n)
+        if not self.runs[group]:
+            return rng.binomial(n, rng.beta(rates / self.psi[nodes], (1 - rates) / self.psi[nodes]))
+        right = np.floor(rates * run + rng.random(len(n))).astype(int)
+        return rng.hypergeometric(right, run - right, n)
+
     def variance(self, group: int, n: int, cast: Any = 1.0) -> NDArray[np.float64]:
         """The variance of the right votes among n, with nodes on the last axis."""
         rates, run = self.rates * cast, self.run_at(group, n)

@@ -53,6 +53,11 @@ class Prior:
         matrix = compact(sparse.hstack(columns) @ sparse.diags_array(self.scales))
         return matrix, matrix.T
 
+    @property
+    def matrix(self) -> NDArray[np.float64]:
+        """Times a point, each group's coordinates less their mean."""
+        return dense(self._map[0])
+
     def coordinates(self, points: NDArray[Any]) -> NDArray[np.float64]:
         """(group, coordinate, point) from (dimension, point)."""
         x = (self._map[0] @ points).reshape(self.groups, len(self.mean), -1)
@@ -67,6 +72,10 @@ class Prior:
 
 def compact(matrix: Any) -> Any:
     return matrix.toarray() if matrix.shape[1] <= _DENSE else sparse.csr_array(matrix)
+
+
+def dense(matrix: Any) -> NDArray[np.float64]:
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
 def newton_step(

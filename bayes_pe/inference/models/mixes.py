@@ -1,11 +1,14 @@
 """Draws of the mix of types, and means over it."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
+from bayes_pe.inference.models.pinning import pin_target, solve_pin
 from bayes_pe.inference.models.space import Space
 
 
@@ -20,7 +23,25 @@ class Mixes:
     def __init__(self, space: Space, x: NDArray[Any]) -> None:
         self.space, width = space, space.hit_rates.terms.shape[2]
         self.hit_rates, self._x = space.hit_rates.weights(x[:, :width])[0], x[:, width:]
+        self.coordinates = x
         self._kept: dict[int, dict[str, NDArray[Any]]] = {}
+
+    def with_hit_rates(self, weights: NDArray[Any]) -> "Mixes":
+        changed = copy(self)
+        changed.hit_rates = weights
+        return changed
+
+    def pinned(self, p: NDArray[Any], psi: NDArray[Any], share: NDArray[Any]) -> "Mixes":
+        """With each draw's p and ψ overall, when each group has its `share`."""
+        space, groups = self.space, range(self.space.groups)
+        tables = np.array([[space.pmf(g, votes, 1) for g in groups] for votes in (1, 2)])
+        levels = np.array([self.ladders(g)["abstention"] for g in groups])
+        log_w, targets = np.log(self.hit_rates), np.column_stack(pin_target(p, psi))
+        for draw, target in enumerate(targets):
+            t = np.sum(tables * (space.hats @ levels[..., draw]).mT, axis=2)
+            by = solve_pin(log_w[..., draw], t, share, target)[0]
+            log_w[..., draw] += np.tensordot(by, t, 1)
+        return self.with_hit_rates(softmax(log_w, axis=1))
 
     def ladders(self, group: int) -> dict[str, NDArray[np.float64]]:
         """Each ladder's weights as (knot, level, draw); a trait that is absent has one level."""

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 
-from bayes_pe.errors import InputError
 from bayes_pe.inference.compat import heavy
 from bayes_pe.inference.models.contract import UrnModel
+from bayes_pe.inference.models.user_priors import check_priors, describe_prior
 from bayes_pe.inference.priors import NEGATIVE_MASS, psi_at_rank
-from bayes_pe.inference.sample import GridDensity
+from bayes_pe.inference.sample import Draws, GridDensity
 from bayes_pe.urn.likelihood import log_likelihood
 from bayes_pe.votes import Tally
 
@@ -40,18 +40,7 @@ class PEModel(UrnModel):
     member_uncertainty = False
 
     def __post_init__(self) -> None:
-        names = ("p", "psi") if self.dispersed else ("p",)
-        if not isinstance(self.priors, Mapping) or not set(self.priors) <= set(names):
-            raise InputError(
-                f"priors for model {self.name!r} must be a dict with the key "
-                f"{' or '.join(map(repr, names))}; got {self.priors!r}."
-            )
-        for name, prior in self.priors.items():
-            if not callable(prior) and not hasattr(_op(prior), "dist_params"):
-                raise InputError(
-                    f"priors[{name!r}] must be a distribution, such as pm.Beta.dist(8, 2), or a "
-                    f"function that takes the name and makes the variable; got {prior!r}."
-                )
+        check_priors(self.priors, ("p", "psi") if self.dispersed else ("p",), self.name)
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -77,9 +66,14 @@ class PEModel(UrnModel):
 
     def build(self, tally: Tally) -> "pm.Model":
         heavy("pymc")
-        from bayes_pe.inference.models.graphs import pe_graph
+        from bayes_pe.inference.models.pe_graph import pe_graph
 
         return pe_graph(self.priors, self.data(tally), tally)
+
+    def sample_prior(self, tally: Tally, draws: int, rng: np.random.Generator) -> Draws:
+        if self.priors:
+            return super().sample_prior(tally, draws, rng)
+        return self.fast_density(tally).variables(rng.logistic(size=(draws, tally.n_groups, 2)))
 
     def fast_density(self, tally: Tally) -> GridDensity:
         """Over the logits of p and of ψ's prior rank."""
@@ -109,16 +103,3 @@ class PEModel(UrnModel):
             return {"p": p, "psi": 0 * p}
         rank = expit(x[..., 1])
         return {"p": p, "psi_rank": rank, "psi": psi_at_rank(rank, p, max(most, 2))}
-
-
-def describe_prior(prior: Any) -> str:
-    """A user's prior in words, for the saved record."""
-    if callable(prior):
-        return f"function {getattr(prior, '__name__', type(prior).__name__)}"
-    op = _op(prior)
-    values = [getattr(value, "data", "…") for value in op.dist_params(prior.owner)]
-    return f"{op.name}({', '.join(map(str, values))})"
-
-
-def _op(prior: Any) -> Any:
-    return getattr(getattr(prior, "owner", None), "op", None)

@@ -123,6 +123,18 @@ class Space:
         """P(k right of n asked) as (..., abstention, hit rate)."""
         return self.grid.pmf(group, n, k, 1 - self.abstaining[:, None])
 
+    def draw(self, rng: np.random.Generator, group: int, n: Any, types: Any) -> NDArray[np.int64]:
+        """A count from `pmf` for each type, given by its flat position there."""
+        level, nodes = np.divmod(types, len(self.grid.rates))
+        return self.grid.draw(rng, group, n, nodes, 1 - self.abstaining[level])
+
+    def base_coordinates(self, p: Any, psi: Any) -> list[Any]:
+        """The first two of a point, for an urn near this p and ψ; arrays or tensors alike."""
+        known, floor = self.constants, self.hit_rates.floor.min()
+        logs = np.log(p / (1 - p)), np.log(psi**2 + floor**2) / 2
+        pairs = zip(logs, (known.logit_p, known.log_psi), strict=True)
+        return [(value - mean) / deviation for value, (mean, deviation) in pairs]
+
     def abstentions(self, cast: NDArray[Any], abstained: NDArray[Any]) -> NDArray[np.float64]:
         """The chance of each row's abstentions at each rate."""
         cast, abstained = cast[:, None], abstained[:, None]

@@ -10,8 +10,8 @@ from scipy.special import ndtr
 from bayes_pe.inference.models.space import Space
 
 SUMMARIES = ("p", "split", "limit", "wrong_agreement", "abstention")
-DIMS = {"z": ("coordinate",), "group_z": ("group", "own_coordinate")} | dict.fromkeys(
-    ("group_p", "group_psi", "group_share"), ("group",)
+DIMS = {"z": ("coordinate",)} | dict.fromkeys(
+    ("group_p", "group_psi", "group_share", "share_rank"), ("group",)
 )
 
 
@@ -31,6 +31,22 @@ def by_type(space: Space) -> dict[str, NDArray[np.float64]]:
     if len(space.abstaining) > 1:
         shared["abstention"] = 0 * rates + space.abstaining[:, None]
     return tables | {name: np.array([table] * space.groups) for name, table in shared.items()}
+
+
+def log_sizes(sizes: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Logistic distributions' centres and scales, for the logs of gammas of these shapes."""
+    variance = np.log1p(1 / sizes)
+    return np.log(sizes) - variance / 2, np.sqrt(3 * variance) / np.pi
+
+
+def shares_at_rank(rank: Any, centre: Any, scale: Any) -> Any:
+    """The groups' shares of all examples, with about a Dirichlet's moments; arrays or tensors.
+
+    The Dirichlet itself would double the time to compile. It also stands for what the pilot shows,
+    so power-scaling must not count it as prior, and a uniform rank gives that nothing to scale.
+    """
+    sizes = np.exp(centre + scale * np.log(rank / (1 - rank)))
+    return sizes / sizes.sum(axis=-1, keepdims=True)
 
 
 def reported(means: Mapping[str, Any], share: Any, groups: int) -> dict[str, Any]:

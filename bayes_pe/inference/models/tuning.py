@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.special import logit
 
-from bayes_pe.inference.models.laplace import GroupLikelihood, Prior, newton_step
+from bayes_pe.inference.models.laplace import GroupLikelihood, Prior, dense, newton_step
 from bayes_pe.inference.models.space import FEW_GROUPS, Space
 
 _MOST_STEPS = 60
@@ -28,8 +27,7 @@ class Mode:
     @property
     def log_evidence(self) -> float:
         """Laplace's approximation, up to a constant."""
-        root = self.root.toarray() if sparse.issparse(self.root) else self.root
-        return self.height + float(np.linalg.slogdet(root)[1])
+        return self.height + float(np.linalg.slogdet(dense(self.root))[1])
 
 
 def find_mode(space: Space, given: Mapping[str, float] | None) -> Mode:

@@ -15,22 +15,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from bayes_pe.inference.models.space import Space
+from bayes_pe.inference.models.mixes import Mixes
 
 _BLOCK = 100
 
 
-def maybe_two_kinds(
-    space: Space, x: NDArray[Any], smooth: NDArray[Any], rng: np.random.Generator
-) -> NDArray[np.float64]:
-    """Weights as (group, node, draw), from each draw's coordinates and `smooth` weights."""
-    paired, log_ratio = two_kinds(space.grid.rates, smooth), np.empty(x.shape[2])
-    for start in range(0, x.shape[2], _BLOCK):
+def maybe_two_kinds(mixes: Mixes, rng: np.random.Generator, observed: bool) -> Mixes:
+    """Draws of the larger model's posterior, or with the votes not `observed`, of its prior."""
+    space, x, smooth = mixes.space, mixes.coordinates, mixes.hit_rates
+    paired, log_ratio = two_kinds(space.grid.rates, smooth), np.zeros(x.shape[2])
+    for start in range(0, x.shape[2] if observed else 0, _BLOCK):
         part = np.s_[..., start : start + _BLOCK]
         before, after = (space.likelihood.at(x[part], w[part]) for w in (smooth, paired))
         log_ratio[part] = after - before
     chance = expit(logit(space.constants.two_kinds) + log_ratio)
-    return np.where(rng.random(len(chance)) < chance, paired, smooth)
+    return mixes.with_hit_rates(np.where(rng.random(len(chance)) < chance, paired, smooth))
 
 
 def two_kinds(rates: NDArray[Any], w: NDArray[Any]) -> NDArray[np.float64]:

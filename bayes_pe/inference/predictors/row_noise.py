@@ -24,6 +24,7 @@ class RowNoise:
         self._groups = groups
 
     def __call__(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """(draw, group, ...), from (row, ...)."""
-        sums = sum_by(self._place, values, self._groups * self._normal.shape[1], self._signs)
+        """(draw, group, ...), from (row, ...). Rows that are left off the end count as 0."""
+        place, signs = self._place[: len(values)], self._signs[: len(values)]
+        sums = sum_by(place, values, self._groups * self._normal.shape[1], signs)
         return np.tensordot(self._normal, sums.reshape(self._groups, -1, *values.shape[1:]), (1, 1))

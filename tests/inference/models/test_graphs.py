@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import logit
 
 import bayes_pe as bpe
 from bayes_pe.inference.compat import heavy
@@ -24,6 +25,7 @@ def votes(members, seed):
         (FlexibleModel, made_up.urn_votes(200)),
         (FlexibleModel, made_up.two_class_votes(examples=200)),
         (PluralityModel, made_up.plurality_votes(made_up.answer_chances(200, 3), 40)),
+        (FlexibleModel, bpe.Votes.from_counts([9, 8, 3] * 9, 9, weights=np.arange(1, 28))),
         (PluralityModel, votes(9, 0)),
     ],
 )
@@ -31,24 +33,25 @@ def test_the_fast_engines_density_gradient_and_variables_are_the_graphs(model, g
     tally = given.tally().regroup(groups=True, classes=len(given.classes) == 2)
     model, rng = model(tally), np.random.default_rng(0)
     density, graph = model.fast_density(tally), model.build(tally)
-    normal = [v for v in graph.free_RVs if v.name != "group_share"]
-    logp = graph.logp([*normal, *graph.potentials])
-    slopes = heavy("pytensor").grad(logp, [graph.rvs_to_values[v] for v in normal])
-    named = [v for v in graph.deterministics if tally.n_groups == 1 or "group" in v.name]
-    outputs = [logp, *slopes, *graph.replace_rvs_by_values(named)]
+    z = graph.rvs_to_values[graph["z"]]
+    logp = graph.logp([graph["z"], *graph.observed_RVs, *graph.potentials])
+    outputs = [logp, heavy("pytensor").grad(logp, z)]
+    outputs += graph.replace_rvs_by_values(graph.deterministics)
     evaluate = graph.compile_fn(
         outputs, inputs=graph.value_vars, on_unused_input="ignore", mode="FAST_COMPILE"
     )
 
-    points = density.mode[:, None] + density.root @ rng.normal(size=(len(density.mode), 3))
+    root, whitened = model.data(tally)["root"], rng.normal(size=(len(density.mode), 3))
+    points = density.mode[:, None] + root @ whitened
     (values, gradients), variables = density.evaluate(points), density.variables(points, rng)
     for at in range(3):
-        point = graph.initial_point() if tally.n_groups > 1 else {}
-        value, *rest = evaluate(point | {v.name: variables[v.name][at] for v in normal})
+        point = {z.name: whitened[:, at]}
+        if tally.n_groups > 1:
+            point["share_rank_interval__"] = logit(variables["share_rank"][at])
+        value, gradient, *rest = evaluate(point)
         assert value + len(points) * np.log(2 * np.pi) / 2 == pytest.approx(values[at], abs=1e-7)
-        gradient = np.concatenate([slope.ravel() for slope in rest[: len(normal)]])
-        np.testing.assert_allclose(gradients[:, at], gradient, rtol=1e-7, atol=1e-7)
-        for variable, expected in zip(named, rest[len(normal) :], strict=True):
+        np.testing.assert_allclose(root.T @ gradients[:, at], gradient, rtol=1e-7, atol=1e-7)
+        for variable, expected in zip(graph.deterministics, rest, strict=True):
             np.testing.assert_allclose(variables[variable.name][at], expected, rtol=1e-8)
 
 

@@ -1,0 +1,148 @@
+"""The PyMC graph of the flexible and plurality models. It is the definition; HMC follows it.
+
+See `population` for the weights, and `likelihood` for their sum over types. Compiling takes far
+longer than sampling, and grows with the kinds of operation in the graph. So hit rates lie along one
+axis of (group × node), whatever is linear is a matrix product, and a trait that the votes lack adds
+nothing.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import NDArray
+
+from bayes_pe.inference.models.contract import group_sizes
+from bayes_pe.inference.models.counts import graph_data, observe
+from bayes_pe.inference.models.graph_ops import HitRateWeights
+from bayes_pe.inference.models.graph_parts import MixedCounts, Whitened, pinned
+from bayes_pe.inference.models.pinning import pin_target
+from bayes_pe.inference.models.space import Space
+from bayes_pe.inference.models.summaries import DIMS, SUMMARIES, reported, shares_at_rank
+from bayes_pe.inference.models.user_priors import add_prior
+from bayes_pe.urn import psi_lower_bound
+from bayes_pe.votes import Tally
+
+
+def flexible_graph(
+    space: Space,
+    priors: Mapping[str, Any],
+    values: Mapping[str, Any],
+    tally: Tally,
+    worth: NDArray[Any],
+) -> pm.Model:
+    groups = space.groups
+    coords = {"group": tally.group_names, "coordinate": range(len(values["mode"]))}
+    with pm.Model(coords=coords) as graph:
+        reused = not priors and not tally.listing.size
+        data = {n: _with_groups(n, v, groups) for n, v in graph_data(values, reused).items()}
+        given = _p_and_psi(space, priors, tally.max_votes) if priors else []
+        whitened = Whitened(data["mode"], data["root"], data["inverse_root"])
+        if reused:
+            # A transform cannot hold pm.Data, so it is written out.
+            z = whitened.backward(pm.Flat("_whitened", dims="coordinate"))
+            pm.Potential("z_prior", -pt.sum(pm.Deterministic("z", z, dims="coordinate") ** 2) / 2)
+        else:
+            z = pm.Normal("z", dims="coordinate", transform=whitened)
+        # A prior on p is for the pilot's mix of groups, or it could be met by changing that.
+        share = group_sizes(tally) / group_sizes(tally).sum()
+        if groups > 1 and not given:
+            rank = pm.Uniform("share_rank", dims="group")
+            share = shares_at_rank(rank, data["log_size"], data["log_size_spread"])
+            share = pm.Deterministic("group_share", share, dims="group")
+        if given:
+            z = pt.concatenate([pt.stack(space.base_coordinates(*given)), z])
+
+        shape, by_group = (groups, len(space.hats)), np.eye(groups).repeat(len(space.hats), 1)
+        urn = (data[name] for name in ("terms", "log_widths", "floor"))
+        w, traits = HitRateWeights()(_linear("urn", z, data), *urn), _traits(space, z, data)
+
+        def by_node(name: str) -> Any:
+            """A summary as (group, node). It varies with at most one other trait."""
+            table, shape = data[f"{name}_by_type"], values[f"{name}_by_type"].shape
+            table = table[:, :, 0] if shape[3] > 1 else table[..., 0]
+            if shape[2:] == (1, 1):
+                return table[..., 0]
+            return pt.sum(table * _at_nodes(traits[1 + (shape[3] > 1)], data), axis=2)
+
+        tables = {name: by_node(name) for name in SUMMARIES if f"{name}_by_type" in data}
+        if given:
+            t = pt.stack([tables["p"], tables["split"]])
+            target = pt.stack(pin_target(*given))
+            w = pinned(pt.log(w).reshape(shape), t, pt.as_tensor(share), target).ravel()
+        means = {name: pt.dot(by_group * table.ravel(), w) for name, table in tables.items()}
+        for name, value in reported(means, share, groups).items():
+            if name not in graph.named_vars:
+                pm.Deterministic(name, value, dims=DIMS.get(name))
+
+        by_type, w = w, w.reshape(shape)
+        if 1 in traits:
+            by_type = (_at_nodes(traits[1], data).transpose(0, 2, 1) * w[:, None]).ravel()
+        total = _total(w, traits, data) if traits or not tally.listing.size else None
+        observe(tally, partial(MixedCounts(space).dist, by_type), worth, total)
+    return graph
+
+
+def _with_groups(name: str, value: Any, groups: int) -> Any:
+    """PyTensor must be told of a lone group, or it refuses to broadcast it."""
+    if name.startswith(("table_", "log_size")) or name.endswith("_by_type"):
+        return pt.specify_shape(value, (groups, *[None] * (value.ndim - 1)))
+    return value
+
+
+def _p_and_psi(space: Space, priors: Mapping[str, Any], most: int) -> list[Any]:
+    """Those of all the examples together. One that is not given has the prior of the base urn."""
+    known = space.constants
+    if "p" in priors:
+        p = add_prior("p", priors["p"], (0, 1), None)
+    else:
+        p = pm.LogitNormal("p", *known.logit_p)
+    if "psi" not in priors:
+        excess = pm.LogNormal("psi_excess", *known.log_psi)
+        return [p, pm.Deterministic("psi", _least_psi(space, p, most) + excess)]
+    return [p, add_prior("psi", priors["psi"], (_least_psi(space, p, most), None), None, p, most)]
+
+
+def _least_psi(space: Space, p: Any, most: int) -> Any:
+    """The urn's bound, or the ψ of the narrowest mix if that is higher."""
+    runs = np.array(space.grid.runs)
+    narrowest = -1 / runs.max() if runs.all() else space.hit_rates.floor.min()
+    return pt.maximum(psi_lower_bound(p, max(most, 2)), narrowest)
+
+
+def _linear(name: str, z: Any, data: Mapping[str, Any]) -> Any:
+    return data[f"{name}_mean"] + pt.dot(data[f"{name}_by_z"], z)
+
+
+def _traits(space: Space, z: Any, data: Mapping[str, Any]) -> dict[int, Any]:
+    """The weights of abstention (1) and of the rivals (2), each as (group, knot, level)."""
+    ladders = {}
+    for name, ladder in space.ladders.items():
+        x = _linear(name, z, data).reshape((space.groups, ladder.width))
+        shape = space.groups, ladder.levels, len(space.knots)
+        log_w = pt.dot(x, data[f"{name}_terms"].T).reshape(shape)
+        ladders[name] = pt.special.softmax(log_w.transpose(0, 2, 1), axis=2)
+    traits: dict[int, Any] = {1: ladders.get("abstention"), 2: ladders.get("lead")}
+    if "packing" in ladders:
+        pairs = traits[2][..., None] * ladders["packing"][:, :, None]
+        traits[2] = pairs.reshape((space.groups, len(space.knots), -1))
+    return {axis: w for axis, w in traits.items() if w is not None}
+
+
+def _at_nodes(trait: Any, data: Mapping[str, Any]) -> Any:
+    return pt.matmul(data["hats"], trait)
+
+
+def _total(w: Any, traits: Mapping[int, Any], data: Mapping[str, Any]) -> Any:
+    """The log-likelihood of all that the model reads."""
+    if not traits:
+        rows = pt.sum(data["table_0"] * w[:, None], axis=2).ravel()[data["index_0"]]
+        return pt.sum(data["worth"] * pt.log(rows))
+    rows = 1.0
+    for at, weights in enumerate([w[:, None] * data["hats"].T, *traits.values()]):
+        by_key = pt.matmul(data[f"table_{at}"], weights.transpose(0, 2, 1))
+        rows = rows * by_key.reshape((-1, by_key.shape[2]))[data[f"index_{at}"]]
+    return pt.sum(data["worth"] * pt.log(pt.sum(rows, axis=1)))

@@ -1,0 +1,49 @@
+"""All that the flexible model's graph takes from the votes, by name."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.inference.models.laplace import Prior, dense
+from bayes_pe.inference.models.space import Space
+from bayes_pe.inference.models.summaries import by_type, log_sizes
+from bayes_pe.inference.models.tuning import Mode
+
+
+def graph_arrays(
+    space: Space, prior: Prior, mode: Mode, sizes: NDArray[Any], free: slice
+) -> dict[str, Any]:
+    """`sizes` are the groups', and `free` is the part of a point that the graph samples."""
+    root = dense(mode.root)[free]
+    root = np.linalg.cholesky(root @ root.T)
+    data: dict[str, Any] = {"mode": mode.point[free], "root": root}
+    data["inverse_root"] = np.linalg.inv(root)
+    data |= _linear_parts(space, prior) | {"hats": space.hats, "worth": space.observed.worth}
+
+    urn = space.hit_rates
+    data["terms"] = np.broadcast_to(urn.terms, (space.groups, *urn.terms.shape[1:])).copy()
+    data |= {"log_widths": urn.log_widths[:, 0].copy(), "floor": np.resize(urn.floor, space.groups)}
+    likelihood = space.likelihood
+    for at, factor in enumerate([likelihood.counts, *(f for f, _ in likelihood.traits)]):
+        data |= {f"table_{at}": factor.table, f"index_{at}": factor.index}
+    data |= {f"{name}_terms": ladder.terms for name, ladder in space.ladders.items()}
+    data |= {f"{name}_by_type": table for name, table in by_type(space).items()}
+    if space.groups > 1:
+        data["log_size"], data["log_size_spread"] = log_sizes(sizes)
+    return data
+
+
+def _linear_parts(space: Space, prior: Prior) -> dict[str, Any]:
+    """Each flat array that is linear in z, as its ``_mean`` and its matrix ``_by_z``."""
+    # The coordinates, as (group, coordinate, 1 + z).
+    x = np.column_stack([np.tile(prior.mean, space.groups), prior.matrix])
+    x = x.reshape(space.groups, len(prior.mean), -1)
+    parts = {"urn": x[:, : (start := space.hit_rates.terms.shape[2])]}
+    for name, ladder in space.ladders.items():
+        parts[name] = x[:, start : (start := start + ladder.width)]
+    data: dict[str, Any] = {}
+    for name, part in parts.items():
+        flat = part.reshape(-1, x.shape[2])
+        data |= {f"{name}_mean": flat[:, 0].copy(), f"{name}_by_z": flat[:, 1:].copy()}
+    return data

@@ -1,0 +1,132 @@
+"""Steps of the flexible model's graph that are plain loops, compiled by Numba.
+
+Written in tensors, each takes PyTensor longer to compile than the whole model takes to sample.
+"""
+
+from typing import Any, ClassVar
+
+import numba
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import grad_undefined
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch import numba_funcify
+
+from bayes_pe.inference.models.pinning import solve_pin
+
+_compiled = numba.njit(error_model="numpy")
+
+
+class _Loop(Op):
+    """A function of arrays. Given `slopes`, it has a gradient by its first input."""
+
+    __props__ = ()
+    function: ClassVar[Any]
+    shape: ClassVar[tuple[int | None, ...]] = (None,)
+    #: From the inputs, the output and the gradient by the output.
+    slopes: ClassVar[Any]
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, [*map(pt.as_tensor, inputs)], [pt.tensor(shape=self.shape)])
+
+    def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
+        outputs[0][0] = type(self).function(*inputs)
+
+    def pullback(self, inputs: Any, outputs: Any, slopes: Any) -> Any:
+        fixed = [grad_undefined(self, at, inputs[at]) for at in range(1, len(inputs))]
+        return [type(self).slopes(*inputs, outputs[0], slopes[0]), *fixed]
+
+    L_op = pullback
+
+
+numba_funcify.register(_Loop)(lambda op, **_: type(op).function)
+
+
+class _HitRateSlopes(_Loop):
+    @staticmethod
+    @_compiled
+    def function(x: Any, terms: Any, log_widths: Any, floor: Any, w: Any, by_w: Any) -> Any:
+        groups, nodes, width = terms.shape
+        result = np.zeros(len(x))
+        for g in range(groups):
+            first, start, mean = g * width, g * nodes, 0.0
+            for node in range(start, start + nodes):
+                mean += w[node] * by_w[node]
+            for node in range(nodes):
+                surplus = w[start + node] * (by_w[start + node] - mean)
+                for j in range(width):
+                    result[first + j] += surplus * terms[g, node, j]
+            p, excess = 1 / (1 + np.exp(-x[first])), np.exp(x[first + 1])
+            psi, end = floor[g] + excess, start + nodes - 1
+            by_log_a = result[first] * p / psi - w[start] * (by_w[start] - mean)
+            by_log_b = result[first + 1] * (1 - p) / psi - w[end] * (by_w[end] - mean)
+            result[first] = by_log_a - p * (by_log_a + by_log_b)
+            result[first + 1] = -excess / psi * (by_log_a + by_log_b)
+        return result
+
+
+class HitRateWeights(_Loop):
+    """`TiltedBeta`'s weights by (group × node), from coordinates by (group × coordinate)."""
+
+    slopes = _HitRateSlopes()
+
+    @staticmethod
+    @_compiled
+    def function(x: Any, terms: Any, log_widths: Any, floor: Any) -> Any:
+        groups, nodes, width = terms.shape
+        w = np.zeros(groups * nodes)
+        for g in range(groups):
+            first, start, top, total = g * width, g * nodes, -np.inf, 0.0
+            p, psi = 1 / (1 + np.exp(-x[first])), floor[g] + np.exp(x[first + 1])
+            a, b = p / psi, (1 - p) / psi
+            w[start], w[start + nodes - 1] = -np.log(a), -np.log(b)
+            for node in range(nodes):
+                w[start + node] += log_widths[node] + a * terms[g, node, 0] + b * terms[g, node, 1]
+                for j in range(2, width):
+                    w[start + node] += x[first + j] * terms[g, node, j]
+                top = max(top, w[start + node])
+            for node in range(start, start + nodes):
+                w[node] = np.exp(max(w[node] - top, -100))
+                total += w[node]
+            for node in range(start, start + nodes):
+                w[node] /= total
+        return w
+
+
+class _AddUp(_Loop):
+    @staticmethod
+    @_compiled
+    def function(place: Any, slopes: Any) -> Any:
+        result = np.zeros(place.max() + 1)
+        for row in range(len(place)):
+            result[place[row]] += slopes[row]
+        return result
+
+
+class Take(_Loop):
+    """``values[place]``, where every value has a place. The gradient of its sum is a constant."""
+
+    @staticmethod
+    def slopes(values: Any, place: Any, taken: Any, slopes: Any) -> Any:
+        return _AddUp()(place, slopes)
+
+    @staticmethod
+    @_compiled
+    def function(values: Any, place: Any) -> Any:
+        result = np.zeros(len(place))
+        for row in range(len(place)):
+            result[row] = values[place[row]]
+        return result
+
+    def infer_shape(self, *arguments: Any) -> Any:
+        return [arguments[-1][1]]
+
+
+class SolvePin(_Loop):
+    """`solve_pin`, whose result counts as a constant in gradients."""
+
+    shape = (3, 2)
+    function = _compiled(solve_pin)
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[False]] * len(node.inputs)

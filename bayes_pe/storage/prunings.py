@@ -1,0 +1,73 @@
+"""A pruning result as plain arrays and JSON, and back with no search."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.decisions.prune import Problem, Pruning
+from bayes_pe.decisions.prune.candidates import Judge
+from bayes_pe.decisions.prune.outcome import decide
+from bayes_pe.notes import Note
+from bayes_pe.votes import Metric, Rule, Votes
+
+_NUMBERS, _LABELS = ("answers", "truth", "weights", "costs"), ("ids", "groups", "clusters")
+_SETTINGS = ("method", "budget", "within", "prob", "seed")
+
+
+def pack(pruning: Pruning) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+    problem, votes = pruning.problem, pruning.problem.votes
+    given = {name: getattr(votes, name) for name in (*_NUMBERS, *_LABELS)}
+    given = {n: v for n, v in (given | {"prices": problem.prices}).items() if v is not None}
+    arrays = {name: value for name, value in given.items() if name not in _LABELS}
+    paths = {c.name: c for c in (*pruning.path, *pruning.yardsticks)}
+    for at, method in enumerate(paths):
+        # A method's subsets of every size, side by side.
+        picks = [c.picks for c in pruning.candidates if c.name == method and c.picks]
+        arrays[f"picks_{at}"] = np.hstack([pick.members for pick in picks])
+        arrays["fold"] = picks[0].fold
+    record = {
+        "votes": {name: getattr(votes, name) for name in ("kind", "labels", "members", "source")},
+        "per_example": {name: given[name].tolist() for name in _LABELS if name in given},
+        "settings": {name: getattr(problem, name) for name in _SETTINGS},
+        "sizes": problem.sizes,
+        "subsets": problem.subsets,
+        "metric": problem.metric.spec,
+        "rule": problem.rule.to_dict(),
+        "paths": list(paths),
+        "recommended": pruning.candidates.index(pruning.recommended),
+        "reason": pruning.reason,
+        "notes": [[note.to_dict() for note in part.notes] for part in (votes, problem, pruning)],
+    }
+    return arrays, record
+
+
+def unpack(arrays: Mapping[str, NDArray[Any]], record: Mapping[str, Any]) -> Pruning:
+    of_votes, of_problem, notes = (tuple(Note(**n) for n in part) for part in record["notes"])
+    fields: dict[str, Any] = {
+        n: tuple(v) if isinstance(v, list) else v for n, v in record["votes"].items()
+    }
+    fields |= {name: np.array(labels) for name, labels in record["per_example"].items()}
+    fields |= {name: arrays[name] for name in _NUMBERS if name in arrays}
+    problem = Problem(
+        votes=Votes(**fields, notes=of_votes),
+        sizes=tuple(record["sizes"]),
+        subsets={name: tuple(members) for name, members in record["subsets"].items()},
+        metric=Metric.parse(record["metric"]),
+        rule=Rule(**record["rule"]),
+        prices=arrays.get("prices"),
+        notes=of_problem,
+        **record["settings"],
+    )
+    judge, ends = Judge(problem), np.cumsum(problem.sizes)[:-1]
+    path, *others = (
+        judge.scored(method, np.split(arrays[f"picks_{at}"], ends, axis=1), arrays["fold"])
+        for at, method in enumerate(record["paths"])
+    )
+    yardsticks, pruning = tuple(c for other in others for c in other), decide(judge, path)
+    kept = (*pruning.path, *yardsticks, *pruning.named, pruning.full)[record["recommended"]]
+    pruning = replace(pruning, recommended=kept, reason=record["reason"], notes=notes)
+    vars(pruning)["yardsticks"] = yardsticks
+    return pruning
