@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_pe as bpe
-from bayes_pe.readers import table as batching
+from bayes_pe.readers.columns import table as batching
 
 TOKENS = [
     *(bytes([byte]) for byte in b",;\t\n\r\"' []{}:\\-.#01\x00\xff\xe9"),

@@ -5,7 +5,7 @@ it gives a `Plan`, which says what each column is for, and the plan's layout tur
 a `Draft`. `read_votes` joins the drafts; `read_tally` adds up their tallies.
 """
 
-from bayes_pe.readers.streaming import read_tally
-from bayes_pe.readers.whole import read_votes
+from bayes_pe.readers.read_tally import read_tally
+from bayes_pe.readers.read_votes import read_votes
 
 __all__ = ["read_tally", "read_votes"]

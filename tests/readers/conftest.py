@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bayes_pe.readers import table
+from bayes_pe.readers.columns import table
 
 
 @pytest.fixture

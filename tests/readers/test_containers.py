@@ -15,7 +15,7 @@ import pytest
 import xarray as xr
 
 from bayes_pe import InputError, read_votes
-from bayes_pe.readers import files, records
+from bayes_pe.readers.formats import files, records
 
 CLEAN = (
     "id,text,truth,m1,m2,m3\n"

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from bayes_pe import read_votes
 from bayes_pe.cli import input as flags
-from bayes_pe.readers.options import Options
+from bayes_pe.readers.columns.options import Options
 from bayes_pe.votes.scheme import Reading
 
 

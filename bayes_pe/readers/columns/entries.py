@@ -1,0 +1,158 @@
+"""The votes inside one cell: a list of answers, pairs or objects, or a mapping."""
+
+import ast
+import json
+import re
+import warnings
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from bayes_pe.errors import InputError
+from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.cells import NESTED, is_nested
+from bayes_pe.readers.columns.table import Batch, Column, as_objects
+from bayes_pe.votes.coding import objects
+from bayes_pe.votes.labels import quoted
+
+_ITEM = r"'[^'\\]*+'|-?\d[\d.e+-]*+|True|False"
+_PRINTED_ARRAY = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s*+)++\]")
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """The entries of all cells, end to end.
+
+    Attributes
+    ----------
+    lengths : ndarray of int
+        Entries in each cell.
+    form : {"values", "pairs", "mapping", "objects"}
+    first : Column
+        The answers; for mappings, the keys.
+    second : Column or None
+        The second of each pair, the value of each key, or each object's cost.
+    marks, members : Column or None
+        From objects that have such fields.
+    """
+
+    lengths: NDArray[np.intp]
+    form: str
+    first: Column
+    second: Column = None
+    marks: Column = None
+    members: Column = None
+
+    @property
+    def row(self) -> NDArray[np.intp]:
+        """The cell that each entry is in."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+
+def holds_lists(batch: Batch, name: str) -> bool:
+    """Whether a column's cells are lists or mappings, as such or written out as text."""
+    if is_nested(batch[name]):
+        return True
+    cells = [cell for cell in as_objects(batch[name][:50]) if cell is not None and cell != ""]
+    return bool(cells) and all(isinstance(_from_text(cell), NESTED) for cell in cells)
+
+
+def unpack_cells(batch: Batch, name: str) -> Entries:
+    """Take apart a column of lists or mappings."""
+    column = batch[name]
+    if _is_flat_list(column):
+        flat, lengths = column.flatten(), pc.list_value_length(column).fill_null(0).to_numpy()
+        return Entries(lengths.astype(np.intp), "values", flat)
+    numbered = zip(as_objects(column), batch.rows, strict=True)
+    cells = [_as_collection(cell, name, row) for cell, row in numbered]
+    lengths = np.fromiter(map(len, cells), np.intp, len(cells))
+    flat = list(chain.from_iterable(cells))
+    if mappings := [cell for cell in cells if isinstance(cell, dict)]:
+        if sum(map(len, mappings)) != len(flat):
+            raise InputError(f"Column {name!r} mixes lists and mappings. Write every row one way.")
+        values = list(chain.from_iterable(cell.values() for cell in mappings))
+        return Entries(lengths, "mapping", objects(flat), objects(values))
+    kinds = set(map(type, flat))
+    if dict in kinds:
+        return _from_objects(flat, lengths, name)
+    if not any(issubclass(kind, NESTED) for kind in kinds):
+        return Entries(lengths, "values", objects(flat))
+    pairs = [entry if isinstance(entry, NESTED) else (entry, None) for entry in flat]
+    if sizes := set(map(len, pairs)) - {1, 2}:
+        raise InputError(
+            f"Column {name!r} holds an entry of {max(sizes)} values. Each must be an answer, or an "
+            "[answer, tokens] pair."
+        )
+    seconds = [pair[1] if len(pair) > 1 else None for pair in pairs]
+    return Entries(lengths, "pairs", objects([pair[0] for pair in pairs]), objects(seconds))
+
+
+def _is_flat_list(column: Column) -> bool:
+    """Whether a column is an Arrow list of text or numbers, which needs no Python objects."""
+    kind = getattr(column, "type", None)
+    if not isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return False
+    inner = kind.value_type
+    return bool(pa.types.is_primitive(inner) or inner in (pa.string(), pa.large_string()))
+
+
+def _as_collection(cell: Any, name: str, row: int) -> Any:
+    if isinstance(cell, NESTED):
+        return cell
+    if isinstance(parsed := _from_text(cell), NESTED):
+        return parsed
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")) and re.search("[, ]", cell):
+        raise InputError(
+            f"Row {row} has {quoted([cell])} in column {name!r}, which is not a whole list. Write "
+            'it as JSON, such as ["a", "b"].'
+        )
+    return () if cell is None or cell != cell or cell == "" else (cell,)
+
+
+def _from_text(cell: Any) -> Any:
+    """The list or mapping that a text spells in JSON or, as pandas saves it, in Python."""
+    if not isinstance(cell, str) or not cell.lstrip().startswith(("[", "{")):
+        return None
+    try:
+        return json.loads(cell, parse_float=str)
+    except (ValueError, RecursionError):
+        pass
+    # NumPy writes no commas, and Python would then join the neighbouring texts into one.
+    if _PRINTED_ARRAY.fullmatch(cell := cell.strip()):
+        return [item.strip("'") for item in re.findall(_ITEM, cell)]
+    if "," not in cell and re.search(r"""['"]\s+['"]""", cell):
+        return None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.literal_eval(cell)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return None
+
+
+def _from_objects(flat: list[Any], lengths: NDArray[np.intp], name: str) -> Entries:
+    keys = list(dict.fromkeys(str(k) for entry in flat if isinstance(entry, dict) for k in entry))
+
+    def field(key: str | None, otherwise: bool = False) -> Column:
+        if key is None:
+            return None
+        return objects(
+            [e.get(key) if isinstance(e, dict) else e if otherwise else None for e in flat]
+        )
+
+    answer, cost, mark, member = (
+        next(iter(names.named(keys, role)), None) for role in ("answer", "cost", "mark", "member")
+    )
+    answer = answer or next((key for key in keys if key in ("text", "content")), mark)
+    if answer is None:
+        raise InputError(
+            f"The objects in column {name!r} have the keys {quoted(keys)}. Call the answer's "
+            "key 'answer'."
+        )
+    marks = None if mark == answer else field(mark)
+    return Entries(lengths, "objects", field(answer, True), field(cost), marks, field(member))

@@ -1,0 +1,143 @@
+"""What the values in a wide table say about which columns are members."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.readers.columns.cells import code_table, is_nested
+from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.votes.labels import FAILURES, MARKS, normalise
+
+#: A yes or no for each column.
+Mask = NDArray[np.bool_]
+
+_EMPTY, _FAILED = -1, -2
+_OPPOSITES = (("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t"))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A sample of columns and the truth, as positions in `keys`; negative where there is none."""
+
+    columns: list[str]
+    cells: NDArray[np.int32]
+    truth: NDArray[np.int32]
+    keys: list[str]
+
+    @cached_property
+    def filled(self) -> NDArray[Any]:
+        return np.asarray((self.cells >= 0).sum(axis=0))
+
+    @cached_property
+    def all_failed(self) -> Mask:
+        return np.asarray((self.filled == 0) & (self.cells == _FAILED).any(axis=0))
+
+    @cached_property
+    def true_keys(self) -> set[str]:
+        return {self.keys[code] for code in np.unique(self.truth[self.truth >= 0])}
+
+    def share_in(self, keys: Any) -> NDArray[np.float64]:
+        """The share of each column's values that are among `keys`."""
+        inside = np.array([key in keys for key in self.keys] + [False, False])
+        return np.asarray(inside[self.cells].sum(axis=0) / np.maximum(self.filled, 1))
+
+    def keys_in(self, columns: Mask) -> set[str]:
+        used = np.zeros(len(self.keys) + 2, bool)
+        used[self.cells[:, columns]] = True
+        return {key for key, seen in zip(self.keys, used, strict=False) if seen}
+
+    @cached_property
+    def agreement(self) -> NDArray[np.float64]:
+        """Standard errors by which each column equals the truth more often than by chance."""
+        known = self.truth >= 0
+        cells, truth = self.cells[known], self.truth[known]
+        share = np.bincount(truth, minlength=len(self.keys) + 2) / max(len(truth), 1)
+        chance = share.astype(np.float32)[cells]
+        hits = (cells == truth[:, None]).sum(axis=0)
+        spread = np.sqrt((chance * (1 - chance)).sum(axis=0) + 0.25)
+        return np.asarray((hits - chance.sum(axis=0)) / spread)
+
+    def answer_like(self, trusted: Mask) -> Mask:
+        """Columns whose values are those of the truth, or of `trusted` columns that are."""
+        known = self.true_keys.union(*(pair for pair in _OPPOSITES if self.true_keys & {*pair}))
+        hits = ((self.cells == self.truth[:, None]) & (self.cells >= 0)).sum(axis=0)
+        few = self.filled < 20
+        found = (self.agreement > 3) | (few & (4 * hits >= np.maximum(self.filled, 1)))
+        # Among hundreds of numbered classes, any column of small numbers holds only classes.
+        telling = few | (len(self.true_keys) <= 20)
+        found |= telling & (self.share_in(known) >= 0.5)
+        known |= self.keys_in(found & trusted)
+        return np.asarray(found | (telling & (self.share_in(known) >= 0.5)))
+
+    def convincing(self, columns: Mask) -> Mask:
+        """Those of `columns` that follow the truth; all of them if the sample cannot tell."""
+        best = self.agreement.max(initial=0)
+        return columns & (self.agreement > best / 4) if best > 5 else columns
+
+    @cached_property
+    def mark_like(self) -> Mask:
+        return self.share_in(MARKS) >= 0.8
+
+    def marks(self, columns: Mask) -> NDArray[np.float32]:
+        """Some columns as 1 for right and 0 for wrong, NaN where they say neither."""
+        values = [MARKS.get(key, np.nan) for key in self.keys] + [np.nan, np.nan]
+        return np.asarray(np.array(values, np.float32)[self.cells[:, columns]])
+
+    def correlation(self, columns: Mask) -> NDArray[np.float64]:
+        """Standard errors by which each column of marks goes with the rest of `columns`."""
+        marks = self.marks(columns)
+        means = np.nansum(marks, axis=0) / np.maximum((~np.isnan(marks)).sum(axis=0), 1)
+        own = np.nan_to_num(marks - means)
+        products = own * (own.sum(axis=1, keepdims=True) - own)
+        scores = np.zeros(len(self.columns))
+        scores[columns] = products.sum(axis=0) / np.sqrt((products**2).sum(axis=0) + 0.25)
+        return scores
+
+    def means_by_class(self, columns: Mask, least: int) -> list[float]:
+        """The mean mark on each true class that has at least `least` examples."""
+        marks = self.marks(columns)
+        classes, sizes = np.unique(self.truth[self.truth >= 0], return_counts=True)
+        parts = [marks[self.truth == code] for code in classes[sizes >= least]]
+        return [float(np.nanmean(part)) for part in parts if not np.isnan(part).all()]
+
+
+def mask(columns: Sequence[str], test: Callable[[str], bool]) -> Mask:
+    """Which names pass a test."""
+    return np.array(list(map(test, columns)), bool)
+
+
+def gather(plan: Plan, sample: Batch, columns: Sequence[str]) -> Evidence:
+    """The evidence in those of `columns` that hold single values."""
+    flat = [name for name in columns if not is_nested(sample[name])]
+    reading = plan.options.reading
+    position: dict[str, int] = {}
+    truth = plan.truths(sample)
+
+    def key_of(text: str) -> str:
+        # The user's function is for answers, and may well fail on other columns.
+        try:
+            return normalise(reading.key(text) or text)
+        except ValueError:
+            return normalise(text)
+
+    words = set(map(key_of, truth.texts)) if truth else set()
+    failures = (FAILURES - words) | set(map(key_of, reading.abstain))
+
+    def code(text: str) -> int:
+        if not (key := key_of(text)):
+            return _EMPTY
+        return _FAILED if key in failures else position.setdefault(key, len(position))
+
+    true = np.full(len(sample), _EMPTY, np.int32)
+    if truth is not None:
+        true = np.array([code(text) for text in truth.texts], np.int32)[truth.codes]
+    cells = np.empty((len(sample), 0), np.int32)
+    if flat:
+        coded = plan.answers(code_table(sample, flat), sample)
+        cells = np.array([code(text) for text in coded.texts], np.int32)[coded.codes]
+    return Evidence(flat, cells, true, list(position))

@@ -1,0 +1,184 @@
+"""Tables with a row for each example, and all its votes in one cell or counted by answer."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayes_pe.errors import InputError
+from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.cells import code_column, is_nested, parse_numbers
+from bayes_pe.readers.columns.entries import Entries, holds_lists, unpack_cells
+from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
+from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.votes.coding import Coded
+from bayes_pe.votes.labels import is_number, normalise, quoted
+
+
+def list_column(plan: Plan, sample: Batch) -> str | None:
+    """The column whose cells hold the votes, if there is one."""
+    if plan.answer is not None:
+        return plan.answer if holds_lists(sample, plan.answer) else None
+    free = plan.free(sample.columns)
+    by_name = [name for name in names.named(free, "answer") if holds_lists(sample, name)]
+    others = [c for c in free if is_nested(sample[c]) and not names.is_metadata(c)]
+    others = [name for name in others if not names.has_role(name) and not names.says_mark(name)]
+    hits = {name: _share_right(plan, sample, name) for name in by_name + others}
+    if not (right := [name for name in hits if hits[name] > max(hits.values()) / 2]):
+        marks = [plan.mark] if plan.mark else _mark_names(free) + others * (not plan.has_truth)
+        marks = [name for name in marks if _holds_marks(sample, name)]
+        return next(iter(by_name + marks), None)
+    right = [name for name in right if name in by_name] or right
+    # A list in the order of voting says more than counts of the same answers.
+    right = [name for name in right if unpack_cells(sample, name).form != "mapping"] or right
+    best = [name for name in right if names.rank(name, "answer") == names.rank(right[0], "answer")]
+    if len(best) > 1:
+        raise InputError(f"{quoted(best)} may each hold the votes. Name one in --answer (answer=).")
+    return best[0]
+
+
+def answer_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:
+    """Columns that are named after the true classes, and count the votes for each."""
+    free = plan.free(sample.columns)
+    if plan.options.cells == "counts" and plan.options.columns:
+        return tuple(names.find_all(free, plan.options.columns, "--columns (columns=)"))
+    truth = plan.truths(sample)
+    classes = set(map(normalise, truth.texts)) - {""} if truth else set()
+    asked = plan.options.cells == "counts"
+    if len(classes) < 2 - asked or not classes <= set(map(normalise, free)):
+        return ()
+    if not asked and (plan.options.cells or any(map(is_number, classes))):
+        return ()
+    free = [c for c in free if normalise(c) in classes or not _is_described(c)]
+    keys = {c: code_column(sample[c]).texts for c in free if not is_nested(sample[c])}
+    found = [c for c in keys if all(normalise(text or "0").isdecimal() for text in keys[c])]
+    return tuple(found) if classes <= set(map(normalise, found)) else ()
+
+
+def plan_lists(plan: Plan, sample: Batch, column: str | None) -> Plan:
+    """Settle what the cells of `column` hold, and which columns go with it."""
+    plan = replace(plan, layout="lists")
+    if column is None:
+        if not (counted := answer_columns(plan, sample)):
+            raise InputError(
+                f"None of the columns {quoted(sample.columns, 12)} holds lists of answers. Name "
+                "it in --answer (answer=), or columns that count each answer in --columns."
+            )
+        return replace(plan, members=counted, tallied=True)
+    plan = replace(plan, answer=column, mark=None if plan.mark == column else plan.mark)
+    entries, cells = unpack_cells(sample, column), plan.options.cells
+    plan = replace(plan, tallied=_is_tallied(plan, sample, entries))
+    free = plan.free(sample.columns)
+    if not plan.tallied and entries.form != "mapping":
+        beside = [*_mark_names(free), *names.named(free, "cost")]
+        beside = [name for name in beside if _is_parallel(sample, name, entries)]
+        marks = [name for name in _mark_names(beside) if _holds_marks(sample, name)]
+        costs = plan.costs or tuple(names.named(beside, "cost")[:1])
+        plan = replace(plan, mark=plan.mark or next(iter(marks), None), costs=costs)
+    answers = plan.answers(answers_in(plan, entries), sample)
+    if (plan.mark or entries.marks is not None) and not (cells == "answers" and plan.has_truth):
+        whole = are_responses(answers) and not callable(plan.options.reading.normalise)
+        plan = replace(plan, marked=True, graded=whole or cells == "marks")
+        return plan.noting(responses_note(column)) if whole and cells is None else plan
+    says_mark = bool(_mark_names([column])) or plan.options.mark is not None
+    if cells == "marks" or (not cells and are_marks(answers) and (says_mark or not plan.has_truth)):
+        return replace(plan, graded=True, mark=None)
+    if not plan.has_truth:
+        raise InputError(
+            f"There is no truth for the answers in {column!r}: none of {quoted(sample.columns, 12)}"
+            " is named like it. Name its column or file in --truth (truth=)."
+        )
+    if cells is None:
+        check_not_marks(answers, plan.truths(sample), column)
+    return replace(plan, mark=None)
+
+
+def _mark_names(columns: list[str]) -> list[str]:
+    return [name for name in columns if names.says_mark(name)] + names.named(columns, "mark")
+
+
+def _is_described(name: str) -> bool:
+    return names.is_metadata(name) or (len(name) > 1 and names.has_role(name))
+
+
+def answers_in(plan: Plan, entries: Entries) -> Coded:
+    by_member = entries.form == "mapping" and not plan.tallied
+    try:
+        return code_column(entries.second if by_member else entries.first)
+    except InputError as error:
+        raise InputError(f"In column {plan.answer!r}: {error}") from None
+
+
+def _tried(sample: Batch, name: str) -> Entries | None:
+    """A column's entries, if it is one of lists of single values."""
+    try:
+        entries = unpack_cells(sample, name) if holds_lists(sample, name) else None
+    except InputError:
+        return None
+    if entries is None or is_nested(entries.first):
+        return None
+    return None if entries.second is not None and is_nested(entries.second) else entries
+
+
+def _is_parallel(sample: Batch, name: str, entries: Entries) -> bool:
+    other = _tried(sample, name)
+    return other is not None and bool(np.mean(other.lengths == entries.lengths) > 0.5)
+
+
+def _holds_marks(sample: Batch, name: str) -> bool:
+    if (entries := _tried(sample, name)) is None:
+        return False
+    return are_marks(code_column(entries.second if entries.form == "mapping" else entries.first))
+
+
+def _matches(plan: Plan, sample: Batch, values: Any, row: NDArray[Any]) -> float:
+    """The share of examples whose truth is among their values."""
+    if (truth := plan.truths(sample)) is None or not len(row):
+        return 0.0
+    given, true = (
+        np.array([normalise(text) for text in coded.texts], dtype=object)[coded.codes]
+        for coded in (plan.answers(code_column(values), sample), truth)
+    )
+    return len(np.unique(row[(given == true[row]) & (given != "")])) / len(sample)
+
+
+def _share_right(plan: Plan, sample: Batch, name: str) -> float:
+    if (entries := _tried(sample, name)) is None:
+        return 0.0
+    sides = [entries.first, entries.second] if entries.form == "mapping" else [entries.first]
+    return max(_matches(plan, sample, side, entries.row) for side in sides)
+
+
+def _is_tallied(plan: Plan, sample: Batch, entries: Entries) -> bool:
+    """Whether the number beside each answer counts its votes."""
+    if entries.form not in ("mapping", "pairs") or plan.options.cells is not None:
+        return plan.options.cells == "counts"
+    if is_nested(entries.second) or is_nested(entries.first):
+        return False
+    numbers = [normalise(text) for text in code_column(entries.second).texts if text]
+    whole = bool(numbers) and all(text.isdecimal() for text in numbers)
+    if numbers and {"count", "counts", "tally", "freq"} & set(
+        names.key(str(plan.answer)).split("_")
+    ):
+        return True
+    keys, row = code_column(entries.first), entries.row
+    if entries.form == "pairs":
+        repeats = pd.DataFrame({"row": row, "answer": keys.codes}).duplicated().any()
+        if repeats or not whole or len(sample) < 5 or entries.lengths.max() < 2:
+            return False
+    else:
+        by_key, by_value = (_matches(plan, sample, s, row) for s in (entries.first, entries.second))
+        if not whole:
+            return by_key > 0 and not by_value
+        same_keys = len(set(keys.texts)) * len(sample) == len(row)
+        totals = np.bincount(row, parse_numbers(entries.second, sample.rows[row], "", "."))
+        # Members that are numbered like the classes fit both readings, but have no fixed total.
+        if not (same_keys and by_key and by_value and len(set(totals)) > 1):
+            return by_key > 0 or (plan.has_truth and not by_value)
+    raise InputError(
+        f"The numbers in {plan.answer!r} may count the votes for each answer. If so, give --cells "
+        "counts (cells='counts'); if each entry is one vote, give --cells answers."
+    )

@@ -1,0 +1,43 @@
+"""Telling marks, answers and whole responses apart."""
+
+import numpy as np
+
+from bayes_pe.errors import InputError
+from bayes_pe.notes import Note
+from bayes_pe.votes.coding import Coded
+from bayes_pe.votes.labels import FAILURES, MARKS, normalise, quoted
+
+#: Answers that are mostly longer than this are whole responses.
+_RESPONSE = 80
+
+
+def are_marks(coded: Coded) -> bool:
+    """Whether a column says right or wrong, and nothing else."""
+    keys = set(map(normalise, coded.texts)) - FAILURES - {""}
+    return bool(keys) and keys <= MARKS.keys()
+
+
+def check_not_marks(answers: Coded, truth: Coded | None, column: str) -> None:
+    """Refuse answers that are all 0 or 1 while many truths are something else."""
+    if truth is None or len(truth.codes) < 20 or not are_marks(answers):
+        return
+    other = np.array([normalise(text) not in {"", *MARKS} for text in truth.texts])
+    if other[truth.codes].mean() > 0.3:
+        raise InputError(
+            f"{column!r} holds only {quoted(answers.texts)}, unlike the truth. If it marks votes "
+            "as right or wrong, give --cells marks (cells='marks'); if not, --cells answers."
+        )
+
+
+def are_responses(answers: Coded) -> bool:
+    """Whether these are whole responses, of which no two wrong ones would ever agree."""
+    lengths = np.array([*map(len, answers.texts), 0, 0])[answers.codes]
+    return bool(lengths.any() and np.median(lengths[lengths > 0]) > _RESPONSE)
+
+
+def responses_note(column: str) -> Note:
+    message = (
+        f"{column!r} holds whole responses, so only their marks are read. To count a plurality, "
+        "give the pattern of the final answer in --extract (extract=)."
+    )
+    return Note("marks_only", message)

@@ -1,0 +1,124 @@
+"""The role of each column."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bayes_pe.notes import Note
+from bayes_pe.readers.columns.cells import id_texts, with_points
+from bayes_pe.readers.columns.options import Options
+from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.truth import AnswerKey, code_truth
+from bayes_pe.votes.coding import Coded
+from bayes_pe.votes.scheme import Reading
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """How the rows of a table become votes. Most fields name columns.
+
+    Attributes
+    ----------
+    members : tuple of str
+        The members' columns in a wide table, or their names in a long one, where known.
+    member : tuple of str
+        The columns that say who cast each vote of a long table.
+    costs : tuple of str
+        One column, or one for each member of a wide table.
+    graded : bool
+        The votes are read only as right or wrong.
+    marked : bool
+        The answers come with marks, which decide what is right.
+    tallied : bool
+        Each answer comes with the number of votes for it.
+    """
+
+    options: Options
+    layout: str = ""
+    key: AnswerKey | None = None
+    truth: str | None = None
+    ids: tuple[str, ...] = ()
+    groups: str | None = None
+    weights: str | None = None
+    clusters: str | None = None
+    costs: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()
+    member: tuple[str, ...] = ()
+    answer: str | None = None
+    mark: str | None = None
+    count: str | None = None
+    out_of: int | str | None = None
+    frequency: str | None = None
+    graded: bool = False
+    marked: bool = False
+    tallied: bool = False
+    ignored: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that are read."""
+        single = self.truth, self.groups, self.weights, self.clusters, self.answer, self.mark
+        counts = self.count, self.out_of, self.frequency
+        used = *self.ids, *single, *counts, *self.costs, *self.member
+        used += self.members if self.layout != "long" else ()
+        return list(dict.fromkeys(name for name in used if isinstance(name, str)))
+
+    @property
+    def has_truth(self) -> bool:
+        return self.truth is not None or self.key is not None
+
+    @property
+    def by_position(self) -> bool:
+        """Whether the answer key is paired with the rows by position."""
+        return self.key is not None and (self.key.ids is None or not self.ids)
+
+    @property
+    def reading(self) -> Reading:
+        """How the texts of this plan's drafts are read."""
+        reading = self.options.reading
+        if self.layout in ("long", "lists") and reading.missing is None:
+            reading = replace(reading, missing="abstain")
+        if self.graded:
+            return replace(reading, open_ended=reading.open_ended if self.has_truth else False)
+        if self.marked and not self.has_truth:
+            reading = replace(reading, open_ended=True, classes=None)
+        if self.marked and callable(reading.normalise):
+            classes = reading.classes and list(map(reading.key, reading.classes))
+            abstain = list(map(reading.key, reading.abstain))
+            return replace(reading, normalise=False, abstain=abstain, classes=classes)
+        return reading
+
+    def free(self, columns: Iterable[str]) -> list[str]:
+        """Those of `columns` that have no role yet."""
+        taken = set(self.columns)
+        return [name for name in columns if name not in taken]
+
+    def noting(self, *notes: Note) -> "Plan":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def answers(self, coded: Coded, batch: Batch) -> Coded:
+        """Cells as final answers."""
+        return self._final(with_points(coded, batch.decimal), unmatched="[invalid]")
+
+    def truths(self, batch: Batch, ids: Any = None) -> Coded | None:
+        """The truth of each row."""
+        if self.key is not None:
+            ids = id_texts(batch, self.ids) if ids is None and self.ids else ids
+            return self._final(self.key.look_up(batch, ids))
+        if self.truth is None:
+            return None
+        return self._final(with_points(code_truth(batch, self.truth), batch.decimal))
+
+    def _final(self, coded: Coded, unmatched: str | None = None) -> Coded:
+        if (pattern := self.options.extract) is None or self.graded:
+            return coded
+        texts = [text and (_last_match(pattern, text) or unmatched or text) for text in coded.texts]
+        return replace(coded, texts=texts)
+
+
+def _last_match(pattern: re.Pattern[str], text: str) -> str:
+    if not (matches := list(pattern.finditer(text))):
+        return ""
+    return next((group for group in matches[-1].groups() if group), matches[-1][0]).strip()

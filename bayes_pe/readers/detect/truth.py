@@ -1,0 +1,140 @@
+"""The truth, from a column of the votes or from a second table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_pe.errors import InputError
+from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.cells import NESTED, code_named, id_texts, is_nested, with_points
+from bayes_pe.readers.columns.table import Batch, Table, as_objects, concat, naming
+from bayes_pe.votes.coding import Coded, code_type
+from bayes_pe.votes.labels import counted, normalise, quoted
+
+
+@dataclass(frozen=True, eq=False)
+class AnswerKey:
+    """The truth of some examples, apart from their votes.
+
+    Attributes
+    ----------
+    ids : pandas.Index or None
+        Distinct ids as text. None when the truth is paired with the examples by position.
+    shared : tuple of str
+        The columns of the votes that the ids are known to be in.
+    """
+
+    name: str
+    truth: Coded
+    ids: Any = None
+    shared: tuple[str, ...] = ()
+
+    def look_up(self, batch: Batch, ids: Any) -> Coded:
+        """The truth of a batch's examples, whose ids are given as Arrow text or None."""
+        if ids is not None and self.ids is not None:
+            at = self.ids.get_indexer(pd.Index(ids.to_numpy(zero_copy_only=False), dtype=object))
+        elif batch.places is None:
+            raise InputError(
+                f"These votes cannot be joined to {self.name} by position. Give both "
+                "a column of ids, and name it in --id (ids=)."
+            )
+        else:
+            at = np.where(batch.places < len(self.truth.codes), batch.places, -1)
+        texts = [*self.truth.texts, ""]
+        codes = self.truth.codes[at].astype(code_type(len(texts)))
+        codes[at < 0] = len(texts) - 1
+        return Coded(codes, texts).compact()
+
+    def check_length(self, rows: int) -> None:
+        """Refuse a truth that is paired by position with another number of examples."""
+        if rows != len(self.truth.codes):
+            raise InputError(
+                f"There are {counted(rows, 'example')}, and {len(self.truth.codes):,} in "
+                f"{self.name}. To join them by id and not by position, give both a column of ids "
+                "and name it in --id (ids=)."
+            )
+
+
+def read_key(table: Table, vote_columns: Sequence[str], ids: Sequence[str]) -> AnswerKey:
+    """An answer key from a table. `ids` are the id columns that the user named."""
+    with naming(table.name):
+        if not (batches := list(table.batches())):
+            raise InputError("There are no examples. Give a row of id and truth for each one.")
+        batch = concat(batches)
+        columns = list(batch.columns)
+        own = _id_columns(batch, vote_columns, ids)
+        rest = [name for name in columns if name not in own]
+        if (column := truth_column(batch, rest)) is None:
+            rest = [name for name in rest if any(code_named(batch, name).texts)]
+            if len(rest := [name for name in rest if not names.is_metadata(name)] or rest) != 1:
+                raise InputError(
+                    f"It is not clear which of {quoted(columns)} holds the truth. Name that "
+                    "column 'truth', and the examples' column 'id'."
+                )
+            column = rest[0]
+        truth = with_points(code_truth(batch, column), batch.decimal)
+        if not own:
+            return AnswerKey(table.name, truth)
+        index = pd.Index(id_texts(batch, own).to_numpy(zero_copy_only=False), dtype=object)
+        shared = [found for name in own if (found := names.match(vote_columns, name))]
+        key = AnswerKey(table.name, truth, index, tuple(shared) if len(shared) == len(own) else ())
+        return key if index.is_unique else _without_repeats(key)
+
+
+def truth_column(sample: Batch, columns: Sequence[str]) -> str | None:
+    """The column whose name says that it holds the truth."""
+    lettered = sum(len(name) == 1 and name.isalpha() for name in columns) > 5
+    found = [
+        name
+        for name in names.named(columns, "truth")
+        if not (lettered and len(name) == 1) and not _holds_lists(sample, name)
+    ]
+    best = [name for name in found if names.rank(name, "truth") == names.rank(found[0], "truth")]
+    if len({tuple(map(normalise, code_truth(sample, name).values())) for name in best}) > 1:
+        raise InputError(f"{quoted(best)} may each be the truth. Name one in --truth (truth=).")
+    return best[0] if best else None
+
+
+def code_truth(batch: Batch, name: str) -> Coded:
+    """A column of true answers."""
+    if _holds_lists(batch, name):
+        raise InputError(
+            f"The truth in column {name!r} holds a list or a mapping. Give one right answer for "
+            "each example, or mark each vote right or wrong and name that in --mark (mark=)."
+        )
+    return code_named(batch, name)
+
+
+def _holds_lists(batch: Batch, name: str) -> bool:
+    return is_nested(batch[name]) and any(
+        isinstance(cell, dict) or (isinstance(cell, NESTED) and len(cell) > 1)
+        for cell in as_objects(batch[name])
+    )
+
+
+def _id_columns(batch: Batch, vote_columns: Sequence[str], ids: Sequence[str]) -> list[str]:
+    columns = list(batch.columns)
+    if len(columns) == 1:
+        return []
+    if ids and len(own := [c for name in ids if (c := names.match(columns, name))]) == len(ids):
+        return own
+    by_name = names.named(columns, "id")
+    shared = [name for name in columns if names.match(vote_columns, name)]
+    candidates = [name for name in by_name if name in shared] + by_name
+    candidates += [c for c in (*shared, columns[0]) if names.rank(c, "truth") is None]
+    unique = [name for name in candidates if len(id_texts(batch, [name]).unique()) == len(batch)]
+    return (unique or by_name or candidates)[:1]
+
+
+def _without_repeats(key: AnswerKey) -> AnswerKey:
+    keys = np.array([normalise(text) for text in key.truth.texts], dtype=object)[key.truth.codes]
+    pairs = pd.DataFrame({"id": key.ids, "key": keys})[keys != ""].drop_duplicates()
+    if len(clashes := pairs["id"][pairs["id"].duplicated()]):
+        raise InputError(f"Example {quoted(clashes.unique())} has more than one truth. Keep one.")
+    if not len(pairs):
+        raise InputError("The column of the truth is empty. Fill it in.")
+    kept = pairs.index.to_numpy()
+    return replace(key, truth=replace(key.truth, codes=key.truth.codes[kept]), ids=key.ids[kept])

@@ -1,0 +1,120 @@
+"""Tables with a row for each example and a column for each member."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from bayes_pe.errors import InputError
+from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.cells import code_named, is_nested
+from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.doubts import check_votes, doubt_members, settle_cells
+from bayes_pe.readers.detect.evidence import Evidence, Mask, gather, mask
+from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.votes.coding import check_shape
+from bayes_pe.votes.labels import is_number, quoted
+
+_OTHER_ROLES = ("id", "truth", "member", "repeat", "cost")
+
+
+def survey(plan: Plan, sample: Batch) -> tuple[Evidence, Mask, bool]:
+    """The evidence, the columns that pass for members, and whether they hold marks."""
+    given = names.find_all(list(sample.columns), plan.options.columns, "--columns (columns=)")
+    for name in given:
+        if is_nested(sample[name]):
+            code_named(sample, name)
+    evidence = gather(plan, sample, plan.free(given or sample.columns))
+    columns = evidence.columns
+    eligible = _eligible(evidence, sample) | bool(given)
+    says_mark = mask(columns, names.says_mark)
+    answers = evidence.answer_like(eligible) | mask(columns, lambda c: names.rank(c, "answer") == 0)
+    # A member's own file may call its answers "label" or "answer".
+    spare = mask(columns, lambda name: names.rank(name, "answer") is not None)
+    cells = plan.options.cells
+
+    found, graded = answers & eligible & ~says_mark, False
+    if not found.any() and not (evidence.mark_like & eligible & ~says_mark).any():
+        found = answers & spare
+    if cells == "marks" or (cells is None and not (plan.has_truth and found.any())):
+        marks = evidence.mark_like & eligible
+        if not marks.any() and not plan.has_truth:
+            marks = evidence.mark_like & mask(columns, lambda c: names.rank(c, "mark") is not None)
+        marks = marks & says_mark if (marks & says_mark).sum() > 1 else marks
+        if marks.any() or cells == "marks":
+            found, graded = marks, True
+    if given:
+        return evidence, eligible, graded
+    stems = [names.stem(name) for name in columns]
+    series = {stem for stem in compress(stems, found) if "#" in stem} - {"column#"}
+    related = np.array([stem in series for stem in stems], bool)
+    return evidence, found | (eligible & (related | (evidence.all_failed & found.any()))), graded
+
+
+def plan_wide(plan: Plan, sample: Batch) -> Plan:
+    """Choose the members' columns, and whether they hold answers or marks."""
+    evidence, found, graded = survey(plan, sample)
+    columns = list(sample.columns)
+    if not (graded or plan.has_truth):
+        raise InputError(
+            f"None of the columns {quoted(columns, 12)} is named like the truth, and the cells are "
+            "not right/wrong marks. Name the truth's column or file in --truth (truth=). For "
+            "counts of right votes, give --out-of (out_of=)."
+        )
+    if not found.any():
+        found = _last_resort(evidence, sample)
+    elif plan.options.cells is None and plan.has_truth:
+        plan, graded = settle_cells(plan, evidence, found, graded, sample)
+    if not plan.options.columns:
+        plan, found = doubt_members(plan, evidence, found, graded, _eligible(evidence, sample))
+        plan = plan if graded else check_votes(plan, evidence, found)
+    members = tuple(compress(evidence.columns, found))
+    check_shape(0, len(members))
+    plan = replace(plan, layout="wide", members=members, graded=graded)
+    return replace(plan, costs=plan.costs or _cost_columns(members, plan.free(columns)))
+
+
+def _is_other(name: str) -> bool:
+    if len(name) == 1:
+        return False
+    return names.is_metadata(name) or any(names.rank(name, r) is not None for r in _OTHER_ROLES)
+
+
+def _eligible(evidence: Evidence, sample: Batch) -> Mask:
+    """The columns whose names do not rule them out as members."""
+    columns = evidence.columns
+    # "judge" or "tree" says who voted in a long table, but may be one member's name in a wide one.
+    named = mask(columns, lambda name: names.rank(name, "member") is not None)
+    in_words = {key for key in evidence.true_keys if not is_number(key)}
+    voting = (evidence.agreement > 3) | (evidence.share_in(in_words) >= 0.5)
+    eligible = ~mask(columns, _is_other) | (named & voting)
+    if not all(map(names.UNNAMED.fullmatch, sample.columns)):
+        eligible &= mask(columns, lambda name: name != "column1")
+    return np.asarray(eligible)
+
+
+def _last_resort(evidence: Evidence, sample: Batch) -> Mask:
+    """Columns that can only be members. The check of their labels then says what is amiss."""
+    columns = list(sample.columns)
+    sizes = Counter(map(names.stem, evidence.columns))
+    numbered = mask(evidence.columns, lambda name: sizes[names.stem(name)] > 1)
+    eligible, following = _eligible(evidence, sample), evidence.agreement > 3
+    several = following & (following.sum() > 1)
+    for found in (several, eligible & numbered, eligible & (evidence.filled > 0)):
+        if found.any():
+            return np.asarray(found)
+    raise InputError(
+        f"None of the columns {quoted(columns, 12)} holds a member's votes. Name the members' "
+        "columns in --columns (columns=), or say how the table is arranged in --layout (layout=)."
+    )
+
+
+def _cost_columns(members: tuple[str, ...], free: list[str]) -> tuple[str, ...]:
+    """Columns such as "gpt_tokens", if every member has one."""
+    by_key = {names.key(name): name for name in free}
+    for form in ("{}_tokens", "tokens_{}", "{}_cost", "cost_{}") if free else ():
+        keys = [form.format(names.key(member)) for member in members]
+        if all(key in by_key for key in keys):
+            return tuple(by_key[key] for key in keys)
+    return ()

@@ -1,0 +1,176 @@
+"""JSON and JSON Lines."""
+
+import json
+import re
+from collections.abc import Collection, Generator, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from bayes_pe.errors import InputError
+from bayes_pe.limits import MAX_CELLS, MAX_DOCUMENT, MAX_MEMBERS, MAX_NESTING
+from bayes_pe.readers.columns.names import distinct_names, named
+from bayes_pe.readers.columns.options import Options
+from bayes_pe.readers.columns.table import Batch, Table, batch_rows
+from bayes_pe.readers.formats.files import open_text, read_lines
+from bayes_pe.votes.coding import objects
+
+#: Objects whose fields describe the example, and become columns such as "metadata.subject".
+_DETAILS = ("doc", "metadata", "meta", "info")
+_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
+_REMARK = re.compile(r"^[ \t]*(?://|```).*$", re.MULTILINE)
+_GAP = re.compile(r"[\s,\ufeff]*")
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_OTHER = bytes(set(range(256)) - set(b"[{]}"))
+# Keeping a fraction as it was written keeps "0.10" the same answer in every container.
+_DECODER = json.JSONDecoder(parse_float=str, strict=False)
+
+
+def json_table(path: Path, name: str, options: Options) -> Table:
+    """A table with a row for each record."""
+
+    def read(wanted: Collection[str] | None) -> Iterator[Batch]:
+        for records, rows in read_records(path, options):
+            yield records_batch(records, rows, options.decimal)
+
+    return Table(name, read, growing=True)
+
+
+def read_records(
+    path: Path, options: Options
+) -> Generator[tuple[list[Any], list[int]], None, None]:
+    """Lists of records, with the line or the position of each."""
+    with open_text(path, options.encoding) as stream:
+        first, line = _next_line(stream)
+        second, lines = _next_line(stream)
+        text = "\n" * (line - 1) + first + "\n" * (lines - 1) + second
+        if not (second and _is_whole(first)):
+            text += stream.read(MAX_DOCUMENT + 1)
+            _check_length(text)
+            values = parse_json(text)[0]
+            records = unfold(values[0], options) if len(values) == 1 else values
+            yield records, list(range(1, len(records) + 1))
+            return
+        line = 1
+        while text := text + read_lines(stream, 32 * batch_rows(32)):
+            yield parse_json(text, line)
+            text, line = "", line + text.count("\n")
+
+
+def parse_json(text: str, line: int = 1) -> tuple[list[Any], list[int]]:
+    """The JSON values in a text that starts on `line`, and the line on which each starts."""
+    text = _REMARK.sub("", text)
+    steps = _STRING.sub("", text).encode(errors="replace").translate(_STEPS, _OTHER)
+    if np.cumsum(np.frombuffer(steps, np.int8), dtype=np.int32).max(initial=0) > MAX_NESTING:
+        raise InputError(
+            f"Lists and objects are nested deeper than the limit of {MAX_NESTING} levels, or are "
+            "not closed. Give one flat record for each example."
+        )
+    values, lines, first, start, end = [], [], line, 0, 0
+    while (at := _skip(text, end)) < len(text):
+        line, start = line + text.count("\n", start, at), at
+        try:
+            value, end = _DECODER.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"Line {first + error.lineno - 1} is not valid JSON at character {error.colno} "
+                f"({error.msg}). Look for a stray comma or quote, or a record that was cut short."
+            ) from None
+        except (ValueError, RecursionError):
+            raise InputError(f"Line {line} holds a value too large to read. Remove it.") from None
+        values.append(value)
+        lines.append(line)
+    return values, lines
+
+
+def records_batch(records: Sequence[Any], rows: Sequence[int], decimal: str | None = None) -> Batch:
+    """Records as columns. A record that is a bare list or value is an example's answers."""
+    flat = [_flatten(record) for record in records]
+    keys = list(dict.fromkeys(chain.from_iterable(flat)))
+    if len(keys) > 2 * MAX_MEMBERS or len(keys) * len(flat) > MAX_CELLS // 8:
+        raise InputError(
+            f"{len(flat):,} records have {len(keys):,} different keys, which is past the limit. "
+            "Give every record the same keys."
+        )
+    columns = [objects([record.get(key) for record in flat]) for key in keys]
+    names = distinct_names(str(key).encode(errors="replace").decode() for key in keys)
+    return Batch(dict(zip(names, columns, strict=True)), np.array(rows, np.int64), decimal=decimal)
+
+
+def _flatten(record: Any) -> dict[Any, Any]:
+    if not isinstance(record, dict):
+        return {"answers" if isinstance(record, list) else "answer": record}
+    for key in _DETAILS:
+        if isinstance(details := record.get(key), dict):
+            record = {name: value for name, value in record.items() if name != key}
+            record.update({f"{key}.{name}": value for name, value in details.items()})
+    return dict(record)
+
+
+def _skip(text: str, at: int) -> int:
+    gap = _GAP.match(text, at)
+    assert gap is not None
+    return gap.end()
+
+
+def _next_line(stream: IO[str]) -> tuple[str, int]:
+    """The next line that holds something, and how many lines were read to reach it."""
+    number = 1
+    while (line := stream.readline(MAX_DOCUMENT + 1)) and (line.isspace() or _REMARK.match(line)):
+        number += 1
+    _check_length(line)
+    return line, number
+
+
+def _check_length(text: str) -> None:
+    if len(text) > MAX_DOCUMENT:
+        raise InputError(
+            f"The document is longer than the limit of {MAX_DOCUMENT:,} characters. Save it as "
+            "JSON Lines, one example to a line."
+        )
+
+
+def _is_whole(line: str) -> bool:
+    try:
+        return bool(parse_json(line)[0])
+    except InputError:
+        return False
+
+
+def unfold(document: Any, options: Options) -> list[Any]:
+    """The records in a file that is one JSON value."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    values = list(document.values())
+    if "eval" in document or not values:
+        return [document] if values else []
+    if isinstance(document.get("columns"), list) and _all(document.get("data"), list):
+        header = distinct_names(map(str, document["columns"]))
+        if all(len(row) == len(header) for row in document["data"]):
+            return [dict(zip(header, row, strict=True)) for row in document["data"]]
+    keyed = bool(named(document, "truth") or named(document, "id")) or (
+        isinstance(options.truth, str) and options.truth in document
+    )
+    if not keyed and len(lists := [value for value in values if _all(value, dict)]) == 1:
+        return list(lists[0])
+    by_column = keyed or options.layout == "wide"
+    if by_column and _all(values, dict):
+        ids = dict.fromkeys(chain.from_iterable(values))
+        return [{"index": i, **{k: column.get(i) for k, column in document.items()}} for i in ids]
+    if _all(values, list) and len(set(map(len, values))) == 1:
+        if by_column:
+            return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+        if options.layout is None and options.truth is None and not named(document, "answer"):
+            raise InputError(
+                "Each key may be a member or an example. Give --layout wide (layout='wide') if "
+                "they are members, or --layout lists if they are examples."
+            )
+    if keyed:
+        return [document]
+    return [{"id": key, **_flatten(value)} for key, value in document.items()]
+
+
+def _all(values: Any, kind: type) -> bool:
+    return isinstance(values, list) and bool(values) and all(isinstance(v, kind) for v in values)

@@ -1,0 +1,1 @@
+"""Whatever the user gives, opened as one table with its plan."""

@@ -1,0 +1,1 @@
+"""Tallying in bounded memory."""
