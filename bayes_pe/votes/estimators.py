@@ -1,6 +1,8 @@
 """Fitted scikit-learn ensembles, taken apart into members that vote."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -103,17 +105,21 @@ class Ensemble:
                 if not np.all((codes >= 0) & (codes < len(index))):
                     raise ValueError("one of them answers with a label that is not a class")
                 columns.append(codes.astype(code_type(len(index))))
-        except (ValueError, TypeError, KeyError, IndexError) as error:
+        except Exception as error:  # LightGBM's errors have no narrower base.
             raise InputError(f"The members cannot predict on X: {error}") from error
         return np.column_stack(columns)
 
     def _bare(self, X: Any) -> Any:
         """X as an array, after the checks that the ensemble itself would have made."""
+        X = X.to_pandas() if hasattr(type(X), "to_pandas") else X
         names = tuple(getattr(X, "columns", ()))
         if names and self.feature_names and names != self.feature_names:
             raise ValueError(
                 f"its columns must be {quoted(self.feature_names)} in that order, as in training."
             )
+        if isinstance(X, pd.DataFrame) and not all(isinstance(t, np.dtype) for t in X.dtypes):
+            numeric = all(map(pd.api.types.is_numeric_dtype, X.dtypes))
+            X = X.to_numpy(float if numeric else object, na_value=np.nan)
         bare = X.tocsr() if sparse.issparse(X) else np.asarray(X)
         if self.n_features is not None and bare.shape[1:] != (self.n_features,):
             raise ValueError(f"it has shape {bare.shape}, and needs {self.n_features} columns.")
@@ -127,7 +133,8 @@ def unpack(estimator: Any) -> Ensemble:
     ----------
     estimator
         A forest, bagging, AdaBoost, voting or stacking classifier, alone or inside a pipeline or
-        a parameter search; or a list or mapping of fitted classifiers.
+        a parameter search; XGBoost or LightGBM in forest mode; or a list or mapping of fitted
+        classifiers.
 
     Examples
     --------
@@ -146,6 +153,11 @@ def unpack(estimator: Any) -> Ensemble:
         return _from_members(core)
     _check_classifier(core)
     name = type(core).__name__
+    if boosters := list(_single_trees(core)):
+        trees = [copy(core) for _ in boosters]
+        for tree, booster in zip(trees, boosters, strict=True):
+            tree._Booster = booster
+        return replace(_from_members(trees), transform=transform)
     if any(word in name for word in ("GradientBoosting", "XGB", "LGBM", "CatBoost")):
         raise InputError(
             f"{name} is gradient boosting: its trees add up corrections to a score and do not "
@@ -167,7 +179,14 @@ def unpack(estimator: Any) -> Ensemble:
         notes.append(Note("boosted_members", message, "member"))
     if named:
         kept = [j for j, (_, member) in enumerate(core.estimators) if member != "drop"]
-        names = [core.estimators[j][0] for j in kept]
+        fitted = dict(zip((core.estimators[j][0] for j in kept), members, strict=True))
+        names = [key for key, member in fitted.items() if not _is_regressor(member)]
+        members = tuple(fitted[key] for key in names)
+        if not members:
+            raise InputError(f"This {name} holds only regressors, which do not vote. {_SUPPORTED}")
+        if others := [key for key in fitted if key not in names]:
+            message = f"Left out {quoted(others)} of this {name}: regressors do not vote."
+            notes.append(Note("regressors_left_out", message))
         weights = getattr(core, "weights", None)
         uneven = weights is not None and len({weights[j] for j in kept}) > 1
         if uneven or isinstance(core, sk.StackingClassifier):
@@ -202,6 +221,9 @@ def estimator_fields(
     ensemble, core = unpack(estimator), _peel(estimator)[1]
     codes, labels = ensemble.codes(X), [spell(label) for label in ensemble.classes]
     truth = code_array(column(y, "y", len(codes)))
+    if labels == ["0", "1"]:
+        # Training turns a nullable boolean y into numbers.
+        truth = replace(truth, texts=[{"False": "0", "True": "1"}.get(t, t) for t in truth.texts])
     # Classes that differ only in case or spacing are the estimator's to tell apart.
     reading = Reading(normalise=len(set(map(normalise, labels))) == len(labels))
     known = set(map(reading.key, labels))
@@ -215,18 +237,16 @@ def estimator_fields(
     if unseen:
         message = f"y holds {quoted(unseen.values())}, which the estimator was not trained on."
         notes.append(Note("labels_differ", message))
+    names = member_names(ensemble.names if members is None else members, len(ensemble))
+    extras = check_extras(len(codes), len(ensemble), names, extras)
     if oob:
-        answers = answers.without(_in_bag(core, codes.shape))
+        seen = _in_bag(core, codes.shape)
+        answers = answers.without(seen)
+        notes += _restore_shares(seen, truth, extras)
     elif _averages_probabilities(core):
         notes += soft_vote_gap(answers, code_array(estimator.predict(X)), truth, reading.key)
-    names = member_names(ensemble.names if members is None else members, len(ensemble))
-    draft = Draft(
-        answers,
-        truth=truth,
-        members=None if anonymous else names,
-        extras=check_extras(len(codes), len(ensemble), names, extras),
-        notes=tuple(notes),
-    )
+    voters = None if anonymous else names
+    draft = Draft(answers, truth=truth, members=voters, extras=extras, notes=tuple(notes))
     return finish(draft, replace(reading, classes=[*labels, *unseen.values()]))[0]
 
 
@@ -248,11 +268,15 @@ def _peel(estimator: Any) -> tuple[list[Any], Any]:
             return steps, estimator
 
 
-def _check_classifier(estimator: Any) -> None:
+def _is_regressor(estimator: Any) -> bool:
     from sklearn.base import RegressorMixin
 
+    return isinstance(_peel(estimator)[1], RegressorMixin)
+
+
+def _check_classifier(estimator: Any) -> None:
     name = type(estimator).__name__
-    if isinstance(estimator, RegressorMixin):
+    if _is_regressor(estimator):
         raise InputError(f"{name} is a regressor, and votes need classes. {_SUPPORTED}")
     if not hasattr(estimator, "fit") and not hasattr(estimator, "classes_"):
         raise InputError(f"A {name} is not a classifier. {_SUPPORTED}")
@@ -285,6 +309,31 @@ def _from_members(given: Any) -> Ensemble:
     )
 
 
+def _single_trees(core: Any) -> Iterator[Any]:
+    """Each tree (or tree per class) of a LightGBM or XGBoost forest, as a booster of its own."""
+    whole: Any = getattr(core, "_Booster", None)
+    if hasattr(whole, "model_to_string") and whole.dump_model(num_iteration=1)["average_output"]:
+        for j in range(whole.current_iteration()):
+            yield type(whole)(model_str=whole.model_to_string(num_iteration=1, start_iteration=j))
+    elif hasattr(whole, "save_raw") and whole.num_boosted_rounds() == 1:
+        if core.booster not in (None, "gbtree") or core.multi_strategy == "multi_output_tree":
+            raise InputError(
+                "XGBoost's trees vote only with its default booster and multi_strategy."
+            )
+        saved = json.loads(whole.save_raw("json"))
+        model = saved["learner"]["gradient_booster"]["model"]
+        trees, size = model["trees"], int(model["gbtree_model_param"]["num_parallel_tree"])
+        model.update(tree_info=model["tree_info"][::size], iteration_indptr=[0, len(trees) // size])
+        model["gbtree_model_param"].update(num_parallel_tree="1", num_trees=str(len(trees) // size))
+        for j in range(size):
+            # Trees are stored class by class, their leaves divided by the size to sum to a mean.
+            model["trees"] = [{**tree, "id": k} for k, tree in enumerate(trees[j::size])]
+            for tree in model["trees"]:
+                nodes = zip(tree["split_conditions"], tree["left_children"], strict=True)
+                tree["split_conditions"] = [x * size if child < 0 else x for x, child in nodes]
+            yield type(whole)(model_file=bytearray(json.dumps(saved), "utf-8"))
+
+
 def _mixture(members: Sequence[Any]) -> list[Note]:
     families = sorted({type(_peel(member)[1]).__name__ for member in members})
     if len(families) == 1:
@@ -299,28 +348,78 @@ def _mixture(members: Sequence[Any]) -> list[Note]:
 def _averages_probabilities(core: Any) -> bool:
     if hasattr(core, "voting"):
         return bool(core.voting == "soft")
-    return hasattr(core, "bootstrap") and hasattr(core.estimators_[0], "predict_proba")
+    bagged = hasattr(core, "bootstrap") and hasattr(core.estimators_[0], "predict_proba")
+    return bagged or hasattr(core, "_Booster")
 
 
 def _in_bag(core: Any, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    samples = getattr(core, "estimators_samples_", ())
+    samples = _samples(core)
     if len(samples) != shape[1]:
         raise InputError(
-            "Out-of-bag votes need a forest or bagging classifier that was fitted in one go. Use "
-            "Votes.from_estimator on a validation set."
+            "Out-of-bag votes need a scikit-learn or imbalanced-learn forest or bagging classifier "
+            "that was fitted in one go. Use Votes.from_estimator on a validation set."
         )
-    trained = getattr(core, "_n_samples", shape[0])
-    if trained != shape[0] or max(rows.max() for rows in samples) >= shape[0]:
+    trained = getattr(core, "_n_samples", max(shape[0], *(rows.max() + 1 for rows in samples)))
+    if trained != shape[0]:
         raise InputError(
             f"Out-of-bag votes need the {trained:,} training rows in their original order, but X "
             f"has {shape[0]:,}. For other rows, use Votes.from_estimator without oob."
         )
-    in_bag = np.zeros(shape, bool)
+    seen = np.zeros(shape, bool)
     for member, rows in enumerate(samples):
-        in_bag[rows, member] = True
-    if in_bag.all():
+        seen[rows, member] = True
+    if seen.all():
         raise InputError(
             "Every member was trained on every row, so there are no out-of-bag votes. Fit with "
             "bootstrap=True, or use Votes.from_estimator on a validation set."
         )
-    return in_bag
+    return seen
+
+
+def _restore_shares(seen: NDArray[np.bool_], truth: Coded, extras: dict[str, Any]) -> list[Note]:
+    """Where the bags favour some classes, set weights in `extras` that give each its share of y."""
+    votes, classes = (~seen).sum(axis=1), np.unique(truth.codes, return_inverse=True)[1]
+    rows, names = np.bincount(classes), truth.values()[np.unique(classes, return_index=True)[1]]
+    mean, overall = np.bincount(classes, votes) / rows, votes.mean()
+    # Bags that ignore the class give every row a binomial number of votes, of the same mean.
+    if (rows * (mean - overall) ** 2).max() <= 16 * overall * seen.mean():
+        return []
+    # Under one vote to a row, too little of a class is left for weights to stand in for the rest.
+    if (few := mean < min(1, mean.max() / 2)).any():
+        raise InputError(
+            f"Rows of class {quoted(names[few])} were in nearly every member's sample, through "
+            f"weights or balancing, and average {mean.min():.2g} out-of-bag votes. A forecast "
+            "needs at least 1. Use Votes.from_estimator on a validation set."
+        )
+    weights = extras.get("weights", np.ones(len(votes)))
+    whole, kept = np.bincount(classes, weights), np.bincount(classes, weights * (votes > 0))
+    if (kept == whole).all():
+        return []
+    extras["weights"] = weights * (whole / np.where(kept > 0, kept, 1))[classes]
+    message = (
+        "Rows with no out-of-bag vote were left out unevenly by class, so the rest are weighted to "
+        "give each class its share of y. Votes.from_estimator on a validation set needs no weights."
+    )
+    return [Note("reweighted_classes", message)]
+
+
+def _samples(core: Any) -> list[NDArray[Any]]:
+    """The rows that each member was trained on."""
+    if hasattr(core, "samplers_"):
+        # A balanced forest bootstraps its samplers' rows and keeps no record. The draws are
+        # replayed; if the trees disagree, as after a weighted draw, all those rows count as seen.
+        pools, drawn = [sampler.sample_indices_ for sampler in core.samplers_], []
+        for tree, pool in zip(core.estimators_, pools, strict=True):
+            size = min(round(tree.tree_.weighted_n_node_samples[0]), len(pool))
+            picks = np.random.RandomState(tree.random_state).randint(len(pool), size=size)
+            if not core.bootstrap or len(np.unique(picks)) != tree.tree_.n_node_samples[0]:
+                return pools
+            drawn.append(pool[picks])
+        return drawn
+    samples = list(getattr(core, "estimators_samples_", ()))
+    for j, rows in enumerate(samples):
+        # Other samplers look at a row before they drop it, so the member has seen it.
+        steps = getattr(core.estimators_[j], "steps", None)
+        if steps and type(steps[0][1]).__name__ == "RandomUnderSampler":
+            samples[j] = rows[steps[0][1].sample_indices_]
+    return samples

@@ -1,16 +1,20 @@
+import pickle
+
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn import ensemble as sk
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
 
-from bayes_pe import ABSENT, InputError, MemberWarning, Votes
+from bayes_pe import ABSENT, InputError, InputWarning, MemberWarning, Votes, prune
 from bayes_pe.votes.estimators import unpack
 
 X, Y = make_classification(160, 6, flip_y=0.2, random_state=0)
@@ -93,6 +97,7 @@ def test_rows_that_every_tree_saw_are_left_out_and_counted():
     assert np.array_equal(votes.answers != ABSENT, unseen[unseen.any(axis=1)])
     lost = next(note.message for note in votes.notes if note.code == "no_votes")
     assert f"{(~unseen.any(axis=1)).sum()} of 160" in lost
+    assert votes.weights is None
 
 
 def test_selected_members_predict_as_they_did_in_the_ensemble():
@@ -121,3 +126,226 @@ def test_selected_members_predict_as_they_did_in_the_ensemble():
 def test_what_cannot_vote_is_refused_with_its_cause(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+def skewed(rows, rare):
+    return make_classification(rows, 6, weights=[1 - rare], flip_y=0, class_sep=0.1, random_state=0)
+
+
+def favouring_the_rare_class(estimator, X, y):
+    estimator.fit(X, y, sample_weight=1 / np.bincount(y)[y])
+    if y[estimator.estimators_samples_[0]].mean() < 0.35:
+        pytest.skip("this scikit-learn does not draw its samples by weight")
+    return estimator
+
+
+@pytest.mark.parametrize("estimator", [forest(12), sk.BaggingClassifier(None, 12, random_state=0)])
+@pytest.mark.parametrize("weights", [None, 1 + np.arange(600) % 3])
+def test_classes_that_lose_rows_unevenly_keep_their_share_of_y(estimator, weights):
+    X, y = skewed(600, 0.22)
+    with pytest.warns(InputWarning, match="share of y"):
+        votes = Votes.from_oob(favouring_the_rare_class(estimator, X, y), X, y, weights=weights)
+    assert votes.truth.mean() < y.mean() - 0.03
+    share = np.average(votes.truth, weights=votes.weights)
+    assert share == pytest.approx(np.average(y, weights=weights))
+
+
+def test_reweighted_out_of_bag_votes_score_as_held_out_ones_do():
+    X, y = skewed(16_000, 0.2)
+    trees = favouring_the_rare_class(forest(14, max_features=1), X[:6000], y[:6000])
+    held_out = np.mean([tree.score(X[6000:], y[6000:]) for tree in trees])
+    votes = Votes.from_oob(trees, X[:6000], y[:6000])
+    right = votes.right().sum(axis=1) / (votes.answers != ABSENT).sum(axis=1)
+    assert abs(votes.accuracy(1) - held_out) < 0.01 < right.mean() - held_out
+
+
+def test_a_class_that_is_hardly_ever_out_of_bag_is_refused():
+    X, y = skewed(600, 0.08)
+    with pytest.raises(InputError, match=r"class .1. were in nearly every.*validation set"):
+        Votes.from_oob(favouring_the_rare_class(forest(30), X, y), X, y)
+
+
+@pytest.mark.parametrize("trees", [1, 3, 30])
+def test_a_rare_class_alone_is_no_reason_to_reweight(trees):
+    X, y = skewed(600, 0.02)
+    assert Votes.from_oob(forest(trees).fit(X, y), X, y).weights is None
+
+
+def test_regressors_in_a_stack_are_left_out_by_name():
+    members = [("ridge", make_pipeline(StandardScaler(), Ridge())), ("bayes", GaussianNB())]
+    stack = sk.StackingClassifier([("gone", "drop"), *members], cv=2).fit(X, WORDS)
+    with pytest.warns(InputWarning, match="ridge"):
+        votes = Votes.from_estimator(stack, X, WORDS)
+    assert votes.members == ("bayes",)
+    assert said(votes)[:, 0].tolist() == GaussianNB().fit(X, WORDS).predict(X).tolist()
+    with pytest.raises(InputError, match="only regressors"):
+        unpack(sk.StackingClassifier(members[:1], cv=2).fit(X, WORDS))
+
+
+HOLED = np.column_stack([X[:, 0], np.round(X[:, 1] * 3), X[:, 2] > 0])
+HOLED[np.random.default_rng(0).random(HOLED.shape) < 0.1] = np.nan
+NULLABLE = pd.DataFrame(HOLED, columns=list("abc")).astype(
+    {"a": "Float64", "b": "Int64", "c": "boolean"}
+)
+TABLES = [pd.DataFrame, pa.table, pl.from_pandas]
+
+
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        forest(),
+        sk.BaggingClassifier(n_estimators=3, max_features=2, random_state=0),
+        sk.VotingClassifier([("a", forest(1)), ("b", forest(3))]),
+    ],
+)
+def test_frames_with_missing_values_give_the_votes_of_arrays(table, estimator):
+    expected = Votes.from_estimator(estimator.fit(HOLED, Y), HOLED, Y)
+    votes = Votes.from_estimator(estimator.fit(NULLABLE, Y), table(NULLABLE), Y)
+    assert np.array_equal(votes.answers, expected.answers)
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_a_frame_with_its_columns_out_of_order_is_refused(table):
+    with pytest.raises(InputError, match="in that order"):
+        Votes.from_estimator(forest().fit(NULLABLE, Y), table(NULLABLE[list("cba")]), Y)
+
+
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("dtype", ["Int64", "Float64", "boolean", "string"])
+@pytest.mark.parametrize("pick", [lambda frame: frame["y"], lambda frame: frame])
+def test_a_nullable_column_is_a_truth(table, dtype, pick):
+    y = pd.DataFrame({"y": Y}).astype(dtype)
+    trees = forest().fit(X, y["y"])
+    y.loc[0, "y"] = pd.NA
+    expected = np.column_stack([tree.predict(X) == Y for tree in trees])[1:]
+    assert np.array_equal(Votes.from_estimator(trees, X, pick(table(y))).right(), expected)
+
+
+def xgboost_forest(**options):
+    xgboost = pytest.importorskip("xgboost")
+    sampling = {"subsample": 0.6, "colsample_bynode": 0.6, "learning_rate": 1, "n_jobs": 1}
+    return xgboost.XGBClassifier(**{"n_estimators": 1, **sampling, **options}, num_parallel_tree=7)
+
+
+def lightgbm_forest(**options):
+    lightgbm = pytest.importorskip("lightgbm")
+    sampling = {"subsample": 0.6, "subsample_freq": 1, "n_jobs": 1, "verbose": -1}
+    return lightgbm.LGBMClassifier(**{"boosting_type": "rf", **sampling, **options}, n_estimators=7)
+
+
+def likeliest(scores):
+    return scores.argmax(axis=-1) if scores.shape[-1] > 1 else (scores[..., 0] > 0).astype(int)
+
+
+def uneven_classes(number):
+    return np.digitize(X[:, 0] + X[:, 1] + Y, [-0.5, 1.5][: number - 1])
+
+
+@pytest.mark.filterwarnings("ignore:.*XGBRFClassifier")
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("named", [False, True])
+def test_each_tree_of_an_xgboost_forest_votes_by_its_own_leaves(classes, named):
+    xgboost, y = pytest.importorskip("xgboost"), uneven_classes(classes)
+    model = xgboost.XGBRFClassifier(n_estimators=7, n_jobs=1) if named else xgboost_forest()
+    leaves = model.fit(X, y).get_booster().trees_to_dataframe().set_index(["Tree", "Node"])["Gain"]
+    reached = enumerate(model.apply(X).astype(int).T)
+    steps = np.array([leaves[tree][nodes] for tree, nodes in reached], float)
+    steps = steps.reshape(-1, 7, len(X)).T
+    start = model.predict(X, output_margin=True).reshape(len(X), 1, -1) - steps.sum(1)[:, None]
+    assert np.ptp(start, axis=0).max() < 1e-4
+    assert np.array_equal(Votes.from_estimator(model, X, y).answers, likeliest(start + 7 * steps))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_each_tree_of_a_lightgbm_forest_votes_by_its_own_leaves(classes):
+    words = np.array(["ant", "bee", "cat"])
+    y = words[uneven_classes(classes)]
+    model = lightgbm_forest().fit(X, y)
+    scores = [
+        model.predict(X, raw_score=True, start_iteration=j, num_iteration=1) for j in range(7)
+    ]
+    expected = words[likeliest(np.reshape(scores, (7, len(X), -1)))].T
+    assert np.array_equal(said(Votes.from_estimator(model, X, y)), expected)
+
+
+@pytest.mark.parametrize("build", [xgboost_forest, lightgbm_forest])
+def test_a_pruned_forest_of_a_boosting_library_survives_pickling(build):
+    model = make_pipeline(StandardScaler(), build()).fit(X * 9, Y)
+    votes = Votes.from_estimator(model, X * 9, Y)
+    small = pickle.loads(pickle.dumps(prune(votes, 3).classifier(model, 3)))
+    assert small.score(X * 9, Y) == pytest.approx(votes.select(small.ensemble.names).accuracy())
+
+
+@pytest.mark.parametrize("build", [xgboost_forest, lightgbm_forest])
+@pytest.mark.parametrize("table", TABLES)
+def test_forests_of_boosting_libraries_take_frames(build, table):
+    expected = Votes.from_estimator(build().fit(HOLED, Y), HOLED, Y)
+    votes = Votes.from_estimator(build().fit(NULLABLE, Y), table(NULLABLE), Y)
+    assert np.array_equal(votes.answers, expected.answers)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [lambda: xgboost_forest(n_estimators=2), lambda: lightgbm_forest(boosting_type="gbdt")],
+)
+def test_boosting_libraries_are_refused_when_they_boost(build):
+    with pytest.raises(InputError, match="gradient boosting"):
+        unpack(build().fit(X, Y))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("BalancedRandomForestClassifier", {}),
+        ("BalancedRandomForestClassifier", {"bootstrap": True, "replacement": False}),
+        ("BalancedRandomForestClassifier", {"bootstrap": True, "max_samples": 0.1}),
+        ("BalancedBaggingClassifier", {}),
+    ],
+)
+def test_balanced_members_vote_on_exactly_the_rows_that_they_did_not_see(name, options):
+    build = getattr(pytest.importorskip("imblearn.ensemble"), name)
+    y, seen, fit = (np.arange(160) % 4 == 0).astype(int), [], BaseDecisionTree._fit
+
+    def recording(tree, rows, truth, sample_weight=None, **rest):
+        seen.append(rows[slice(None) if sample_weight is None else sample_weight > 0, 0])
+        return fit(tree, rows, truth, sample_weight=sample_weight, **rest)
+
+    numbered, words = np.column_stack([np.arange(160), X]), np.array(["no", "yes"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(BaseDecisionTree, "_fit", recording)
+        model = build(n_estimators=8, random_state=0, **options).fit(numbered, words[y])
+    unseen = np.column_stack([~np.isin(range(160), rows) for rows in seen])
+    kept = unseen.any(axis=1)
+    votes = Votes.from_oob(model, numbered, words[y])
+    assert np.array_equal(votes.answers != ABSENT, unseen[kept])
+    own = np.column_stack([member.predict(numbered) for member in model.estimators_]).astype(int)
+    assert np.array_equal(said(votes)[unseen[kept]], words[own][unseen])
+
+
+def test_members_that_all_saw_the_whole_rare_class_are_refused():
+    build, (X, y) = (
+        pytest.importorskip("imblearn.ensemble").BalancedBaggingClassifier,
+        skewed(200, 0.2),
+    )
+    with pytest.raises(InputError, match="nearly every member"):
+        Votes.from_oob(build(bootstrap=False).fit(X, y), X, y)
+
+
+def test_xgboost_trees_that_score_every_class_at_once_are_refused():
+    with pytest.raises(InputError, match="multi_strategy"):
+        unpack(xgboost_forest(multi_strategy="multi_output_tree").fit(X, uneven_classes(3)))
+
+
+def test_a_balanced_forest_with_a_weighted_bootstrap_never_votes_on_a_row_that_it_saw():
+    build = pytest.importorskip("imblearn.ensemble").BalancedRandomForestClassifier
+    rng = np.random.default_rng(0)
+    noise, y = rng.random((600, 3)), rng.integers(2, size=600)
+    model = build(10, bootstrap=True, random_state=0).fit(noise, y, rng.uniform(0.5, 2, 600))
+    assert Votes.from_oob(model, noise, y).accuracy(1) == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.parametrize("build", [xgboost_forest, lightgbm_forest])
+def test_forests_of_boosting_libraries_refuse_a_frame_that_lacks_a_column(build):
+    with pytest.raises(InputError, match="cannot predict"):
+        Votes.from_estimator(build().fit(NULLABLE, Y), NULLABLE[["a", "b"]], Y)
