@@ -127,7 +127,7 @@ def test_inspects_epochs_are_anonymous_votes_with_tokens(save, tmp_path, archive
     votes = read_votes(path)
     assert (votes.members, votes.ids.tolist(), votes.accuracy()) == (None, [1, 2], 0.5)
     assert votes.costs[0].tolist() == [10, 20, 30, 40, 50]
-    assert "2 abstentions" in votes.source
+    assert "1 abstention" in votes.source
 
 
 def test_inspects_logs_of_one_epoch_are_members_named_by_model(save):
@@ -143,3 +143,212 @@ def test_a_log_without_usable_scores_is_refused(save):
         read_votes(save(json.dumps(inspect_log([[None]]))))
     with pytest.raises(InputError, match="sample 1 the value '7'"):
         read_votes(save(json.dumps(inspect_log([["7"]]))))
+
+
+def read_log(save, log, name="log.json", **options):
+    return read_votes(save(json.dumps(log), name), **options)
+
+
+def scored_log(rows, **spec):
+    """A log whose epochs are given as (value, the scorer's answer, completion)."""
+    log = inspect_log([["C"] * len(row) for row in rows])
+    cells = [cell for row in rows for cell in row]
+    for sample, (value, answer, text) in zip(log["samples"], cells, strict=True):
+        sample.update(scores={"judge": {"value": value, "answer": answer}})
+        sample.update(output={"completion": text})
+    log["eval"].update(spec)
+    return log
+
+
+def test_a_key_of_a_score_that_is_a_mapping_is_asked_for_and_read(save):
+    log = scored_log([[({"right": int(at == 0), "polite": 1}, None, "") for at in range(4)]])
+    for scorer, accuracy in {"right": 0.25, "judge.right": 0.25, "polite": 1}.items():
+        assert read_log(save, log, scorer=scorer).accuracy(1) == pytest.approx(accuracy)
+    for scorer in (None, "judge"):
+        with pytest.raises(InputError, match=r"'judge\.right', 'judge\.polite'.*--scorer"):
+            read_log(save, log, scorer=scorer)
+    with pytest.raises(InputError, match=r"'rude', but the scorers are 'judge\.right'"):
+        read_log(save, log, scorer="rude")
+
+
+UNLIKE = {
+    "all whole": [("C", t, t) for t in ("so A", "say A")]
+    + [("I", t, t) for t in ("so B", "say B", "try B")],
+    "wrong whole": [("C", "A", "so A")] * 2 + [("I", t, t) for t in ("so B", "say B", "try B")],
+    "wrong missing": [("C", "A", "so A")] * 2 + [("I", None, "so B")] * 3,
+}
+
+
+@pytest.mark.parametrize("kind", UNLIKE)
+def test_wrong_answers_that_could_not_agree_are_read_as_marks(save, kind):
+    votes = read_log(save, scored_log([UNLIKE[kind]]))
+    assert (votes.kind, votes.accuracy(), "marks_only" in codes(votes)) == ("graded", 0, True)
+    votes = read_log(save, scored_log([UNLIKE[kind]]), extract=r" ([AB])$")
+    assert (votes.kind, votes.accuracy()) == ("classes", 0)
+
+
+def test_a_log_without_completions_shows_whole_responses_by_its_explanations(save):
+    log = scored_log([UNLIKE["all whole"]])
+    for sample in log["samples"]:
+        sample["scores"]["judge"]["explanation"] = sample.pop("output")["completion"]
+    assert read_log(save, log).accuracy() == 0
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        [("C", "A", "A")] * 2 + [("I", text, text) for text in "BCD"],
+        [("C", "A", "so A"), ("C", "A", "say A")] + [("I", t, f"so {t}") for t in "BCD"],
+        [("C", "A", "so A")] * 2 + [("N", None, "No idea")] * 3,
+    ],
+)
+def test_answers_of_one_form_are_counted_as_a_plurality(save, row):
+    assert read_log(save, scored_log([row])).accuracy() == 1
+
+
+def test_samples_that_failed_or_have_no_score_are_left_out_and_counted(save):
+    log = inspect_log([["CA", "CA"], ["CA", None], [None, None], ["CA", "IB"]])
+    log["samples"][-1]["scores"]["choice"]["value"] = float("nan")
+    votes = read_log(save, log)
+    assert (votes.ids.tolist(), votes.accuracy(1)) == ([1, 2, 4], 1)
+    assert any("Left out 4 samples" in note.message for note in votes.notes)
+
+
+@pytest.mark.parametrize("first", [[["CA", None]], [[None, None]]])
+def test_a_retry_replaces_the_log_that_it_copied(save, first):
+    logs = inspect_log([["CA", "IB"]]), inspect_log(first) | {"status": "error"}
+    for log in logs:
+        log["eval"]["task_id"] = "same"
+    votes = read_votes([save(json.dumps(log), f"{at}.json") for at, log in enumerate(logs)])
+    assert (votes.n_members, votes.accuracy(1)) == (2, 0.5)
+    assert codes(votes) & {"retried_logs", "unfinished_log", "unscored_samples"} == {"retried_logs"}
+
+
+def test_separate_runs_of_one_model_are_pooled(save):
+    logs = {run: scored_log([[("C", "A", "A")] * 2], task_id=run) for run in "ab"}
+    votes = read_votes([save(json.dumps(log), f"{run}.json") for run, log in logs.items()])
+    assert (votes.n_members, votes.members) == (4, None)
+
+
+def test_two_models_epochs_are_members_named_by_model_and_sample(save):
+    logs = {"a": inspect_log([["CA", "IB"]], "a"), "b": inspect_log([[None, "CA"]], "b")}
+    logs["a"]["samples"].reverse()
+    paths = [save(json.dumps(log), f"{model}.json") for model, log in logs.items()]
+    votes = read_votes(paths)
+    assert (votes.members, votes.right().tolist()) == (("a/1", "a/2", "b/2"), [[True, False, True]])
+    assert read_votes(paths, anonymous=True).members is None
+    assert read_votes(paths[0], anonymous=False).members == ("a/1", "a/2")
+
+
+def test_two_models_repeats_are_members_named_by_model_and_sample(harness):
+    paths = [harness([text_record(0, ["1", "2"], "1", "2", right=False)], m) for m in "ab"]
+    assert read_votes(paths, extract=r"\d").members == ("a/1", "a/2", "b/1", "b/2")
+
+
+def picking_record(gold, **metrics):
+    """acc picks choice 0, acc_norm 1, acc_bytes 2 and acc_mutual_info 3."""
+    record = choice_record(0, 0, gold, choices=("a", "bbbb", "ééé", "d"))
+    scores = [-2, -4, -4, -3] + [-2, -4, -4, -9] * ("acc_mutual_info" in metrics)
+    record["filtered_resps"] = [[str(score), "False"] for score in scores]
+    del record["acc"]
+    return record | {"metrics": list(metrics)} | metrics
+
+
+PICKS = ("acc", "acc_norm", "acc_bytes", "acc_mutual_info")
+
+
+@pytest.mark.parametrize(("picked", "metric"), list(enumerate(PICKS)))
+def test_the_vote_is_the_choice_that_the_metric_picks(harness, picked, metric):
+    marks = [{name: float(at == gold) for at, name in enumerate(PICKS)} for gold in range(4)]
+    every = [picking_record(gold, **marks[gold]) | {"doc_id": gold} for gold in range(4)]
+    alone = [picking_record(g, **{metric: marks[g][metric]}) | {"doc_id": g} for g in range(4)]
+    for votes in (read_votes(harness(every), mark=metric), read_votes(harness(alone))):
+        assert (votes.answers[:, 0].tolist(), votes.truth.tolist()) == ([picked] * 4, [0, 1, 2, 3])
+
+
+def test_a_choice_that_the_targets_do_not_bear_out_is_read_as_its_mark(harness):
+    records = [picking_record(1, own=float(doc == 0)) | {"doc_id": doc} for doc in range(4)]
+    votes = read_votes(harness(records))
+    assert (votes.kind, votes.accuracy(), "marks_only" in codes(votes)) == ("graded", 0.25, True)
+
+
+def test_a_mark_that_is_no_metric_of_each_response_is_refused(harness):
+    with pytest.raises(InputError, match=r"'f1', but the metrics .* are: 'acc'"):
+        read_votes(harness([choice_record(0, 0, 0)]), mark="f1")
+    path = harness([text_record(0, ["1", "2"], "1", "2", right=False)])
+    with pytest.raises(InputError, match=r"'exact_match', but the metrics .* are: none"):
+        read_votes(path, mark="exact_match", extract=r"\d")
+
+
+def test_a_task_with_only_fractional_metrics_is_refused(harness):
+    with pytest.raises(InputError, match=r"metrics \('acc'\) marks a response"):
+        read_votes(harness([choice_record(0, 1, 0) | {"acc": 0.97}]))
+    path = harness([text_record(0, ["x"], "x", "x", right=0.5)])
+    with pytest.raises(InputError, match="--cells answers"):
+        read_votes(path)
+    assert read_votes(path, cells="answers").accuracy() == 1
+
+
+def program_record(doc, metric, value):
+    programs = [f"return {at}" for at in range(4)]
+    record = {"doc_id": doc, "target": "assert f()", "resps": [programs], metric: value}
+    return record | {"filtered_resps": [programs], "metrics": [metric]}
+
+
+def test_a_pass_rate_is_a_count_of_right_programs_in_no_order(harness):
+    records = [program_record(doc, "pass@1", share) for doc, share in enumerate([0.75, 0.0, 0.25])]
+    paths = [harness(records, model) for model in "ab"]
+    votes = read_votes(paths)
+    assert (votes.members, votes.right().sum(axis=1).tolist()) == (None, [6, 0, 2])
+    for options, flag in ({"anonymous": False}, "--no-anonymous"), ({"extract": "x"}, "--extract"):
+        with pytest.raises(InputError, match=flag):
+            read_votes(paths, **options)
+    with pytest.raises(InputError, match=r"metrics \('pass@4'\) marks a response"):
+        read_votes(harness([program_record(0, "pass@4", 1.0)]))
+
+
+def test_unmarked_responses_are_refused_beside_a_task_that_has_only_marks(harness):
+    unmarked = text_record(0, ["1", "2"], ["1", "2"], "2", right=False)
+    paths = [harness([program_record(0, "pass@1", 0.5)]), harness([unmarked], task="sums")]
+    with pytest.raises(InputError, match="Some responses have no mark"):
+        read_votes(paths)
+
+
+def test_repeated_responses_match_a_target_whatever_their_thousands_separators(harness):
+    pairs = [("1,000", "1000"), ("2000", "2,000")]
+    records = [
+        text_record(doc, [f"#### {said}"] * 3, said, f"Add. #### {target}", right=True)
+        for doc, (said, target) in enumerate(pairs)
+    ]
+    assert read_votes(harness(records), extract=r"#### ([\d,]+)").accuracy() == 1
+
+
+@pytest.mark.parametrize(
+    ("keyword", "value"),
+    [
+        *(("layout", "wide"), ("ids", "task"), ("member", "task"), ("answer", "truth")),
+        *(("mark", "other"), ("columns", "answer"), ("count", "mark"), ("out_of", 3)),
+        *(("frequency", "mark"), ("cells", "counts"), ("separator", ";"), ("header", 0)),
+        *(("quotes", False), ("sheet", "one")),
+    ],
+)
+def test_an_option_that_a_log_cannot_obey_is_refused(save, harness, keyword, value):
+    for path in (save(json.dumps(inspect_log(GRADES))), harness([choice_record(0, 0, 0)])):
+        with pytest.raises(InputError, match=f"{keyword}=|not --{keyword}"):
+            read_votes(path, **{keyword: value})
+
+
+def test_options_that_need_text_are_refused_where_a_log_has_none(save, harness, tmp_path):
+    with pytest.raises(InputError, match="--extract"):
+        read_votes(harness([choice_record(0, 0, 0)]), extract="a")
+    for keyword, value in {"extract": "a", "cells": "answers"}.items():
+        with pytest.raises(InputError, match=f"--{keyword}"):
+            read_log(save, inspect_log([["C", "I"]]), **{keyword: value})
+    with pytest.raises(InputError, match="--encoding"):
+        read_votes(write_archive(tmp_path / "a.eval", inspect_log(GRADES)), encoding="cp1251")
+
+
+def test_options_that_repeat_a_logs_own_reading_are_obeyed(save):
+    same = {"layout": "long", "ids": "example", "answer": "answer", "mark": "mark"}
+    assert read_log(save, inspect_log(GRADES), **same).accuracy() == 0.5
+    assert read_log(save, inspect_log(GRADES), cells="marks").kind == "graded"

@@ -9,11 +9,14 @@ from typing import Any
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.formats.containers import File, bare_name
-from bayes_pe.readers.formats.logs.log import Log, Vote, choose_scorer, details
+from bayes_pe.readers.formats.logs.log import Log, Vote, choose_scorer, details, wording
 from bayes_pe.readers.formats.records import read_records
+from bayes_pe.votes.labels import is_number, normalise, quoted
 
 _NAME = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT.*")
-_METRICS = ("acc", "exact_match", "acc_norm", "em", "math_verify")
+#: Metrics that are the share of a question's responses that are right.
+_SHARES = ("pass@1", "pass_at_1")
+_METRICS = ("acc", "exact_match", "acc_norm", "em", "math_verify", *_SHARES)
 
 
 def is_harness_record(record: Any) -> bool:
@@ -36,13 +39,16 @@ def read_harness_log(file: File) -> Log:
             by_filter.setdefault(name, []).append(_essentials(record, line, file))
     name, notes = choose_scorer(list(by_filter), file.options.scorer, "filters")
     samples = by_filter[name]
+    metric = _metric(samples, file)
     if any(sample["unused"] for sample in samples):
         message = (
             "The log has several responses to each question, but its filter kept one answer. To "
             "count them all, give the pattern of the final answer in --extract (extract=)."
         )
         notes.append(Note("unused_responses", message))
-    votes = list(_votes(samples))
+    if file.options.extract and (metric in _SHARES or "choices" in samples[0]):
+        raise InputError("The task's answers are not text. Leave out --extract (extract=).")
+    votes = list(_votes(samples, metric))
     named = _NAME.fullmatch(bare_name(file.path))
     return Log(file, votes, task=named[1] if named else "", notes=notes)
 
@@ -55,8 +61,11 @@ def _essentials(record: dict[str, Any], line: int, file: File) -> dict[str, Any]
     """What scoring needs from a record, without its prompts."""
     filtered, raw = record["filtered_resps"], record["resps"]
     raw = raw[0] if _is_list(raw) and _is_list(raw[0]) else []
+    listed = record["metrics"] if _is_list(record.get("metrics")) else []
+    metrics = {name: record[name] for name in (*_METRICS, *map(str, listed)) if name in record}
     sample = {"id": record["doc_id"], "target": record.get("target"), "line": line}
-    sample.update(details=details("doc", record.get("doc")), mark=_mark(record), unused=False)
+    sample.update(details=details("doc", record.get("doc")), metrics=metrics, unused=False)
+    sample["wording"] = wording(raw[0] if raw else None)
     scores = [_log_likelihood(response) for response in filtered]
     if None not in scores:
         requests: Any = record.get("arguments")
@@ -64,16 +73,60 @@ def _essentials(record: dict[str, Any], line: int, file: File) -> dict[str, Any]
         requests = [_request(request) for request in requests] if _is_list(requests) else []
         # Mutual information asks for each choice again, with no context.
         width = len(scores) // (2 if "acc_mutual_info" in record else 1)
-        best = max(range(width), key=lambda at: scores[at] or 0.0, default=0)
-        sample.update(choices=requests[:width], answers=[best if width > 1 else None])
-        sample["mark"] = _as_mark(record.get("acc"))
+        sample.update(choices=(requests + [""] * width)[:width], scores=scores)
     elif file.options.extract is not None and raw:
-        sample.update(answers=raw, mark=None)
+        sample.update(answers=raw)
     elif isinstance(filtered[0], list):
-        sample.update(answers=filtered[0], mark=sample["mark"] if len(filtered[0]) == 1 else None)
+        sample.update(answers=filtered[0])
     else:
         sample.update(answers=filtered[:1], unused=len(raw) > 1)
     return sample
+
+
+def _metric(samples: list[dict[str, Any]], file: File) -> str | None:
+    """The metric that marks the votes; None if they are to be compared with the target."""
+    wanted, text = file.options.mark, "answers" in samples[0]
+    found = [name for name, value in samples[0]["metrics"].items() if is_number(normalise(value))]
+    marks = [name for name in found if all(_marks(sample, name) for sample in samples)]
+    if wanted in marks:
+        return wanted
+    if wanted not in (None, "mark"):
+        raise InputError(
+            f"--mark (mark=) is {wanted!r}, but the metrics that mark each response right or wrong "
+            f"are: {quoted(marks) or 'none'}. Name one of them, or leave it out."
+        )
+    # The target of a program is its tests, which no answer is to be compared with.
+    compared = text and not any(name.startswith(("pass@", "pass_at")) for name in found)
+    several = text and len(samples[0]["answers"]) > 1
+    if compared and (several or file.options.extract or file.options.cells == "answers"):
+        return None
+    if found and not marks:
+        raise InputError(
+            f"None of the task's metrics ({quoted(found)}) marks a response right or wrong. Use a "
+            f"task that scores each one 0 or 1{', or give --cells answers' * compared}."
+        )
+    return marks[0] if marks else None
+
+
+def _marks(sample: dict[str, Any], metric: str | None) -> list[Any]:
+    """A mark for each of a sample's responses, if the metric tells how many are right."""
+    value, votes = normalise(sample["metrics"].get(metric)), len(sample.get("answers", [0]))
+    right = float(value) * votes if is_number(value) and (votes == 1 or metric in _SHARES) else -1
+    whole = 0 <= right <= votes and abs(right - round(right)) < 1e-9
+    return [int(at < round(right)) for at in range(votes)] if whole else []
+
+
+def _choice(sample: dict[str, Any], metric: str | None) -> int | None:
+    """The position of the choice that a metric picks."""
+    choices, scores = sample["choices"], sample["scores"]
+
+    def score(at: int) -> Any:
+        if metric in ("acc_norm", "acc_bytes"):
+            units = choices[at] if metric == "acc_norm" else choices[at].encode(errors="replace")
+            return scores[at] / len(units) if units else -math.inf
+        return scores[at] - (scores[at - len(choices)] if metric == "acc_mutual_info" else 0)
+
+    return max(range(len(choices)), key=score) if len(choices) > 1 else None
 
 
 def _log_likelihood(response: Any) -> float | None:
@@ -93,25 +146,22 @@ def _request(request: Any) -> str:
     return str(parts[1]).strip() if isinstance(parts, list) and len(parts) > 1 else ""
 
 
-def _as_mark(value: Any) -> int | None:
-    return {"0": 0, "0.0": 0, "False": 0, "1": 1, "1.0": 1, "True": 1}.get(str(value))
-
-
-def _mark(record: dict[str, Any]) -> int | None:
-    listed = record["metrics"] if isinstance(record.get("metrics"), list) else []
-    names = [name for name in (*_METRICS, *map(str, listed)) if name in record]
-    return _as_mark(record[names[0]]) if names else None
-
-
-def _votes(samples: list[dict[str, Any]]) -> Iterator[Vote]:
+def _votes(samples: list[dict[str, Any]], metric: str | None) -> Iterator[Vote]:
+    for sample in samples:
+        answers = [_choice(sample, metric)] if "choices" in sample else sample["answers"]
+        sample["marks"] = _marks(sample, metric) or [None] * len(answers)
+        sample["answers"] = [None] * len(answers) if metric in _SHARES else answers
     chosen = all("choices" in sample for sample in samples)
     truths = _true_choices(samples) if chosen else [sample["target"] for sample in samples]
     for at, sample in enumerate(samples):
-        truth = None if truths is None else truths[at]
-        for answer in sample["answers"]:
-            yield Vote(
-                sample["id"], answer, sample["mark"], truth, None, sample["details"], sample["line"]
-            )
+        truth = None if truths is None or metric in _SHARES else truths[at]
+        about = truth, None, sample["details"], sample["line"], sample["wording"]
+        unordered = metric in _SHARES and len(sample["marks"]) > 1
+        for place, mark in enumerate(sample["marks"]):
+            # Unless the targets bear it out, the choice that another metric made is not known.
+            unknown = truths is None and metric != "acc" and mark == 0
+            answer = None if unknown else sample["answers"][place]
+            yield Vote(sample["id"], answer, mark, *about, None if unordered else place + 1)
 
 
 def _true_choices(samples: list[dict[str, Any]]) -> list[Any] | None:
@@ -128,7 +178,7 @@ def _true_choices(samples: list[dict[str, Any]]) -> list[Any] | None:
     for reading in (by_position, by_text):
         truths = [reading(sample) for sample in samples]
         if all(
-            truth is not None and sample["mark"] in (None, sample["answers"] == [truth])
+            truth is not None and sample["marks"][0] in (None, sample["answers"] == [truth])
             for truth, sample in zip(truths, samples, strict=True)
         ) and any(sample["answers"] != [None] for sample in samples):
             return truths
