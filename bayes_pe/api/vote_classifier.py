@@ -5,6 +5,7 @@ from hashlib import blake2b
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -209,7 +210,7 @@ def _as_bytes(X: Any, rows: NDArray[np.intp]) -> Iterator[bytes]:
     for example in examples:
         try:
             # Adding zero makes −0.0 and 0.0 the same bytes; NaNs differ in sign and payload.
-            numbers = np.asarray(example, dtype=float) + 0.0
+            numbers = np.where(pd.isna(example), np.nan, example).astype(float) + 0.0
         except (TypeError, ValueError):
             yield repr([spell(value) for value in np.ravel(example)]).encode()
         else:

@@ -1,6 +1,7 @@
 """Each command: from its flags to the library's calls."""
 
 import argparse
+import json
 import shlex
 from dataclasses import replace
 from functools import partial
@@ -10,13 +11,15 @@ from typing import Any
 import bayes_pe as bpe
 from bayes_pe.api.report import fit_report
 from bayes_pe.arguments import check_choice, check_probability
+from bayes_pe.cli import reading
 from bayes_pe.cli.console import Console, Outcome
 from bayes_pe.cli.gates import GATE_FAILED, floor_gate, no_worse_gate
 from bayes_pe.cli.input import read_options
 from bayes_pe.display.forecast import size_text
-from bayes_pe.display.page import Page
+from bayes_pe.display.page import Page, printable
 from bayes_pe.display.records import to_csv
 from bayes_pe.errors import InputError
+from bayes_pe.readers.read_votes import read_with_plan
 from bayes_pe.storage.files import write_whole
 from bayes_pe.storage.netcdf import is_saved_fit
 
@@ -31,6 +34,18 @@ def demo(args: argparse.Namespace) -> int:
     from bayes_pe.api.demo import Demo
 
     console.deliver(_outcome(Demo.run(args.sizes, args.seed), args))
+    return 0
+
+
+def read(args: argparse.Namespace) -> int:
+    console, files, options = Console(args), args.files, read_options(args)
+    votes, source = read_with_plan(files[0] if len(files) == 1 else files, options)
+    record = reading.reading_record(votes, source.own if source else None, files, options)
+    page = reading.reading_page(votes, record)
+    # The command stays on one line, so that it can be copied.
+    text = f"{page.text(notes=False)}\n\nTo repeat it:\n{printable(reading.command(record, files))}"
+    print(json.dumps(record, indent=2) if args.json else text)
+    console.warn(page.notes)
     return 0
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ class Console:
         inputs = [Path(name).expanduser() for name in getattr(args, "files", ())] + input_paths(
             args
         )
+        if "-" in getattr(args, "files", ()) or getattr(args, "input_truth", None) == "-":
+            inputs += filter(os.path.isfile, [Path("/dev/stdin")])
         given = [path for name in _OUTPUTS if (path := getattr(args, name, None)) is not None]
         if len({check_output(path, inputs).resolve() for path in given}) < len(given):
             raise InputError("Two outputs name the same file. Give each its own.")

@@ -58,16 +58,16 @@ _SECTIONS = {
             "layout",
             _choice("wide long lists counts histogram members", "how the votes are arranged"),
         ),
-        ("--cells", "cells", _choice("answers marks counts", "what the cells hold")),
+        ("--cells", "cells", _choice("answers marks counts probabilities", "what the cells hold")),
         ("--columns", "columns", _many("NAMES", "the members' columns, as in a,b or 'tree_*'")),
         ("--ignore", "ignore", _many("NAMES", "columns to leave out")),
         ("--id", "ids", _many("COLUMN", "what names each example")),
         ("--member-column", "member", _many("COLUMN", "who cast the vote, in a long table")),
         ("--answer", "answer", _one("COLUMN", "the answer, or the list of answers")),
-        ("--mark", "mark", _one("COLUMN", "whether each vote is right")),
+        ("--mark", "mark", _one("COLUMN", "whether each vote is right, or lm-eval's metric")),
         ("--count", "count", _one("COLUMN", "the number of right votes")),
         ("--frequency", "frequency", _one("COLUMN", "examples with that count, in a histogram")),
-        ("--scorer", "scorer", _one("NAME", "Inspect's scorer, or lm-eval's filter")),
+        ("--scorer", "scorer", _one("NAME", "Inspect's scorer or its key, or lm-eval's filter")),
     ],
     "answers": [
         (
@@ -79,6 +79,11 @@ _SECTIONS = {
         ("--classes", "classes", _many("NAMES", "every possible answer; any other is a failure")),
         ("--open-ended", "open_ended", _switch("answers never seen can still appear")),
         ("--exact", "normalise", _off("compare answers as written, case included")),
+        (
+            "--normalise",
+            "normalise",
+            _choice("math", "merge answers that are equal as mathematics"),
+        ),
         ("--extract", "extract", _one("REGEX", "take the last match in each response")),
     ],
     "file format (guessed unless given)": [
@@ -114,6 +119,25 @@ def read_options(args: argparse.Namespace) -> dict[str, Any]:
     keywords = [keyword for options in _SECTIONS.values() for _, keyword, _ in options]
     given = {keyword: getattr(args, _PREFIX + keyword, None) for keyword in keywords}
     return {keyword: value for keyword, value in given.items() if value is not None}
+
+
+def as_flags(options: dict[str, Any]) -> list[str]:
+    """The flags that `read_options` turns into these keyword arguments."""
+    words = []
+    for flag, keyword, settings in (option for part in _SECTIONS.values() for option in part):
+        value, action = options.get(keyword), settings.get("action")
+        if value is None or (keyword == "normalise" and (value is False) != (flag == "--exact")):
+            continue
+        if action is argparse.BooleanOptionalAction:
+            words.append(flag if value else f"--no-{flag[2:]}")
+        elif action == "store_const":
+            words.append(flag)
+        elif action == "extend":
+            # A comma would end the name; columns are matched whatever their punctuation.
+            words.append(f"{flag}={','.join(name.replace(',', ' ') for name in value)}")
+        else:
+            words += [f"{flag}={each}" for each in (value if action == "append" else [value])]
+    return words
 
 
 def input_paths(args: argparse.Namespace) -> list[Path]:

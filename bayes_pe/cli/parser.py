@@ -10,6 +10,7 @@ from bayes_pe.version import __version__
 
 _COMMANDS = {
     "demo": "forecast a forest from a small pilot, then grow it and see what happened",
+    "read": "how a file of votes is understood, and the flags that repeat that",
     "forecast": "the accuracy to expect at each size, and how many members are enough",
     "prune": "which members to keep, and what they will score on new examples",
     "compare": "which of several ensembles is best, and from what size on",
@@ -18,6 +19,7 @@ _COMMANDS = {
 _FILES = {
     "forecast": "votes (one file, one for each member, or - for standard input), or a saved fit",
     "prune": "votes (one file, one for each member, or - for standard input), or a saved result",
+    "read": "votes: one file, one for each member, or - for standard input",
     "compare": "a file of votes, or a saved fit, for each ensemble",
 }
 _EPILOG = "Exit codes: 0 done, 2 bad input, 3 a gate (--floor, --require-check, --no-worse) failed."
@@ -47,14 +49,19 @@ def make_parser() -> argparse.ArgumentParser:
         command.add_argument(
             "files", nargs="+", metavar="FILE", help=_FILES.get(name, _FILES["forecast"])
         )
-        _add_question(command, name)
-        {"prune": _add_prune, "compare": _add_compare}.get(name, _add_forecast)(command)
+        if name != "read":
+            _add_question(command, name)
+            {"prune": _add_prune, "compare": _add_compare}.get(name, _add_forecast)(command)
         add_input_options(command)
     return parser
 
 
 def _add_common(command: argparse.ArgumentParser, name: str) -> None:
     add = command.add_argument
+    if name == "read":
+        add("--json", action="store_true", help="print JSON in place of tables")
+        command.set_defaults(output=None, plot=None, quiet=False)
+        return
     stated = ", or one each, as in a=25,b=101" if name == "compare" else ""
     kind = _sizes_or_named if name == "compare" else _sizes
     add("--sizes", type=kind, metavar="N,N", help=f"ensemble sizes, as in 25,101{stated}")

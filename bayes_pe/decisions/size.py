@@ -142,7 +142,7 @@ def largest_size(
         raise InputError("A budget needs the cost of a member, or votes that carry their costs.")
     affordable = min(check_amount(budget, "budget") / max(each, 1e-300) * (1 + 1e-12), MAX_SIZE)
     if affordable < 1:
-        raise InputError(f"A budget of {budget:g} buys no member at {each:.4g} each. Raise it.")
+        raise InputError(f"A budget of {budget:,.10g} buys no member at {each:.4g} each. Raise it.")
     unlimited = max_size is None and at_hand is None and each > 0
     return int(affordable if unlimited else min(affordable, largest))
 

@@ -1,10 +1,10 @@
 """A result in words and tables, written once and shown as text or as HTML."""
 
+import html
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from html import escape
 
 from bayes_pe.notes import Note
 
@@ -100,6 +100,11 @@ class Shown(ABC):
 def printable(text: str) -> str:
     """Users' labels may hold line breaks or terminal escapes; show those as escapes."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def escape(text: str) -> str:
+    """Text that stays text in a page."""
+    return html.escape(printable(text))
 
 
 def wrap(text: str, indent: str = "") -> str:

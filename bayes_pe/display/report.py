@@ -3,10 +3,9 @@
 import base64
 import io
 from collections.abc import Callable, Sequence
-from html import escape
 from typing import TYPE_CHECKING, Any
 
-from bayes_pe.display.page import Page, Table, notes_html
+from bayes_pe.display.page import Page, Table, escape, notes_html
 from bayes_pe.errors import InputError
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """Reading a source into memory as `Votes`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -12,7 +12,7 @@ from bayes_pe.notes import warn
 from bayes_pe.readers.columns.options import Options, parse_options
 from bayes_pe.readers.columns.table import concat, naming
 from bayes_pe.readers.formats.frames import library
-from bayes_pe.readers.layouts.choice import make_draft
+from bayes_pe.readers.layouts.choice import layout_of, make_draft
 from bayes_pe.readers.sources.source import Source, open_source
 from bayes_pe.votes.codes import ABSENT
 from bayes_pe.votes.coding import Coded, check_shape, join
@@ -21,12 +21,15 @@ from bayes_pe.votes.draft import Draft, finish
 from bayes_pe.votes.extras import check_groups
 from bayes_pe.votes.table import Votes
 
+_PER_VOTE = {"costs": np.nan, "also_right": False}
+
 
 def read_votes(source: Any, *, truth: Any = None, out_of: Any = None, **options: Any) -> Votes:
     """Read votes as they were saved, working out the layout and the format.
 
     The result's ``source`` says in one line what was read, and its ``notes`` what looks wrong.
-    Every guess has an option that overrides it.
+    Every guess has an option that overrides it, and an option that cannot apply is refused. Any
+    column may be given as a dotted path into nested fields, with ``*`` for any key or position.
 
     Parameters
     ----------
@@ -39,8 +42,9 @@ def read_votes(source: Any, *, truth: Any = None, out_of: Any = None, **options:
     out_of : int or column name, optional
         The votes behind each count of right votes.
     layout : {"wide", "long", "lists", "counts", "histogram", "members"}, optional
-    cells : {"answers", "marks", "counts"}, optional
-        Whether cells are answers, say right or wrong, or count the votes for each answer.
+    cells : {"answers", "marks", "counts", "probabilities"}, optional
+        Whether cells are answers, say right or wrong, count the votes for each answer, or are the
+        probability of the second of two classes.
     columns, ignore : column names, optional
         The members' columns, and columns to leave out. ``*`` and ``?`` are wildcards.
     ids, member : column name or names, optional
@@ -54,7 +58,8 @@ def read_votes(source: Any, *, truth: Any = None, out_of: Any = None, **options:
     extract : regular expression, optional
         The answer is the last match in each response, or that match's first group.
     scorer : str, optional
-        The scorer of an Inspect log, or the filter of an lm-evaluation-harness log.
+        The scorer of an Inspect log or a key of its value, or the filter of a log of
+        lm-evaluation-harness, whose metric `mark` names.
     container : {"csv", "json"}, optional
     separator, encoding, decimal, sheet : str, optional
     header : int, optional
@@ -74,12 +79,16 @@ def read_votes(source: Any, *, truth: Any = None, out_of: Any = None, **options:
     >>> votes, votes.accuracy()
     (<Votes: 2 examples × 3 members, 2 classes>, 0.5)
     """
-    parsed = parse_options({"truth": truth, "out_of": out_of, **options})
-    with ExitStack() as cleanup:
-        opened = open_source(*_computed(source, parsed), cleanup)
-        votes = opened if isinstance(opened, Votes) else _read_table(opened)
+    votes = read_with_plan(source, {"truth": truth, "out_of": out_of, **options})[0]
     warn(votes.notes)
     return votes
+
+
+def read_with_plan(source: Any, options: Mapping[str, Any]) -> tuple[Votes, Source | None]:
+    """The votes, and how they were read if they came from a table."""
+    with ExitStack() as cleanup:
+        opened = open_source(*_computed(source, parse_options(options)), cleanup)
+        return (opened, None) if isinstance(opened, Votes) else (_read_table(opened), opened)
 
 
 def _computed(source: Any, options: Options) -> tuple[Any, Options]:
@@ -93,7 +102,7 @@ def _read_table(source: Source) -> Votes:
     plan = source.plan
     with naming(source.table.name):
         batches = (batch.only(plan.columns) for batch in source.table.batches(plan.columns))
-        if plan.layout == "long":
+        if layout_of(plan).whole:
             draft = make_draft(plan, replace(concat(list(batches)), origin=source.table.name))
         else:
             draft = join_drafts([make_draft(plan, batch) for batch in batches])
@@ -101,8 +110,8 @@ def _read_table(source: Source) -> Votes:
         fields = finish(draft, plan.reading)[0]
     times = fields.pop("times", None)
     votes = Votes(**fields)
-    described = source.describe(count_votes(votes, times).tally)
-    votes = replace(votes, notes=(*source.notes, *votes.notes), source=described)
+    notes, described = source.conclude(count_votes(votes, times).tally)
+    votes = replace(votes, notes=notes, source=described)
     return votes if times is None else votes.repeated(times)
 
 
@@ -133,16 +142,18 @@ def join_drafts(drafts: Sequence[Draft]) -> Draft:
     ]
     extras = {
         name: _joined([draft.extras[name] for draft in drafts])
-        for name in first.extras.keys() - {"costs"}
+        for name in first.extras.keys() - _PER_VOTE.keys()
     }
-    if any("costs" in draft.extras for draft in drafts):
-        costs = [
-            widened(draft.extras["costs"], at, np.nan)
-            if "costs" in draft.extras
-            else np.full((len(draft), width), np.nan)
-            for at, draft in enumerate(drafts)
-        ]
-        extras["costs"] = np.vstack(costs)
+    for name, fill in _PER_VOTE.items():
+        if any(name in draft.extras for draft in drafts):
+            extras[name] = np.vstack(
+                [
+                    widened(draft.extras[name], at, fill)
+                    if name in draft.extras
+                    else np.full((len(draft), width), fill)
+                    for at, draft in enumerate(drafts)
+                ]
+            )
     if "groups" in extras:
         check_groups(len(set(extras["groups"].tolist())))
     counts = [draft.counts for draft in drafts if draft.counts is not None]

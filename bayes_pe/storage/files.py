@@ -16,6 +16,8 @@ def check_output(path: Any, inputs: Iterable[Any] = ()) -> Path:
     if not isinstance(path, str | os.PathLike) or not str(path):
         raise InputError(f"The output must be a file's path; got {path!r}.")
     target = Path(path).expanduser()
+    if target.is_symlink() and os.path.islink(os.path.realpath(target)):
+        raise InputError(f"Cannot write {path}: it is a loop of links. Remove it, or name another.")
     if target.is_dir():
         raise InputError(f"{path} is a folder. Name a file in it.")
     if not target.parent.is_dir():

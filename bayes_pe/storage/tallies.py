@@ -23,11 +23,17 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     if tally.clusters is not None:
         facts["clusters"] = tally.clusters.names.tolist()
         arrays["cluster_sums"] = tally.clusters.sums
+    if tally.others is not None:
+        more, facts["others"] = pack(tally.others)
+        arrays |= {f"others_{name}": values for name, values in more.items()}
     return arrays, facts
 
 
 def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tally:
-    members = clusters = None
+    members = clusters = others = None
+    if "others" in facts:
+        more = {n.removeprefix("others_"): v for n, v in arrays.items() if n.startswith("others_")}
+        others = unpack(more, facts["others"])
     if "members" in facts:
         parts = (arrays[name] for name in ("residuals", "right", "asked"))
         members = MemberTable(tuple(facts["members"]), *parts)
@@ -45,4 +51,5 @@ def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tall
         spending=tuple(facts["spending"]),
         notes=tuple(Note(**note) for note in facts["notes"]),
         source=facts["source"],
+        others=others,
     )

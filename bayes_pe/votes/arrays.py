@@ -13,9 +13,10 @@ from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
 from bayes_pe.votes.coding import Coded, check_shape, code_array, code_frame, code_runs, objects
-from bayes_pe.votes.draft import Draft, finish
+from bayes_pe.votes.draft import Draft, finish, unsigned
 from bayes_pe.votes.extras import check_extras, column, member_names
 from bayes_pe.votes.labels import quoted, spell
+from bayes_pe.votes.maths import merge_equal
 from bayes_pe.votes.probabilities import class_axis, hard_votes, soft_vote_gap
 from bayes_pe.votes.scheme import Reading
 
@@ -87,6 +88,10 @@ def table_fields(
         notes += [Note("hard_votes", message, "info")]
         notes += soft_vote_gap(answers, soft, true, reading.key)
 
+    if graded:
+        answers = unsigned(answers, reading)
+    elif reading.normalise == "math":
+        answers = merge_equal(answers, true)
     unnamed = members is None and given.names is None
     names = None
     if not (given.ragged and unnamed if anonymous is None else anonymous):

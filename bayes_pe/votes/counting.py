@@ -53,8 +53,20 @@ def count_votes(votes: "Votes", times: NDArray[Any] | None = None) -> Counted:
         spending=_spending(votes),
         notes=votes.notes,
         source=votes.source,
+        others=_other_right_answers(votes),
     )
     return Counted(tally, pattern)
+
+
+def _other_right_answers(votes: "Votes") -> Tally | None:
+    """A tally with an example for each further right answer that got votes, as its truth."""
+    if votes.also_right is None or not votes.also_right.any():
+        return None
+    assert votes.answers is not None
+    voted = np.column_stack([np.nonzero(votes.also_right)[0], votes.answers[votes.also_right]])
+    rows, truth = np.unique(voted, axis=0).T
+    weights = None if votes.weights is None else votes.weights[rows]
+    return type(votes)("open", votes.answers[rows], truth, votes.labels, weights=weights).tally()
 
 
 def _strata(votes: "Votes") -> tuple[tuple[Stratum, ...], NDArray[np.int32]]:
@@ -81,9 +93,9 @@ def _row_counts(votes: "Votes") -> NDArray[np.int32]:
         assert votes.counts is not None
         counts[1], counts[0] = votes.counts.T
         return counts
-    counts[0] = votes.n_members
+    counts[0] = votes.answers.shape[1]
     # Summing bytes into the narrowest type that holds the total is several times faster.
-    total = np.min_scalar_type(votes.n_members)
+    total = np.min_scalar_type(votes.answers.shape[1])
     for rows in blocks(*votes.answers.shape):
         block = votes.answers[rows]
         counts[1, rows] = np.einsum("ij->i", votes.right(rows).view(np.uint8), dtype=total)
@@ -128,9 +140,13 @@ def _member_table(
     ragged = cells[:, 1].min() < votes.n_members
     right = np.zeros((len(cells), votes.n_members))
     asked = np.zeros_like(right) if ragged else np.broadcast_to(weight[:, None], right.shape)
+    if votes.voters is not None:
+        each = 1.0 if votes.weights is None else votes.weights[:, None]
+        np.add.at(right, (cell[:, None], votes.voters), each * votes.right())
+        np.add.at(asked, (cell[:, None], votes.voters), each * (votes.answers != ABSENT))
     # A block's unweighted sums are small whole numbers, which single precision holds exactly.
     kind = np.float32 if votes.weights is None else np.float64
-    for rows in blocks(*votes.answers.shape):
+    for rows in blocks(*votes.answers.shape) if votes.voters is None else ():
         place, weights = cell[rows], None if votes.weights is None else votes.weights[rows]
         occupied: Any = slice(None)
         if len(cells) > len(place) // 8:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,8 @@ class Draft:
         The votes came as a list of answers per example.
     extras : mapping
         Checked `ids`, `groups`, `weights`, `clusters` and `costs`, where given; and for a
-        histogram, the `times` that each row stands for an example.
+        histogram, the `times` that each row stands for an example. `voters` and `also_right`
+        are as in `Votes`.
     """
 
     answers: Coded | None = None
@@ -123,6 +124,8 @@ def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, An
         for name, value in fields.items():
             if value is not None and (name != "costs" or value.ndim == 2):
                 fields[name] = value[~dropped]
+    if (others := fields.get("also_right")) is not None:
+        losses["several_right"] = int(others.any(axis=1).sum())
     if (answers := fields["answers"]) is not None and ABSTAINED in lookup:
         for part in blocks(*answers.shape):
             losses["abstentions"] += int(np.count_nonzero(answers[part] == ABSTAINED))
@@ -151,6 +154,13 @@ def loss_notes(losses: Counter[str], rows: int) -> list[Note]:
     if losses["abstentions"]:
         failed = counted(losses["abstentions"], "empty or failed vote")
         notes.append(Note("abstentions", f"{failed} read as abstentions.", "info"))
+    if losses["several_right"]:
+        message = (
+            f"On {counted(losses['several_right'], 'example')}, more than one right answer got "
+            "votes. Observed scores credit whichever wins. Forecasts and pruning credit only the "
+            "one with the most votes, so they are too low, most of all for small votes."
+        )
+        notes.append(Note("several_right", message))
     if 2 * losses["unanswered"] > rows:
         message = (
             f"Every vote is empty or failed on {losses['unanswered']:,} of {rows:,} examples, "
@@ -190,6 +200,16 @@ def duplicate_note(repeats: Sequence[Any] | NDArray[Any]) -> Note:
         "Remove the repeats, or name the ids in --cluster (clusters=) so that they count once."
     )
     return Note("duplicate_ids", message)
+
+
+def unsigned(marks: Coded, reading: Reading) -> Coded:
+    """Marks of 1 and −1 as 1 and 0. Beside a 0, a −1 could as well be a failed vote."""
+    keys = list(map(normalise, marks.texts))
+    if "0" in keys or "-1" in map(normalise, reading.abstain):
+        return marks
+    return replace(
+        marks, texts=["0" if k == "-1" else t for k, t in zip(keys, marks.texts, strict=True)]
+    )
 
 
 def mark_code(text: str, reading: Reading) -> int:

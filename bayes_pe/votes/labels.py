@@ -34,6 +34,7 @@ MARKS = {
 
 # The forms into which programs and spreadsheets rewrite a number. ".5" is the author's notation.
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?(e[+-]?\d{1,2})?", re.ASCII)
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", re.ASCII)
 _PLAIN = {
     **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)},
     ord("−"): ord("-"),
@@ -62,8 +63,8 @@ def normalise(answer: Any) -> str:
 
     Examples
     --------
-    >>> [normalise(answer) for answer in (" New  York", "07", 7.0, "7.50", True, None)]
-    ['new york', '7', '7', '7.5', '1', '']
+    >>> [normalise(answer) for answer in (" New  York", "07", 7.0, "7.50", "1,200", True)]
+    ['new york', '7', '7', '7.5', '1200', '1']
     """
     text = spell(answer)
     if not text.isascii():
@@ -71,6 +72,8 @@ def normalise(answer: Any) -> str:
     text = " ".join(text.replace("\0", "").casefold().split())
     if text.endswith(".") and text[-2:-1].isalnum():
         text = text[:-1]
+    if "," in text and _THOUSANDS.fullmatch(text):
+        text = text.replace(",", "")
     if not _NUMBER.fullmatch(text):
         return {"true": "1", "false": "0"}.get(text, text)
     number = Decimal(text)

@@ -80,6 +80,10 @@ def observed_score(tally: Tally, size: Any = None, metric: Any = "accuracy", **r
         require_at_hand(tally, sizes)
     credit = pattern_credit(tally, make_rule(tally.kind, **rule), sizes)
     scores = score_patterns(tally, Metric.parse(metric), credit)
+    if (others := tally.others) is not None:
+        # Only one answer wins, so the chances of an example's right answers add.
+        credit = pattern_credit(others, make_rule(tally.kind, **rule), sizes)
+        scores = scores + others.patterns.weight @ credit / tally.weight.sum()
     return scores if np.ndim(size) else float(scores[0])
 
 

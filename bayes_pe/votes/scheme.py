@@ -4,9 +4,10 @@ The decisions depend only on a `Census`, and censuses add, so a table that is re
 the same `Scheme` as one that is read whole.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -25,6 +26,10 @@ from bayes_pe.votes.labels import (
     spell,
 )
 
+#: How data sets write that an example has no label; the numbers only where classes count from 0.
+_UNLABELLED = {"-1", "-100", "-999", "-", "--", "–", "—", "?"}
+_NOTATION = re.compile(r"\\(?:[dt]?frac|sqrt|boxed|pi\b|text)|^\\?\$\d|^-?\d*[./]\d+$")
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -32,16 +37,16 @@ class Reading:
 
     open_ended: bool | None = None
     abstain: Any = ()
-    normalise: Callable[[str], Any] | bool = True
+    normalise: Callable[[str], Any] | bool | Literal["math"] = True
     classes: Any = None
     missing: str | None = None
 
     def __post_init__(self) -> None:
         if self.normalise is None:
             object.__setattr__(self, "normalise", True)
-        if not (callable(self.normalise) or isinstance(self.normalise, bool)):
+        if not (callable(self.normalise) or self.normalise in (True, False, "math")):
             raise InputError(
-                f"normalise must be True, False or a function of one text; got {self.normalise!r}."
+                f"normalise must be True, False, 'math' or a function; got {self.normalise!r}."
             )
         if self.missing is not None:
             check_choice(self.missing, "missing", ("abstain", "absent"))
@@ -155,7 +160,12 @@ def decide(
 
     notes = [] if graded or census.crowded else _mismatches(truths, answers, reading, is_open)
     if reading.normalise is True and not census.crowded:
-        notes += _bare_points(truths, answers)
+        notes += _notation(truths, answers)
+    if not (graded or given or census.crowded):
+        notes += _unvoted(truths, answers, is_open)
+    if census.answers == {""}:
+        message = "Every answer is empty. Check that they were saved, and the right column read."
+        notes.append(Note("no_answers", message))
     if not is_open:
         notes += _doubts(truths, words, reading)
     sparse = not listed and census.rows >= 20 and 2 * census.blanks > census.votes
@@ -207,13 +217,21 @@ def _mismatches(
     if shares and fractions and not truths.keys() & fractions and reading.open_ended is None:
         raise InputError(
             f"The votes look like probabilities ({quoted(fractions)}), not answers. Give each "
-            "member's predicted class, or an array of (example, member, class) probabilities. If "
-            "they are answers, use --open-ended (open_ended=True)."
+            "member's predicted class, or an array of (example, member, class) probabilities. For "
+            "columns of the second class's, give --cells probabilities. If they are answers, use "
+            "--open-ended (open_ended=True)."
         )
     advice = (
         "Write both the same way, pick the answer out of each response with --extract (extract=), "
         "or map one to the other with normalise=."
     )
+    words = [np.median([len(key.split()) for key in keys]) for keys in (answers, truths)]
+    if len(strays) > 0.95 * len(answers) and words[0] >= 3 * words[1] + 1:
+        message = (
+            f"The votes are whole responses, such as {quoted(strays, 1)}, and the truth is not. "
+            "Give the pattern of the final answer in --extract (extract=), or a normalise=."
+        )
+        return [Note("whole_responses", message)]
     if len(strays) == len(answers):
         message = (
             f"The votes never match the truth's labels: they say {quoted(strays)} and the truth "
@@ -232,22 +250,40 @@ def _mismatches(
         return [Note("labels_differ", message)]
     message = (
         f"The votes say {quoted(strays)}, which is never the truth, and is counted as a class. If "
-        "it marks a failed vote, name it in --failure (abstain=)."
+        "it marks a failed vote, name it in --failure (abstain=); if not, list all the --classes."
     )
     return [Note("stray_answers", message, "input" if "-1" in strays else "info")]
 
 
-def _bare_points(truths: dict[str, list[str]], answers: dict[str, list[str]]) -> list[Note]:
-    """Report numbers such as ".5" in the truth that the votes write as "0.5"."""
-    bare = [key for key in truths if key.removeprefix("-").startswith(".")]
-    missed = [key for key in bare if normalise(key.replace(".", "0.", 1)) in answers]
-    if not missed:
+def _notation(truths: dict[str, list[str]], answers: dict[str, list[str]]) -> list[Note]:
+    """Report mathematics, in which one value has many spellings."""
+    written = [key for key in (*truths, *answers) if _NOTATION.search(key) and not is_number(key)]
+    if (
+        not written
+        or not truths
+        or (truths.keys().isdisjoint(written) and 20 * len(written) < len(answers))
+    ):
         return []
     message = (
-        f"The truth has {quoted(missed)} with no zero before the point. That is compared as text, "
-        "so votes that write the zero are wrong. Add the zero to count them as right."
+        f"Answers such as {quoted(written, 3)} are compared as text, so equal values that are "
+        "written differently split their votes. To compare values, give --normalise math "
+        "(normalise='math')."
     )
     return [Note("notation_differs", message)]
+
+
+def _unvoted(truths: dict[str, Any], answers: dict[str, Any], is_open: bool) -> list[Note]:
+    """Report a truth that no member gives, and that data sets write for "no label"."""
+    odd = [key for key in truths if key in _UNLABELLED and key not in answers]
+    signed = is_open or any(key.startswith("-") for key in truths if key not in odd)
+    odd = [key for key in odd if not (signed and is_number(key))]
+    if not odd or len(truths) - len(odd) < 2:
+        return []
+    message = (
+        f"The truth is sometimes {quoted(odd)}, which no member ever says, and counts as a class. "
+        f"If it means no label, give --failure={odd[0]} (abstain=); if not, list all the --classes."
+    )
+    return [Note("unvoted_truth", message)]
 
 
 def _doubts(truths: dict[str, list[str]], words: frozenset[str], reading: Reading) -> list[Note]:

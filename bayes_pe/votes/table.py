@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,25 @@ from numpy.typing import NDArray
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
 from bayes_pe.votes.arrays import counts_fields, table_fields
-from bayes_pe.votes.codes import RIGHT
+from bayes_pe.votes.codes import ABSENT, RIGHT
+from bayes_pe.votes.coding import check_shape
 from bayes_pe.votes.counting import Counted, count_votes
 from bayes_pe.votes.estimators import estimator_fields
 from bayes_pe.votes.observed import observed_score
 from bayes_pe.votes.scheme import Reading
 from bayes_pe.votes.tally import Tally
 
-_PER_EXAMPLE = ("answers", "truth", "counts", "ids", "groups", "weights", "clusters")
+_PER_EXAMPLE = (
+    "answers",
+    "truth",
+    "counts",
+    "ids",
+    "groups",
+    "weights",
+    "clusters",
+    "voters",
+    "also_right",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +64,11 @@ class Votes:
         What was left out or looks wrong.
     source : str
         One line on what was read.
+    voters : ndarray of int or None
+        For a large, sparse crowd. Each row of `answers` then holds only the votes that were cast,
+        and this says whose each one is. `select` gives a column for each member.
+    also_right : ndarray of bool or None
+        The votes that are for a right answer other than `truth`, where an example has several.
 
     Examples
     --------
@@ -74,6 +90,8 @@ class Votes:
     costs: NDArray[Any] | None = None
     notes: tuple[Note, ...] = ()
     source: str = ""
+    voters: NDArray[Any] | None = None
+    also_right: NDArray[Any] | None = None
 
     @classmethod
     def from_predictions(
@@ -90,7 +108,7 @@ class Votes:
         anonymous: bool | None = None,
         open_ended: bool | None = None,
         abstain: Any = (),
-        normalise: Callable[[str], Any] | bool = True,
+        normalise: Callable[[str], Any] | bool | Literal["math"] = True,
         classes: Any = None,
         missing: str | None = None,
     ) -> "Votes":
@@ -118,9 +136,10 @@ class Votes:
             Answers never seen can still appear. By default this is judged from the answers.
         abstain : value or sequence, optional
             Answers that mean failure, beside empty cells and words such as "ERR" and "[invalid]".
-        normalise : bool or callable
+        normalise : bool, "math" or callable
             True ignores case, spacing and how a number is written; False compares text exactly. A
             function gets each answer as text, and returns what to compare, or None for a failure.
+            ``"math"`` also merges equal mathematics, and needs the ``math`` extra.
         classes : sequence, optional
             Every possible answer; any other is a failure. For probabilities, the last axis.
         missing : {"abstain", "absent"}, optional
@@ -158,7 +177,7 @@ class Votes:
         Parameters
         ----------
         table : table of (example, member)
-            0/1, True/False or yes/no.
+            0/1, ±1, True/False or yes/no.
         truth : array of (example,), optional
             The true classes, which per-class metrics need.
         members, ids, groups, weights, clusters, costs, anonymous, abstain, missing
@@ -228,7 +247,8 @@ class Votes:
         ----------
         estimator
             A forest, bagging, AdaBoost or voting classifier, alone or inside a pipeline or a
-            parameter search; or a list or mapping of fitted classifiers.
+            parameter search; XGBoost or LightGBM in forest mode; or a list or mapping of fitted
+            classifiers.
         X, y
             Examples that the estimator was not trained on, and their truth.
         oob : bool
@@ -258,7 +278,8 @@ class Votes:
         estimator
             A fitted forest or bagging classifier.
         X, y
-            Its training rows, in the same order. Rows that every member saw are left out.
+            Its training rows, in the same order. Rows that every member saw are left out, and if
+            that falls unevenly on the classes, the rest are weighted to y's shares.
         **options
             As in `from_estimator`.
 
@@ -287,7 +308,7 @@ class Votes:
     def n_members(self) -> int:
         """Columns of the table, or the most votes on one example."""
         if self.answers is not None:
-            return int(self.answers.shape[1])
+            return len(self.members) if self.members else int(self.answers.shape[1])
         assert self.counts is not None
         return int(self.counts[:, 1].max())
 
@@ -332,12 +353,25 @@ class Votes:
     def select(self, members: Sequence[Any] | NDArray[Any]) -> "Votes":
         """The votes of some members, given by name or column position."""
         columns = self.positions(members)
-        assert self.answers is not None
+        check_shape(len(self), len(columns))
+
+        def chosen(table: Any, fill: Any) -> Any:
+            if table is None or self.voters is None:
+                return None if table is None else table[..., columns]
+            place = np.full(self.n_members, -1)
+            place[columns] = range(len(columns))
+            cast = (place[self.voters] >= 0) & (self.answers != ABSENT)
+            result = np.full((len(self), len(columns)), fill, table.dtype)
+            result[np.nonzero(cast)[0], place[self.voters[cast]]] = table[cast]
+            return result
+
         return replace(
             self,
-            answers=self.answers[:, columns],
+            answers=chosen(self.answers, ABSENT),
             members=None if self.members is None else tuple(self.members[c] for c in columns),
-            costs=None if self.costs is None else self.costs[..., columns],
+            costs=chosen(self.costs, np.nan),
+            also_right=chosen(self.also_right, False),
+            voters=None,
         )
 
     def positions(self, members: Sequence[Any] | NDArray[Any]) -> list[int]:

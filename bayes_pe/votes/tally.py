@@ -97,6 +97,8 @@ class Tally:
         The fixed set of answers; empty when there is none.
     spending : (float, int)
         The total cost of the votes whose cost is known, and their number.
+    others : Tally or None
+        Where examples have several right answers: one more example for each further one.
     listed : ndarray of int or None
         Sets `listing`, for a tally that a graph is built from.
 
@@ -119,6 +121,7 @@ class Tally:
     spending: tuple[float, int] = (0.0, 0)
     notes: tuple[Note, ...] = field(default=())
     source: str = ""
+    others: "Tally | None" = None
     listed: NDArray[np.intp] | None = None
 
     @property
@@ -306,6 +309,7 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         spending=(sum(t.spending[0] for t in tallies), sum(t.spending[1] for t in tallies)),
         notes=tuple(dict.fromkeys(note for t in tallies for note in t.notes)),
         source=tallies[0].source,
+        others=merge(others) if (others := [t.others for t in tallies if t.others]) else None,
     )
 
 

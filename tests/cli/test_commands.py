@@ -216,7 +216,7 @@ def test_compare_fails_a_pipeline_unless_the_named_ensemble_is_no_worse(
     assert main(["compare", *files, "--no-worse", name, "--json", "--model", "pe"]) == code
     made = json.loads(capsys.readouterr().out)
     assert made["gate"]["passed"] == (code == 0)
-    assert made["gate"]["probability"] == pytest.approx(code == 0, abs=0.01)
+    assert made["gate"]["probability"] == pytest.approx(float(code == 0), abs=0.01)
     assert main(["compare", *files, "--no-worse", "newer"]) == 2
     assert "--no-worse must be" in capsys.readouterr().err
 
@@ -241,3 +241,21 @@ def test_a_pruning_result_is_saved_shown_again_and_not_taken_for_a_fit(tmp_path,
     assert (main(["prune", saved]), capsys.readouterr().out) == (0, shown)
     assert main(["forecast", saved]) == 2
     assert "is a saved pruning result" in capsys.readouterr().err
+
+
+def test_an_output_is_never_the_redirected_input_or_a_loop_of_links(tmp_path, capsys):
+    file = tmp_path / "in.csv"
+    file.write_text(text := "truth,a,b\n1,1,0\n0,0,0\n")
+    with file.open() as stdin:
+        words = [*COMMAND, "forecast", "-", "--output", str(file)]
+        done = subprocess.run(words, stdin=stdin, capture_output=True, text=True)
+    assert (done.returncode, file.read_text()) == (2, text)
+    (tmp_path / "loop.csv").symlink_to("loop.csv")
+    assert main(["forecast", str(file), "--output", str(tmp_path / "loop.csv")]) == 2
+    assert "loop of links" in capsys.readouterr().err
+
+
+def test_control_characters_do_not_reach_a_page(tmp_path):
+    (tmp_path / "in.csv").write_text("truth,a\x1b[31m,b\n" + "1,1,0\n0,0,0\n" * 5)
+    assert main(["prune", str(tmp_path / "in.csv"), "--output", str(tmp_path / "out.html")]) == 0
+    assert "a\\x1b[31m" in (tmp_path / "out.html").read_text()

@@ -49,8 +49,7 @@ def test_metadata_is_not_taken_for_members(names):
 
 def test_a_column_that_could_be_either_is_never_settled_silently():
     votes = read_votes(wide(truth=TRUTH, smoker=COIN))
-    assert votes.n_members == 5
-    assert "'smoker' is left out" in note(votes, "doubtful_column")
+    assert "'smoker' is read as a member" in note(votes, "doubtful_member")
     votes = read_votes(wide(names=NAMED, truth=TRUTH, smoker=COIN))
     assert "'smoker' is read as a member" in note(votes, "doubtful_member")
     votes = read_votes(wide(RIGHT, NAMED, smoker=COIN))

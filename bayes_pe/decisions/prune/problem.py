@@ -1,7 +1,7 @@
 """A pruning question, checked once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -78,6 +78,8 @@ def pose(
 ) -> Problem:
     """Check the arguments of `bayes_pe.prune`."""
     _check_votes(votes)
+    if votes.voters is not None or votes.also_right is not None:
+        votes = replace(votes.select(range(votes.n_members)), also_right=None)
     budget = None if budget is None else check_amount(budget, "budget")
     prices, price_notes = _prices(votes, costs, needed=budget is not None)
     reachable, size_notes = _sizes(sizes, votes.n_members, prices, budget)
@@ -167,8 +169,9 @@ def _sizes(
         )
     if min(wanted) > most:
         raise InputError(
-            f"budget is {budget:g}, but the cheapest subset of size {min(wanted)} costs "
-            f"{least_cost[min(wanted) - 1]:g}. Raise the budget{' or lower sizes' if most else ''}."
+            f"budget is {budget:,.10g}, but the cheapest subset of size {min(wanted)} costs "
+            f"{least_cost[min(wanted) - 1]:,.10g}. Raise the budget"
+            f"{' or lower sizes' if most else ''}."
         )
     notes = []
     if dropped := sorted(size for size in wanted if size > most):

@@ -42,16 +42,18 @@ class Urn:
 
         Cross-fitted counts mix the folds' `picks`, so their posterior is for the mean over outcomes
         of the search. The chosen subset is one more outcome, and departs from that mean as the
-        picks do from one another. So their variances in p and in ρ are added.
+        picks do from one another. So their variances in p and in log(1 + ψ) are added.
         """
         points = [point_estimate(t) for t in map(Votes.tally, picks) if t.weight[t.n > 0].any()]
         if len(points) < 2:
             return self
-        spread = np.std([(point.p, point.rho) for point in points], axis=0, ddof=1)
+        spread = np.std(
+            [(point.p, np.log1p(min(point.psi, 100))) for point in points], axis=0, ddof=1
+        )
         noise = spread[:, None] * stream(seed, "picks").standard_normal((2, DRAWS))
         p = np.clip(self.p + noise[0], 0, 1)
-        rho = np.minimum(self.psi / (1 + self.psi) + noise[1] * (self.size > 1), 1 - 1e-9)
-        return replace(self, p=p, psi=clip_psi(p, rho / (1 - rho), self.size))
+        psi = np.expm1(np.log1p(self.psi) + noise[1] * (self.size > 1))
+        return replace(self, p=p, psi=clip_psi(p, psi, self.size))
 
     def row(self, ci_prob: float) -> dict[str, float]:
         """The figures for a table, with the strict majority's accuracy by each of the two."""

@@ -42,6 +42,8 @@ def _duplicates(tally: Tally, votes: Votes | None, disagreements: float) -> list
     names = tally.members.names
     # Without the rows, equal sums in a few cells can be chance.
     telling = votes is not None or np.sum((tally.k > 0) & (tally.k < tally.n)) >= 8
+    # In a sparse crowd, members who gave a vote or two have equal sums by chance.
+    telling = telling and 20 * tally.max_votes >= len(names)
     if disagreements < 4 * np.log(len(names)) + 10 or not telling:
         return []
     mixed = np.random.default_rng(0).random(len(tally.cells)) @ tally.members.residuals
@@ -81,7 +83,7 @@ def _families(tally: Tally) -> list[Note]:
 
 def _sequence(votes: Votes) -> list[Note]:
     """If members are made the same way, their order in the table tells nothing about them."""
-    if votes.n_members < 8 or len(votes) < 50:
+    if votes.n_members < 8 or len(votes) < 50 or votes.voters is not None:
         return []
     rows = np.unique(np.linspace(0, len(votes) - 1, _ROWS).astype(int))
     right = votes.right(rows)[:, :_COLUMNS].astype(np.float32)

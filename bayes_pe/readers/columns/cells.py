@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
-from bayes_pe.readers.columns.table import EITHER_MARK, LIKELY_COMMA, Batch, Column, as_objects
+from bayes_pe.readers.columns.paths import as_objects
+from bayes_pe.readers.columns.table import EITHER_MARK, LIKELY_COMMA, Batch, Column
 from bayes_pe.votes.coding import Coded, code_array, code_type, factorize, join, objects
-from bayes_pe.votes.labels import FAILURES, is_number, normalise, quoted, spell
+from bayes_pe.votes.labels import FAILURES, NULLS, is_number, normalise, quoted, spell
 
 NESTED = (list, tuple, dict, np.ndarray)
 
@@ -75,15 +76,13 @@ def code_table(batch: Batch, names: Sequence[str]) -> Coded:
 
 
 def with_points(coded: Coded, decimal: str | None) -> Coded:
-    """Answers with their decimal commas as points. "1,234" might be either, and stays."""
+    """Answers with their decimal commas as points. "1,234" follows the others, or is thousands."""
     if decimal not in _MAY_BE_COMMA:
         return coded
-    texts = [
-        text.replace(",", ".")
-        if _DECIMAL_COMMA.fullmatch(text) and not _EITHER.fullmatch(text)
-        else text
-        for text in coded.texts
-    ]
+    commas = {text for text in coded.texts if _DECIMAL_COMMA.fullmatch(text)}
+    if decimal != "," and all(map(_EITHER.fullmatch, commas)):
+        return coded
+    texts = [text.replace(",", ".") if text in commas else text for text in coded.texts]
     return replace(coded, texts=texts)
 
 
@@ -151,14 +150,16 @@ def check_whole_numbers(values: NDArray[Any], rows: NDArray[Any], name: str, mos
     """Refuse any value that is not a whole number from 0 to `most`."""
     if (bad := np.flatnonzero((values < 0) | (values > most) | (values != np.floor(values)))).size:
         raise InputError(
-            f"Row {rows[bad[0]]} has {values[bad[0]]:g} in column {name!r}, which must hold whole "
-            f"numbers from 0 to {most:,}. Correct it, or choose another column."
+            f"Row {rows[bad[0]]} has {values[bad[0]]:,.15g} in column {name!r}, which must hold "
+            f"whole numbers from 0 to {most:,}. Correct it, or choose another column."
         )
 
 
 def _plain_ids(texts: Any) -> Any:
     # R writes the id 100000 as 1e+05, and macOS stores accents apart from their letters.
-    odd = pc.match_substring_regex(texts, r"^-?\d+[.,]0+$|^\d(\.\d+)?[eE]\+\d\d?$|[０-９\p{Mn}]")
+    odd = pc.match_substring_regex(
+        texts, r"^(NaN|nan|<NA>)$|^-?\d+[.,]0+$|^\d(\.\d+)?[eE]\+\d\d?$|[０-９\p{Mn}]"
+    )
     if not pc.any(odd).as_py():
         return texts
     encoded = texts.filter(odd).dictionary_encode()
@@ -168,7 +169,13 @@ def _plain_ids(texts: Any) -> Any:
 
 def _plain_id(text: str) -> str:
     number = normalise(text.replace(",", "."))
-    return number if is_number(number) else unicodedata.normalize("NFC", text)
+    return (
+        ""
+        if number in NULLS
+        else number
+        if is_number(number)
+        else unicodedata.normalize("NFC", text)
+    )
 
 
 def _is_text(column: Any) -> bool:

@@ -1,9 +1,6 @@
 """The votes inside one cell: a list of answers, pairs or objects, or a mapping."""
 
-import ast
-import json
 import re
-import warnings
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -16,12 +13,10 @@ from numpy.typing import NDArray
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, is_nested
-from bayes_pe.readers.columns.table import Batch, Column, as_objects
+from bayes_pe.readers.columns.paths import as_objects, from_text
+from bayes_pe.readers.columns.table import Batch, Column
 from bayes_pe.votes.coding import objects
 from bayes_pe.votes.labels import quoted
-
-_ITEM = r"'[^'\\]*+'|-?\d[\d.e+-]*+|True|False"
-_PRINTED_ARRAY = re.compile(rf"\[\s*+(?:(?:{_ITEM})\s*+)++\]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +54,7 @@ def holds_lists(batch: Batch, name: str) -> bool:
     if is_nested(batch[name]):
         return True
     cells = [cell for cell in as_objects(batch[name][:50]) if cell is not None and cell != ""]
-    return bool(cells) and all(isinstance(_from_text(cell), NESTED) for cell in cells)
+    return bool(cells) and all(isinstance(from_text(cell), NESTED) for cell in cells)
 
 
 def unpack_cells(batch: Batch, name: str) -> Entries:
@@ -104,7 +99,7 @@ def _is_flat_list(column: Column) -> bool:
 def _as_collection(cell: Any, name: str, row: int) -> Any:
     if isinstance(cell, NESTED):
         return cell
-    if isinstance(parsed := _from_text(cell), NESTED):
+    if isinstance(parsed := from_text(cell), NESTED):
         return parsed
     if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")) and re.search("[, ]", cell):
         raise InputError(
@@ -112,27 +107,6 @@ def _as_collection(cell: Any, name: str, row: int) -> Any:
             'it as JSON, such as ["a", "b"].'
         )
     return () if cell is None or cell != cell or cell == "" else (cell,)
-
-
-def _from_text(cell: Any) -> Any:
-    """The list or mapping that a text spells in JSON or, as pandas saves it, in Python."""
-    if not isinstance(cell, str) or not cell.lstrip().startswith(("[", "{")):
-        return None
-    try:
-        return json.loads(cell, parse_float=str)
-    except (ValueError, RecursionError):
-        pass
-    # NumPy writes no commas, and Python would then join the neighbouring texts into one.
-    if _PRINTED_ARRAY.fullmatch(cell := cell.strip()):
-        return [item.strip("'") for item in re.findall(_ITEM, cell)]
-    if "," not in cell and re.search(r"""['"]\s+['"]""", cell):
-        return None
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            return ast.literal_eval(cell)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return None
 
 
 def _from_objects(flat: list[Any], lengths: NDArray[np.intp], name: str) -> Entries:
@@ -151,8 +125,20 @@ def _from_objects(flat: list[Any], lengths: NDArray[np.intp], name: str) -> Entr
     answer = answer or next((key for key in keys if key in ("text", "content")), mark)
     if answer is None:
         raise InputError(
-            f"The objects in column {name!r} have the keys {quoted(keys)}. Call the answer's "
-            "key 'answer'."
+            f"The objects in column {name!r} have the keys {quoted(keys)}. Give the path to "
+            f"the answer in --answer (answer=), as in '{name}.*.KEY'."
         )
     marks = None if mark == answer else field(mark)
     return Entries(lengths, "objects", field(answer, True), field(cost), marks, field(member))
+
+
+def beside(batch: Batch, name: str, entries: Entries) -> Any:
+    """The entries of a column that has one for each answer."""
+    other = unpack_cells(batch, name)
+    if (differs := np.flatnonzero(other.lengths != entries.lengths)).size:
+        at = differs[0]
+        raise InputError(
+            f"Row {batch.rows[at]} has {entries.lengths[at]} answers, but {other.lengths[at]} "
+            f"values in {name!r}. Correct it, or leave that column out with --ignore (ignore=)."
+        )
+    return other.second if other.form == "mapping" else other.first

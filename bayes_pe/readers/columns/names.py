@@ -32,7 +32,7 @@ _ROLES = {
         r"question|problem|prompt|query|input|text|sentence",
     ),
     "truth": (
-        rf"(?:truth|gold|golden|ground_?truth|gt|true|actual|expected)(?:_?{_ANSWER}s?)?"
+        rf"(?:truth|gold|golden|ground_?truths?|gts?|true|actual|expected)(?:_?{_ANSWER}s?)?"
         rf"|y_(?:true|test|val)|(?:correct|right|reference)_?{_ANSWER}|answer_key|gold_standard",
         r"targets?|reference|y",
         r"labels?|class",
@@ -49,7 +49,7 @@ _ROLES = {
     ),
     "answer": (
         rf"(?:y_)?(?:pred|prediction|predicted|extracted|parsed)(?:_?{_ANSWER})?s?"
-        rf"|(?:model|final)_?{_ANSWER}s?"
+        rf"|(?:model|final|generated)_?{_ANSWER}s?"
         r"|y_?hat|votes?|(?:all|sampled)_answers",
         r"(?:answer|response|output|sample|completion|generation|verdict|judge?ment|guess)s?",
         r"labels?|annotations?|ratings?|choice|class|value|(?:answer|vote|label)_counts|counts",
@@ -82,8 +82,11 @@ _ABOUT = _any(
     "agreement choices options tags messages explanation rationale temperature"
 )
 _POOLED = _any("majority plurality consensus ensemble aggregated? maj")
-_METADATA = re.compile(rf"(?:is|has|n|num)_(?!correct|right).*|(?:.*_)?{_ABOUT}|{_POOLED}(?:_\D*)?")
-_SAYS_MARK = re.compile(r"(?:^|_)(?:corrects?|right)(?:_|$|\d)")
+_SIZES = _any("width height")
+_METADATA = re.compile(
+    rf"(?:is|has|n|num)_(?!correct|right).*|(?:.*_)?{_ABOUT}|{_POOLED}(?:_\D*)?|{_SIZES}"
+)
+_SAYS_MARK = re.compile(r"(?:^|_)(?:corrects?|right|scored|graded)(?:_|$|\d)")
 #: The name of a column that was given none.
 UNNAMED = re.compile(r"column\d+")
 
@@ -91,7 +94,7 @@ UNNAMED = re.compile(r"column\d+")
 @lru_cache(maxsize=2 * MAX_MEMBERS)
 def key(name: str) -> str:
     """A name without its case and punctuation: "Gold Label" and "goldLabel" are "gold_label"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name[:200])
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=Id$)", "_", name[:200])
     return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -15,11 +15,13 @@ from bayes_pe.votes.scheme import Reading
 
 _CHOICES = {
     "layout": ("wide", "long", "lists", "counts", "histogram", "members"),
-    "cells": ("answers", "marks", "counts"),
+    "cells": ("answers", "marks", "counts", "probabilities"),
     "container": ("csv", "json"),
     "decimal": (".", ","),
 }
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_FLAGS = {"groups": "group", "weights": "weight", "clusters": "cluster", "ids": "id"}
+_FLAGS |= {"costs": "cost-column", "member": "member-column", "quotes": "no-quotes"}
 _ONE_COLUMN = ("answer", "mark", "count", "frequency", "groups", "weights", "clusters", "costs")
 
 
@@ -54,6 +56,15 @@ class Options:
     header: int | None = None
     quotes: bool | None = None
     sheet: str | None = None
+
+
+def flag(name: str) -> str:
+    """An option as messages name it."""
+    return f"--{_FLAGS.get(name, name.replace('_', '-'))} ({name}=)"
+
+
+def refuse(name: str, why: str) -> NoReturn:
+    raise InputError(f"{flag(name)} has no use here, because {why}. Leave it out.")
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:

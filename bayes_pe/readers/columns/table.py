@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
-from bayes_pe.votes.coding import objects
+from bayes_pe.readers.columns.paths import as_objects, follow
 
 #: An Arrow array, or a NumPy array of Python objects where the cells differ in type.
 Column = Any
@@ -62,8 +62,10 @@ class Batch:
         return len(self.rows)
 
     def __getitem__(self, name: str) -> Column:
-        """A column; one that these rows lack is empty."""
-        return self.columns[name] if name in self.columns else pa.nulls(len(self), pa.string())
+        """A column, or the one at a dotted path; one that these rows lack is empty."""
+        if (found := self.columns.get(name)) is None and "." in name:
+            found = follow(self.columns, name)
+        return pa.nulls(len(self), pa.string()) if found is None else found
 
     def take(self, rows: NDArray[Any]) -> "Batch":
         """The rows at some positions."""
@@ -96,6 +98,8 @@ class Table:
         What reading has found so far, by code.
     remarks : list of str
         Guesses about the container, for the line that says what was read.
+    partitions : tuple of str
+        Columns that come from the folders' names, and so hold no votes.
     """
 
     name: str
@@ -103,6 +107,7 @@ class Table:
     growing: bool = False
     notes: dict[str, Note] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+    partitions: tuple[str, ...] = ()
     _only: Batch | None = None
 
     def batches(self, wanted: Collection[str] | None = None) -> Generator[Batch, None, None]:
@@ -142,15 +147,6 @@ def concat(batches: Sequence[Batch]) -> Batch:
         rows=np.concatenate([batch.rows for batch in batches]),
         places=np.concatenate(places) if places else None,
     )
-
-
-def as_objects(column: Column) -> NDArray[Any]:
-    """A column's cells as Python objects."""
-    if isinstance(column, np.ndarray):
-        return column
-    if pa.types.is_map(column.type):
-        return objects([cell if cell is None else dict(cell) for cell in column.to_pylist()])
-    return objects(column.to_pylist())
 
 
 def constant(text: str, rows: int) -> Column:

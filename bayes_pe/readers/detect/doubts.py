@@ -54,7 +54,7 @@ def settle_cells(
 
 def doubt_members(
     plan: Plan, evidence: Evidence, found: Mask, graded: bool, eligible: Mask
-) -> tuple[Plan, Mask]:
+) -> Plan:
     """Report each column whose name and values disagree on whether it is a member."""
     columns = evidence.columns
     stems = [names.stem(name) for name in columns]
@@ -69,7 +69,7 @@ def doubt_members(
         )
     scores = evidence.correlation(found) if graded else evidence.agreement
     unrelated = alone & (scores < 2) & (np.median(scores[found]) > 3)
-    dropped, kept = odd & unrelated, (odd | unrelated) & ~(odd & unrelated)
+    dropped, kept = np.zeros_like(found), odd | unrelated
     if graded:
         dropped |= ~found & ~eligible & (evidence.correlation(evidence.mark_like) > 3)
     else:
@@ -78,6 +78,15 @@ def doubt_members(
         near |= open_ended & (evidence.filled > 0) & (max(sizes.values()) == 1)
         near = np.where(eligible, near, evidence.agreement > 3)
         dropped |= ~found & near & ~mask(columns, names.says_mark)
+        size = len(evidence.true_keys)
+        codes = evidence.share_in(set(map(str, range(size + 1)))) == 1
+        worded = not open_ended and not any(map(is_number, evidence.true_keys))
+        if (codes := codes & eligible & ~found & worded & ~dropped).any():
+            message = (
+                f"{quoted(compress(columns, codes))} is left out: it holds codes, not labels, as R "
+                "writes a factor. If it is a member, save its labels; if not, --ignore it."
+            )
+            plan = plan.noting(Note("coded_column", message))
     if kept.any():
         message = (
             f"{quoted(compress(columns, kept))} is read as a member, but is unlike the others. If "
@@ -91,27 +100,19 @@ def doubt_members(
             "(ignore=) ends this warning."
         )
         plan = plan.noting(Note("doubtful_column", message))
-    return plan, found & ~dropped
+    return plan
 
 
-def check_votes(plan: Plan, evidence: Evidence, found: Mask) -> Plan:
+def check_votes(plan: Plan, evidence: Evidence, found: Mask) -> None:
     """Catch a table of features or scores, which has a truth and many columns too."""
     if np.median(evidence.filled[found]) < 50 or len(evidence.true_keys) < 2:
-        return plan
+        return
     fractions = {key for key in evidence.keys if "." in key and is_number(key)} - evidence.true_keys
     numeric = found & (evidence.share_in(fractions) > 0.05)
     unsaid = plan.options.reading.open_ended is None and plan.options.cells is None
     if unsaid and len(evidence.true_keys) <= 20 and 2 * numeric.sum() > found.sum():
         raise InputError(
             f"{quoted(compress(evidence.columns, numeric))} look like probabilities or features, "
-            "not answers. Give each member's predicted class. If they are answers, use "
-            "--open-ended (open_ended=True)."
+            "not answers. If each is the probability of the second of two classes, give --cells "
+            "probabilities. If they are answers, use --open-ended (open_ended=True)."
         )
-    # The bar rises with the rows, so that it stays a point or two above chance.
-    if np.median(evidence.agreement[found] - np.sqrt(evidence.filled[found]) / 30) > 0.5:
-        return plan
-    message = (
-        "Most members are right no more often than by chance. Check that the columns are votes, "
-        "and that they line up with the truth and use its labels."
-    )
-    return plan.noting(Note("chance_level", message))

@@ -68,11 +68,11 @@ class Evidence:
         hits = ((self.cells == self.truth[:, None]) & (self.cells >= 0)).sum(axis=0)
         few = self.filled < 20
         found = (self.agreement > 3) | (few & (4 * hits >= np.maximum(self.filled, 1)))
-        # Among hundreds of numbered classes, any column of small numbers holds only classes.
-        telling = few | (len(self.true_keys) <= 20)
-        found |= telling & (self.share_in(known) >= 0.5)
+        found |= self.share_in(known) >= 0.5
         known |= self.keys_in(found & trusted)
-        return np.asarray(found | (telling & (self.share_in(known) >= 0.5)))
+        # A weak member must not be lost for being weak, so its vocabulary is enough.
+        open_ended = 2 * len(self.true_keys) > (self.truth >= 0).sum()
+        return np.asarray(found | (self.share_in(known) >= (0.1 if open_ended else 0.5)))
 
     def convincing(self, columns: Mask) -> Mask:
         """Those of `columns` that follow the truth; all of them if the sample cannot tell."""
@@ -81,7 +81,8 @@ class Evidence:
 
     @cached_property
     def mark_like(self) -> Mask:
-        return self.share_in(MARKS) >= 0.8
+        signed = self.share_in({"-1", "1"}) == 1
+        return np.asarray((self.share_in(MARKS) >= 0.8) | signed)
 
     def marks(self, columns: Mask) -> NDArray[np.float32]:
         """Some columns as 1 for right and 0 for wrong, NaN where they say neither."""
@@ -113,7 +114,7 @@ def mask(columns: Sequence[str], test: Callable[[str], bool]) -> Mask:
 
 def gather(plan: Plan, sample: Batch, columns: Sequence[str]) -> Evidence:
     """The evidence in those of `columns` that hold single values."""
-    flat = [name for name in columns if not is_nested(sample[name])]
+    flat = [name for name in columns if plan.options.columns or not is_nested(sample[name])]
     reading = plan.options.reading
     position: dict[str, int] = {}
     truth = plan.truths(sample)

@@ -5,34 +5,31 @@ from itertools import compress
 
 import pandas as pd
 
+from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import distinct, is_nested
-from bayes_pe.readers.columns.options import Options
+from bayes_pe.readers.columns.cells import distinct, id_texts, is_nested
+from bayes_pe.readers.columns.entries import holds_lists
+from bayes_pe.readers.columns.options import Options, flag
 from bayes_pe.readers.columns.table import Batch, Table
+from bayes_pe.readers.detect.believe import believe_plan
 from bayes_pe.readers.detect.counts import looks_counted, plan_counts
 from bayes_pe.readers.detect.lists import answer_columns, list_column, plan_lists
 from bayes_pe.readers.detect.long import example_columns, plan_long
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.readers.detect.truth import AnswerKey, read_key, truth_column
+from bayes_pe.readers.detect.truth import OR, AnswerKey, read_key, truth_column
 from bayes_pe.readers.detect.wide import plan_wide, survey
+from bayes_pe.votes.labels import NULLS, label_order, normalise, quoted
 
-_FLAGS = {
-    "answer": "--answer",
-    "mark": "--mark",
-    "count": "--count",
-    "frequency": "--frequency",
-    "groups": "--group",
-    "weights": "--weight",
-    "clusters": "--cluster",
-}
+_ROLES = ("answer", "mark", "count", "frequency", "groups", "weights", "clusters")
 
 
 def make_plan(sample: Batch, options: Options, truth: Table | None) -> Plan:
     """Give each column its role. `truth` is the second table, if the truth is not a column."""
     everything = list(sample.columns)
     unwanted = set(names.find_all(everything, options.ignore, "--ignore (ignore=)"))
-    sample = sample.only([name for name in everything if name not in unwanted])
+    sample = sample.only([c for c in everything if unwanted.isdisjoint([c, c.partition(".")[0]])])
+    options = _of_objects(sample, options)
     key = None if truth is None else read_key(truth, list(sample.columns), options.ids)
     plan = _lay_out(_shared_roles(sample, options, key), sample)
     if plan.layout == "long" and key and key.ids is None and isinstance(options.truth, pd.Series):
@@ -44,15 +41,53 @@ def make_plan(sample: Batch, options: Options, truth: Table | None) -> Plan:
             "their orders differ, give both such a column and name it in --id (ids=)."
         )
         plan = plan.noting(Note("paired_by_position", message))
-    return replace(plan, ignored=tuple(plan.free(everything)))
+    truths = plan.truths(sample, every=True) if not plan.by_position else None
+    plan = replace(plan, aliased=any(OR in text for text in truths.texts) if truths else False)
+    believe_plan(plan, sample)
+    used = {name.partition(".")[0] for name in plan.columns if name.partition(".")[0] in everything}
+    ignored = [c for c in plan.free(everything) if c not in used and not _is_field(sample, c)]
+    return replace(plan, ignored=tuple(ignored))
+
+
+def _is_field(sample: Batch, name: str) -> bool:
+    """Whether a column was taken out of another's objects."""
+    return "." in name and name.partition(".")[0] in sample.columns
+
+
+def _of_objects(sample: Batch, options: Options) -> Options:
+    """Where each member has an object with the same fields, the options that read those."""
+    if options.columns or options.answer or options.mark or options.layout:
+        return options
+    by_field: dict[str, list[str]] = {}
+    for name in sample.columns:
+        if _is_field(sample, name) and not is_nested(sample[name]):
+            by_field.setdefault(name.rpartition(".")[2], []).append(name)
+    shared = [field for field, columns in by_field.items() if len(columns) > 1]
+    marks = [field for field in shared if names.says_mark(field)][:1]
+    answers = names.named(shared, "answer") or [
+        f for f in shared if f in ("solution", "text") and marks
+    ]
+    if not answers:
+        return (
+            replace(options, columns=tuple(by_field[marks[0]]), cells="marks") if marks else options
+        )
+    return replace(
+        options, columns=tuple(by_field[answers[0]]), mark=f"*.{marks[0]}" if marks else None
+    )
 
 
 def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Plan:
     columns = list(sample.columns)
     plan = Plan(options, key=key, out_of=options.out_of)
-    for keyword, flag in _FLAGS.items():
-        if (name := getattr(options, keyword)) is not None:
-            plan = replace(plan, **{keyword: names.find(columns, name, f"{flag} ({keyword}=)")})  # type: ignore[arg-type]
+    if options.columns and options.mark:
+        # A path with * is a column of all the marks too, and here each one's own is wanted.
+        flat = [name for name in columns if "*" not in name]
+        plan = replace(plan, marks=tuple(names.find_all(flat, [options.mark], flag("mark"))))
+    for keyword in _ROLES:
+        if (name := getattr(options, keyword)) is not None and not (
+            keyword == "mark" and plan.marks
+        ):
+            plan = replace(plan, **{keyword: names.find(columns, name, flag(keyword))})  # type: ignore[arg-type]
     ids = tuple(names.find(columns, name, "--id (ids=)") for name in options.ids)
     member = [names.find(columns, name, "--member-column (member=)") for name in options.member]
     plan = replace(plan, ids=ids, member=tuple(member))
@@ -68,8 +103,26 @@ def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Pla
         plan = replace(plan, truth=truth_column(sample, free))
     if not ids:
         free = [name for name in columns if name not in listed and name != plan.truth]
-        plan = replace(plan, ids=(key.shared if key else ()) or _id_column(sample, free))
-    return plan
+        shared = key.shared if key else ()
+        if key and key.ids is not None and all(map(names.UNNAMED.fullmatch, free)):
+            # With no headers, equal names mean nothing, and the key's ids show which column it is.
+            held = {c: len(key.ids.intersection(id_texts(sample, [c]).to_pylist())) for c in free}
+            shared = (max(held, key=held.__getitem__),)
+            plan = replace(plan, key=replace(key, shared=shared))
+        plan = replace(plan, ids=shared or _id_column(sample, free))
+    return _with_sides(plan, sample) if options.cells == "probabilities" else plan
+
+
+def _with_sides(plan: Plan, sample: Batch) -> Plan:
+    truth = plan.truths(sample)
+    given = plan.options.reading.classes or sorted(truth.texts if truth else (), key=label_order)
+    sides = {key: text for text in given if (key := normalise(text)) not in {"", *NULLS}}
+    if len(sides) != 2:
+        raise InputError(
+            f"Probabilities in cells need two classes, and the truth has {quoted(sides) or 'none'}"
+            ". Name it in --truth (truth=), and both classes in --classes, the probable one second."
+        )
+    return replace(plan, sides=tuple(sides.values()))
 
 
 def _id_column(sample: Batch, free: list[str]) -> tuple[str, ...]:
@@ -89,7 +142,7 @@ def _lay_out(plan: Plan, sample: Batch) -> Plan:
         return plan_counts(plan, sample)
     if layout == "wide" or (layout is None and options.columns and options.cells != "counts"):
         return plan_wide(plan, sample)
-    if layout != "long" and not plan.member:
+    if layout != "long" and all(holds_lists(sample, name) for name in plan.member):
         column = list_column(plan, sample)
         if column or layout == "lists" or options.cells == "counts" or answer_columns(plan, sample):
             return plan_lists(plan, sample, column)
@@ -113,9 +166,12 @@ def _by_rows(plan: Plan, sample: Batch) -> Plan:
     voted = answered or bool(names.named(rest, "mark"))
     named_member = bool(ids and voted and names.named(rest, "member"))
     if (given := plan.answer or plan.mark) is not None and not (repeated or named_member):
-        cells = options.cells or ("answers" if plan.answer else "marks")
+        marks = (plan.mark,) if plan.answer and plan.mark else ()
+        cells = options.cells or (None if marks else "answers" if plan.answer else "marks")
         options = replace(options, columns=(given,), cells=cells)
-        return plan_wide(replace(plan, options=options, answer=None, mark=None), sample)
+        return plan_wide(
+            replace(plan, options=options, answer=None, mark=None, marks=marks), sample
+        )
     if given is not None or (repeated and named_member and answered):
         return plan_long(plan, sample, likely)
     if not several and looks_counted(plan, sample):

@@ -10,22 +10,27 @@ from numpy.typing import NDArray
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_column, is_nested, parse_numbers
-from bayes_pe.readers.columns.entries import Entries, holds_lists, unpack_cells
+from bayes_pe.readers.columns.entries import Entries, beside, holds_lists, unpack_cells
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.labels import is_number, normalise, quoted
 
+#: Objects whose fields describe the example.
+_DETAILS = ("doc", "metadata", "meta", "info")
+
 
 def list_column(plan: Plan, sample: Batch) -> str | None:
     """The column whose cells hold the votes, if there is one."""
     if plan.answer is not None:
         return plan.answer if holds_lists(sample, plan.answer) else None
-    free = plan.free(sample.columns)
+    free = [c for c in plan.free(sample.columns) if not str(plan.truth).startswith(f"{c}.")]
     by_name = [name for name in names.named(free, "answer") if holds_lists(sample, name)]
+    by_name = [c for c in by_name if (e := _tried(sample, c)) is None or e.lengths.any()] or by_name
     others = [c for c in free if is_nested(sample[c]) and not names.is_metadata(c)]
     others = [name for name in others if not names.has_role(name) and not names.says_mark(name)]
+    others = [name for name in others if name not in _DETAILS and "." not in name]
     hits = {name: _share_right(plan, sample, name) for name in by_name + others}
     if not (right := [name for name in hits if hits[name] > max(hits.values()) / 2]):
         marks = [plan.mark] if plan.mark else _mark_names(free) + others * (not plan.has_truth)
@@ -70,17 +75,23 @@ def plan_lists(plan: Plan, sample: Batch, column: str | None) -> Plan:
         return replace(plan, members=counted, tallied=True)
     plan = replace(plan, answer=column, mark=None if plan.mark == column else plan.mark)
     entries, cells = unpack_cells(sample, column), plan.options.cells
-    plan = replace(plan, tallied=_is_tallied(plan, sample, entries))
+    tallied = _is_tallied(plan, sample, entries)
+    named = bool(plan.member) or entries.form == "mapping" or entries.members is not None
+    plan = replace(
+        plan, tallied=tallied, named=named and not tallied and not plan.options.anonymous
+    )
+    plan = replace(plan, priced=has_costs(plan, entries))
     free = plan.free(sample.columns)
     if not plan.tallied and entries.form != "mapping":
-        beside = [*_mark_names(free), *names.named(free, "cost")]
-        beside = [name for name in beside if _is_parallel(sample, name, entries)]
-        marks = [name for name in _mark_names(beside) if _holds_marks(sample, name)]
-        costs = plan.costs or tuple(names.named(beside, "cost")[:1])
+        near = [*_mark_names(free), *names.named(free, "cost")]
+        near = [name for name in near if _is_parallel(sample, name, entries)]
+        marks = [name for name in _mark_names(near) if _holds_marks(sample, name)]
+        costs = plan.costs or tuple(names.named(near, "cost")[:1])
         plan = replace(plan, mark=plan.mark or next(iter(marks), None), costs=costs)
     answers = plan.answers(answers_in(plan, entries), sample)
     if (plan.mark or entries.marks is not None) and not (cells == "answers" and plan.has_truth):
-        whole = are_responses(answers) and not callable(plan.options.reading.normalise)
+        given = code_column(beside(sample, plan.mark, entries) if plan.mark else entries.marks)
+        whole = are_responses(plan, sample, answers, given)
         plan = replace(plan, marked=True, graded=whole or cells == "marks")
         return plan.noting(responses_note(column)) if whole and cells is None else plan
     says_mark = bool(_mark_names([column])) or plan.options.mark is not None
@@ -102,6 +113,11 @@ def _mark_names(columns: list[str]) -> list[str]:
 
 def _is_described(name: str) -> bool:
     return names.is_metadata(name) or (len(name) > 1 and names.has_role(name))
+
+
+def has_costs(plan: Plan, entries: Entries) -> bool:
+    """Whether the entries carry their own costs."""
+    return entries.second is not None and entries.form != "mapping" and not plan.tallied
 
 
 def answers_in(plan: Plan, entries: Entries) -> Coded:
@@ -154,7 +170,8 @@ def _share_right(plan: Plan, sample: Batch, name: str) -> float:
 
 def _is_tallied(plan: Plan, sample: Batch, entries: Entries) -> bool:
     """Whether the number beside each answer counts its votes."""
-    if entries.form not in ("mapping", "pairs") or plan.options.cells is not None:
+    by_path = "*" in str(plan.answer)
+    if entries.form not in ("mapping", "pairs") or plan.options.cells is not None or by_path:
         return plan.options.cells == "counts"
     if is_nested(entries.second) or is_nested(entries.first):
         return False

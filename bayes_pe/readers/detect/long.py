@@ -36,7 +36,7 @@ def _leading_id(plan: Plan, sample: Batch, flat: list[str]) -> list[str]:
     many = (
         max(20, 2 * distinct(sample, [plan.truth])) <= distinct(sample, flat[:1]) <= len(sample) / 2
     )
-    return flat[:1] if many and not _varies(sample, flat[:1], plan.truth) else []
+    return flat[:1] if many and not varies(sample, flat[:1], plan.truth) else []
 
 
 def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
@@ -57,14 +57,15 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
     ]
     if marks or len(answers) > 1:
         answers = [name for name in answers if names.rank(name, "repeat") is None]
-    varying = [name for name in answers if _varies(sample, plan.ids, name)]
+    varying = [name for name in answers if varies(sample, plan.ids, name)]
     answers = varying or [c for c in answers if not (marks and names.rank(c, "truth") is not None)]
     plan = replace(plan, answer=plan.answer or next(iter(answers), None))
     if guessed:
-        truth = truth_column(sample, plan.free(free))
+        # The truth may be one of the columns that tell examples apart.
+        truth = truth_column(sample, [*plan.free(free), *plan.ids[1:]])
         if truth is None and varying and plan.mark is None:
             # "correct" may hold the right answer, and then it is the same for a whole example.
-            steady = [c for c in names.named(free, "mark") if not _varies(sample, plan.ids, c)]
+            steady = [c for c in names.named(free, "mark") if not varies(sample, plan.ids, c)]
             own = set(map(normalise, code_named(sample, varying[0]).texts))
             steady = [c for c in steady if own & set(map(normalise, code_named(sample, c).texts))]
             truth = next(iter(steady), None)
@@ -75,7 +76,7 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
     return _settle_cells(plan, sample)
 
 
-def _varies(sample: Batch, ids: Sequence[str], name: str) -> bool:
+def varies(sample: Batch, ids: Sequence[str], name: str) -> bool:
     """Whether a column has several values within one example."""
     coded = code_named(sample, name)
     keys = np.array([normalise(text) for text in coded.texts], dtype=object)[coded.codes]
@@ -111,7 +112,7 @@ def _settle_cells(plan: Plan, sample: Batch) -> Plan:
     if plan.mark is not None and not (cells == "answers" and plan.has_truth):
         if cells == "marks":
             return replace(plan, answer=None, graded=True)
-        if are_responses(answers) and not callable(plan.options.reading.normalise):
+        if are_responses(plan, sample, answers, code_named(sample, plan.mark)):
             return replace(plan, answer=None, graded=True).noting(responses_note(plan.answer))
         return replace(plan, marked=True)
     if cells == "marks":

@@ -4,6 +4,8 @@ import numpy as np
 
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
+from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.labels import FAILURES, MARKS, normalise, quoted
 
@@ -14,7 +16,7 @@ _RESPONSE = 80
 def are_marks(coded: Coded) -> bool:
     """Whether a column says right or wrong, and nothing else."""
     keys = set(map(normalise, coded.texts)) - FAILURES - {""}
-    return bool(keys) and keys <= MARKS.keys()
+    return bool(keys) and (keys <= MARKS.keys() or keys == {"-1", "1"})
 
 
 def check_not_marks(answers: Coded, truth: Coded | None, column: str) -> None:
@@ -29,10 +31,21 @@ def check_not_marks(answers: Coded, truth: Coded | None, column: str) -> None:
         )
 
 
-def are_responses(answers: Coded) -> bool:
-    """Whether these are whole responses, of which no two wrong ones would ever agree."""
+def are_responses(plan: Plan, sample: Batch, answers: Coded, marks: Coded) -> bool:
+    """Whether wrong answers are whole responses, of which no two would ever agree.
+
+    The marks merge the right ones, so a plurality of these would be flattered.
+    """
     lengths = np.array([*map(len, answers.texts), 0, 0])[answers.codes]
-    return bool(lengths.any() and np.median(lengths[lengths > 0]) > _RESPONSE)
+    if callable(plan.options.reading.normalise) or not lengths.any():
+        return False
+    words = np.array([*(len(text.split()) for text in answers.texts), 0, 0])[answers.codes]
+    right = np.array([MARKS.get(normalise(text), False) for text in marks.texts])[marks.codes]
+    of_right, of_wrong = (np.median(words[r & (words > 0)].tolist() or 0) for r in (right, ~right))
+    truths = set(map(normalise, truth.texts)) if (truth := plan.truths(sample)) else set()
+    stated = np.array([normalise(text) in truths for text in answers.texts])[answers.codes[right]]
+    alike = 2 * of_right > of_wrong and 2 * stated.sum() > len(stated)
+    return bool(np.median(lengths[lengths > 0]) > _RESPONSE or (of_wrong >= 4 and not alike))
 
 
 def responses_note(column: str) -> Note:

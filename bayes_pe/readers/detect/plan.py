@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import id_texts, with_points
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.truth import AnswerKey, code_truth
+from bayes_pe.readers.detect.truth import OR, AnswerKey, code_truth
 from bayes_pe.votes.coding import Coded
+from bayes_pe.votes.labels import FAILURES, is_number, normalise, quoted
 from bayes_pe.votes.scheme import Reading
 
 
@@ -26,12 +28,22 @@ class Plan:
         The columns that say who cast each vote of a long table.
     costs : tuple of str
         One column, or one for each member of a wide table.
+    marks : tuple of str
+        One for each member of a wide table.
+    sides : tuple of str
+        The two classes, where cells are the second one's probability.
+    named, priced : bool
+        The lists in the cells say who cast each vote, and what it cost.
     graded : bool
         The votes are read only as right or wrong.
     marked : bool
         The answers come with marks, which decide what is right.
     tallied : bool
         Each answer comes with the number of votes for it.
+    joined : bool
+        The rows come from a file for each member.
+    aliased : bool
+        Some examples have several right answers, so there is no fixed set of classes.
     """
 
     options: Options
@@ -45,6 +57,8 @@ class Plan:
     costs: tuple[str, ...] = ()
     members: tuple[str, ...] = ()
     member: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()
+    sides: tuple[str, ...] = ()
     answer: str | None = None
     mark: str | None = None
     count: str | None = None
@@ -53,6 +67,10 @@ class Plan:
     graded: bool = False
     marked: bool = False
     tallied: bool = False
+    named: bool = False
+    aliased: bool = False
+    joined: bool = False
+    priced: bool = False
     ignored: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
 
@@ -61,7 +79,7 @@ class Plan:
         """The columns that are read."""
         single = self.truth, self.groups, self.weights, self.clusters, self.answer, self.mark
         counts = self.count, self.out_of, self.frequency
-        used = *self.ids, *single, *counts, *self.costs, *self.member
+        used = *self.ids, *single, *counts, *self.costs, *self.member, *self.marks
         used += self.members if self.layout != "long" else ()
         return list(dict.fromkeys(name for name in used if isinstance(name, str)))
 
@@ -82,7 +100,7 @@ class Plan:
             reading = replace(reading, missing="abstain")
         if self.graded:
             return replace(reading, open_ended=reading.open_ended if self.has_truth else False)
-        if self.marked and not self.has_truth:
+        if self.aliased or (self.marked and not self.has_truth):
             reading = replace(reading, open_ended=True, classes=None)
         if self.marked and callable(reading.normalise):
             classes = reading.classes and list(map(reading.key, reading.classes))
@@ -100,10 +118,24 @@ class Plan:
 
     def answers(self, coded: Coded, batch: Batch) -> Coded:
         """Cells as final answers."""
-        return self._final(with_points(coded, batch.decimal), unmatched="[invalid]")
+        coded = self._final(with_points(coded, batch.decimal), unmatched="[invalid]")
+        return replace(coded, texts=list(map(self._side, coded.texts))) if self.sides else coded
 
-    def truths(self, batch: Batch, ids: Any = None) -> Coded | None:
-        """The truth of each row."""
+    def truths(self, batch: Batch, ids: Any = None, every: bool = False) -> Coded | None:
+        """The truth of each row: its first right answer, or `every` one with `OR` between."""
+        truth = self._truths(batch, ids)
+        if truth is None or (every and not self.graded):
+            return truth
+        return replace(truth, texts=[text.partition(OR)[0] for text in truth.texts])
+
+    def _side(self, text: str) -> str:
+        if (key := normalise(re.sub(r"^\.", "0.", text))) in FAILURES or not key:
+            return ""
+        if not (is_number(key := re.sub(r"^\d.*e-\d{3}$", "0", key)) and 0 <= float(key) <= 1):
+            raise InputError(f"{quoted([text])} is not a probability. Give numbers from 0 to 1.")
+        return self.sides[float(key) > 0.5]
+
+    def _truths(self, batch: Batch, ids: Any) -> Coded | None:
         if self.key is not None:
             ids = id_texts(batch, self.ids) if ids is None and self.ids else ids
             return self._final(self.key.look_up(batch, ids))

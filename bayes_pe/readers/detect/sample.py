@@ -1,13 +1,17 @@
 """The rows from which a table's layout is guessed."""
 
 from contextlib import closing
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
+from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_column, is_nested
+from bayes_pe.readers.columns.options import Options
+from bayes_pe.readers.columns.paths import as_objects, follow, paths_in
 from bayes_pe.readers.columns.table import Batch, Table, concat
 
 _ROWS, _CELLS = 2000, 2_000_000
@@ -15,7 +19,7 @@ _TELLING_ROWS = 200
 _BATCHES = 16
 
 
-def sample_of(table: Table) -> Batch:
+def sample_of(table: Table, options: Options) -> Batch:
     """Rows from the start of a table, and later rows where those say too little.
 
     A sorted or sparse table has columns that are constant or empty at first, so rows in which such
@@ -45,7 +49,25 @@ def sample_of(table: Table) -> Batch:
             known.update(batch.columns)
             if (rows := _changes(batch, unvaried)).size:
                 parts.append(batch.take(rows))
-    return concat(parts)
+    sample = concat(parts)
+    named = [getattr(options, field.name) for field in fields(options)]
+    named = [*options.ids, *options.member, *(name for name in named if isinstance(name, str))]
+    hidden = set(table.partitions) - {names.match(table.partitions, name) for name in named}
+    sample = _flattened(sample, named, [*options.columns, options.mark or ""])
+    # What the folders' names say may still be the id, the member or the truth.
+    return sample.only([c for c in sample.columns if c not in hidden or names.has_role(c)])
+
+
+def _flattened(sample: Batch, named: list[str], patterns: list[str]) -> Batch:
+    """With a column for each field of its objects, and for each path that the options name."""
+    nested = {name: as_objects(c) for name, c in sample.columns.items() if is_nested(c)}
+    paths = [path for name, cells in nested.items() for path in paths_in(name, cells)]
+    for root, *steps in (pattern.split(".") for pattern in patterns if "." in pattern):
+        for name in nested if root == "*" else {root} & sample.columns.keys():
+            paths += paths_in(name, as_objects(sample[name]), steps)
+    paths = [path for path in (*paths, *named) if "." in path and path not in sample.columns]
+    found = {path: follow(sample.columns, path) for path in dict.fromkeys(paths)}
+    return sample.adding({path: column for path, column in found.items() if column is not None})
 
 
 def _size(batch: Batch) -> int:

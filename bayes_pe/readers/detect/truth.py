@@ -10,9 +10,13 @@ import pandas as pd
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, code_named, id_texts, is_nested, with_points
-from bayes_pe.readers.columns.table import Batch, Table, as_objects, concat, naming
-from bayes_pe.votes.coding import Coded, code_type
-from bayes_pe.votes.labels import counted, normalise, quoted
+from bayes_pe.readers.columns.paths import as_objects
+from bayes_pe.readers.columns.table import Batch, Table, concat, naming
+from bayes_pe.votes.coding import Coded, code_array, code_type, objects
+from bayes_pe.votes.labels import counted, normalise, quoted, spell
+
+#: Stands between the right answers of an example that has several.
+OR = "\x1f"
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +94,13 @@ def truth_column(sample: Batch, columns: Sequence[str]) -> str | None:
     found = [
         name
         for name in names.named(columns, "truth")
-        if not (lettered and len(name) == 1) and not _holds_lists(sample, name)
+        if not (lettered and len(name) == 1)
+        and not _holds(sample, name, dict)
+        and not (names.rank(name, "truth") and _holds(sample, name, NESTED))
     ]
+    fields = [c for c in columns if "." in c and names.rank(c.rpartition(".")[2], "truth") == 0]
+    if not found and len(fields) == 1 and not is_nested(sample[fields[0]]):
+        return fields[0]
     best = [name for name in found if names.rank(name, "truth") == names.rank(found[0], "truth")]
     if len({tuple(map(normalise, code_truth(sample, name).values())) for name in best}) > 1:
         raise InputError(f"{quoted(best)} may each be the truth. Name one in --truth (truth=).")
@@ -99,18 +108,22 @@ def truth_column(sample: Batch, columns: Sequence[str]) -> str | None:
 
 
 def code_truth(batch: Batch, name: str) -> Coded:
-    """A column of true answers."""
-    if _holds_lists(batch, name):
+    """A column of true answers, or of lists of them."""
+    if _holds(batch, name, dict):
         raise InputError(
-            f"The truth in column {name!r} holds a list or a mapping. Give one right answer for "
-            "each example, or mark each vote right or wrong and name that in --mark (mark=)."
+            f"The truth in column {name!r} holds objects. Give the path of their field in --truth "
+            f"(truth=), as in {name}.answer."
         )
-    return code_named(batch, name)
+    if not _holds(batch, name, NESTED):
+        return code_named(batch, name)
+    cells = (c if isinstance(c, NESTED) else [c] for c in as_objects(batch[name]))
+    return code_array(objects([OR.join(filter(None, map(spell, cell))) for cell in cells]))
 
 
-def _holds_lists(batch: Batch, name: str) -> bool:
+def _holds(batch: Batch, name: str, kind: Any) -> bool:
+    """Whether any cell is an object, or of this kind with several entries."""
     return is_nested(batch[name]) and any(
-        isinstance(cell, dict) or (isinstance(cell, NESTED) and len(cell) > 1)
+        isinstance(cell, dict) or (isinstance(cell, kind) and len(cell) > 1)
         for cell in as_objects(batch[name])
     )
 

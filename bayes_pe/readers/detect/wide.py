@@ -1,5 +1,6 @@
 """Tables with a row for each example and a column for each member."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from itertools import compress
@@ -8,10 +9,11 @@ import numpy as np
 
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import code_named, is_nested
+from bayes_pe.readers.columns.cells import code_named, code_table, is_nested
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubts import check_votes, doubt_members, settle_cells
 from bayes_pe.readers.detect.evidence import Evidence, Mask, gather, mask
+from bayes_pe.readers.detect.marks import are_marks, are_responses, responses_note
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import check_shape
 from bayes_pe.votes.labels import is_number, quoted
@@ -25,7 +27,7 @@ def survey(plan: Plan, sample: Batch) -> tuple[Evidence, Mask, bool]:
     for name in given:
         if is_nested(sample[name]):
             code_named(sample, name)
-    evidence = gather(plan, sample, plan.free(given or sample.columns))
+    evidence = gather(replace(plan, sides=()), sample, plan.free(given or sample.columns))
     columns = evidence.columns
     eligible = _eligible(evidence, sample) | bool(given)
     says_mark = mask(columns, names.says_mark)
@@ -34,6 +36,9 @@ def survey(plan: Plan, sample: Batch) -> tuple[Evidence, Mask, bool]:
     spare = mask(columns, lambda name: names.rank(name, "answer") is not None)
     cells = plan.options.cells
 
+    if cells == "probabilities" and not given:
+        shares = {key for key in evidence.keys if "." in key and re.match(r"0?\.|\d\.?\d*e-", key)}
+        return evidence, eligible & (evidence.share_in(shares) > 0), False
     found, graded = answers & eligible & ~says_mark, False
     if not found.any() and not (evidence.mark_like & eligible & ~says_mark).any():
         found = answers & spare
@@ -56,6 +61,10 @@ def plan_wide(plan: Plan, sample: Batch) -> Plan:
     """Choose the members' columns, and whether they hold answers or marks."""
     evidence, found, graded = survey(plan, sample)
     columns = list(sample.columns)
+    if plan.marks and plan.options.cells != "answers":
+        return _with_marks(
+            replace(plan, layout="wide"), tuple(compress(evidence.columns, found)), sample
+        )
     if not (graded or plan.has_truth):
         raise InputError(
             f"None of the columns {quoted(columns, 12)} is named like the truth, and the cells are "
@@ -67,18 +76,40 @@ def plan_wide(plan: Plan, sample: Batch) -> Plan:
     elif plan.options.cells is None and plan.has_truth:
         plan, graded = settle_cells(plan, evidence, found, graded, sample)
     if not plan.options.columns:
-        plan, found = doubt_members(plan, evidence, found, graded, _eligible(evidence, sample))
-        plan = plan if graded else check_votes(plan, evidence, found)
+        plan = doubt_members(plan, evidence, found, graded, _eligible(evidence, sample))
+        if not graded:
+            check_votes(plan, evidence, found)
     members = tuple(compress(evidence.columns, found))
     check_shape(0, len(members))
     plan = replace(plan, layout="wide", members=members, graded=graded)
-    return replace(plan, costs=plan.costs or _cost_columns(members, plan.free(columns)))
+    plan = replace(plan, marks=(), costs=plan.costs or _cost_columns(members, plan.free(columns)))
+    # One member's file often has a grader's marks beside its answers.
+    marks = [c for c in plan.free(columns) if names.says_mark(c) and not is_nested(sample[c])]
+    lone = len(members) == len(marks) == 1 and not graded and plan.options.cells is None
+    if lone and are_marks(code_named(sample, marks[0])):
+        return _with_marks(replace(plan, marks=(marks[0],)), members, sample)
+    return plan
+
+
+def _with_marks(plan: Plan, members: tuple[str, ...], sample: Batch) -> Plan:
+    if len(members) != len(plan.marks):
+        raise InputError(
+            f"There are {len(members)} members' columns, and {len(plan.marks)} of marks. Give "
+            "--mark (mark=) a pattern with one for each, such as '*_correct'."
+        )
+    answers = plan.answers(code_table(sample, members), sample)
+    if plan.options.cells != "marks":
+        if not are_responses(plan, sample, answers, code_table(sample, plan.marks)):
+            return replace(plan, members=members, marked=True)
+        plan = plan.noting(responses_note(members[0]))
+    return replace(plan, members=plan.marks, marks=(), graded=True)
 
 
 def _is_other(name: str) -> bool:
     if len(name) == 1:
         return False
-    return names.is_metadata(name) or any(names.rank(name, r) is not None for r in _OTHER_ROLES)
+    about = names.is_metadata(name) or names.is_metadata(name.partition(".")[0])
+    return about or any(names.rank(name, r) is not None for r in _OTHER_ROLES)
 
 
 def _eligible(evidence: Evidence, sample: Batch) -> Mask:

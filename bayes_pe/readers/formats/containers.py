@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from bayes_pe.readers.formats.delimited import delimited_table
 from bayes_pe.readers.formats.files import (
     COMPRESSED,
     archived_files,
+    find_encoding,
     open_archive,
     open_text,
     readable,
@@ -40,7 +42,10 @@ class File:
     def __init__(self, path: Path, name: str, options: Options) -> None:
         self.path, self.name, self.options = path, name, options
         with naming(name):
-            self.kind = _kind(path, options)
+            self.kind = _binary_kind(path) or ""
+            if not self.kind:
+                self.options = replace(options, encoding=options.encoding or find_encoding(path))
+                self.kind = options.container or _text_kind(path, self.options)
 
     def table(self) -> Table:
         if self.kind not in _TABLES:
@@ -89,7 +94,7 @@ def _spooled(stream: Any, name: str, options: Options, cleanup: ExitStack) -> Fi
     return File(path, name, options)
 
 
-def _kind(path: Path, options: Options) -> str:
+def _binary_kind(path: Path) -> str | None:
     with readable(), open(path, "rb") as stream:
         start = stream.read(8)
     if start.startswith(b"PAR1") and start[4:5] < b" ":
@@ -107,8 +112,12 @@ def _kind(path: Path, options: Options) -> str:
             return "numpy"
         if "header.json" in entries or "_journal/start.json" in entries:
             return "eval"
-    if options.container is not None:
-        return options.container
+    return None
+
+
+def _text_kind(path: Path, options: Options) -> str:
+    if ending(path) in (".yaml", ".yml") and options.separator is None:
+        raise InputError("YAML is not read. Save the same data as JSON or CSV.")
     with open_text(path, options.encoding) as text:
         looks_like_json = _JSON.match(text.read(4096)) is not None
     return "json" if looks_like_json or ending(path) in (".json", ".jsonl", ".ndjson") else "csv"

@@ -142,7 +142,9 @@ def _regularity(start: str, dialect: dict[str, Any], ended: bool) -> tuple[bool,
     share = times / max(len(rows), 1)
     if dialect["delimiter"] == " ":
         # Spaces also stand inside cells, so they separate only where nothing else does.
-        return share == 1 and not re.search(r"[\t;,|]", start), 0, -1.0
+        # R's header has no cell above the rows' names.
+        even = share == 1 or (times == len(rows) - 1 > 1 and len(rows[0]) == width - 1)
+        return even and not re.search(r"[\t;,|]", re.sub(r'"[^"]*"', "", start)), 0, -1.0
     header = next((row for row in rows[:HEAD] if len(row) > 1), [])
     named = any(has_role(cell) for cell in header[:200] if len(cell) < 40 and "," not in cell)
     fits = share >= 0.5 or (named and len(header) >= width)

@@ -1,10 +1,9 @@
 """Files as bytes and as text, whatever their compression and encoding."""
 
-import bz2
 import codecs
-import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,28 +12,18 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
+from charset_normalizer import from_bytes
+from xopen import xopen
 
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_LINE, MAX_UNPACKED
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_WINDOWS = [bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)]
+#: Any other code page must be named.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_JUDGED_BYTES = 1 << 23
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
-
-
-def _as_windows(error: Any) -> tuple[str, int]:
-    return _WINDOWS[error.object[error.start]], error.start + 1
-
-
-# Deciding byte by byte needs no pass over the file to learn whether all of it is UTF-8.
-codecs.register_error("bayes_pe.windows", _as_windows)
 
 
 @contextmanager
@@ -48,8 +37,11 @@ def readable() -> Iterator[None]:
         raise InputError(
             f"The text cannot be decoded ({error}). Name its encoding in --encoding (encoding=)."
         ) from None
-    except _DAMAGE as error:
-        raise damaged(error) from None
+    except Exception as error:
+        # Which library unpacks gzip and Zstandard, and so what it raises, depends on the machine.
+        if isinstance(error, _DAMAGE) or re.search("isal|zlib|zstd", type(error).__module__):
+            raise damaged(error) from None
+        raise
 
 
 def damaged(error: BaseException) -> InputError:
@@ -87,31 +79,35 @@ def open_bytes(path: Path) -> Iterator[Any]:
     """A file's bytes, decompressed."""
     with readable(), ExitStack() as stack:
         stream: Any = stack.enter_context(open(path, "rb"))
-        start = stream.peek(10)[:10]
-        if start.startswith(b"\x1f\x8b"):
-            stream = gzip.GzipFile(fileobj=stream)
-        elif start.startswith(b"BZh") and start[4:] == b"1AY&SY":
-            stream = bz2.BZ2File(stream)
-        elif start.startswith(b"\xfd7zXZ"):
-            stream = lzma.LZMAFile(stream)  # noqa: SIM115
-        elif start.startswith(b"\x28\xb5\x2f\xfd"):
-            stream = pa.CompressedInputStream(stream, "zstd")
-        elif start.startswith(b"PK\x03\x04"):
-            stream = _only_entry(stack.enter_context(open_archive(path)))
-        yield stack.enter_context(io.BufferedReader(stream, 1 << 16))
+        if stream.peek(4).startswith(b"PK\x03\x04"):
+            yield _only_entry(stack.enter_context(open_archive(path)))
+        else:
+            # A bare descriptor has no name, so the content decides.
+            nameless = stack.enter_context(open(stream.fileno(), "rb", closefd=False))
+            nameless.seek(0)
+            yield stack.enter_context(xopen(nameless, "rb", threads=0))
+
+
+def find_encoding(path: Path) -> str:
+    with open_bytes(path) as stream:
+        start = stream.read(_JUDGED_BYTES)
+    if len(start) == _JUDGED_BYTES:
+        # Stop before an ASCII byte, so as not to cut a character in two.
+        start = start[: next((at for at in range(len(start) - 4, 0, -4) if start[at] < 128), None)]
+    if not (fits := from_bytes(start, cp_isolation=_ENCODINGS, threshold=0.5)):
+        raise InputError(
+            "This is not Parquet, xlsx, npy, npz, or text in a usual encoding. Name its encoding "
+            "in --encoding (encoding=), or save it as CSV. Pickles are never read."
+        )
+    return min((fit.encoding for fit in fits), key=lambda name: name != "utf_8")
 
 
 @contextmanager
 def open_text(path: Path, encoding: str | None) -> Iterator[IO[str]]:
     """A file's text, with every kind of line end as a line feed."""
+    encoding = codecs.lookup(encoding or find_encoding(path)).name
     with open_bytes(path) as stream:
-        if encoding is None:
-            encoding = _guess_encoding(stream.peek(4096)[:4096])
-            errors = "bayes_pe.windows" if encoding == "utf-8-sig" else "strict"
-        else:
-            encoding, errors = "utf-8-sig" if encoding == "utf-8" else encoding, "strict"
-        with io.TextIOWrapper(stream, encoding, errors) as text:
-            yield text
+        yield io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding)
 
 
 def read_lines(stream: IO[str], size: int) -> str:
@@ -139,19 +135,3 @@ def _only_entry(archive: zipfile.ZipFile) -> Any:
         return archive.open(names[0])
     except (RuntimeError, ValueError) as error:
         raise damaged(error) from None
-
-
-def _guess_encoding(start: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 8 > 4 * min(even, odd):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    controls = sum(start.count(byte) for byte in range(1, 9))
-    if controls > 2 + len(start) / 100 or even + odd > 2 + len(start) / 4:
-        raise InputError(
-            "This is not text, Parquet, xlsx, npy or npz. Save the votes as one of those, such as "
-            "CSV. Pickles are never read."
-        )
-    return "utf-8-sig"

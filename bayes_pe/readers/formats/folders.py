@@ -60,7 +60,7 @@ def with_partitions(table: Table, path: Path, folder: Path) -> Table:
         for batch in table.read(wanted):
             yield batch.adding({name: constant(text, len(batch)) for name, text in values.items()})
 
-    return replace(table, read=read)
+    return replace(table, read=read, partitions=tuple(values))
 
 
 def parts_table(tables: Sequence[Table], name: str) -> Table:
@@ -83,7 +83,7 @@ def parts_table(tables: Sequence[Table], name: str) -> Table:
                     yield replace(batch, origin=table.name)
             whole.notes.update(table.notes)
 
-    whole = Table(name, read, growing)
+    whole = Table(name, read, growing, partitions=tables[0].partitions)
     return whole
 
 

@@ -65,7 +65,8 @@ def parquet_table(path: Path, name: str, options: Options) -> Table:
         with readable(), parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 14) as file:
             stored = file.schema_arrow.names
             names = dict(zip(stored, distinct_names(stored), strict=True))
-            chosen = [c for c in stored if wanted is None or names[c] in wanted] or stored[:1]
+            roots = {*(wanted or ["*"])} | {path.partition(".")[0] for path in wanted or ()}
+            chosen = [c for c in stored if "*" in roots or names[c] in roots] or stored[:1]
             start = 1
             for part in file.iter_batches(batch_rows(len(stored)), None, chosen, use_threads=False):
                 part = part.select(chosen).rename_columns([names[column] for column in chosen])

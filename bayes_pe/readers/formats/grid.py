@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_MEMBERS
 from bayes_pe.notes import Note
-from bayes_pe.readers.columns.names import distinct_names, has_role
+from bayes_pe.readers.columns.names import distinct_names, has_role, is_metadata
 from bayes_pe.readers.columns.table import Batch, Table
 from bayes_pe.votes.labels import FAILURES, MARKS, is_number, normalise, quoted
 
@@ -34,7 +34,9 @@ def find_header(head: Sequence[Row], header: int | None, table: Table) -> tuple[
         raise InputError("The file is empty. Give a table with a row for each example.")
     if header is not None and header > len(head):
         raise InputError(f"--header (header=) is {header}, but there are only {len(head)} rows.")
-    if (widest := max(map(len, head))) > 2 * MAX_MEMBERS:
+    widest = max(map(len, head))
+    plain = (not has_role(name) and not is_metadata(name) for name in max(head, key=len))
+    if widest > 2 * MAX_MEMBERS or (widest > MAX_MEMBERS and sum(plain) > MAX_MEMBERS):
         raise InputError(
             f"There are {widest:,} columns; the limit is {MAX_MEMBERS:,} members. Tables are "
             "examples × members: transpose it, or use fewer members."
@@ -71,7 +73,8 @@ def to_batch(rows: list[Row], names: list[str], first: int, table: Table) -> Bat
                 "around cells that hold the separator, or give --separator (separator=) or "
                 "--header (header=)."
             )
-        if 0 < len(row) < width:
+        # Some exports leave the last columns off every row.
+        if 0 < len(row) < width and (len(row) < lengths.max() or len(rows) < 3):
             message = (
                 f"Some rows have fewer cells than the header, the first being row {first + at}. "
                 "Their last cells are read as empty. Check that the file was not cut short."

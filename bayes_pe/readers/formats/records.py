@@ -10,15 +10,13 @@ from typing import IO, Any
 import numpy as np
 
 from bayes_pe.errors import InputError
-from bayes_pe.limits import MAX_CELLS, MAX_DOCUMENT, MAX_MEMBERS, MAX_NESTING
-from bayes_pe.readers.columns.names import distinct_names, named
+from bayes_pe.limits import MAX_CELLS, MAX_DOCUMENT, MAX_LINE, MAX_MEMBERS, MAX_NESTING
+from bayes_pe.readers.columns.names import distinct_names, named, says_mark
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import Batch, Table, batch_rows
 from bayes_pe.readers.formats.files import open_text, read_lines
 from bayes_pe.votes.coding import objects
 
-#: Objects whose fields describe the example, and become columns such as "metadata.subject".
-_DETAILS = ("doc", "metadata", "meta", "info")
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 _REMARK = re.compile(r"^[ \t]*(?://|```).*$", re.MULTILINE)
 _GAP = re.compile(r"[\s,\ufeff]*")
@@ -47,8 +45,8 @@ def read_records(
         second, lines = _next_line(stream)
         text = "\n" * (line - 1) + first + "\n" * (lines - 1) + second
         if not (second and _is_whole(first)):
-            text += stream.read(MAX_DOCUMENT + 1)
-            _check_length(text)
+            while part := stream.read(MAX_LINE):
+                _check_length(text := text + part, part)
             values = parse_json(text)[0]
             records = unfold(values[0], options) if len(values) == 1 else values
             yield records, list(range(1, len(records) + 1))
@@ -87,7 +85,7 @@ def parse_json(text: str, line: int = 1) -> tuple[list[Any], list[int]]:
 
 def records_batch(records: Sequence[Any], rows: Sequence[int], decimal: str | None = None) -> Batch:
     """Records as columns. A record that is a bare list or value is an example's answers."""
-    flat = [_flatten(record) for record in records]
+    flat = [_as_record(record) for record in records]
     keys = list(dict.fromkeys(chain.from_iterable(flat)))
     if len(keys) > 2 * MAX_MEMBERS or len(keys) * len(flat) > MAX_CELLS // 8:
         raise InputError(
@@ -99,13 +97,9 @@ def records_batch(records: Sequence[Any], rows: Sequence[int], decimal: str | No
     return Batch(dict(zip(names, columns, strict=True)), np.array(rows, np.int64), decimal=decimal)
 
 
-def _flatten(record: Any) -> dict[Any, Any]:
+def _as_record(record: Any) -> dict[Any, Any]:
     if not isinstance(record, dict):
         return {"answers" if isinstance(record, list) else "answer": record}
-    for key in _DETAILS:
-        if isinstance(details := record.get(key), dict):
-            record = {name: value for name, value in record.items() if name != key}
-            record.update({f"{key}.{name}": value for name, value in details.items()})
     return dict(record)
 
 
@@ -117,14 +111,19 @@ def _skip(text: str, at: int) -> int:
 
 def _next_line(stream: IO[str]) -> tuple[str, int]:
     """The next line that holds something, and how many lines were read to reach it."""
-    number = 1
-    while (line := stream.readline(MAX_DOCUMENT + 1)) and (line.isspace() or _REMARK.match(line)):
-        number += 1
-    _check_length(line)
-    return line, number
+    number, line = 1, ""
+    while part := stream.readline(MAX_LINE):
+        _check_length(line := line + part, part, number)
+        if part.endswith("\n"):
+            if not (line.isspace() or _REMARK.match(line)):
+                break
+            number, line = number + 1, ""
+    return "" if line.isspace() else line, number
 
 
-def _check_length(text: str) -> None:
+def _check_length(text: str, last: str, blank_lines: int = 0) -> None:
+    if blank_lines > MAX_MEMBERS or (len(last) == MAX_LINE and last.isspace()):
+        raise InputError("The file is mostly blank space. Check it, or save it again.")
     if len(text) > MAX_DOCUMENT:
         raise InputError(
             f"The document is longer than the limit of {MAX_DOCUMENT:,} characters. Save it as "
@@ -153,6 +152,12 @@ def unfold(document: Any, options: Options) -> list[Any]:
     keyed = bool(named(document, "truth") or named(document, "id")) or (
         isinstance(options.truth, str) and options.truth in document
     )
+    # Lists by example under each of several names, beside totals, are that many columns.
+    maps = {
+        k: v for k, v in document.items() if isinstance(v, dict) and _all(list(v.values()), list)
+    }
+    if len({frozenset(v) for v in maps.values()}) == 1 and any(map(says_mark, maps)):
+        document, values, keyed = maps, list(maps.values()), True
     if not keyed and len(lists := [value for value in values if _all(value, dict)]) == 1:
         return list(lists[0])
     by_column = keyed or options.layout == "wide"
@@ -169,7 +174,7 @@ def unfold(document: Any, options: Options) -> list[Any]:
             )
     if keyed:
         return [document]
-    return [{"id": key, **_flatten(value)} for key, value in document.items()]
+    return [{"id": key, **_as_record(value)} for key, value in document.items()]
 
 
 def _all(values: Any, kind: type) -> bool:

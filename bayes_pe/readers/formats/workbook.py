@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.names import match
@@ -63,11 +64,34 @@ def _take(rows: Iterator[Row], number: int) -> list[Row]:
 def _rows(sheet: Any) -> Iterator[Row]:
     # Some writers state a wrong size, which would cut the table short.
     sheet.reset_dimensions()
-    for cells in sheet.iter_rows(values_only=True):
+    merged = _merged(sheet)
+    held: dict[int, tuple[int, str]] = {}
+    for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
         row = list(map(_text, cells))
+        row += [""] * (max([*held, *merged.get(number, ())], default=-1) + 1 - len(row))
+        held = {at: (last, text) for at, (last, text) in held.items() if number <= last}
+        for at, (_, text) in held.items():
+            row[at] = text
+        held |= {at: (last, row[at]) for at, last in merged.get(number, {}).items()}
         while row and not row[-1]:
             row.pop()
         yield row
+
+
+def _merged(sheet: Any) -> dict[int, dict[int, int]]:
+    """Cells that are merged down one column: by first row and by column, the last row."""
+    from openpyxl.utils import range_boundaries
+
+    found: dict[int, dict[int, int]] = {}
+    # Reading row by row, openpyxl passes over these, which come after the rows.
+    with sheet._get_source() as source:
+        for _, element in iterparse(source):
+            if element.tag.endswith("}mergeCell"):
+                left, top, right, bottom = range_boundaries(element.get("ref"))
+                if left == right and bottom > top:
+                    found.setdefault(top, {})[left - 1] = bottom
+            element.clear()
+    return found
 
 
 def _text(cell: Any) -> str:

@@ -12,57 +12,76 @@ from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import code_named, id_texts
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.readers.layouts.assembly import amounts, assemble
-from bayes_pe.votes.codes import ABSENT
-from bayes_pe.votes.coding import Coded, check_shape, code_array
+from bayes_pe.readers.layouts.layout import Cast, Layout, amounts
+from bayes_pe.votes.coding import Coded, code_array
 from bayes_pe.votes.draft import Draft
 from bayes_pe.votes.labels import is_number, normalise, quoted
 
+#: Past this share of disputed truths, the ids probably do not match.
+_MOST_DISPUTED = 0.2
 
-def draft_long(plan: Plan, batch: Batch) -> Draft:
-    """The draft of a batch that holds every vote on its examples."""
-    ids = id_texts(batch, plan.ids).dictionary_encode()
-    example, labels = ids.indices.to_numpy(), ids.dictionary
-    if (blank := labels.index("").as_py()) >= 0:
-        raise InputError(
-            f"Row {batch.rows[np.argmax(example == blank)]} has no id in {quoted(plan.ids)}. Fill "
-            "it in, or remove the row."
+
+class Long(Layout):
+    whole = True
+
+    def cast(self, batch: Batch) -> Cast:
+        plan = self.plan
+        named = plan.member and not plan.options.anonymous
+        return Cast(
+            np.arange(len(batch)),
+            code_named(batch, str(plan.mark if plan.answer is None else plan.answer)),
+            code_named(batch, str(plan.mark)) if plan.marked else None,
+            amounts(batch, plan.costs[0]) if plan.costs else None,
+            *(_member_places(plan, batch) if named else (None, None)),
         )
-    members, notes = None, []
-    votes = code_named(batch, str(plan.mark if plan.answer is None else plan.answer))
-    if plan.member and not plan.options.anonymous:
-        members, column = _member_places(plan, batch)
-        notes = _repeats(plan, batch, example, column, votes, members)
-    else:
-        column = pd.Series(example).groupby(example).cumcount().to_numpy()
-    shape = len(labels), int(column.max()) + 1 if members is None else len(members)
-    check_shape(*shape)
 
-    def spread(values: NDArray[Any], fill: Any) -> NDArray[Any]:
-        table = np.full(shape, fill, values.dtype)
-        table[example, column] = values
-        return table
-
-    def spread_coded(coded: Coded) -> Coded:
-        return Coded(spread(coded.codes, ABSENT), coded.texts, gaps=True)
-
-    first = np.unique(example, return_index=True)[1]
-    for name in filter(None, (plan.groups, plan.weights, plan.clusters)):
-        _per_example(
-            plan, batch, code_array(id_texts(batch, [name]).to_numpy(False)), example, name
+    def draft(self, batch: Batch) -> Draft:
+        """The batch must hold every vote on its examples."""
+        plan, cast, ids = (
+            self.plan,
+            self.cast(batch),
+            id_texts(batch, self.plan.ids).dictionary_encode(),
         )
-    truth = plan.truths(batch) if plan.key is None else None
-    examples = replace(batch.only([*plan.columns]).take(first), places=None)
-    return assemble(
-        plan,
-        examples,
-        spread_coded(votes).compact() if notes else spread_coded(votes),
-        members=members,
-        marks=spread_coded(code_named(batch, str(plan.mark))) if plan.marked else None,
-        costs=spread(amounts(batch, plan.costs[0]), np.nan) if plan.costs else None,
-        truth=truth and _per_example(plan, batch, truth, example, str(plan.truth)),
-        notes=notes,
+        example, notes = ids.indices.to_numpy(), []
+        if (blank := ids.dictionary.index("").as_py()) >= 0:
+            raise InputError(
+                f"Row {batch.rows[np.argmax(example == blank)]} has no id in {quoted(plan.ids)}. "
+                "Fill it in, or remove the row."
+            )
+        if cast.members is not None and (notes := _repeats(plan, batch, example, cast)):
+            once = (
+                ~pd.DataFrame({"example": example, "member": cast.member}).duplicated().to_numpy()
+            )
+            draft = self.draft(batch.take(np.flatnonzero(once)))
+            return replace(draft, notes=(*notes, *draft.notes))
+        for name in filter(None, (plan.groups, plan.weights, plan.clusters)):
+            values = code_array(id_texts(batch, [name]).to_numpy(False))
+            _per_example(plan, batch, values, example, name)
+        if truth := plan.truths(batch, every=True) if plan.key is None else None:
+            truth, notes = _undisputed(plan, batch, truth, example)
+            truth = _per_example(plan, batch, truth, example, str(plan.truth))
+        first = np.unique(example, return_index=True)[1]
+        examples = replace(batch.only(plan.columns).take(first), places=None)
+        return self.spread(cast, example, examples, truth=truth, notes=notes)
+
+
+def _undisputed(
+    plan: Plan, batch: Batch, truth: Coded, example: NDArray[Any]
+) -> tuple[Coded, list[Note]]:
+    """Where a few examples' truth differs from one member's file to another, they have none."""
+    if not plan.joined:
+        return truth, []
+    pairs = pd.DataFrame({"example": example, "key": _keys(plan, truth)}).query("key >= 0")
+    once = pairs.drop_duplicates()["example"]
+    disputed = np.isin(example, once[once.duplicated()])
+    if not disputed.any() or disputed.mean() > _MOST_DISPUTED:
+        return truth, []
+    ids = id_texts(batch, plan.ids).filter(disputed).unique().to_pylist()
+    message = (
+        f"The files differ on the truth of example {quoted(ids)}, which is left out. Correct them."
     )
+    codes = np.where(disputed, len(truth.texts), truth.codes.astype(np.int32))
+    return Coded(codes, [*truth.texts, ""]), [Note("disputed_truth", message)]
 
 
 def member_spellings(plan: Plan, batch: Batch) -> dict[str, str]:
@@ -91,21 +110,15 @@ def _member_places(plan: Plan, batch: Batch) -> tuple[tuple[str, ...], NDArray[n
     return members, column
 
 
-def _repeats(
-    plan: Plan,
-    batch: Batch,
-    example: NDArray[Any],
-    column: NDArray[Any],
-    votes: Coded,
-    members: tuple[str, ...],
-) -> list[Note]:
+def _repeats(plan: Plan, batch: Batch, example: NDArray[Any], cast: Any) -> list[Note]:
     """Report a member's vote that is there twice, and refuse two that differ."""
+    column, votes, members = cast.member, cast.answers, cast.members
     cell = example.astype(np.int64) * len(members) + column
     if not (again := pd.Series(cell).duplicated().to_numpy()).any():
         return []
     pairs = pd.DataFrame({"cell": cell, "vote": _keys(plan, votes)})
-    if plan.marked:
-        pairs["mark"] = _keys(plan, code_named(batch, str(plan.mark)))
+    if cast.marks is not None:
+        pairs["mark"] = _keys(plan, cast.marks)
     differs = again & ~pairs.duplicated().to_numpy()
     row = int(np.argmax(differs if differs.any() else again))
     message = (
@@ -137,6 +150,7 @@ def _per_example(plan: Plan, batch: Batch, coded: Coded, example: NDArray[Any], 
         raise InputError(
             f"Example {quoted([id_texts(batch, plan.ids)[row].as_py()])} has more than one "
             f"{name!r}: {quoted(both)} (row {batch.rows[row]}). Correct it; or, if these are "
-            "different examples, list the columns that tell them apart in --id (ids=)."
+            "different examples, list the columns that tell them apart in --id (ids=), as in "
+            f"--id {','.join([*plan.ids, name])}."
         )
     return replace(coded, codes=coded.codes[chosen]).compact()

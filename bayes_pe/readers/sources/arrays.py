@@ -8,18 +8,22 @@ import numpy as np
 
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.options import Options
+from bayes_pe.readers.columns.options import Options, refuse
 from bayes_pe.readers.columns.table import naming
+from bayes_pe.readers.detect.believe import believe_tally, not_class_counts
 from bayes_pe.readers.detect.truth import AnswerKey
 from bayes_pe.readers.formats.containers import File
 from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive, readable
 from bayes_pe.readers.sources.report import describe
 from bayes_pe.votes.arrays import counts_fields, table_fields
+from bayes_pe.votes.coding import check_shape, code_array
 from bayes_pe.votes.labels import quoted
+from bayes_pe.votes.probabilities import class_axis
+from bayes_pe.votes.scheme import Reading
 from bayes_pe.votes.table import Votes
 
 _EXTRAS = ("groups", "weights", "clusters", "costs")
-_FOR_TABLES = ("columns", "member", "frequency", "extract", "scorer")
+_FOR_TABLES = ("columns", "member", "frequency", "extract", "decimal")
 
 
 def load_arrays(file: File) -> dict[str, Any]:
@@ -49,8 +53,9 @@ def read_arrays(
     arrays: Mapping[str, Any], name: str, options: Options, key: AnswerKey | None
 ) -> Votes:
     """Votes from one array and those that go with it."""
-    if given := [option for option in _FOR_TABLES if getattr(options, option)]:
-        raise InputError(f"{given[0]}= is for tables, and this is an array. Leave it out.")
+    for option in _FOR_TABLES:
+        if getattr(options, option):
+            refuse(option, "this is an array and not a table")
     keys = [name for name in arrays if name not in options.ignore]
     roles = {role: getattr(options, role) for role in _EXTRAS}
     roles.update(ids=next(iter(options.ids), None), truth=None if key else options.truth)
@@ -75,16 +80,56 @@ def read_arrays(
         reading = replace(reading, classes=classes)
     if options.out_of is not None or (out_of is not None and np.ndim(table) == 1):
         values.pop("members", None)
+        if options.cells not in (None, "counts") or options.layout not in (None, "counts"):
+            refuse("cells" if options.cells else "layout", "the array counts right votes")
         fields, layout = counts_fields(table, out_of, truth, **values), "counts"
     else:
+        if (
+            options.layout not in (None, "wide")
+            or options.count
+            or (options.answer and options.mark)
+        ):
+            refuse(
+                "layout" if options.layout else "count" if options.count else "mark",
+                "the array holds votes",
+            )
+        if options.cells in ("counts", "probabilities") and np.ndim(table) == 2:
+            table, reading = _votes_behind(table, truth, options.cells == "counts", reading)
+            values["members"] = None if options.cells == "counts" else values.get("members")
+        elif options.cells is None and truth is not None and getattr(table, "ndim", 0) == 2:
+            head = code_array(np.asanyarray(table[:2000]))
+            not_class_counts(
+                head, list(map(str, range(table.shape[1]))), code_array(np.asarray(truth))
+            )
         says_mark = options.mark or names.rank(roles["votes"], "mark") is not None
         graded = options.cells == "marks" or (not options.cells and (says_mark or truth is None))
-        values["anonymous"], layout = options.anonymous, "array"
+        values["anonymous"], layout = options.cells == "counts" or options.anonymous, "array"
         fields = table_fields(table, truth, reading, graded=bool(graded), **values)
     votes = Votes(**fields)
     origin = key.name if key else f"array {roles['truth']!r}" if "truth" in roles else None
     ignored = [found for found in arrays if found not in roles.values()]
-    return replace(votes, source=describe(name, layout, votes.tally(), origin, ignored))
+    notes = (*votes.notes, *believe_tally(votes.tally()))
+    return replace(
+        votes, notes=notes, source=describe(name, layout, votes.tally(), origin, ignored)
+    )
+
+
+def _votes_behind(table: Any, truth: Any, counts: bool, reading: Reading) -> tuple[Any, Reading]:
+    """From each class's count of votes, or from each member's probability of the second class."""
+    table = np.asarray(table)
+    values = table[~np.isnan(table)] if table.dtype.kind in "biuf" else np.array([-1])
+    fits = values % 1 == 0 if counts else values <= 1
+    if truth is None or not np.all(fits & (values >= 0)):
+        what = "whole numbers from 0 up" if counts else "numbers from 0 to 1"
+        raise InputError(f"With that --cells (cells=), give the truth, and an array of {what}.")
+    if not counts:
+        return np.stack([1 - table, table], axis=2), reading
+    table = np.nan_to_num(table)
+    check_shape(len(table), int(table.sum(axis=1, dtype=float).max()))
+    classes = reading.classes or class_axis(table.shape[1], code_array(np.asarray(truth)))
+    if len(classes) != table.shape[1]:
+        raise InputError(f"--classes (classes=) must name each of the {table.shape[1]} columns.")
+    return [np.repeat(classes, row) for row in table.astype(int)], replace(reading, classes=classes)
 
 
 def _main(arrays: Mapping[str, Any], free: list[str], flat: list[str]) -> str:

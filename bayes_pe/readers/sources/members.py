@@ -1,16 +1,22 @@
 """A file for each member, joined into one table."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from bayes_pe.errors import InputError
-from bayes_pe.readers.columns.cells import as_text, distinct
-from bayes_pe.readers.columns.table import Batch, Table, concat, constant
+from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.cells import as_text, distinct, id_texts
+from bayes_pe.readers.columns.table import Batch, Table, concat, constant, naming
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.layouts.choice import layout_of
 from bayes_pe.votes.labels import normalise
+
+_SHARED = ("truth", "groups", "weights", "clusters")
 
 
 def is_one_member(plan: Plan, sample: Batch) -> bool:
@@ -21,78 +27,125 @@ def is_one_member(plan: Plan, sample: Batch) -> bool:
     return plan.layout == "wide" and len(plan.members) == 1
 
 
+def same_examples(plans: Sequence[Plan], samples: Sequence[Batch]) -> bool:
+    """Whether files of several votes each are models' samples on the same ids, and not parts."""
+    if not all(plan.ids for plan in plans) or any(
+        plan.member and plan.layout == "long" for plan in plans
+    ):
+        return False
+    if any(names.rank(name, "id") == 3 or name == "column1" for name in plans[0].ids):
+        return False  # Every part numbers its rows from the start.
+    first, second = (
+        dict(
+            zip(
+                id_texts(s, p.ids).to_pylist(),
+                t.values() if (t := p.truths(s)) else repeat(""),
+                strict=False,
+            )
+        )
+        for p, s in zip(plans[:2], samples, strict=False)
+    )
+    return 2 * len(first.items() & second.items()) > min(len(first), len(second))
+
+
 def members_table(
-    tables: Sequence[Table], plans: Sequence[Plan], members: Sequence[str], name: str
+    tables: Sequence[Table], plans: Sequence[Plan], members: Sequence[str], name: str, single: bool
 ) -> tuple[Table, dict[str, Any]]:
-    """One table from a file for each member, and the options that read it."""
+    """One long table from a file for each model, and the options that read it.
+
+    Unless each file has a `single` vote on an example, members are named by model and sample.
+    """
     for table, plan in zip(tables, plans, strict=True):
         if (plan.graded, bool(plan.ids)) != (plans[0].graded, bool(plans[0].ids)):
             raise InputError(
                 f"{table.name} and {tables[0].name} differ in whether they have ids, or in whether "
                 "they hold answers or marks. Write every member's file the same way."
             )
-    roles = [_roles(plan) for plan in plans]
-    used = dict.fromkeys(role for own in roles for role in own)
-    chosen: dict[str, Any] = {
-        r: r if r in used else None for r in ("groups", "weights", "clusters")
-    }
-    chosen.update(cells="marks" if plans[0].graded else None, ignore=(), columns=(), member=())
-    chosen.update(answer=None, mark=None, costs=None, ids=())
-    chosen.update({"truth": "truth"} if "truth" in used else {})
+    used = {role for role in _SHARED if any(getattr(plan, role) for plan in plans)}
+    used |= {"mark"} if any(plan.marked and not plan.graded for plan in plans) else set()
+    used |= {"costs"} if any(plan.costs or plan.priced for plan in plans) else set()
+    ids = tuple(f"id{at or ''}" for at in range(len(plans[0].ids) or 1))
 
-    def renamed(at: int) -> Iterator[Batch]:
-        for batch in tables[at].batches(plans[at].columns):
-            columns = {role: batch[column] for role, column in roles[at].items()}
-            yield replace(batch, columns=columns)
-        whole.notes.update(tables[at].notes)
+    def read(wanted: Collection[str] | None) -> Iterator[Batch]:
+        for table, plan, member in zip(tables, plans, members, strict=True):
+            batches: Iterable[Batch] = (b.only(plan.columns) for b in table.batches(plan.columns))
+            for batch in batches if single else [concat(list(batches))]:
+                with naming(table.name):
+                    yield _as_votes(plan, batch, member, single, ids).only(
+                        [*ids, "member", "answer", *used]
+                    )
+            whole.notes.update(table.notes)
 
-    def read_long(wanted: Collection[str] | None) -> Iterator[Batch]:
-        for at, member in enumerate(members):
-            for batch in renamed(at):
-                yield batch.only(used).adding({"member": constant(member, len(batch))})
-
-    def read_wide(wanted: Collection[str] | None) -> Iterator[Batch]:
-        yield _side_by_side([concat(list(renamed(at))) for at in range(len(tables))], members)
-
-    whole = Table(name, read_long if plans[0].ids else read_wide)
+    whole = Table(name, read)
     if not plans[0].ids:
         whole.remarks.append("files paired by position")
-        cells = chosen["cells"] or "answers"
-        return whole, {**chosen, "layout": "wide", "columns": tuple(members), "cells": cells}
-    chosen.update({role: role for role in ("answer", "mark", "costs") if role in used})
-    ids = tuple(role for role in used if role.startswith("id"))
-    return whole, {**chosen, "layout": "long", "ids": ids, "member": ("member",)}
+        _check_lined_up(tables, plans)
+    chosen: dict[str, Any] = {
+        role: role if role in used else None for role in (*_SHARED, "mark", "costs")
+    }
+    chosen = {role: column for role, column in chosen.items() if column or role != "truth"}
+    chosen |= {"cells": "marks"} if plans[0].graded else {} if plans[0].sides else {"cells": None}
+    return whole, chosen | {
+        "layout": "long",
+        "ids": ids,
+        "member": ("member",),
+        "answer": "answer",
+        "ignore": (),
+        "columns": (),
+    }
 
 
-def _roles(plan: Plan) -> dict[str, str]:
-    """The column for each role in one member's file."""
-    roles = {f"id{at or ''}": name for at, name in enumerate(plan.ids)}
-    for role in ("answer", "mark", "truth", "groups", "weights", "clusters"):
-        if (name := getattr(plan, role)) is not None:
-            roles[role] = name
-    roles.update({"answer": plan.members[0]} if plan.layout == "wide" else {})
-    return roles | ({"costs": plan.costs[0]} if plan.costs else {})
+def _as_votes(plan: Plan, batch: Batch, member: str, single: bool, ids: Sequence[str]) -> Batch:
+    """A row for each vote, with each column named after its role."""
+    cast = layout_of(plan).cast(batch)
+    rows = batch.only([*plan.ids, *filter(None, (getattr(plan, r) for r in _SHARED))]).take(
+        cast.row
+    )
+    columns = {role: rows[name] for role in _SHARED if (name := getattr(plan, role))}
+    columns |= dict(
+        zip(
+            ids,
+            map(rows.__getitem__, plan.ids) if plan.ids else [pa.array(rows.places)],
+            strict=True,
+        )
+    )
+    for role, coded in (("answer", cast.answers), ("mark", cast.marks)):
+        columns |= {role: pa.array(coded.texts, pa.string()).take(coded.codes)} if coded else {}
+    columns |= {} if cast.costs is None else {"costs": pa.array(cast.costs)}
+    columns["member"] = constant(member, len(rows))
+    if not single:
+        examples = id_texts(rows, plan.ids).to_pandas()
+        own = (
+            examples.groupby(examples).cumcount() + 1
+            if cast.member is None
+            else np.array(cast.members)[cast.member]
+        )
+        columns["member"] = pa.array([f"{member}/{sample}" for sample in own])
+    return replace(rows, columns=columns)
 
 
-def _side_by_side(batches: list[Batch], members: Sequence[str]) -> Batch:
-    first = batches[0]
-    truths = [(b.origin, _keys(b["truth"])) for b in batches if "truth" in b.columns]
-    for batch in batches:
+def _check_lined_up(tables: Sequence[Table], plans: Sequence[Plan]) -> None:
+    """Files with no ids must have as many rows as each other and the key, and the same truths."""
+    way_out = "there are no ids to join them on. Add a column of ids, and name it in --id (ids=)."
+    first, known = None, None
+    for table, plan in zip(tables, plans, strict=True):
+        batch = concat(
+            [part.only([plan.truth or ""]) for part in table.batches([plan.truth or ""])]
+        )
+        first = first or batch
         if len(batch) != len(first):
             raise InputError(
-                f"{batch.origin} has {len(batch):,} rows and {first.origin} {len(first):,}, and "
-                "there are no ids to join them on. Add a column of ids, and name it in --id (ids=)."
+                f"{table.name} has {len(batch):,} rows and {tables[0].name} {len(first):,}, "
+                f"and {way_out}"
             )
-    for origin, truth in truths:
-        if truth != truths[0][1]:
-            raise InputError(
-                f"The truth in {origin} differs from that in {truths[0][0]}, and there are no ids "
-                "to join them on. Add a column of ids, and name it in --id (ids=)."
-            )
-    shared = {role: column for batch in batches for role, column in batch.columns.items()}
-    shared = {role: column for role, column in shared.items() if role not in ("answer", "costs")}
-    own = {member: batch["answer"] for member, batch in zip(members, batches, strict=True)}
-    return replace(first, columns={**shared, **own}, origin="")
+        if plan.key:
+            plan.key.check_length(len(batch))
+        elif plan.truth:
+            known = known or (table.name, _keys(batch[plan.truth]))
+            if _keys(batch[plan.truth]) != known[1]:
+                raise InputError(
+                    f"The truth in {table.name} differs from that in {known[0]}, and {way_out}"
+                )
 
 
 def _keys(column: Any) -> Any:

@@ -13,6 +13,7 @@ def describe(
     truth: str | None,
     ignored: Sequence[str],
     remarks: Sequence[str] = (),
+    costs: str | None = None,
 ) -> str:
     """Word the layout, examples, members, truth, abstentions and ignored columns."""
     fewest, most = int(tally.n.min()), tally.max_votes
@@ -30,6 +31,7 @@ def describe(
         f"{counted(tally.n_examples, 'example')} × {who}",
         held or f"{len(tally.classes):,} class{'es' * (len(tally.classes) != 1)}",
         f"truth from {truth}" if truth else "",
+        f"costs from {costs}" if costs else "",
         counted(abstentions, "abstention"),
         f"ignored {quoted(ignored, 8)}" if ignored else "",
     ]

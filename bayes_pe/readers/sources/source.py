@@ -15,6 +15,7 @@ from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import Table, naming
+from bayes_pe.readers.detect.believe import believe_tally
 from bayes_pe.readers.detect.guess import make_plan
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.sample import sample_of
@@ -31,7 +32,8 @@ from bayes_pe.readers.formats.frames import frame_table, is_frame, library
 from bayes_pe.readers.formats.logs.opening import open_logs
 from bayes_pe.readers.formats.records import records_batch, unfold
 from bayes_pe.readers.sources.arrays import load_arrays, read_arrays
-from bayes_pe.readers.sources.members import is_one_member, members_table
+from bayes_pe.readers.sources.members import is_one_member, members_table, same_examples
+from bayes_pe.readers.sources.obey import obey_format, obey_roles
 from bayes_pe.readers.sources.report import describe
 from bayes_pe.votes.arrays import as_pandas
 from bayes_pe.votes.labels import counted, quoted
@@ -43,11 +45,15 @@ _LAYOUTS = {"wide": "wide table", "long": "long table", "lists": "lists of answe
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A table and its plan. `layout` words an origin that is not the plan's own layout."""
+    """A table and its plan. `layout` words an origin that is not the plan's own layout.
+
+    `own` is the plan of the user's own columns, which a log has none of.
+    """
 
     table: Table
     plan: Plan
     layout: str | None = None
+    own: Plan | None = None
 
     @property
     def notes(self) -> list[Note]:
@@ -65,8 +71,13 @@ class Source:
                 f"{quoted(key.ids)}. Write them the same way, or name their column in --id (ids=)."
             )
 
-    def describe(self, tally: Tally) -> str:
-        plan = self.plan
+    def conclude(self, tally: Tally) -> tuple[tuple[Note, ...], str]:
+        """Once the votes are believed: all the notes, and the line that says what was read."""
+        with naming(self.table.name):
+            notes = (*self.notes, *tally.notes, *believe_tally(tally, self.plan))
+        plan, own = self.plan, self.own or self.plan
+        priced = f"the numbers in {own.answer!r}" if own.priced else None
+        costs = quoted(own.costs, 2) if own.costs else priced
         truth = plan.key.name if plan.key else plan.truth and f"column {plan.truth!r}"
         if plan.marked and not plan.graded:
             truth = f"{truth} and the marks" if truth else "the marks"
@@ -75,7 +86,9 @@ class Source:
             layout += f", votes in {column!r}"
         ignored = [name for name in plan.ignored if not names.UNNAMED.fullmatch(name)]
         ignored += [name for name in plan.ignored if name not in ignored and name != "column1"]
-        return describe(self.table.name, layout, tally, truth, ignored, self.table.remarks)
+        return notes, describe(
+            self.table.name, layout, tally, truth, ignored, self.table.remarks, costs
+        )
 
 
 def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | Votes:
@@ -83,6 +96,7 @@ def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | V
     several = isinstance(source, list | tuple) and bool(source) and all(map(is_path, source))
     if several or is_path(source) or hasattr(source, "read"):
         return _open_files(list(source) if several else [source], options, cleanup)
+    obey_format(options, ["frame"])
     if library(source) == "xarray" and hasattr(source, "data_vars"):
         if any(array.ndim > 1 for array in source.data_vars.values()):
             arrays = {str(name): array for name, array in source.data_vars.items()}
@@ -107,9 +121,11 @@ def planned(
 ) -> Source:
     """A table with the plan that its sample suggests."""
     with naming(table.name):
-        sample = sample_of(table)
-        truth = truth_table(options, list(sample.columns), cleanup)
-        return Source(table, make_plan(sample, options, truth), layout)
+        sample = sample_of(table, options)
+        plan = make_plan(sample, options, truth_table(options, list(sample.columns), cleanup))
+        if layout is None:
+            obey_roles(options, plan, list(sample.columns))
+        return Source(table, plan, layout, None if layout else plan)
 
 
 def truth_table(options: Options, columns: Sequence[str], cleanup: ExitStack) -> Table | None:
@@ -182,7 +198,10 @@ def _open_files(given: list[Any], options: Options, cleanup: ExitStack) -> Sourc
     if not files:
         raise InputError(f"{name}: The folder holds the truth and no votes.")
     members = member_names([file.path for file in files])
-    if (logs := open_logs(files, name, options)) is not None:
+    logs = open_logs(files, name, options)
+    with naming(name):
+        obey_format(options, [*(file.kind for file in files), *(["log"] if logs else [])])
+    if logs is not None:
         return planned(*logs[:2], cleanup, logs[2])
     if all(file.kind == "numpy" for file in files):
         return _from_numpy(files, members, name, options, cleanup)
@@ -230,26 +249,37 @@ def _from_numpy(
 def _from_members(
     tables: list[Table], members: list[str], name: str, options: Options, cleanup: ExitStack
 ) -> Source | None:
-    """Join files that each hold one member; None if the first holds more than that."""
+    """Join files that each hold one model's votes; None if they are the parts of one table."""
     plans: list[Plan] = []
+    samples, single = [], True
     own, truth = replace(options, layout=None), None
     for table in tables:
         with naming(table.name):
-            sample = sample_of(table)
-            truth = truth or truth_table(own, list(sample.columns), cleanup)
-            plan = make_plan(sample, own, truth)
-            if not is_one_member(plan, sample):
-                if not plans and options.layout is None:
+            samples.append(sample_of(table, own))
+            truth = truth or truth_table(own, list(samples[-1].columns), cleanup)
+            plans.append(make_plan(samples[-1], own, truth))
+            obey_roles(own, plans[-1], list(samples[-1].columns))
+            single &= is_one_member(plans[-1], samples[-1])
+            if (
+                not single
+                and len(plans) > 1
+                and not same_examples([plans[0], plans[-1]], [samples[0], samples[-1]])
+            ):
+                if options.layout is None and not is_one_member(plans[0], samples[0]):
                     return None
                 raise InputError(
                     "This file holds more than one vote on an example, so it is not one member's. "
                     "Name the member's column in --answer (answer=), or leave the file out."
                 )
-        plans.append(plan)
-    table, chosen = members_table(tables, plans, members, name)
+            del samples[1:]
+    table, chosen = members_table(tables, plans, members, name, single)
     with naming(name):
-        plan = make_plan(sample_of(table), replace(own, **chosen), truth)
+        plan = make_plan(sample_of(table, Options(own.reading)), replace(own, **chosen), truth)
     notes = dict.fromkeys(note for each in (*plans, plan) for note in each.notes)
+    if plan.key and not plans[0].ids:
+        places = pd.Index(map(str, range(len(plan.key.truth.codes))), dtype=object)
+        plan = replace(plan, key=replace(plan.key, ids=places))
+        notes = dict.fromkeys(note for each in plans for note in each.notes)
     ignored = dict.fromkeys(column for each in plans for column in each.ignored)
-    plan = replace(plan, notes=tuple(notes), ignored=tuple(ignored))
-    return Source(table, plan, "a file for each member")
+    plan = replace(plan, notes=tuple(notes), ignored=tuple(ignored), joined=True)
+    return Source(table, plan, "a file for each member", plans[0])

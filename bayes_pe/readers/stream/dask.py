@@ -6,7 +6,7 @@ Every task is a pure function of one part, so the scheduler can repeat those of 
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, redirect_stdout
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -16,12 +16,13 @@ import pandas as pd
 
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.cells import id_texts
-from bayes_pe.readers.columns.options import Options
+from bayes_pe.readers.columns.options import Options, refuse
 from bayes_pe.readers.columns.table import Batch, Table, batch_rows, naming
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.formats.frames import library, pandas_batch
 from bayes_pe.readers.layouts.choice import make_draft
 from bayes_pe.readers.layouts.long import member_spellings
+from bayes_pe.readers.sources.obey import obey_format
 from bayes_pe.readers.sources.report import describe
 from bayes_pe.readers.sources.source import planned
 from bayes_pe.readers.stream.partial import Partial, combine, combine_all, settle, tally_part
@@ -33,11 +34,13 @@ from bayes_pe.votes.scheme import Reading, Scheme
 from bayes_pe.votes.tally import Tally
 
 _FAN_IN = 8
+_FOR_ARRAYS = ("reading", "truth", "anonymous", "cells")
 _FRAME = "Dask data frame"
 
 
 def tally_dask(source: Any, options: Options, cleanup: ExitStack, progress: bool) -> Tally:
     """The tally of a Dask array or data frame."""
+    obey_format(options, ["frame"])
     if hasattr(source, "columns"):
         with naming(_FRAME):
             return _tally_frame(source, options, cleanup, progress)
@@ -77,13 +80,19 @@ def _tally_array(array: Any, options: Options, progress: bool) -> Tally:
     import dask.array
 
     truth = options.truth
-    if getattr(array, "ndim", 0) != 2 or isinstance(truth, str) or options.out_of is not None:
+    if (
+        getattr(array, "ndim", 0) != 2
+        or isinstance(truth, str)
+        or options.out_of is not None
+        or options.cells in ("counts", "probabilities")
+    ):
         raise InputError(
             "Give a table of (example, member), and the truth as an array. For probabilities, "
             "give array.argmax(axis=2); for counts, a Dask data frame."
         )
-    if given := [n for n in ("groups", "weights", "clusters", "costs") if getattr(options, n)]:
-        raise InputError(f"{given[0]}= names a column, which needs a Dask data frame.")
+    for field in fields(options):
+        if field.name not in _FOR_ARRAYS and getattr(options, field.name):
+            refuse(field.name, "it needs a Dask data frame")
     if np.isnan(array.shape).any():
         array = array.copy().compute_chunk_sizes()
     if not all(array.shape):

@@ -37,8 +37,11 @@ def test_stuck_chains_and_chains_of_another_spread_are_found():
 
 def test_a_fit_reports_what_arviz_finds_in_its_draws():
     fit = bpe.fit(made_up.two_class_votes())
+    shown = [name for name in fit.idata["posterior"].data_vars if name not in fit.idata["latent"]]
     r_hat, ess = (
-        np.concatenate([np.ravel(v) for v in measure(fit.idata).data_vars.values()])
+        np.concatenate(
+            [np.ravel(v) for v in measure(fit.idata, var_names=shown).data_vars.values()]
+        )
         for measure in (az.rhat, az.ess)
     )
     assert fit.diagnostics["r_hat"] == pytest.approx(np.nanmax(r_hat), abs=1e-6)

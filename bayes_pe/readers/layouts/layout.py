@@ -1,0 +1,162 @@
+"""What every layout shares: from the votes in a batch to a draft."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayes_pe.errors import InputError
+from bayes_pe.notes import Note
+from bayes_pe.readers.columns.cells import id_texts, id_values, numbers, with_points
+from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.detect.truth import OR
+from bayes_pe.readers.layouts.golds import lead_gold
+from bayes_pe.readers.layouts.marks import apply_marks, example_names
+from bayes_pe.votes.codes import ABSENT
+from bayes_pe.votes.coding import Coded, check_shape
+from bayes_pe.votes.draft import Draft, mark_code, unsigned
+from bayes_pe.votes.extras import check_extras
+from bayes_pe.votes.maths import merge_equal
+from bayes_pe.votes.scheme import Reading
+
+#: A larger table that is nearly all gaps keeps only the votes that were cast.
+_DENSE_CELLS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Cast:
+    """The votes in a batch, end to end.
+
+    Attributes
+    ----------
+    row : ndarray of int
+        The row of the batch that each vote is in.
+    members, member
+        The members' names, and each vote's position among them; None for anonymous votes.
+    """
+
+    row: NDArray[Any]
+    answers: Coded
+    marks: Coded | None = None
+    costs: NDArray[Any] | None = None
+    members: tuple[str, ...] | None = None
+    member: NDArray[Any] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Layout(ABC):
+    plan: Plan
+
+    @property
+    def whole(self) -> bool:
+        """Whether drafts of separate batches cannot be joined."""
+        return False
+
+    @abstractmethod
+    def draft(self, batch: Batch) -> Draft: ...
+
+    def cast(self, batch: Batch) -> Cast:
+        raise InputError("Counts of right votes cannot be joined. Give each member's votes.")
+
+    def spread(self, cast: Cast, example: NDArray[Any], batch: Batch, **more: Any) -> Draft:
+        """The draft, given each vote's `example` and a batch with a row for each of those."""
+        members, column = cast.members, cast.member
+        sparse = len(batch) * len(members or ()) > max(_DENSE_CELLS, 20 * len(example))
+        if column is None or sparse:
+            column = pd.Series(example).groupby(example).cumcount().to_numpy()
+        width = len(members) if members and not sparse else int(column.max(initial=0)) + 1
+        check_shape(len(batch), width)
+        check_shape(0, len(members or ()))
+
+        def table(values: Any, fill: Any) -> NDArray[Any]:
+            result = np.full((len(batch), width), fill, values.dtype)
+            result[example, column] = values
+            return result
+
+        answers, marks = (
+            coded and Coded(table(coded.codes, ABSENT), coded.texts, gaps=True).compact()
+            for coded in (cast.answers, cast.marks)
+        )
+        costs = None if cast.costs is None else table(cast.costs, np.nan)
+        draft = self.assemble(batch, answers, members=members, marks=marks, costs=costs, **more)
+        voters = {"voters": table(cast.member, 0)} if sparse else {}
+        return replace(draft, extras={**draft.extras, **voters})
+
+    def assemble(
+        self,
+        batch: Batch,
+        answers: Coded | None = None,
+        *,
+        counts: NDArray[Any] | None = None,
+        members: tuple[str, ...] | None = None,
+        marks: Coded | None = None,
+        costs: NDArray[Any] | None = None,
+        truth: Coded | None = None,
+        notes: Iterable[Note] = (),
+    ) -> Draft:
+        """A draft from its table of votes, and a batch with one row for each example."""
+        plan, reading = self.plan, self.plan.options.reading
+        ids = id_texts(batch, plan.ids) if plan.ids else None
+        truth = truth or plan.truths(batch, ids, every=True)
+        given: dict[str, Any] = {"costs": costs}
+        for name, column in (("groups", plan.groups), ("clusters", plan.clusters)):
+            given[name] = None if column is None else id_values(id_texts(batch, [column]))
+        if plan.weights is not None:
+            given["weights"] = amounts(batch, plan.weights, required=True)
+        width = None if answers is None else answers.codes.shape[1]
+        extras = check_extras(len(batch), width, members, given)
+        if ids is not None:
+            extras["ids"] = id_values(ids)
+        if answers is not None and plan.graded:
+            answers = _as_marks(answers, batch, plan.reading)
+        elif answers is not None:
+            answers = plan.answers(answers, batch)
+            if truth is not None and any(OR in text for text in truth.texts):
+                truth, others = lead_gold(answers, truth, reading)
+                extras |= {"also_right": others} if marks is None else {}
+            answers = merge_equal(answers, truth) if reading.normalise == "math" else answers
+        if answers is not None and marks is not None:
+            if callable(reading.normalise):
+                answers, truth = _keyed(answers, reading), truth and _keyed(truth, reading)
+            name_of = example_names(extras.get("ids"), batch.rows)
+            marks = _as_marks(marks, batch, Reading())
+            answers, truth, clashes = apply_marks(answers, marks, truth, plan.reading, name_of)
+            notes = [*notes, *clashes]
+        members = None if plan.options.anonymous else members
+        listed = plan.layout == "lists"
+        return Draft(answers, counts, truth, members, plan.graded, listed, extras, tuple(notes))
+
+
+def _as_marks(marks: Coded, batch: Batch, reading: Reading) -> Coded:
+    """Refuse a cell that is not a mark while its row is still known."""
+    marks = unsigned(with_points(marks, batch.decimal), reading)
+    for code, text in enumerate(marks.texts):
+        try:
+            mark_code(text, reading)
+        except InputError as error:
+            row = batch.rows[np.argmax((marks.codes == code).any(axis=1))]
+            raise InputError(f"The example in row {row} cannot be read. {error}") from None
+    return marks
+
+
+def amounts(batch: Batch, name: str, required: bool = False) -> NDArray[np.float64]:
+    """A column of weights or costs."""
+    values = numbers(batch, name)
+    bad = (values < 0) | (values >= 1e100) | (np.isnan(values) & required)
+    if bad.any():
+        row = np.argmax(bad)
+        found = "nothing" if np.isnan(values[row]) else f"{values[row]:,.15g}"
+        raise InputError(
+            f"Row {batch.rows[row]} has {found} in column {name!r}, which must hold finite numbers "
+            "from 0 up. Correct it, or leave the column out with --ignore (ignore=)."
+        )
+    return values
+
+
+def _keyed(coded: Coded, reading: Reading) -> Coded:
+    return replace(coded, texts=[reading.key(text) for text in coded.texts])
