@@ -11,6 +11,7 @@ import sys
 import tempfile
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,14 @@ import re, sys, bayes_pe
 bayes_pe.read_tally(sys.argv[1])
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
+CROWD = {
+    "ours": "import bayes_pe; bayes_pe.read_votes(sys.argv[1]).accuracy()",
+    "pandas": """import pandas as pd
+table = pd.read_csv(sys.argv[1])
+votes = table.groupby(["item", "truth", "label"]).size().rename("votes").reset_index()
+winners = votes.sort_values("votes").groupby("item").tail(1)
+(winners["label"] == winners["truth"]).mean()""",
+}
 
 
 def show(what, ours, baseline, target, unit="s"):
@@ -119,6 +128,30 @@ def growth(folder):
             show(f"{work}, {what}", ours, baseline, "target ≤ 10")
 
 
+def sparse_crowd(folder, items=100_000, workers=30_000):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(4, size=items).repeat(5)
+    table = {
+        "item": np.arange(items).repeat(5),
+        "worker": (rng.integers(workers, size=(items, 1)) + np.array([0, 7, 91, 502, 4001])).ravel()
+        % workers,
+        "label": np.where(rng.random(len(truth)) < 0.6, truth, rng.integers(4, size=len(truth))),
+        "truth": truth,
+    }
+    csv.write_csv(pa.table(table), path := Path(folder, "crowd.csv"))
+    peaks = {}
+
+    def run(name):
+        script = PEAK.replace(", bayes_pe", "").replace(
+            "bayes_pe.read_tally(sys.argv[1])", CROWD[name]
+        )
+        peaks[name] = int(subprocess.check_output([sys.executable, "-c", script, path])) / 1024
+
+    times = [seconds(partial(run, name), 3) for name in CROWD]
+    show("a sparse crowd of 500,000 votes, against a pandas group-by", *times, "at most 10")
+    show("its peak memory", peaks["ours"], peaks["pandas"], "under 1,000 MB", "MB")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--examples", type=int, default=10_000_000)
@@ -129,6 +162,7 @@ def main():
         growth(Path(folder))
         tally_in_memory(examples)
         if sys.platform == "linux":
+            sparse_crowd(folder)
             streaming_parquet(examples, Path(folder))
 
 

@@ -252,7 +252,7 @@ def _mismatches(
         f"The votes say {quoted(strays)}, which is never the truth, and is counted as a class. If "
         "it marks a failed vote, name it in --failure (abstain=); if not, list all the --classes."
     )
-    return [Note("stray_answers", message, "input" if "-1" in strays else "info")]
+    return [Note("stray_answers", message, "input" if strays == ["-1"] else "info")]
 
 
 def _notation(truths: dict[str, list[str]], answers: dict[str, list[str]]) -> list[Note]:

@@ -42,14 +42,16 @@ def believe_tally(tally: Tally, plan: Plan | None = None) -> list[Note]:
             raise InputError(note.message)
     if tally.kind == "graded" or tally.n_examples < 50:
         return []
-    shares = tally.by_class(tally.weight) / tally.weight.sum() if tally.classes else np.zeros(1)
-    accuracy = float(tally.weight @ tally.k / (tally.weight @ tally.n))
-    # Members that guess are right this often at the least, give or take a point or two.
-    if np.count_nonzero(shares) == 1 or accuracy > shares @ shares + 0.015:
+    right, asked = (tally.weight * votes for votes in (tally.k, tally.n))
+    recalls, chance = [right.sum() / asked.sum()], 0.0
+    if tally.classes:
+        right, asked = tally.by_class(right), tally.by_class(asked)
+        recalls = list(right[asked > 0] / asked[asked > 0])
+        # However members guess, their mean recall over the true classes is at most this.
+        chance = 1 / len(recalls) if len(recalls) > 1 else -1
+    if np.mean(recalls) > chance + 0.015:
         return []
-    message = (
-        f"The members are right on {accuracy:.1%} of their votes, which is no more than chance."
-    )
+    message = "The members are right no more often than by chance."
     others = names.named(plan.ignored, "truth") if plan and plan.options.truth is None else []
     if plan and others and names.rank(plan.truth or "truth", "truth"):
         raise InputError(
@@ -108,10 +110,8 @@ def _no_other_id(plan: Plan, sample: Batch) -> None:
         return
     least = distinct(sample, [plan.truth])
     for name in names.named(plan.free(sample.columns), "id"):
-        repeats = (
-            not is_nested(sample[name]) and least < distinct(sample, [name]) <= len(sample) / 2
-        )
-        if repeats and not varies(sample, [name], plan.truth):
+        values = 0 if is_nested(sample[name]) else distinct(sample, [name])
+        if least < values <= len(sample) / 2 and not varies(sample, [name], plan.truth):
             raise InputError(
                 f"Each row is read as an example with one vote, but {name!r} repeats, each time "
                 f"with the same truth. Name what tells examples apart in --id (ids=), as in "

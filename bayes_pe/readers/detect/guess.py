@@ -14,7 +14,7 @@ from bayes_pe.readers.columns.options import Options, flag
 from bayes_pe.readers.columns.table import Batch, Table
 from bayes_pe.readers.detect.believe import believe_plan
 from bayes_pe.readers.detect.counts import looks_counted, plan_counts
-from bayes_pe.readers.detect.lists import answer_columns, list_column, plan_lists
+from bayes_pe.readers.detect.lists import DETAILS, answer_columns, list_column, plan_lists
 from bayes_pe.readers.detect.long import example_columns, plan_long
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.truth import OR, AnswerKey, read_key, truth_column
@@ -56,24 +56,22 @@ def _is_field(sample: Batch, name: str) -> bool:
 
 def _of_objects(sample: Batch, options: Options) -> Options:
     """Where each member has an object with the same fields, the options that read those."""
-    if options.columns or options.answer or options.mark or options.layout:
-        return options
+    listed = any(is_nested(sample[name]) for name in names.named(sample.columns, "answer"))
+    given = options.columns or options.answer or options.mark or options.layout
     by_field: dict[str, list[str]] = {}
-    for name in sample.columns:
-        if _is_field(sample, name) and not is_nested(sample[name]):
+    for name in () if given else sample.columns:
+        root, owner = name.partition(".")[0], name.rpartition(".")[0]
+        about = root in DETAILS or names.rank(root, "truth") is not None
+        if _is_field(sample, name) and not (
+            about or is_nested(sample[name]) or (listed and owner == root)
+        ):
             by_field.setdefault(name.rpartition(".")[2], []).append(name)
     shared = [field for field, columns in by_field.items() if len(columns) > 1]
-    marks = [field for field in shared if names.says_mark(field)][:1]
-    answers = names.named(shared, "answer") or [
-        f for f in shared if f in ("solution", "text") and marks
-    ]
-    if not answers:
-        return (
-            replace(options, columns=tuple(by_field[marks[0]]), cells="marks") if marks else options
-        )
-    return replace(
-        options, columns=tuple(by_field[answers[0]]), mark=f"*.{marks[0]}" if marks else None
-    )
+    mark = next(filter(names.says_mark, shared), None)
+    texts = [field for field in shared if mark and field in ("solution", "text")]
+    if answers := names.named(shared, "answer") or texts:
+        return replace(options, columns=tuple(by_field[answers[0]]), mark=mark and f"*.{mark}")
+    return replace(options, columns=tuple(by_field[mark]), cells="marks") if mark else options
 
 
 def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Plan:
@@ -84,15 +82,14 @@ def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Pla
         flat = [name for name in columns if "*" not in name]
         plan = replace(plan, marks=tuple(names.find_all(flat, [options.mark], flag("mark"))))
     for keyword in _ROLES:
-        if (name := getattr(options, keyword)) is not None and not (
-            keyword == "mark" and plan.marks
-        ):
+        name = None if keyword == "mark" and plan.marks else getattr(options, keyword)
+        if name is not None:
             plan = replace(plan, **{keyword: names.find(columns, name, flag(keyword))})  # type: ignore[arg-type]
-    ids = tuple(names.find(columns, name, "--id (ids=)") for name in options.ids)
-    member = [names.find(columns, name, "--member-column (member=)") for name in options.member]
+    ids = tuple(names.find(columns, name, flag("ids")) for name in options.ids)
+    member = [names.find(columns, name, flag("member")) for name in options.member]
     plan = replace(plan, ids=ids, member=tuple(member))
     if options.costs is not None:
-        plan = replace(plan, costs=(names.find(columns, options.costs, "--cost-column (costs=)"),))
+        plan = replace(plan, costs=(names.find(columns, options.costs, flag("costs")),))
     if isinstance(options.out_of, str):
         plan = replace(plan, out_of=names.find(columns, options.out_of, "--out-of (out_of=)"))
     listed = set(names.find_all(columns, options.columns, "--columns (columns=)"))
@@ -120,7 +117,7 @@ def _with_sides(plan: Plan, sample: Batch) -> Plan:
     if len(sides) != 2:
         raise InputError(
             f"Probabilities in cells need two classes, and the truth has {quoted(sides) or 'none'}"
-            ". Name it in --truth (truth=), and both classes in --classes, the probable one second."
+            ". Name it in --truth (truth=), and both classes in --classes, in their order."
         )
     return replace(plan, sides=tuple(sides.values()))
 
@@ -169,9 +166,8 @@ def _by_rows(plan: Plan, sample: Batch) -> Plan:
         marks = (plan.mark,) if plan.answer and plan.mark else ()
         cells = options.cells or (None if marks else "answers" if plan.answer else "marks")
         options = replace(options, columns=(given,), cells=cells)
-        return plan_wide(
-            replace(plan, options=options, answer=None, mark=None, marks=marks), sample
-        )
+        plan = replace(plan, options=options, answer=None, mark=None, marks=marks)
+        return plan_wide(plan, sample)
     if given is not None or (repeated and named_member and answered):
         return plan_long(plan, sample, likely)
     if not several and looks_counted(plan, sample):

@@ -18,7 +18,7 @@ from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.labels import is_number, normalise, quoted
 
 #: Objects whose fields describe the example.
-_DETAILS = ("doc", "metadata", "meta", "info")
+DETAILS = ("doc", "metadata", "meta", "info")
 
 
 def list_column(plan: Plan, sample: Batch) -> str | None:
@@ -30,7 +30,7 @@ def list_column(plan: Plan, sample: Batch) -> str | None:
     by_name = [c for c in by_name if (e := _tried(sample, c)) is None or e.lengths.any()] or by_name
     others = [c for c in free if is_nested(sample[c]) and not names.is_metadata(c)]
     others = [name for name in others if not names.has_role(name) and not names.says_mark(name)]
-    others = [name for name in others if name not in _DETAILS and "." not in name]
+    others = [name for name in others if name not in DETAILS and "." not in name]
     hits = {name: _share_right(plan, sample, name) for name in by_name + others}
     if not (right := [name for name in hits if hits[name] > max(hits.values()) / 2]):
         marks = [plan.mark] if plan.mark else _mark_names(free) + others * (not plan.has_truth)

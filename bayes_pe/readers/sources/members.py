@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -28,24 +27,18 @@ def is_one_member(plan: Plan, sample: Batch) -> bool:
 
 
 def same_examples(plans: Sequence[Plan], samples: Sequence[Batch]) -> bool:
-    """Whether files of several votes each are models' samples on the same ids, and not parts."""
-    if not all(plan.ids for plan in plans) or any(
-        plan.member and plan.layout == "long" for plan in plans
-    ):
-        return False
-    if any(names.rank(name, "id") == 3 or name == "column1" for name in plans[0].ids):
-        return False  # Every part numbers its rows from the start.
-    first, second = (
-        dict(
-            zip(
-                id_texts(s, p.ids).to_pylist(),
-                t.values() if (t := p.truths(s)) else repeat(""),
-                strict=False,
-            )
-        )
-        for p, s in zip(plans[:2], samples, strict=False)
-    )
-    return 2 * len(first.items() & second.items()) > min(len(first), len(second))
+    """Whether two files of several votes each are models' samples on the same ids, not parts."""
+    truths = []
+    for plan, sample in zip(plans, samples, strict=True):
+        # Every part numbers its rows from the start, and a long table names its own members.
+        numbered = any(names.rank(name, "id") == 3 or name == "column1" for name in plan.ids)
+        if numbered or not plan.ids or (plan.member and plan.layout == "long"):
+            return False
+        ids, truth = id_texts(sample, plan.ids).to_pylist(), plan.truths(sample)
+        truths.append(dict(zip(ids, truth.values(), strict=True)) if truth else dict.fromkeys(ids))
+    first, second = truths
+    shared, agreed = len(first.keys() & second.keys()), len(first.items() & second.items())
+    return 2 * shared > min(len(first), len(second)) and agreed > 0.9 * shared
 
 
 def members_table(
@@ -71,57 +64,39 @@ def members_table(
             batches: Iterable[Batch] = (b.only(plan.columns) for b in table.batches(plan.columns))
             for batch in batches if single else [concat(list(batches))]:
                 with naming(table.name):
-                    yield _as_votes(plan, batch, member, single, ids).only(
-                        [*ids, "member", "answer", *used]
-                    )
+                    votes = _as_votes(plan, batch, member, single, ids)
+                yield votes.only([*ids, "member", "answer", *used])
             whole.notes.update(table.notes)
 
     whole = Table(name, read)
     if not plans[0].ids:
         whole.remarks.append("files paired by position")
         _check_lined_up(tables, plans)
-    chosen: dict[str, Any] = {
-        role: role if role in used else None for role in (*_SHARED, "mark", "costs")
-    }
-    chosen = {role: column for role, column in chosen.items() if column or role != "truth"}
-    chosen |= {"cells": "marks"} if plans[0].graded else {} if plans[0].sides else {"cells": None}
-    return whole, chosen | {
-        "layout": "long",
-        "ids": ids,
-        "member": ("member",),
-        "answer": "answer",
-        "ignore": (),
-        "columns": (),
-    }
+    chosen: dict[str, Any] = dict.fromkeys(("groups", "weights", "clusters", "mark", "costs"))
+    chosen |= {role: role for role in (*used, "answer")}
+    chosen["cells"] = "marks" if plans[0].graded else "probabilities" if plans[0].sides else None
+    chosen.update(layout="long", ids=ids, member=("member",), ignore=(), columns=())
+    return whole, chosen
 
 
 def _as_votes(plan: Plan, batch: Batch, member: str, single: bool, ids: Sequence[str]) -> Batch:
     """A row for each vote, with each column named after its role."""
     cast = layout_of(plan).cast(batch)
-    rows = batch.only([*plan.ids, *filter(None, (getattr(plan, r) for r in _SHARED))]).take(
-        cast.row
-    )
-    columns = {role: rows[name] for role in _SHARED if (name := getattr(plan, role))}
-    columns |= dict(
-        zip(
-            ids,
-            map(rows.__getitem__, plan.ids) if plan.ids else [pa.array(rows.places)],
-            strict=True,
-        )
-    )
+    roles = {role: name for role in _SHARED if (name := getattr(plan, role))}
+    roles |= dict(zip(ids, plan.ids, strict=False))
+    rows = batch.only(roles.values()).take(cast.row)
+    columns = {"id": pa.array(rows.places)} | {role: rows[name] for role, name in roles.items()}
     for role, coded in (("answer", cast.answers), ("mark", cast.marks)):
-        columns |= {role: pa.array(coded.texts, pa.string()).take(coded.codes)} if coded else {}
-    columns |= {} if cast.costs is None else {"costs": pa.array(cast.costs)}
-    columns["member"] = constant(member, len(rows))
-    if not single:
-        examples = id_texts(rows, plan.ids).to_pandas()
-        own = (
-            examples.groupby(examples).cumcount() + 1
-            if cast.member is None
-            else np.array(cast.members)[cast.member]
-        )
-        columns["member"] = pa.array([f"{member}/{sample}" for sample in own])
-    return replace(rows, columns=columns)
+        if coded is not None:
+            columns[role] = pa.array(coded.texts, pa.string()).take(coded.codes)
+    if cast.costs is not None:
+        columns["costs"] = pa.array(cast.costs)
+    if single:
+        return replace(rows, columns=columns | {"member": constant(member, len(rows))})
+    examples = id_texts(rows, plan.ids).to_pandas()
+    samples = examples.groupby(examples).cumcount() + 1
+    samples = samples if cast.members is None else np.array(cast.members)[cast.member]
+    return replace(rows, columns=columns | {"member": pa.array(f"{member}/{s}" for s in samples)})
 
 
 def _check_lined_up(tables: Sequence[Table], plans: Sequence[Plan]) -> None:
@@ -129,9 +104,8 @@ def _check_lined_up(tables: Sequence[Table], plans: Sequence[Plan]) -> None:
     way_out = "there are no ids to join them on. Add a column of ids, and name it in --id (ids=)."
     first, known = None, None
     for table, plan in zip(tables, plans, strict=True):
-        batch = concat(
-            [part.only([plan.truth or ""]) for part in table.batches([plan.truth or ""])]
-        )
+        wanted = [plan.truth or ""]
+        batch = concat([part.only(wanted) for part in table.batches(wanted)])
         first = first or batch
         if len(batch) != len(first):
             raise InputError(

@@ -192,7 +192,7 @@ def test_costs_give_a_cost_at_each_size():
         (lambda fit: bpe.fit(np.ones((3, 3))), "from_correct"),
         (lambda fit: bpe.fit(fit.study.votes, "beta"), "'flexible'"),
         (lambda fit: bpe.fit(fit.study.votes, engine="quadrature"), "cannot run"),
-        (lambda fit: bpe.fit(fit.study.votes, priors={"p": 1}), "model='pe'"),
+        (lambda fit: bpe.fit(fit.study.votes, priors={"p": 1}), "priors"),
         (lambda fit: bpe.fit(fit.study.votes, by="group"), "needs groups"),
         (lambda fit: bpe.fit(fit.study.tally).by_example(5), "read_votes"),
     ],
