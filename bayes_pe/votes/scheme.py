@@ -29,6 +29,7 @@ from bayes_pe.votes.labels import (
 #: How data sets write that an example has no label; the numbers only where classes count from 0.
 _UNLABELLED = {"-1", "-100", "-999", "-", "--", "–", "—", "?"}
 _NOTATION = re.compile(r"\\(?:[dt]?frac|sqrt|boxed|pi\b|text)|^\\?\$\d|^-?\d*[./]\d+$")
+_DRESSED = re.compile(r"(?:\\?\$|\\boxed\{)-?\d")
 
 
 @dataclass(frozen=True)
@@ -257,12 +258,9 @@ def _mismatches(
 
 def _notation(truths: dict[str, list[str]], answers: dict[str, list[str]]) -> list[Note]:
     """Report mathematics, in which one value has many spellings."""
-    written = [key for key in (*truths, *answers) if _NOTATION.search(key) and not is_number(key)]
-    if (
-        not written
-        or not truths
-        or (truths.keys().isdisjoint(written) and 20 * len(written) < len(answers))
-    ):
+    written = [key for key in truths if _NOTATION.search(key) and not is_number(key)]
+    written += [key for key in answers if _DRESSED.match(key)]
+    if not written:
         return []
     message = (
         f"Answers such as {quoted(written, 3)} are compared as text, so equal values that are "

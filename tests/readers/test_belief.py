@@ -278,6 +278,8 @@ def test_a_partition_is_not_a_member(tmp_path):
     [
         (csv(**LONG).replace("\n7,", "\nNaN,"), "has no id"),
         (csv(**(LONG | {"answer": ""})), "Every answer is empty"),
+        (csv(truth=TRUTH, **members(ANSWERS), m3=""), "'m3' is wholly empty"),
+        ("correct,n,examples\n1,3,\n2,3,\n", "'examples' is zero"),
         ("id,correct,n\n1,3,1000001\n", "has 1,000,001"),
     ],
 )

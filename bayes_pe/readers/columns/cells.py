@@ -158,7 +158,8 @@ def check_whole_numbers(values: NDArray[Any], rows: NDArray[Any], name: str, mos
 def _plain_ids(texts: Any) -> Any:
     # R writes the id 100000 as 1e+05, and macOS stores accents apart from their letters.
     odd = pc.match_substring_regex(
-        texts, r"^(NaN|nan|<NA>)$|^-?\d+[.,]0+$|^\d(\.\d+)?[eE]\+\d\d?$|[０-９\p{Mn}]"
+        texts,
+        r"^(NaN|nan|<NA>|n/a|#N/A|#[A-Z/0]+[!?])$|^-?\d+[.,]0+$|^\d(\.\d+)?[eE]\+\d\d?$|[０-９\p{Mn}]",
     )
     if not pc.any(odd).as_py():
         return texts

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -26,6 +27,7 @@ def believe_plan(plan: Plan, sample: Batch) -> None:
     if plan.layout == "wide" and not plan.options.columns:
         table = code_table(sample, plan.members)
         _not_constant(plan, table, sample)
+        _not_empty(plan, table)
         if plan.graded:
             _not_verdicts(plan)
         elif plan.options.cells is None:
@@ -90,6 +92,17 @@ def _not_constant(plan: Plan, table: Coded, sample: Batch) -> None:
         raise InputError(
             f"{quoted(plan.members)} could be votes, but never change, while {quoted(varied)} do. "
             "Name the votes in --columns (columns=), and the truth in --truth (truth=)."
+        )
+
+
+def _not_empty(plan: Plan, table: Coded) -> None:
+    """Only in a sparse table is a member likely to have cast no vote."""
+    blank = np.array([not text for text in table.texts])[table.codes]
+    empty = list(compress(plan.members, blank.all(axis=0)))
+    if empty and len(blank) >= 8 and blank.mean() <= 0.5 and plan.options.reading.missing is None:
+        raise InputError(
+            f"Column {quoted(empty)} is wholly empty. Leave it out with --ignore (ignore=), or if "
+            "each of its votes failed, give --missing abstain."
         )
 
 

@@ -40,7 +40,13 @@ def plan_counts(plan: Plan, sample: Batch) -> Plan:
     frequency = plan.frequency
     if frequency is None and layout != "counts":
         spare = rest if layout == "histogram" and len(rest) == 1 else []
-        frequency = next(iter(names.named(rest, "frequency") or spare), None)
+        # One that is empty is refused later, and not taken for a table with no such column.
+        empty = [
+            c
+            for c in plan.free(sample.columns)
+            if not is_nested(sample[c]) and not any(code_column(sample[c]).texts)
+        ]
+        frequency = next(iter(names.named(rest + empty, "frequency") or spare), None)
     totals = names.named([name for name in rest if name != frequency], "out_of")
     out_of = given or next(iter(totals), None) or _stated_total(count)
     if out_of is None:

@@ -118,7 +118,7 @@ def _next_line(stream: IO[str]) -> tuple[str, int]:
             if not (line.isspace() or _REMARK.match(line)):
                 break
             number, line = number + 1, ""
-    return "" if line.isspace() else line, number
+    return "" if line.isspace() or _REMARK.match(line) else line, number
 
 
 def _check_length(text: str, last: str, blank_lines: int = 0) -> None:
