@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -85,4 +86,9 @@ def _compile(model: Model, tally: Tally, graph: Any) -> Any:
         return nutpie.compile_pymc_model(graph)
     if key not in _compiled:
         _compiled[key] = nutpie.compile_pymc_model(graph, freeze_model=False)
-    return _compiled[key].with_data(**model.data(tally))
+    code = _compiled[key]
+    for name, value in model.data(tally).items():
+        # The compiled code does not hold data that its density never reads.
+        with suppress(KeyError):
+            code = code.with_data(**{name: value})
+    return code

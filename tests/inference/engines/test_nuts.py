@@ -49,7 +49,8 @@ def no_more_compiling(monkeypatch):
 )
 def test_nutpie_agrees_with_quadrature_on_new_votes_without_compiling_again(urn):
     tally = simulated(*urn)
-    assert_same_posterior(run_engine(PEModel(), tally, "nutpie", seed=0), quadrature(tally))
+    found = run_engine(PEModel(), tally, "nutpie", seed=0, draws=1500)
+    assert_same_posterior(found, quadrature(tally))
 
 
 @pytest.mark.usefixtures("no_more_compiling")
