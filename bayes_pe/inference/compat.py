@@ -67,6 +67,18 @@ def inference_data(groups: Mapping[str, Any], attrs: Mapping[str, Any]) -> Any:
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=dict(attrs)), **groups})
 
 
+def with_fixed_dims(graph: Any, names: set[str]) -> Any:
+    """The graph, made safe for a trace whose constant data has these names.
+
+    PyMC 5 takes such data for the changed length of the dimension of that name, and would draw
+    every variable along it from its prior.
+    """
+    shared = sorted(names & graph.coords.keys())
+    if not shared or not heavy("pymc").__version__.startswith("5."):
+        return graph
+    return heavy("pymc.model.transform.optimization").freeze_dims_and_data(graph, shared, [])
+
+
 def loo_by_example(cells: "xr.DataArray", scored: NDArray[Any], place: NDArray[Any]) -> Any:
     """ArviZ's LOO with a value for each example, whose cell is its `place`.
 

@@ -13,6 +13,7 @@ from bayes_pe.inference.checks.counts import CountCheck, check_counts
 from bayes_pe.inference.checks.exact import ExactCheck, check_exact
 from bayes_pe.inference.checks.members import member_notes
 from bayes_pe.inference.checks.notes import class_notes, misfit_notes, scope_notes
+from bayes_pe.inference.compat import with_fixed_dims
 from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.posterior import Posterior
@@ -127,7 +128,8 @@ class Study(Pilot):
         return self.cells if self.tally.n_examples <= MAX_LISTED else None
 
     def graph(self) -> "pm.Model":
-        return self.posterior.model.build(replace(self.posterior.tally, listed=self.listed))
+        graph = self.posterior.model.build(replace(self.posterior.tally, listed=self.listed))
+        return with_fixed_dims(graph, {"class", "group"})
 
     def prior_draws(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
         """`draws` for fresh members on the whole population, under the model's prior alone."""

@@ -89,7 +89,7 @@ def test_a_users_own_run_of_the_graph_agrees_with_the_fit_and_has_loo():
     assert not fit.model.potentials
     with fit.model:
         trace = pm.sample(400, tune=300, chains=2, cores=1, random_seed=0, progressbar=False)
-        pm.compute_log_likelihood(trace, progressbar=False, **UNCOMPILED)
+        pm.compute_log_likelihood(trace, progressbar=False)
     for name in ("p", "psi"):
         ours, theirs = fit.idata["posterior"][name], trace["posterior"][name]
         assert theirs.mean() == pytest.approx(float(ours.mean()), abs=0.25 * float(ours.std()))
