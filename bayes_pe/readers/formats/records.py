@@ -143,7 +143,11 @@ def unfold(document: Any, options: Options) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     values = list(document.values())
-    if "eval" in document or not values:
+    # A path that starts at one of the document's own keys makes it a single record.
+    roots = {
+        path.partition(".*")[0] for path in (options.answer or "", *options.columns) if ".*" in path
+    }
+    if "eval" in document or not values or roots & document.keys():
         return [document] if values else []
     if isinstance(document.get("columns"), list) and _all(document.get("data"), list):
         header = distinct_names(map(str, document["columns"]))
