@@ -128,7 +128,7 @@ class Judge:
         sizes = sorted({*problem.sizes, *map(len, problem.subsets.values())})
         self.random_credit = dict(zip(sizes, self._random_credit(sizes), strict=True))
         self._everyone = tuple(range(self.ballots.n_members))
-        self._full_draws = self.scorer.forecast(Credit(self.full_credit), str(self._everyone))[1]
+        self._full = self.scorer.forecast(Credit(self.full_credit), str(self._everyone))
         self._random_draws: dict[int, NDArray[np.float64]] = {}
 
     def full(self) -> Candidate:
@@ -151,8 +151,9 @@ class Judge:
         """The candidates of a search that has been run."""
         path, examples = [], np.arange(fold.shape[1])
         for members, earned in zip(found, credits(self.ballots, found), strict=True):
-            credit = Credit(earned[0], earned[fold, examples])
-            typical = np.abs((earned[fold, examples] - credit.fair) @ self.scorer.weights).argmin()
+            unseen = earned[fold, examples]
+            credit = Credit(earned[0], unseen)
+            typical = np.abs((unseen - credit.fair) @ self.scorer.weights).argmin()
             picks, chosen = Picks(members, fold, int(typical)), tuple(sorted(members[0].tolist()))
             path.append(self._candidate(method, chosen, credit, picks))
         return path
@@ -169,10 +170,8 @@ class Judge:
     ) -> Candidate:
         scorer, size = self.scorer, len(members)
         whole = size == self.ballots.n_members
-        estimate, draws = scorer.forecast(
-            Credit(self.full_credit) if whole else credit, str(members)
-        )
-        within = scorer.chance_ahead(draws, self._full_draws, self.problem.within)
+        estimate, draws = self._full if whole else scorer.forecast(credit, str(members))
+        within = scorer.chance_ahead(draws, self._full[1], self.problem.within)
         return Candidate(
             name,
             members,
