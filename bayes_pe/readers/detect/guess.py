@@ -27,7 +27,7 @@ _ROLES = ("answer", "mark", "count", "frequency", "groups", "weights", "clusters
 def make_plan(sample: Batch, options: Options, truth: Table | None) -> Plan:
     """Give each column its role. `truth` is the second table, if the truth is not a column."""
     everything = list(sample.columns)
-    unwanted = set(names.find_all(everything, options.ignore, "--ignore (ignore=)"))
+    unwanted = set(names.find_all(everything, options.ignore, flag("ignore")))
     sample = sample.only([c for c in everything if unwanted.isdisjoint([c, c.partition(".")[0]])])
     options = _of_objects(sample, options)
     key = None if truth is None else read_key(truth, list(sample.columns), options.ids)
@@ -91,10 +91,10 @@ def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Pla
     if options.costs is not None:
         plan = replace(plan, costs=(names.find(columns, options.costs, flag("costs")),))
     if isinstance(options.out_of, str):
-        plan = replace(plan, out_of=names.find(columns, options.out_of, "--out-of (out_of=)"))
-    listed = set(names.find_all(columns, options.columns, "--columns (columns=)"))
+        plan = replace(plan, out_of=names.find(columns, options.out_of, flag("out_of")))
+    listed = set(names.find_all(columns, options.columns, flag("columns")))
     if key is None and options.truth is not None:
-        plan = replace(plan, truth=names.find(columns, str(options.truth), "--truth (truth=)"))
+        plan = replace(plan, truth=names.find(columns, str(options.truth), flag("truth")))
     elif key is None:
         free = [name for name in columns if name not in listed and name != plan.answer]
         plan = replace(plan, truth=truth_column(sample, free))
