@@ -15,6 +15,7 @@ from bayes_pe.cli import reading
 from bayes_pe.cli.console import Console, Outcome
 from bayes_pe.cli.gates import GATE_FAILED, floor_gate, no_worse_gate
 from bayes_pe.cli.input import read_options
+from bayes_pe.cli.steps import ASKED, RULE, fit_input, given, load_saved, outcome_of, read_input
 from bayes_pe.display.forecast import size_text
 from bayes_pe.display.page import Page, printable
 from bayes_pe.display.records import to_csv
@@ -23,17 +24,13 @@ from bayes_pe.readers.read_votes import read_with_plan
 from bayes_pe.storage.files import write_whole
 from bayes_pe.storage.netcdf import is_saved_fit
 
-_RULE = ("metric", "rule", "ties", "abstain", "threshold", "positive")
-_ASKED = (*_RULE, "members", "test_size")
-_STREAM_BYTES = 256 * 2**20
-
 
 def demo(args: argparse.Namespace) -> int:
     console = Console(args)
     console.working("Training a forest")
     from bayes_pe.api.demo import Demo
 
-    console.deliver(_outcome(Demo.run(args.sizes, args.seed), args))
+    console.deliver(outcome_of(Demo.run(args.sizes, args.seed), args))
     return 0
 
 
@@ -50,10 +47,10 @@ def read(args: argparse.Namespace) -> int:
 
 
 def forecast(args: argparse.Namespace) -> int:
-    console, asked = Console(args), _given(args, *_ASKED)
-    fit = _fit(args, console)
+    console, asked = Console(args), given(args, *ASKED)
+    fit = fit_input(args, console)
     console.working("Forecasting")
-    goals = _given(args, "within", "prob", "target", "price", "budget", "max_size")
+    goals = given(args, "within", "prob", "target", "price", "budget", "max_size")
     advice = fit.recommend_size(cost=args.costs, **goals, **asked)
     check = fit.check() if args.check or args.require_check else None
     gate, verdict = floor_gate(args, fit, asked)
@@ -100,21 +97,21 @@ report = forecast
 
 def prune(args: argparse.Namespace) -> int:
     console = Console(args)
-    options = _given(args, "sizes", "method", "within", "prob", "costs", "budget", *_RULE)
+    options = given(args, "sizes", "method", "within", "prob", "costs", "budget", *RULE)
     if len(args.files) == 1 and is_saved_fit(args.files[0]):
-        result = _load(args.files[0], bpe.PruneResult)
+        result = load_saved(args.files[0], bpe.PruneResult)
         if options or args.subset or read_options(args):
             raise InputError(
                 f"{args.files[0]} is a saved result, so options for reading and pruning cannot "
                 "apply. Leave them out, or name the file of votes."
             )
     else:
-        votes, subsets = _read(args.files, args, console), args.subset and dict(args.subset)
+        votes, subsets = read_input(args.files, args, console), args.subset and dict(args.subset)
         options |= {"seed": args.seed, "progress": console.progress}
         result = bpe.prune(votes, subsets=subsets, **options)
     if args.save:
         result.save(args.save)
-    console.deliver(_outcome(result, args))
+    console.deliver(outcome_of(result, args))
     return 0
 
 
@@ -135,13 +132,13 @@ def compare(args: argparse.Namespace) -> int:
         raise InputError("--prob is for the gate. Name the ensemble to test with --no-worse.")
     prob = 0.9 if args.prob is None else check_probability(args.prob, "--prob")
     ensembles = {
-        name: _load(file, bpe.Fit) if is_saved_fit(file) else _read([file], args, console)
+        name: load_saved(file, bpe.Fit) if is_saved_fit(file) else read_input([file], args, console)
         for name, file in zip(names, files, strict=True)
     }
     console.working("Fitting")
-    options = _given(args, "costs", "budget", "rope", "model", *_ASKED)
+    options = given(args, "costs", "budget", "rope", "model", *ASKED)
     result = bpe.compare(ensembles, args.sizes, prices=args.price, seed=args.seed, **options)
-    outcome = _outcome(result, args)
+    outcome = outcome_of(result, args)
     gate, verdict = (
         (None, []) if args.no_worse is None else no_worse_gate(args.no_worse, prob, result)
     )
@@ -154,62 +151,3 @@ def compare(args: argparse.Namespace) -> int:
         )
     )
     return GATE_FAILED if gate and not gate["passed"] else 0
-
-
-def _load(file: str, kind: type) -> Any:
-    loaded = bpe.load(file)
-    if not isinstance(loaded, kind):
-        found = "fit, and pruning" if isinstance(loaded, bpe.Fit) else "pruning result, and this"
-        raise InputError(f"{file} is a saved {found} needs the votes. Name their file.")
-    return loaded
-
-
-def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-
-
-def _outcome(result: Any, args: argparse.Namespace) -> Outcome:
-    forms = (result.page, result.to_dict, result.summary, result.plot)
-    return Outcome(*(partial(form, ci_prob=args.ci_prob) for form in forms))
-
-
-def _read(
-    files: list[str], args: argparse.Namespace, console: Console, stream: bool = False
-) -> Any:
-    source, options = files[0] if len(files) == 1 else files, read_options(args)
-    if stream:
-        votes: Any = bpe.read_tally(source, progress=console.progress, **options)
-    else:
-        console.working("Reading")
-        votes = bpe.read_votes(source, **options)
-    console.tell(votes.source)
-    return votes
-
-
-def _fit(args: argparse.Namespace, console: Console) -> Any:
-    options = _given(args, "model", "by", "engine")
-    if len(args.files) == 1 and is_saved_fit(args.files[0]):
-        if options or read_options(args):
-            raise InputError(
-                f"{args.files[0]} is a saved fit, so options for reading and fitting cannot apply. "
-                "Leave them out, or name the file of votes."
-            )
-        return _load(args.files[0], bpe.Fit)
-    needs_rows = args.check or args.require_check or args.per_example or args.command == "report"
-    stream = args.stream or (not needs_rows and _is_large(args.files))
-    votes = _read(args.files, args, console, stream)
-    console.working("Fitting")
-    return bpe.fit(
-        votes, seed=args.seed, progress=console.progress, **options, **_given(args, *_ASKED)
-    )
-
-
-def _is_large(files: list[str]) -> bool:
-    path = Path(files[0])
-    try:
-        parts = list(path.rglob("*.parquet")) if path.is_dir() else [path]
-        # A Parquet file packs votes into a tenth of the room that text takes.
-        size = sum(p.stat().st_size * (10 if p.suffix in (".parquet", ".gz") else 1) for p in parts)
-    except OSError:
-        return False
-    return len(files) == 1 and size > _STREAM_BYTES

@@ -1,0 +1,75 @@
+"""The steps that commands share: reading the input, fitting it, and wrapping a result."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import bayes_pe as bpe
+from bayes_pe.cli.console import Console, Outcome
+from bayes_pe.cli.input import read_options
+from bayes_pe.errors import InputError
+from bayes_pe.storage.netcdf import is_saved_fit
+
+RULE = ("metric", "rule", "ties", "abstain", "threshold", "positive")
+ASKED = (*RULE, "members", "test_size")
+_STREAM_BYTES = 256 * 2**20
+
+
+def load_saved(file: str, kind: type) -> Any:
+    loaded = bpe.load(file)
+    if not isinstance(loaded, kind):
+        found = "fit, and pruning" if isinstance(loaded, bpe.Fit) else "pruning result, and this"
+        raise InputError(f"{file} is a saved {found} needs the votes. Name their file.")
+    return loaded
+
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+
+
+def outcome_of(result: Any, args: argparse.Namespace) -> Outcome:
+    forms = (result.page, result.to_dict, result.summary, result.plot)
+    return Outcome(*(partial(form, ci_prob=args.ci_prob) for form in forms))
+
+
+def read_input(
+    files: list[str], args: argparse.Namespace, console: Console, stream: bool = False
+) -> Any:
+    source, options = files[0] if len(files) == 1 else files, read_options(args)
+    if stream:
+        votes: Any = bpe.read_tally(source, progress=console.progress, **options)
+    else:
+        console.working("Reading")
+        votes = bpe.read_votes(source, **options)
+    console.tell(votes.source)
+    return votes
+
+
+def fit_input(args: argparse.Namespace, console: Console) -> Any:
+    options = given(args, "model", "by", "engine")
+    if len(args.files) == 1 and is_saved_fit(args.files[0]):
+        if options or read_options(args):
+            raise InputError(
+                f"{args.files[0]} is a saved fit, so options for reading and fitting cannot apply. "
+                "Leave them out, or name the file of votes."
+            )
+        return load_saved(args.files[0], bpe.Fit)
+    needs_rows = args.check or args.require_check or args.per_example or args.command == "report"
+    stream = args.stream or (not needs_rows and _is_large(args.files))
+    votes = read_input(args.files, args, console, stream)
+    console.working("Fitting")
+    return bpe.fit(
+        votes, seed=args.seed, progress=console.progress, **options, **given(args, *ASKED)
+    )
+
+
+def _is_large(files: list[str]) -> bool:
+    path = Path(files[0])
+    try:
+        parts = list(path.rglob("*.parquet")) if path.is_dir() else [path]
+        # A Parquet file packs votes into a tenth of the room that text takes.
+        size = sum(p.stat().st_size * (10 if p.suffix in (".parquet", ".gz") else 1) for p in parts)
+    except OSError:
+        return False
+    return len(files) == 1 and size > _STREAM_BYTES
