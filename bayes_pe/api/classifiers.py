@@ -131,7 +131,7 @@ class SizedVotingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self.classifier_.predict(self._checked(X, reset=False))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Each class's share of the kept members' votes."""
+        """Each class's share of the kept members' votes, or their mean probability."""
         check_is_fitted(self, "classifier_")
         return self.classifier_.predict_proba(self._checked(X, reset=False))
 
@@ -182,12 +182,12 @@ class SizedVotingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             max_size=votes.n_members if self.max_size is None else self.max_size,
             metric=self.metric,
         )
-        size = int(self.result_.size)
+        size, rule = int(self.result_.size), self.result_.target.rule
         if fresh:
             core.set_params(n_estimators=size, warm_start=False)
-            return keep_members(ensemble.fit(X, y), range(size), self.rule, seed)
+            return keep_members(ensemble.fit(X, y), range(size), rule, seed)
         kept = np.random.default_rng(seed).choice(votes.n_members, size, replace=False)
-        return keep_members(ensemble, np.sort(kept), self.rule, seed)
+        return keep_members(ensemble, np.sort(kept), rule, seed)
 
 
 def _hold_out(y: NDArray[Any], fraction: float, rng: np.random.Generator) -> NDArray[np.bool_]:

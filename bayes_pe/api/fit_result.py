@@ -35,14 +35,16 @@ class Fit(Shown):
 
     Every method that takes ``**asked`` accepts these, in place of those given to `fit`:
 
-    members : {"fresh", "these"}
-        New members made the same way, or a random choice of those at hand.
+    members : {"fresh", "one", "these"}
+        The mean over ensembles of new members made the same way; the one such ensemble that you
+        then train, or for anonymous samples one new run on the same examples; or a random choice
+        of the members at hand.
     metric : str or mapping
         See `Metric.parse`.
     test_size : int
         Score on a test set of this many examples, in place of the whole population.
     rule, ties, abstain, threshold, positive
-        A `Rule`, or its vote and other fields.
+        A `Rule`, or its vote and other fields. ``rule="soft"`` averages the probabilities.
 
     Examples
     --------
@@ -158,7 +160,8 @@ class Fit(Shown):
         ----------
         within : float
             The fewest whose score is this close to the best of any size, with probability `prob`.
-            If none is that sure, the likeliest, with a warning and ``met`` False.
+            If none is that sure, the likeliest, with a warning and ``met`` False. With
+            ``members="one"`` that holds for the ensemble that you train, whatever its seed.
         target : float
             The fewest that reach this score with probability `prob`.
         cost, price : float
@@ -197,7 +200,7 @@ class Fit(Shown):
         return sizing.prob_helps(self.study, self.study.ask(**asked), size, to, by)
 
     def prob_reaches(self, size: int, floor: float, **asked: Unpack[Asked]) -> float:
-        """The probability that the score at `size` is above `floor`; for a cost, below it."""
+        """The probability that the score at `size` is above `floor`; for a loss, below it."""
         return sizing.prob_reaches(self.study, self.study.ask(**asked), size, floor)
 
     def check(self) -> Check:

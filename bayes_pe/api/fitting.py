@@ -39,15 +39,15 @@ def fit(
     model : {"auto", "flexible", "plurality", "pe", "binomial"} or Model
         ``"auto"`` is the flexible model, or the plurality model when there are more than two
         answers or abstentions. ``"pe"`` is the paper's model, whose intervals are too narrow on
-        real ensembles.
+        real ensembles. ``rule="soft"`` has a model of its own.
     seed : int or None
         None draws one, and records it.
     by : {"auto", "none", "class", "group", "both"}
         Which examples get their own, partly pooled, distribution. ``"auto"`` uses the votes'
         groups, and the true class where that helps.
     engine : {"auto", "quadrature", "hmc", "nutpie", "pymc"}
-        ``"auto"`` runs the model's fast engine (quadrature for the urn, otherwise HMC in NumPy),
-        and nutpie if there is none or its diagnostics fail.
+        ``"auto"`` runs the model's fast engine (quadrature for the urn and the soft vote, otherwise
+        HMC in NumPy), and nutpie if there is none or its diagnostics fail.
     priors : mapping, optional
         ``"p"`` and ``"psi"`` as distributions, such as ``pm.Beta.dist(8, 2)``, which are truncated
         to where the urn is valid; or as functions ``(name)`` and ``(name, p, n)`` that make the
@@ -89,5 +89,5 @@ def fit(
     )
     study = Study.run(votes, recipe, **asked)
     # The votes raised their own notes when they were read.
-    warn(study.notes[len(study.tally.notes) :])
+    warn(note for note in study.notes if note not in study.tally.notes)
     return Fit(study)

@@ -243,7 +243,7 @@ def prune(
     seed : int
         Sets the folds. It moves the figures a little, and never the members of a given size.
     rule, ties, abstain, threshold, positive : optional
-        A `Rule`, or its vote and other fields.
+        A `Rule`, or its vote and other fields. ``rule="soft"`` averages the probabilities.
     progress : bool
         Show a progress bar on standard error.
 
@@ -286,5 +286,5 @@ def prune(
     else:
         pruning = solve(problem)
     # The votes raised their own notes when they were read.
-    warn(pruning.notes[len(votes.notes) :])
+    warn(note for note in pruning.notes if note not in votes.notes)
     return PruneResult(pruning)

@@ -42,8 +42,9 @@ def fit_report(
         "accuracy": partial(
             fit.plot, max_size=reach, recommended=advice.size, ci_prob=ci_prob, **asked
         ),
-        "counts": partial(fit.plot_counts, ci_prob=ci_prob),
     }
+    if not study.soft:
+        plots["counts"] = partial(fit.plot_counts, ci_prob=ci_prob)
     if {"p", "psi"} <= study.posterior.draws.keys():
         plots["posterior"] = partial(fit.plot_posterior)
     recipe, posterior = study.recipe, study.posterior

@@ -16,10 +16,12 @@ from bayes_pe.votes import Rule, Votes
 from bayes_pe.votes.estimators import Ensemble, unpack
 from bayes_pe.votes.labels import label_order, normalise, quoted, spell
 from bayes_pe.votes.observed import make_rule
+from bayes_pe.votes.rule import AnyRight
+from bayes_pe.votes.soft import TIED
 
 
 class VoteClassifier(ClassifierMixin, BaseEstimator):
-    """Fitted members and the rule that counts their hard votes.
+    """Fitted members and the rule that counts their votes.
 
     Get one from `PruneResult.classifier`. It is born fitted: `fit` and `sklearn.clone` leave it as
     it is, because refitted members would not be the ones that were scored.
@@ -82,7 +84,7 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
         return np.asarray(self.classes_[self._elect(X, self._counts(X))[0]])
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Each class's share of the votes. These shares are not calibrated probabilities.
+        """The members' mean probability under a soft rule; otherwise each class's share of votes.
 
         The winner of a tie is ahead by a billionth of a vote, so that the largest share agrees
         with `predict` unless the rule has a threshold.
@@ -110,12 +112,14 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"<VoteClassifier: {len(self.ensemble):,} members; {self.rule}>"
 
-    def _counts(self, X: Any) -> NDArray[np.intp]:
+    def _counts(self, X: Any) -> NDArray[Any]:
+        if self.rule.soft:
+            return np.asarray(self.ensemble.probabilities(X).sum(axis=1))
         codes, classes = self.ensemble.codes(X), len(self.classes_)
         slots = codes + classes * np.arange(len(codes))[:, None]
         return np.bincount(slots.ravel(), minlength=classes * len(codes)).reshape(-1, classes)
 
-    def _elect(self, X: Any, counts: NDArray[np.intp]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    def _elect(self, X: Any, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
         """Each example's winning class, and the examples on which that took a tie-break."""
         leads = self._leads(counts)
         winner, tied = leads.argmax(axis=1), np.flatnonzero(leads.sum(axis=1) > 1)
@@ -126,12 +130,12 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
             winner[tied] = (leads[tied].cumsum(axis=1) > draw[:, None]).argmax(axis=1)
         return winner, tied
 
-    def _leads(self, counts: NDArray[np.intp]) -> NDArray[np.bool_]:
+    def _leads(self, counts: NDArray[Any]) -> NDArray[np.bool_]:
         """The classes that win or share the win, as (example, class)."""
         if self.rule.threshold is None:
-            return np.asarray(counts == counts.max(axis=1, keepdims=True))
+            return np.asarray(counts >= counts.max(axis=1, keepdims=True) - TIED)
         needed = np.round(_cuts(self.rule, self.classes_) * len(self.ensemble), 9)
-        return np.asarray(counts >= needed)
+        return np.asarray(counts.round(9) >= needed)
 
 
 def keep_members(
@@ -165,6 +169,11 @@ def keep_members(
             f"estimator has {len(ensemble):,} members; got {positions!r}."
         )
     rule = make_rule("classes", rule=rule)
+    if isinstance(rule, AnyRight):
+        raise InputError(
+            "pass@n takes a checker that knows the truth, so no classifier votes by it. Choose the "
+            "members by accuracy."
+        )
     _cuts(rule, ensemble.classes)
     return VoteClassifier(ensemble.select(kept), rule, check_whole(seed, "seed", least=0))
 

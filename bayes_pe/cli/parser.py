@@ -77,20 +77,26 @@ def _add_common(command: argparse.ArgumentParser, name: str) -> None:
 
 def _add_question(command: argparse.ArgumentParser, name: str) -> None:
     add = command.add_argument_group("what to score").add_argument
-    add("--metric", help="accuracy, balanced_accuracy, recall:CLASS, or cost:CLASS=5,CLASS=1")
-    add("--rule", choices=["plurality", "majority"], help="what wins (default plurality)")
+    add(
+        "--metric",
+        help="accuracy, balanced_accuracy, recall:CLASS, f1, precision, mcc, log_loss, brier, auc, "
+        "pass@n, or cost:CLASS=5,CLASS=1",
+    )
+    wins = "what wins (default plurality); soft averages the members' probabilities"
+    add("--rule", choices=["plurality", "majority", "soft"], help=wins)
     add("--ties", choices=["split", "wrong"], help="what a tie earns (default split)")
     add("--abstain", choices=["skip", "wrong"], help="what a failed vote counts as (default skip)")
     add(
         "--threshold",
         type=float,
         metavar="SHARE",
-        help="share of votes that the positive class needs",
+        help="share of votes, or mean probability, that the positive class needs",
     )
     add("--positive", metavar="CLASS", help="that class (default the second)")
     if name == "prune":
         return
-    add("--members", choices=["fresh", "these"], help="new members like these (default), or these")
+    whose = "the mean over new ensembles (default), one new ensemble or run, or these members"
+    add("--members", choices=["fresh", "one", "these"], help=whose)
     add("--test-size", type=int, metavar="M", help="the score on a test set of M examples")
     models = ["auto", "flexible", "plurality", "pe", "binomial"]
     add("--model", choices=models, help="pe is the paper's model (default auto)")

@@ -37,6 +37,8 @@ def read_input(
     files: list[str], args: argparse.Namespace, console: Console, stream: bool = False
 ) -> Any:
     source, options = files[0] if len(files) == 1 else files, read_options(args)
+    if _is_soft(args):
+        options = {"cells": "probabilities", **options}
     if stream:
         votes: Any = bpe.read_tally(source, progress=console.progress, **options)
     else:
@@ -56,11 +58,18 @@ def fit_input(args: argparse.Namespace, console: Console) -> Any:
             )
         return load_saved(args.files[0], bpe.Fit)
     needs_rows = args.check or args.require_check or args.per_example or args.command == "report"
+    needs_rows = needs_rows or _is_soft(args)
     stream = args.stream or (not needs_rows and _is_large(args.files))
     votes = read_input(args.files, args, console, stream)
     console.working("Fitting")
     return bpe.fit(
         votes, seed=args.seed, progress=console.progress, **options, **given(args, *ASKED)
+    )
+
+
+def _is_soft(args: argparse.Namespace) -> bool:
+    return bool(
+        args.rule == "soft" or (args.metric and bpe.Metric.parse(args.metric).needs_probabilities)
     )
 
 

@@ -101,7 +101,7 @@ class Contestants:
         """Every ensemble's curve, up to the largest size that all can reach."""
         cases = list(zip(self.studies.values(), self.targets, strict=True))
         largest = min(largest_size(study, target, None, None, None) for study, target in cases)
-        return [Curve(study, target, largest) for study, target in cases]
+        return [Curve(study, target, largest, luck=False) for study, target in cases]
 
     def crossings(self) -> pd.DataFrame:
         """For each pair: from what equal size on the one that ends ahead stays ahead."""
@@ -113,7 +113,8 @@ class Contestants:
             trailing = grid[means[ahead] < means[behind] - 1e-9]
             size = self._passing(ahead, behind, trailing[-1]) if trailing.size else np.nan
             r, other = studies[ahead].plug_in.rho, studies[behind].plug_in.rho
-            rule = np.floor((1 - r) / (other - r)) + 1 if other > r else np.nan
+            applies = other > r and not any(self.targets[index].rule.soft for index in pair)
+            rule = np.floor((1 - r) / (other - r)) + 1 if applies else np.nan
             rows.append((self.names[ahead], self.names[behind], size, rule))
         return pd.DataFrame(rows, columns=["ahead", "behind", "size", "paper_rule"])
 
@@ -152,7 +153,8 @@ def compare(
         if sizes is not None:
             raise InputError("Give sizes or a budget, not both: the budget sets the sizes.")
         cases = zip(all_studies, targets, each, strict=True)
-        chosen = [[Curve(s, t, largest_size(s, t, None, budget, c)).highest() for s, t, c in cases]]
+        curves = [Curve(s, t, largest_size(s, t, None, budget, c), luck=False) for s, t, c in cases]
+        chosen = [[curve.highest() for curve in curves]]
     elif isinstance(sizes, Mapping):
         chosen = [check_sizes(_each(sizes, names, "sizes")).tolist()]
     else:
@@ -161,16 +163,8 @@ def compare(
 
     matches, notes = match_all(studies)
     # With two answers, a plurality and a strict majority are the same rule.
-    if (
-        len(
-            {
-                t.rule.vote
-                for s, t in zip(all_studies, targets, strict=True)
-                if s.tally.kind == "graded" or not s.tally.two_sided
-            }
-        )
-        > 1
-    ):
+    hard = [(s.tally, t.rule) for s, t in zip(all_studies, targets, strict=True) if not t.rule.soft]
+    if len({rule.vote for own, rule in hard if own.kind == "graded" or not own.two_sided}) > 1:
         message = (
             "Some of these are scored by plurality and some, which say only right or wrong, by "
             "strict majority. Give every vote's answer, or score all with rule='majority'."

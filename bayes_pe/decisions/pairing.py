@@ -96,6 +96,8 @@ def joint_draws(
         clusters = None if clusters is None else clusters[rows_i]
         shared = _by_cluster(moves[i][rows_i], clusters) * _by_cluster(moves[j][rows_j], clusters)
         same = draws[i].shape == draws[j].shape and (draws[i] == draws[j]).all(axis=0)
+        # Two ensembles made the same way still each have their own luck.
+        same &= targets[i].members != "one"
         same &= np.isclose(moves[i][rows_i], moves[j][rows_j], atol=1e-12).all(axis=0)
         correlation[:, i, j] = correlation[:, j, i] = np.where(same, 1.0, shared.sum(axis=0))
 
@@ -116,13 +118,12 @@ def _row_moves(
 ) -> NDArray[Any]:
     """Each example's influence, in standard deviations of the forecast: (example, size)."""
     votes, predictor = study.rows("Pairing"), study.predictor(target)
-    pattern = predictor.tally.locate(study.tally)[votes.counted.pattern]
-    moves = predictor.influence(sizes, target)[pattern]
+    moves = predictor.influence(sizes, target)[predictor.pattern_of(votes)]
     weights = np.ones((len(votes), 1)) if votes.weights is None else votes.weights[:, None]
     moves = weights * (moves - np.sum(weights * moves, axis=0) / weights.sum())
     explained = np.sum(_by_cluster(moves, votes.clusters) ** 2, axis=0)
     total = np.maximum(explained, draws.var(axis=0))
-    if target.test_size is None:
+    if target.test_size is None and target.members != "one":
         total = predictor.total_variance(moves, explained, draws.var(axis=0))
     return np.asarray(moves / np.sqrt(np.maximum(total, 1e-300)))
 

@@ -68,14 +68,13 @@ class SizeChoice:
 class Curve:
     """Draws of a score at any size, signed so that more is better, each worked out once."""
 
-    def __init__(self, study: Study, target: Target, max_size: int) -> None:
-        self._study, self._target = study, target
+    def __init__(self, study: Study, target: Target, max_size: int, luck: bool = True) -> None:
+        self._study, self._target, self._luck = study, target, luck
         self._known: dict[int, NDArray[Any]] = {}
         rule = target.rule
         # With two answers and split ties, an even vote scores the same as one vote fewer.
-        self.step = (
-            2 if study.tally.two_sided and rule.ties == "split" and not rule.threshold else 1
-        )
+        even = rule.ties == "split" and not rule.threshold and rule.cut == 0.5 and not rule.soft
+        self.step = 2 if study.tally.two_sided and even else 1
         self.grid = np.unique(self.usable(np.geomspace(1, max_size, 10 + 6 * len(f"{max_size}"))))
 
     def usable(self, sizes: Any) -> NDArray[np.int64]:
@@ -85,7 +84,7 @@ class Curve:
     def __call__(self, sizes: Any) -> NDArray[np.float64]:
         new = sorted({int(size) for size in sizes} - self._known.keys())
         if new:
-            draws = self._study.draws(new, self._target) * self._target.metric.sign
+            draws = self._study.draws(new, self._target, self._luck) * self._target.metric.sign
             self._known.update(zip(new, draws.T, strict=True))
         return np.column_stack([self._known[int(size)] for size in sizes])
 
@@ -177,7 +176,9 @@ def recommend_size(
 
     largest = largest_size(study, asked, max_size, budget, each)
     curve, sign = Curve(study, asked, largest), asked.metric.sign
-    on_grid = curve(curve.grid)
+    # One ensemble is set against the best that can be expected, and not against the luckiest.
+    steady = Curve(study, asked, largest, luck=False) if asked.members == "one" else curve
+    on_grid = steady(curve.grid)
     bar = (
         sign * _check_score(target, "target", asked)
         if goal == "target"
@@ -189,15 +190,15 @@ def recommend_size(
 
     best = int(curve.grid[np.argmax(on_grid.mean(axis=0))])
     # Finding the exact top takes many more sizes, so it is done only where it can be the answer.
-    if goal == "budget" or np.mean(curve([best])[:, 0] > on_grid[:, -1]) >= 0.5:
-        best = curve.highest()
+    if goal == "budget" or np.mean(steady([best])[:, 0] > on_grid[:, -1]) >= 0.5:
+        best = steady.highest()
     if goal in ("within", "target"):
         size = curve.first(lambda sizes: probability(sizes) >= prob)
     else:
-        size = curve.highest(amount) if goal == "cost" else best
+        size = steady.highest(amount) if goal == "cost" else best
     chances = probability(curve.grid)
     nearest = size or (int(curve.grid[np.argmax(chances)]) if chances.max() > 0.01 else best)
-    fall = curve([best])[:, 0] - on_grid[:, -1]
+    fall = steady([best])[:, 0] - on_grid[:, -1]
     peak = best if np.mean(fall > 0) >= 0.9 and fall.mean() > 0.001 else None
 
     notes = []
@@ -233,13 +234,13 @@ def prob_helps(study: Study, target: Target, size: Any, to: Any, by: Any) -> flo
 
 
 def prob_reaches(study: Study, target: Target, size: Any, floor: Any) -> float:
-    """The probability that the score is above `floor`; for a cost, below it."""
+    """The probability that the score is above `floor`; for a cost or a loss, below it."""
     lead = study.draws([size], target) - _check_score(floor, "floor", target)
     return float(np.mean(target.metric.sign * lead > 0))
 
 
 def _check_score(value: Any, name: str, target: Target) -> float:
     value = check_amount(value, name)
-    if value > 1 and target.metric.name != "cost":
+    if value > 1 and target.metric.is_share:
         raise InputError(f"{name} is a share, as in {value / 100:g} for {value:g}%; got {value:g}.")
     return float(value)

@@ -50,10 +50,10 @@ def comparison_page(field: Contestants, ci_prob: float) -> Page:
         "P(equal)": list(map(chance, differences["prob_equivalent"])),
     }
     how = "paired by example" if field.paired else "not all paired"
-    unit = "" if metric.name == "cost" else " and regret are in points"
+    unit = " and regret are in points" if metric.is_share else ""
     rope = style.tolerance_text(metric, field.rope)
     baseline = field.baseline
-    constant = "" if baseline is None else f" Always predicting one class has {score(baseline)}."
+    constant = "" if baseline is None else f" {style.constant_words(metric)} has {score(baseline)}."
     parts: list[str | Table] = [
         _verdict(field),
         Table.of(ranked, f"{sentence(target)}:"),
@@ -89,11 +89,15 @@ def plot_comparison(field: Contestants, ax: "Axes | None", ci_prob: float) -> "A
         curve, sizes = field.curves[index], field.sizes[:, index]
         band = interval(field.sign * curve(curve.grid), ci_prob)
         ax.fill_between(curve.grid, band["lower"], band["upper"], color=colour, alpha=0.13, lw=0)
+        if field.targets[index].members == "one":
+            one = interval(field.studies[name].draws(curve.grid, field.targets[index]), ci_prob)
+            ax.plot(curve.grid, one["lower"], curve.grid, one["upper"], color=colour, lw=0.6)
         ax.plot(curve.grid, band["mean"], dashes, color=colour, label=style.literal(name))
         ax.plot(sizes, field.draws[..., index].mean(axis=0), "o", color=colour)
     style.score_axis(ax, field.targets[0].metric)
     style.size_axis(ax)
     title = f"Bands: {level(ci_prob)} intervals. Dots: sizes compared."
+    title += "\nThin lines: the interval for one ensemble." * (field.targets[0].members == "one")
     ax.legend(title=title, fontsize="small", title_fontsize="small", alignment="left")
     return ax
 

@@ -12,11 +12,18 @@ from bayes_pe.decisions.precision import precision
 from bayes_pe.decisions.size import SizeChoice
 from bayes_pe.display.page import Page, Table, chance, count, level, number, percent, sentence
 from bayes_pe.display.records import note_records, plain
-from bayes_pe.display.style import difference_format, interval_text, score_format, tolerance_text
+from bayes_pe.display.style import (
+    constant_words,
+    difference_format,
+    interval_text,
+    score_format,
+    tolerance_text,
+)
 from bayes_pe.inference import tables
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.inference.verdict import BACKTEST_PROB, Findings
+from bayes_pe.votes.metric import PASS, Metric
 
 
 def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> Page:
@@ -26,7 +33,7 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
     opening = f"The vote as cast has {target.metric} {score(study.as_cast(target))}."
     baseline = study.baseline(target)
     if baseline is not None:
-        opening += f" Always predicting one class has {score(baseline)}."
+        opening += f" {constant_words(target.metric)} has {score(baseline)}."
 
     table = tables.by_size(study, sizes, target, ci_prob)
     columns = {
@@ -35,7 +42,7 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
         f"{level(ci_prob)} interval": _intervals(table, target),
         "observed": list(map(score, study.observed(sizes, target))),
     }
-    if tally.two_sided and not target.needs_classes:
+    if tally.two_sided and target.is_plain:
         columns["plug-in"] = list(map(percent, table["plug_in"]))
     if "pass_at_n" in table:
         columns["pass@n"] = list(map(percent, table["pass_at_n"]))
@@ -50,13 +57,16 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
 
 
 def forecast_record(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> Any:
-    tally, sample = study.tally, study.posterior.sample
+    tally, posterior = study.tally, study.posterior_for(target)
+    sample = posterior.sample
     table = tables.by_size(study, sizes, target, ci_prob)
-    grouped = tally.split_by[0]
+    grouped, solved = tally.split_by[0], target.metric.name == PASS
     record = {
         "examples": tally.n_examples,
         "members": tally.n_members,
-        "observed_accuracy": study.as_cast(Target(rule=target.rule)),
+        "observed_accuracy": study.as_cast(
+            Target(rule=study.target.rule if solved else target.rule)
+        ),
         "observed": study.as_cast(target),
         "baseline": study.baseline(target),
         "forecast": table.assign(observed=study.observed(sizes, target)),
@@ -66,7 +76,7 @@ def forecast_record(study: Study, sizes: NDArray[Any], target: Target, ci_prob: 
         "ci_prob": ci_prob,
         "target": target.to_dict(),
         "point_estimate": study.plug_in.to_dict(),
-        "model": study.posterior.model.name,
+        "model": posterior.model.name,
         "engine": sample.engine,
         "diagnostics": sample.diagnostics,
         "seed": study.recipe.seed,
@@ -80,7 +90,7 @@ def gain_text(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float)
     gains, signed = _gains(study, sizes, target, ci_prob), difference_format(target.metric)
     if gains.empty:
         return ""
-    size, unit = gains.index.max(), "" if target.metric.name == "cost" else " points"
+    size, unit = gains.index.max(), " points" if target.metric.is_share else ""
     mean, lower, upper = map(signed, gains.loc[[size]].iloc[0])
     return (
         f"Going from the pilot's {study.tally.max_votes:,} to {size:,} changes {target.metric} by "
@@ -103,7 +113,8 @@ def size_text(choice: SizeChoice) -> str:
     elif choice.goal == "budget":
         text = f"Use {members}: the best {metric} that a budget of {number(choice.amount)} buys."
     else:
-        text = f"Use {members}: the fewest that are {level(choice.prob)} sure to {goal}."
+        text = f"Use {members}: the fewest that are {level(choice.prob)} sure to {goal}"
+        text += ", whatever the seed." if choice.target.members == "one" else "."
     bounds = interval_text(metric, choice.lower, choice.upper)
     text += f" Expect {score(choice.mean)} (90% interval {bounds})"
     text += "." if choice.cost is None else f", at a cost of {number(choice.cost)} an example."
@@ -119,11 +130,13 @@ def size_record(choice: SizeChoice) -> Any:
 
 def check_page(findings: Findings) -> Page:
     counts, backtest = findings.counts, findings.backtest
-    parts = [
-        f"Counts: {'passed' if counts.passed else 'failed'}. The model's histogram of right votes "
-        f"misplaces {percent(counts.distance)} of examples (p = {counts.p_value:.2g}), and its "
-        f"running total is off by up to {counts.gap:.1f} standard errors."
-    ]
+    parts = []
+    if counts is not None:
+        parts.append(
+            f"Counts: {'passed' if counts.passed else 'failed'}. The model's histogram of right "
+            f"votes misplaces {percent(counts.distance)} of examples (p = {counts.p_value:.2g}), "
+            f"and its running total is off by up to {counts.gap:.1f} standard errors."
+        )
     if (exact := findings.exact) is not None:
         where = "" if exact.group is None else f" in {exact.group}"
         parts.append(
@@ -155,7 +168,8 @@ def _intervals(table: pd.DataFrame, target: Target) -> list[str]:
 
 
 def _group_table(study: Study, size: NDArray[Any], target: Target, ci_prob: float) -> Table:
-    target = Target(target.members, target.rule)
+    metric = target.metric if target.metric.name == PASS else Metric()
+    target = replace(target, metric=metric, test_size=None)
     table = tables.by_group(study, size, target, ci_prob, "group")
     columns = {
         "group": list(table.index.get_level_values(0)),
@@ -163,13 +177,19 @@ def _group_table(study: Study, size: NDArray[Any], target: Target, ci_prob: floa
         "expected": list(map(percent, table["mean"])),
         f"{level(ci_prob)} interval": _intervals(table, target),
     }
-    return Table.of(columns, f"Accuracy by group at size {size[0]:,}:")
+    return Table.of(columns, f"{sentence(metric)} by group at size {size[0]:,}:")
 
 
 def _width_text(study: Study, size: NDArray[Any], target: Target) -> str:
     if not study.predictor(target).member_uncertainty:
         return ""
     row = precision(study, size, replace(target, test_size=None)).iloc[0]
+    if target.members == "one":
+        return (
+            f"At size {size[0]:,}, {row['from_examples']:.0%} of the variance comes from the "
+            f"examples, and {row['from_members']:.0%} from the draw of the pilot's members and "
+            "of the new ensemble's."
+        )
     halving = "4 times the examples and 4 times the members"
     for part in ("examples", "members"):
         if row[f"more_{part}"] > 0:
@@ -182,7 +202,7 @@ def _width_text(study: Study, size: NDArray[Any], target: Target) -> str:
 
 
 def _method_text(study: Study, target: Target) -> str:
-    posterior, plug_in = study.posterior, study.plug_in
+    posterior, plug_in = study.posterior_for(target), study.plug_in
     split = list(compress(("group", "class"), posterior.tally.split_by))
     model = posterior.model.name + (f" by {' and '.join(split)}" if split else "")
     ragged = np.ptp(study.tally.n) > 0

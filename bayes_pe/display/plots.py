@@ -32,16 +32,23 @@ def plot_accuracy(
     ax = style.axes(ax)
     at_hand = study.predictor(target).observed_until
     sizes = Curve(study, target, max_size).grid
-    draws = study.draws(sizes, target)
+    draws, whose = study.draws(sizes, target, luck=False), f"{target.members} members"
+    if target.members == "one":
+        one, unit = (
+            interval(study.draws(sizes, target), ci_prob),
+            "run" if target.rerun else "ensemble",
+        )
+        label, whose = f"one {unit}, {level(ci_prob)} interval", f"mean over {unit}s"
+        ax.fill_between(
+            sizes, one["lower"], one["upper"], color=style.YELLOW, alpha=0.2, lw=0, label=label
+        )
     for prob, alpha in ((ci_prob, 0.15), (0.5, 0.3))[: 1 + (ci_prob > 0.5)]:
         band, label = interval(draws, prob), f"{level(prob)} interval"
         ax.fill_between(
             sizes, band["lower"], band["upper"], color=style.BLUE, alpha=alpha, lw=0, label=label
         )
-    ax.plot(
-        sizes, draws.mean(axis=0), color=style.BLUE, label=f"forecast, {target.members} members"
-    )
-    if study.tally.two_sided and not target.needs_classes:
+    ax.plot(sizes, draws.mean(axis=0), color=style.BLUE, label=f"forecast, {whose}")
+    if study.tally.two_sided and target.is_plain:
         ax.plot(
             sizes, study.plug_in.accuracy(sizes), "--", color=style.ORANGE, label="paper's plug-in"
         )
@@ -89,8 +96,9 @@ def plot_counts(study: Study, ax: "Axes | None", ci_prob: float) -> "Axes":
     band = interval(100 * check.predicted, ci_prob)
     width = 0.85 * np.diff(x).max(initial=0.5)
     ax.bar(x, 100 * check.observed, width, color=style.SKY, label="observed")
+    name = study.posterior_for(Target()).model.name
     errors = np.abs([band["mean"] - band["lower"], band["upper"] - band["mean"]])
-    label = f"predicted by {style.literal(study.posterior.model.name)} ({level(ci_prob)} interval)"
+    label = f"predicted by {style.literal(name)} ({level(ci_prob)} interval)"
     ax.errorbar(x, band["mean"], errors, fmt="o", color="black", markersize=3, lw=1, label=label)
     ax.set_xlabel(f"Right votes on an example ({f'of {most:,}' if same else '% of its votes'})")
     ax.set_ylabel("Examples (%)")

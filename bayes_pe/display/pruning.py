@@ -88,7 +88,7 @@ def _advice(pruning: Pruning, ci_prob: float) -> list[str]:
     if kept.cost is not None:
         text += f" They cost {number(kept.cost)} per example."
     if pruning.baseline is not None:
-        text += f" Always predicting one class scores {score(pruning.baseline)}."
+        text += f" {style.constant_words(problem.metric)} scores {score(pruning.baseline)}."
     if whole:
         return [text]
     more = f" and {kept.size - _LISTED_MEMBERS:,} more" if kept.size > _LISTED_MEMBERS else ""

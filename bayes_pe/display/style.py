@@ -41,7 +41,13 @@ def literal(text: str) -> str:
 
 def score_format(metric: Metric) -> Callable[[float], str]:
     """How a value of this metric is written."""
-    return number if metric.name == "cost" else percent
+    return percent if metric.is_share else number
+
+
+def constant_words(metric: Metric) -> str:
+    """What a baseline is the score of."""
+    own = metric.needs_probabilities
+    return "Always predicting the classes' shares" if own else "Always predicting one class"
 
 
 def interval_text(metric: Metric, lower: float, upper: float) -> str:
@@ -50,15 +56,11 @@ def interval_text(metric: Metric, lower: float, upper: float) -> str:
 
 def difference_format(metric: Metric) -> Callable[[float], str]:
     """How a difference in this metric is written; shares differ by percentage points."""
-    return (lambda v: f"{v:+.3g}") if metric.name == "cost" else (lambda v: f"{100 * v:+.1f}")
+    return (lambda v: f"{100 * v:+.1f}") if metric.is_share else (lambda v: f"{v:+.3g}")
 
 
 def tolerance_text(metric: Metric, within: float) -> str:
-    return (
-        f"{within:g}"
-        if metric.name == "cost"
-        else f"{100 * within:g} point{'s' * (within != 0.01)}"
-    )
+    return f"{100 * within:g} point{'s' * (within != 0.01)}" if metric.is_share else f"{within:g}"
 
 
 def score_axis(ax: "Axes", metric: Metric) -> None:
@@ -66,7 +68,7 @@ def score_axis(ax: "Axes", metric: Metric) -> None:
     from matplotlib.ticker import FuncFormatter
 
     name = literal(sentence(metric))
-    if metric.name == "cost":
+    if not metric.is_share:
         ax.set_ylabel(name)
         return
     ax.set_ylabel(f"{name} (%)")

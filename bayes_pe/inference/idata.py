@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.inference import compat
 from bayes_pe.inference.models.contract import group_sizes
+from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.study import Study
 from bayes_pe.version import __version__
@@ -64,6 +65,15 @@ def small_groups(study: Study) -> dict[str, "xr.Dataset"]:
         _, n, k = posterior.tally.cells[study.listed].T
         groups["observed_data"] = xr.Dataset({"k": ("example", k)}, example)
         groups["constant_data"] = xr.Dataset({"n": ("example", n), **_strata(study)}, example)
+    if isinstance(posterior.model, SoftModel):
+        curves = posterior.model.curves
+        coords = {"group": _group_names(posterior), "size": curves.sizes}
+        groups["observed_data"] = xr.Dataset({"score": (list(coords), curves.observed)}, coords)
+        rng, roots = posterior.rng("predictive"), np.linalg.cholesky(curves.noise)
+        scores = posterior.model.linked(posterior.draws, curves.sizes)
+        scores += (roots @ rng.standard_normal((*scores.shape, 1)))[..., 0]
+        predicted = labelled(scores, posterior, **coords)
+        groups["posterior_predictive"] = predicted.to_dataset(name="score")
     attrs = attributes(study)
     groups = {name: group.assign_attrs(attrs) for name, group in groups.items() if group.data_vars}
     return groups | study.saved.get("earlier", {})
@@ -101,7 +111,7 @@ def loo(study: Study) -> Any:
 def dataset(variables: Mapping[str, NDArray[Any]], posterior: Posterior) -> "xr.Dataset":
     import xarray as xr
 
-    arrays, names = {}, [name.replace("\0", "") for name in posterior.tally.group_names]
+    arrays, names = {}, _group_names(posterior)
     for name, values in variables.items():
         known = posterior.sample.dims.get(name, ())
         coords: dict[str, Any] = {}
@@ -110,6 +120,10 @@ def dataset(variables: Mapping[str, NDArray[Any]], posterior: Posterior) -> "xr.
             coords[dim] = names if dim == "group" and length == len(names) else np.arange(length)
         arrays[name] = labelled(values.reshape(-1, *values.shape[2:]), posterior, **coords)
     return xr.Dataset(arrays)
+
+
+def _group_names(posterior: Posterior) -> list[str]:
+    return [name.replace("\0", "") for name in posterior.tally.group_names]
 
 
 def _strata(study: Study) -> dict[str, tuple[str, NDArray[np.str_]]]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bayes_pe.errors import InputError
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.votes import Tally, Votes
+from bayes_pe.votes.metric import PASS
 from bayes_pe.votes.observed import observed_score
 
 
@@ -29,20 +30,22 @@ class Pilot:
 
     def as_cast(self, target: Target) -> float:
         """The score of all the votes. It refuses a metric or threshold that they cannot support."""
-        return float(observed_score(self.tally, None, target.metric, rule=target.rule))
+        return float(
+            observed_score(self.votes or self.tally, None, target.metric, rule=target.rule)
+        )
 
     def exact(self, sizes: NDArray[Any], target: Target, until: int) -> NDArray[np.float64]:
         """The score of a random choice of each size; NaN past `until`."""
         scores, within = np.full(len(sizes), np.nan), sizes <= until
         if within.any():
             scores[within] = observed_score(
-                self.tally, sizes[within], target.metric, rule=target.rule
+                self.votes or self.tally, sizes[within], target.metric, rule=target.rule
             )
         return scores
 
     def baseline(self, target: Target) -> float | None:
-        """The score of always predicting the best single class, where classes are known."""
-        if not self.tally.classes:
+        """The score of the best constant prediction, where classes are known."""
+        if not self.tally.classes or target.metric.name == PASS:
             return None
         shares = self.tally.by_class(self.tally.weight) / self.tally.weight.sum()
         return target.metric.baseline(self.tally.classes, shares)

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayes_pe.arguments import check_probability, check_whole
+from bayes_pe.errors import InputError
 from bayes_pe.inference.engines.run import Engine, one_thread, run_engine
 from bayes_pe.inference.models.choice import Grouping, ModelName, grouped, make_model
 from bayes_pe.inference.models.contract import Model
+from bayes_pe.inference.models.curves import Curves
+from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
-from bayes_pe.votes import Tally
+from bayes_pe.votes import Metric, Rule, Tally, Votes
 
 
 @dataclass(frozen=True)
@@ -35,5 +38,19 @@ class Recipe:
         tally = grouped(tally, self.by, self.model, need_classes)
         with one_thread():
             model = make_model(self.model, self.priors, tally)
+        return self._sample(model, tally)
+
+    def run_soft(self, votes: Votes, tally: Tally, metric: Metric, rule: Rule) -> Posterior:
+        """The curve of a soft vote in each group of `tally`."""
+        if self.model != "auto" or self.priors is not None:
+            raise InputError(
+                "A soft vote has a model of its own, and model= and priors= are for counts of hard "
+                "votes. Leave them out."
+            )
+        with one_thread():
+            model = SoftModel(Curves.of(votes, tally, metric, rule), metric, rule)
+        return self._sample(model, tally)
+
+    def _sample(self, model: Model, tally: Tally) -> Posterior:
         names = ("seed", "chains", "draws", "tune", "target_accept", "progress")
         return run_engine(model, tally, self.engine, **{n: getattr(self, n) for n in names})

@@ -13,8 +13,11 @@ from bayes_pe.inference.checks.counts import CountCheck, check_counts
 from bayes_pe.inference.checks.exact import ExactCheck, check_exact
 from bayes_pe.inference.checks.members import member_notes
 from bayes_pe.inference.checks.notes import class_notes, misfit_notes, scope_notes
+from bayes_pe.inference.checks.soft import check_soft
 from bayes_pe.inference.compat import with_fixed_dims
 from bayes_pe.inference.engines.run import one_thread
+from bayes_pe.inference.models.choice import Grouping, grouped
+from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.choice import Predictors
@@ -24,8 +27,9 @@ from bayes_pe.inference.recipe import Recipe
 from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
 from bayes_pe.votes import Tally, Votes
-from bayes_pe.votes.observed import group_cuts, group_weights
+from bayes_pe.votes.metric import PASS
 from bayes_pe.votes.point import PointEstimate, point_estimate
+from bayes_pe.votes.probabilities import notes_for
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -63,16 +67,29 @@ class Study(Pilot):
                 "or anonymous samples. Give the table of votes, or leave it out."
             )
         target = Target().changed(pilot.tally.kind, **asked)
-        pilot.as_cast(target)
-        posterior = recipe.run(pilot.tally, target.needs_classes)
+        asks = target.resolved(pilot.tally.members is None, asked.get("rule"))
+        pilot.as_cast(asks)
+        if (metric := asks.soft_metric) is None:
+            posterior = recipe.run(pilot.tally, asks.needs_classes)
+        else:
+            target = replace(target, rule=replace(target.rule, vote="soft", abstain="skip"))
+            by: Grouping = "none" if metric.needs_probabilities else recipe.by
+            tally = grouped(pilot.tally, by, "auto", asks.needs_classes)
+            posterior = recipe.run_soft(pilot.rows("A soft vote"), tally, metric, asks.rule)
         return cls(pilot.tally, pilot.votes, recipe, target, posterior)
+
+    @property
+    def soft(self) -> bool:
+        """Whether `posterior` is of a soft vote. Either kind of fit answers for the other."""
+        return isinstance(self.posterior.model, SoftModel)
 
     def ask(self, **options: Any) -> Target:
         """The target of one call, with the rule that can be forecast."""
         target = self.target.changed(self.tally.kind, **options)
+        target = target.resolved(self.tally.members is None, options.get("rule"))
         if target.needs_classes:
             self.as_cast(target)
-        rule = self._predictors.get(target.members).scored(target.rule)
+        rule = self._predictors.get(target).scored(target.rule)
         if target.rule.vote == "plurality" == options.get("rule") != rule.vote:
             raise InputError(
                 f"model {self.posterior.model.name!r} sees only how many votes were right, so it "
@@ -80,25 +97,33 @@ class Study(Pilot):
             )
         return replace(target, rule=rule)
 
-    def predictor(self, target: Target, by: str | None = None) -> Predictor:
+    def predictor(self, target: Target, by: str | None = None, luck: bool = True) -> Predictor:
         """One that knows each ``"group"`` or ``"class"``, and what the target needs.
 
         That takes another fit if the first one merged them.
         """
         classes = by == "class" or target.needs_classes
-        return self._predictors.get(target.members, by == "group", classes)
+        return self._predictors.get(target, by == "group", classes, luck)
 
-    def draws(self, sizes: Any, target: Target) -> NDArray[np.float64]:
-        return self.predictor(target).draws(check_sizes(sizes), target)
+    def posterior_for(self, target: Target) -> Posterior:
+        """The fit's own, unless the target is the other kind of vote."""
+        if target.rule.soft == self.soft or target.members == "these":
+            return self.posterior
+        return self._predictors.get(target).posterior_for(target.rule)
+
+    def draws(self, sizes: Any, target: Target, luck: bool = True) -> NDArray[np.float64]:
+        """As (draw, size). Without `luck`, "one" ensemble is replaced by the mean of all such."""
+        return self.predictor(target, luck=luck).draws(check_sizes(sizes), target)
 
     def observed(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
         """The pilot's exact score at each size where it estimates the target; otherwise NaN."""
-        return self.exact(sizes, target, self._predictors.get(target.members).observed_until)
+        return self.exact(sizes, target, self._predictors.get(target).observed_until)
 
     def default_sizes(self, target: Target) -> NDArray[np.int64]:
-        usual = [1, 5, 11, 25, 51, 101, 501] if self.tally.two_sided else [1, 4, 8, 16, 32, 64, 256]
+        odd = self.tally.two_sided and target.metric.name != PASS
+        usual = [1, 5, 11, 25, 51, 101, 501] if odd else [1, 4, 8, 16, 32, 64, 256]
         sizes = np.unique([*usual, self.tally.max_votes])
-        return sizes[sizes <= (self._predictors.get(target.members).largest or np.inf)]
+        return sizes[sizes <= (self._predictors.get(target).largest or np.inf)]
 
     @cached_property
     def patterns(self) -> NDArray[np.intp] | None:
@@ -124,8 +149,8 @@ class Study(Pilot):
 
     @property
     def listed(self) -> NDArray[np.intp] | None:
-        """`cells`, or None when there are too many examples to list."""
-        return self.cells if self.tally.n_examples <= MAX_LISTED else None
+        """`cells`, or None when there are too many examples to list, or the model has no cells."""
+        return self.cells if self.tally.n_examples <= MAX_LISTED and not self.soft else None
 
     def graph(self) -> "pm.Model":
         graph = self.posterior.model.build(replace(self.posterior.tally, listed=self.listed))
@@ -133,13 +158,8 @@ class Study(Pilot):
 
     def prior_draws(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
         """`draws` for fresh members on the whole population, under the model's prior alone."""
-        predictor = self.predictor(replace(target, members="fresh"))
-        posterior, tally, rule = predictor.posterior, predictor.tally, predictor.scored(target.rule)
-        with one_thread():
-            cuts = group_cuts(tally, rule)
-            accuracy = posterior.model.accuracy(posterior.prior_draws, sizes, rule, cuts)
-        weights = group_weights(tally, target.metric, predictor.shares)
-        return target.metric.score(weights[:, None], accuracy.transpose(0, 2, 1))
+        fresh = replace(target, members="fresh", rerun=False)
+        return self.predictor(fresh).prior_draws(sizes, fresh)
 
     @cached_property
     def plug_in(self) -> PointEstimate:
@@ -147,35 +167,36 @@ class Study(Pilot):
 
     @cached_property
     def count_check(self) -> CountCheck:
+        """Of the members' hard votes."""
         with one_thread():
-            return check_counts(self.posterior)
+            return check_counts(self._predictors.get(Target()).posterior)
 
     @cached_property
     def exact_check(self) -> ExactCheck:
-        fresh = self._predictors.get("fresh")
         rule = self.target.rule
-        return check_exact(
-            fresh, rule if fresh.tally.split_by[1] else replace(rule, threshold=None)
-        )
+        fresh = self._predictors.get(Target(rule=rule))
+        rule = rule if fresh.tally.split_by[1] else replace(rule, threshold=None)
+        with one_thread():
+            return check_soft(fresh.posterior_for(rule)) if self.soft else check_exact(fresh, rule)
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
         """Everything found in the input, the members, the engine and the fit."""
         if "notes" in self.saved:
             return tuple(self.saved["notes"])
-        model, fresh = self.posterior.model, self._predictors.get("fresh")
+        model, fresh = self.posterior.model, self._predictors.get(Target(rule=self.target.rule))
         return (
-            *self.tally.notes,
+            *notes_for(self.target.rule, self.tally.notes),
             *member_notes(self.tally, self.votes),
             *self.posterior.sample.problems,
-            *misfit_notes(model, self.count_check, self.exact_check),
+            *misfit_notes(model, None if self.soft else self.count_check, self.exact_check),
             *scope_notes(model, self.tally, fresh.member_uncertainty),
             *class_notes(self.tally),
         )
 
     @cached_property
     def _predictors(self) -> Predictors:
-        return Predictors(self.tally, self.recipe, self.posterior)
+        return Predictors(self.tally, self.votes, self.recipe, self.posterior)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds nothing that can be worked out again."""

@@ -1,5 +1,6 @@
 """A fit's forecasts as tables: by size, by group and by example."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from bayes_pe.errors import InputError
 from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
+from bayes_pe.votes.metric import PASS, Metric
+from bayes_pe.votes.rule import AnyRight
 
 #: An example gets worse if more votes lower its chance by more than this.
 WORSE = 0.02
@@ -19,9 +22,14 @@ def by_size(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -
     table = pd.DataFrame(
         interval(study.draws(sizes, target), ci_prob), pd.Index(sizes, name="size")
     )
-    table["plug_in"] = np.nan if target.needs_classes else study.plug_in.accuracy(sizes)
-    if not study.tally.two_sided and not target.needs_classes:
-        table["pass_at_n"] = study.predictor(target).any_right(sizes)
+    table["plug_in"] = study.plug_in.accuracy(sizes) if target.is_plain else np.nan
+    if not study.tally.two_sided and target.is_plain:
+        solved = replace(target, metric=Metric(PASS), rule=AnyRight(), test_size=None)
+        table["pass_at_n"] = (
+            study.observed(sizes, solved)
+            if target.members == "these"
+            else study.draws(sizes, solved, luck=False).mean(axis=0)
+        )
     if study.tally.cost_per_vote is not None:
         table["cost"] = sizes * study.tally.cost_per_vote
     table.attrs.update(target=str(target), rule=str(target.rule), ci_prob=ci_prob)
@@ -47,7 +55,7 @@ def by_group(
             f"by must be 'group' or 'class', and the votes must have them; these have no {by!r}. "
             "Give them groups=, or the truth with a fixed set of classes."
         )
-    predictor = study.predictor(target, by)
+    predictor = study.predictor(_of_credit(target), by)
     tally, shares = predictor.tally, predictor.shares
     labels = [stratum[by == "class"] for stratum in tally.strata]
     names = list(dict.fromkeys(labels))
@@ -67,12 +75,16 @@ def by_group(
 
 def by_example(study: Study, size: int, start: int, target: Target) -> pd.DataFrame:
     votes = study.rows("A result per example")
-    predictor = study.predictor(target)
-    tally = predictor.tally
-    pattern = tally.locate(study.tally)[votes.counted.pattern]
-    before, after = predictor.of_patterns(np.array([start, size]), target.rule)[pattern].T
-    cell = tally.patterns.cell[pattern]
+    predictor, tally = study.predictor(_of_credit(target)), study.tally
+    chances = predictor.of_patterns(np.array([start, size]), target.rule)
+    before, after = chances[predictor.pattern_of(votes)].T
+    cell = tally.patterns.cell[votes.counted.pattern]
     columns = {"right": tally.k[cell], "votes": tally.n[cell], "chance": after}
     columns |= {"change": after - before, "worse": after < before - WORSE}
     ids = np.arange(len(votes)) if votes.ids is None else votes.ids
     return pd.DataFrame(columns, pd.Index(ids, name="example"))
+
+
+def _of_credit(target: Target) -> Target:
+    """These tables are of who wins the vote, whatever is made of its probabilities."""
+    return replace(target, metric=Metric()) if target.metric.needs_probabilities else target

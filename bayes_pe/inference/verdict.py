@@ -36,9 +36,12 @@ class Backtest:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """What the check found. Without a `backtest`, `skipped` says why."""
+    """What the check found. Without a `backtest`, `skipped` says why.
 
-    counts: CountCheck
+    A soft vote has no `counts`.
+    """
+
+    counts: CountCheck | None
     backtest: Backtest | None
     skipped: str
     notes: tuple[Note, ...]
@@ -47,7 +50,7 @@ class Findings:
     @property
     def passed(self) -> bool:
         tested = self.backtest is None or self.backtest.passed
-        return self.counts.passed and self._agrees and tested and not self._of_kind("convergence")
+        return self._fits and self._agrees and tested and not self._of_kind("convergence")
 
     @property
     def verdict(self) -> str:
@@ -56,12 +59,12 @@ class Findings:
         if not self._agrees:
             return "Do not trust this forecast: it disagrees with what the votes at hand scored."
         if self.backtest is not None and not self.backtest.passed:
-            also = "" if self.counts.passed else ", and does not fit the counts"
+            also = "" if self._fits else ", and does not fit the counts"
             return f"Do not trust this forecast: the model failed its back-test{also}."
-        if not self.counts.passed:
+        if not self._fits:
             tested = " It passed its back-test, but trust" if self.backtest else " Trust"
             return f"The model does not fit the counts.{tested} it little beyond the pilot's size."
-        verdict = "The model fits the counts" + (
+        verdict = f"The model fits the {'scores' if self.counts is None else 'counts'}" + (
             " and passed its back-test." if self.backtest else "."
         )
         if self._of_kind("member"):
@@ -69,7 +72,7 @@ class Findings:
         return verdict
 
     def to_dict(self) -> dict[str, Any]:
-        counts = {
+        counts = self.counts and {
             name: getattr(self.counts, name) for name in ("passed", "p_value", "gap", "distance")
         }
         backtest = self.backtest and asdict(self.backtest) | {"passed": self.backtest.passed}
@@ -84,6 +87,10 @@ class Findings:
         }
 
     @property
+    def _fits(self) -> bool:
+        return self.counts is None or self.counts.passed
+
+    @property
     def _agrees(self) -> bool:
         return self.exact is None or self.exact.passed
 
@@ -93,15 +100,14 @@ class Findings:
 
 def check(study: Study) -> Findings:
     notes = tuple(note for note in study.notes if note.kind in ("member", "misfit", "convergence"))
+    counts = None if study.soft else study.count_check
     if study.votes is None:
         skipped = "it needs the rows, and a streamed or loaded fit has only their tally"
     elif study.tally.max_votes < 5:
         skipped = "it needs at least 5 votes on an example"
     else:
-        return Findings(
-            study.count_check, _backtest(study, study.votes), "", notes, study.exact_check
-        )
-    return Findings(study.count_check, None, skipped, notes, study.exact_check)
+        return Findings(counts, _backtest(study, study.votes), "", notes, study.exact_check)
+    return Findings(counts, None, skipped, notes, study.exact_check)
 
 
 def _backtest(study: Study, votes: Votes) -> Backtest:
@@ -114,8 +120,9 @@ def _backtest(study: Study, votes: Votes) -> Backtest:
     size = max(int(np.quantile(asked, 0.25, method="lower")), min(5, int(asked.max())))
     votes = votes.take(asked >= size)
     pilot = max(size // 3, 3)
-    few = Study.run(_thinned(votes, pilot, rng), study.recipe)
-    target = few.ask(rule=replace(study.ask().rule, threshold=None))
+    rule = replace(study.ask().rule, threshold=None)
+    few = Study.run(_thinned(votes, pilot, rng), study.recipe, rule=rule if rule.soft else None)
+    target = few.ask(rule=rule)
     found = {
         name: float(v[0]) for name, v in interval(few.draws([size], target), BACKTEST_PROB).items()
     }

@@ -19,6 +19,7 @@ from bayes_pe.votes.coding import Coded, check_shape, join
 from bayes_pe.votes.counting import count_votes
 from bayes_pe.votes.draft import Draft, finish
 from bayes_pe.votes.extras import check_groups
+from bayes_pe.votes.probabilities import Probabilities
 from bayes_pe.votes.table import Votes
 
 _PER_VOTE = {"costs": np.nan, "also_right": False}
@@ -44,7 +45,7 @@ def read_votes(source: Any, *, truth: Any = None, out_of: Any = None, **options:
     layout : {"wide", "long", "lists", "counts", "histogram", "members"}, optional
     cells : {"answers", "marks", "counts", "probabilities"}, optional
         Whether cells are answers, say right or wrong, count the votes for each answer, or are the
-        probability of the second of two classes.
+        members' probabilities: of the second of two classes, or in a column for each class.
     columns, ignore : column names, optional
         The members' columns, and columns to leave out. ``*`` and ``?`` are wildcards.
     ids, member : column name or names, optional
@@ -132,7 +133,7 @@ def join_drafts(drafts: Sequence[Draft]) -> Draft:
     def widened(table: NDArray[Any], at: int, fill: Any) -> NDArray[Any]:
         if table.shape[1] == width and drafts[at].members == members:
             return table
-        wide = np.full((len(table), width), fill, table.dtype)
+        wide = np.full((len(table), width, *table.shape[2:]), fill, table.dtype)
         wide[:, places[at]] = table
         return wide
 
@@ -140,9 +141,9 @@ def join_drafts(drafts: Sequence[Draft]) -> Draft:
         Coded(widened(table.codes, at, ABSENT), table.texts, table.gaps)
         for at, table in enumerate(tables)
     ]
-    extras = {
+    extras: dict[str, Any] = {
         name: _joined([draft.extras[name] for draft in drafts])
-        for name in first.extras.keys() - _PER_VOTE.keys()
+        for name in first.extras.keys() - {*_PER_VOTE, "scores"}
     }
     for name, fill in _PER_VOTE.items():
         if any(name in draft.extras for draft in drafts):
@@ -154,6 +155,9 @@ def join_drafts(drafts: Sequence[Draft]) -> Draft:
                     for at, draft in enumerate(drafts)
                 ]
             )
+    if "scores" in first.extras:
+        parts = [widened(d.extras["scores"].read(), at, np.nan) for at, d in enumerate(drafts)]
+        extras["scores"] = Probabilities(np.concatenate(parts), first.extras["scores"].labels)
     if "groups" in extras:
         check_groups(len(set(extras["groups"].tolist())))
     counts = [draft.counts for draft in drafts if draft.counts is not None]

@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 from bayes_pe.errors import InputError
 from bayes_pe.inference.models.constants import Constants
 from bayes_pe.inference.models.contract import Model, UrnModel
+from bayes_pe.inference.models.curves import Curves
 from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
 from bayes_pe.inference.models.pe import PEModel
+from bayes_pe.inference.models.soft import SoftConstants, SoftModel
 from bayes_pe.inference.models.user_priors import not_saved
 from bayes_pe.inference.posterior import Posterior
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.sample import Draws
-from bayes_pe.votes import Tally
+from bayes_pe.votes import Tally, Votes
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -40,7 +43,7 @@ def pack(posterior: Posterior) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]
     model = posterior.model
     facts = {"name": model.name, "member_uncertainty": model.member_uncertainty}
     facts["settings"] = model.settings()
-    if type(model) in (FlexibleModel, PluralityModel) or (
+    if type(model) in (FlexibleModel, PluralityModel, SoftModel) or (
         type(model) is PEModel and not model.priors
     ):
         return {}, facts | {"form": "built_in"}
@@ -74,9 +77,19 @@ def unpack(
     if name in ("pe", "binomial"):
         return PEModel(dispersed=name == "pe")
     settings = facts["settings"]
-    constants: dict[str, Any] = {
-        n: tuple(v) if isinstance(v, list) else v for n, v in settings["constants"].items()
-    }
     kind = PluralityModel if name == "plurality" else FlexibleModel
     priors = {name: words for name, words in settings["priors"].items() if name in ("p", "psi")}
-    return kind(tally, Constants(**constants), settings["scales"], priors)
+    return kind(tally, Constants(**_constants(facts)), settings["scales"], priors)
+
+
+def unpack_soft(facts: Mapping[str, Any], votes: Votes, tally: Tally, target: Target) -> Model:
+    """Its curves are worked out again from the rows; its draws are not."""
+    target = target.resolved(anonymous=False)
+    assert target.soft_metric is not None
+    curves = Curves.of(votes, tally, target.soft_metric, target.rule)
+    return SoftModel(curves, target.soft_metric, target.rule, SoftConstants(**_constants(facts)))
+
+
+def _constants(facts: Mapping[str, Any]) -> dict[str, Any]:
+    saved = facts["settings"]["constants"]
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in saved.items()}

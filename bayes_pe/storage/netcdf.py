@@ -23,12 +23,12 @@ from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.sample import Sample
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.storage import models, prunings, tallies, upgrade
+from bayes_pe.storage import models, prunings, tables, tallies, upgrade
 from bayes_pe.storage.files import check_output, write_whole
 from bayes_pe.version import __version__
 from bayes_pe.votes.point import PointEstimate
 
-FORMAT = 3
+FORMAT = 4
 _VOTE_FILES = (".csv", ".tsv", ".json", ".jsonl", ".gz", ".parquet", ".xlsx", ".npy", ".npz")
 _RECIPE = ("by", "engine", "member_uncertainty", "seed", "chains", "draws", "tune", "target_accept")
 
@@ -65,6 +65,9 @@ def save(study: Study, path: Any) -> None:
         "plug_in": asdict(study.plug_in),
         "notes": [note.to_dict() for note in study.notes],
     }
+    if study.soft:
+        rows, record["table"] = tables.pack(study.rows("Saving a soft fit"), soft=True)
+        arrays |= rows
     if study.listed is not None:
         arrays["listed"] = study.listed
         if study.patterns is not None:
@@ -129,7 +132,11 @@ def load(path: Any, given: Any = None) -> Study | Pruning:
         earlier = {name: group for name, group in groups.items() if name in upgrade.DRAWN}
         return upgrade.refitted(tally, None, fitted, recipe, target, saved, earlier)
 
-    model = models.unpack(arrays, facts, fitted, given)
+    votes = tables.unpack(arrays, record["table"], tally.notes) if "table" in record else None
+    if votes is None or given is not None:
+        model = models.unpack(arrays, facts, fitted, given)
+    else:
+        model = models.unpack_soft(facts, votes, fitted, target)
     drawn = [groups[name] for name in ("posterior", "latent") if name in groups]
     sample = Sample(
         variables={name: v for group in drawn for name, v in _arrays(group).items()},
@@ -137,9 +144,10 @@ def load(path: Any, given: Any = None) -> Study | Pruning:
         dims={name: v.dims[2:] for group in drawn for name, v in group.data_vars.items()},
         **record["sample"],
     )
-    recipe = Recipe(facts["name"] if facts["form"] == "built_in" else model, **record["recipe"])
+    named: Any = "auto" if votes is not None else facts["name"]
+    recipe = Recipe(named if facts["form"] == "built_in" else model, **record["recipe"])
     posterior = upgrade.with_todays_variables(Posterior(model, fitted, sample, recipe.seed))
-    return Study(tally, None, recipe, target, posterior, saved)
+    return Study(tally, votes, recipe, target, posterior, saved)
 
 
 def _read(path: Any) -> dict[str, Any]:

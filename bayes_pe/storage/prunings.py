@@ -11,17 +11,17 @@ from bayes_pe.decisions.prune import Problem, Pruning
 from bayes_pe.decisions.prune.candidates import Judge
 from bayes_pe.decisions.prune.outcome import decide
 from bayes_pe.notes import Note
-from bayes_pe.votes import Metric, Rule, Votes
+from bayes_pe.storage import tables
+from bayes_pe.votes import Metric, Rule
+from bayes_pe.votes.observed import agreed
 
-_NUMBERS, _LABELS = ("answers", "truth", "weights", "costs"), ("ids", "groups", "clusters")
 _SETTINGS = ("method", "budget", "within", "prob", "seed")
 
 
 def pack(pruning: Pruning) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     problem, votes = pruning.problem, pruning.problem.votes
-    given = {name: getattr(votes, name) for name in (*_NUMBERS, *_LABELS)}
-    given = {n: v for n, v in (given | {"prices": problem.prices}).items() if v is not None}
-    arrays = {name: value for name, value in given.items() if name not in _LABELS}
+    arrays, table = tables.pack(votes, problem.rule.soft)
+    arrays |= {} if problem.prices is None else {"prices": problem.prices}
     paths = {c.name: c for c in (*pruning.path, *pruning.yardsticks)}
     for at, method in enumerate(paths):
         # A method's subsets of every size, side by side.
@@ -29,8 +29,7 @@ def pack(pruning: Pruning) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         arrays[f"picks_{at}"] = np.hstack([pick.members for pick in picks])
         arrays["fold"] = picks[0].fold
     record = {
-        "votes": {name: getattr(votes, name) for name in ("kind", "labels", "members", "source")},
-        "per_example": {name: given[name].tolist() for name in _LABELS if name in given},
+        **table,
         "settings": {name: getattr(problem, name) for name in _SETTINGS},
         "sizes": problem.sizes,
         "subsets": problem.subsets,
@@ -46,17 +45,13 @@ def pack(pruning: Pruning) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
 
 def unpack(arrays: Mapping[str, NDArray[Any]], record: Mapping[str, Any]) -> Pruning:
     of_votes, of_problem, notes = (tuple(Note(**n) for n in part) for part in record["notes"])
-    fields: dict[str, Any] = {
-        n: tuple(v) if isinstance(v, list) else v for n, v in record["votes"].items()
-    }
-    fields |= {name: np.array(labels) for name, labels in record["per_example"].items()}
-    fields |= {name: arrays[name] for name in _NUMBERS if name in arrays}
+    metric, rule = agreed(Metric.parse(record["metric"]), Rule(**record["rule"]))
     problem = Problem(
-        votes=Votes(**fields, notes=of_votes),
+        votes=tables.unpack(arrays, record, of_votes),
         sizes=tuple(record["sizes"]),
         subsets={name: tuple(members) for name, members in record["subsets"].items()},
-        metric=Metric.parse(record["metric"]),
-        rule=Rule(**record["rule"]),
+        metric=metric,
+        rule=rule,
         prices=arrays.get("prices"),
         notes=of_problem,
         **record["settings"],

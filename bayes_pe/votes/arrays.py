@@ -17,7 +17,12 @@ from bayes_pe.votes.draft import Draft, finish, unsigned
 from bayes_pe.votes.extras import check_extras, column, member_names
 from bayes_pe.votes.labels import quoted, spell
 from bayes_pe.votes.maths import merge_equal
-from bayes_pe.votes.probabilities import class_axis, hard_votes, soft_vote_gap
+from bayes_pe.votes.probabilities import (
+    Probabilities,
+    class_axis,
+    hard_votes,
+    soft_vote_gap,
+)
 from bayes_pe.votes.scheme import Reading
 
 _MEMBER_DIMS = {"member", "model", "estimator", "tree", "voter", "worker", "judge", "classifier"}
@@ -62,7 +67,7 @@ def table_fields(
     name = "table" if graded else "predictions"
     if truth is None and not graded:
         raise InputError("truth is needed to score answers. For right/wrong, use from_correct.")
-    table, extras = _split_columns(as_pandas(table), {"truth": truth, **extras}, name)
+    table, extras = split_columns(as_pandas(table), {"truth": truth, **extras}, name)
     truth = extras.pop("truth")
     notes = _index_notes(table, truth)
     given = _unwrap(table, name)
@@ -78,13 +83,16 @@ def table_fields(
     check_shape(0, shape[1])
     true = None if truth is None else code_array(column(truth, "truth", shape[0]))
 
+    kept: dict[str, Any] = {}
     if len(shape) == 3:
         assert true is not None
         named = given.classes if reading.classes is None else reading.classes
         labels = class_axis(shape[2], true) if named is None else list(map(spell, named))
+        kept["scores"] = Probabilities(answers, labels)
         answers, soft = hard_votes(answers, labels)
         reading = replace(reading, classes=None if reading.open_ended else labels)
         message = "Each member votes for its most probable class, and this hard vote is scored."
+        message += " For the mean of their probabilities, give --rule soft (rule='soft')."
         notes += [Note("hard_votes", message, "info")]
         notes += soft_vote_gap(answers, soft, true, reading.key)
 
@@ -98,12 +106,17 @@ def table_fields(
         names = member_names(given.names if members is None else members, shape[1])
     if extras.get("ids") is None:
         extras["ids"] = given.ids
-    checked = check_extras(shape[0], shape[1], names, extras)
+    checked = check_extras(shape[0], shape[1], names, extras) | kept
     draft = Draft(answers, None, true, names, graded, given.ragged, checked, tuple(notes))
     fields = finish(draft, reading)[0]
     if anonymous is None and unnamed and given.listed and fields["kind"] == "open":
         fields["members"] = None
     return fields
+
+
+def row_names(table: pd.DataFrame) -> Any:
+    indexed = not isinstance(table.index, pd.RangeIndex) and table.index.is_unique
+    return table.index if indexed else None
 
 
 def counts_fields(counts: Any, n: Any, truth: Any, **extras: Any) -> dict[str, Any]:
@@ -150,7 +163,7 @@ def _whole(values: Any, name: str) -> NDArray[np.int32]:
     return array.astype(np.int32)
 
 
-def _split_columns(table: Any, given: dict[str, Any], name: str) -> tuple[Any, dict[str, Any]]:
+def split_columns(table: Any, given: dict[str, Any], name: str) -> tuple[Any, dict[str, Any]]:
     """Take out of a data frame the columns that arguments name."""
     if isinstance(table, Mapping):
         try:
@@ -183,10 +196,9 @@ def _index_notes(table: Any, truth: Any) -> list[Note]:
 
 def _unwrap(table: Any, name: str) -> _Given:
     if isinstance(table, pd.DataFrame):
-        indexed = not isinstance(table.index, pd.RangeIndex) and table.index.is_unique
-        return _Given(code_frame(table), table.columns, table.index if indexed else None)
+        return _Given(code_frame(table), table.columns, row_names(table))
     if hasattr(table, "dims") and hasattr(table, "coords"):
-        return _unwrap_labelled(table)
+        return unwrap_labelled(table)
     if sparse.issparse(table):
         table = table.toarray()
     if isinstance(table, list | tuple) or (
@@ -199,7 +211,7 @@ def _unwrap(table: Any, name: str) -> _Given:
     return _Given(code_array(array) if array.ndim == 2 else array, listed=array.dtype.kind in "OUS")
 
 
-def _unwrap_labelled(array: Any) -> _Given:
+def unwrap_labelled(array: Any) -> _Given:
     """Order a DataArray's dimensions by their names, where those are telling."""
     dims = list(array.dims)
     for words, place in ((_MEMBER_DIMS, 1), (_CLASS_DIMS, 2)):

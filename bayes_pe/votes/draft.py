@@ -37,8 +37,8 @@ class Draft:
         The votes came as a list of answers per example.
     extras : mapping
         Checked `ids`, `groups`, `weights`, `clusters` and `costs`, where given; and for a
-        histogram, the `times` that each row stands for an example. `voters` and `also_right`
-        are as in `Votes`.
+        histogram, the `times` that each row stands for an example. `voters`, `also_right`
+        and `scores` are as in `Votes`.
     """
 
     answers: Coded | None = None
@@ -47,7 +47,7 @@ class Draft:
     members: tuple[str, ...] | None = None
     graded: bool = False
     listed: bool = False
-    extras: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    extras: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
 
     def __len__(self) -> int:

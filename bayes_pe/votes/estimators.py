@@ -1,9 +1,10 @@
 """Fitted scikit-learn ensembles, taken apart into members that vote."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from bayes_pe.votes.coding import Coded, code_array, code_type
 from bayes_pe.votes.draft import Draft, finish
 from bayes_pe.votes.extras import check_extras, column, member_names
 from bayes_pe.votes.labels import normalise, quoted, spell
-from bayes_pe.votes.probabilities import soft_vote_gap
+from bayes_pe.votes.probabilities import Probabilities, soft_vote_gap
 from bayes_pe.votes.scheme import Reading
 
 _SUPPORTED = (
@@ -92,7 +93,42 @@ class Ensemble:
 
     def codes(self, X: Any) -> NDArray[Any]:
         """Each member's answer as a position in `classes`, as (example, member)."""
-        index, columns = pd.Index(self.classes), []
+        index = pd.Index(self.classes)
+
+        def answers(member: Any, rows: Any) -> NDArray[Any]:
+            labels = np.asarray(member.predict(rows)).ravel()
+            return self._positions(labels, index).astype(code_type(len(index)))
+
+        return np.column_stack(self._ask(X, answers))
+
+    def probabilities(self, X: Any) -> NDArray[np.float64]:
+        """Each member's probabilities of `classes`, as (example, member, class)."""
+        index = pd.Index(self.classes)
+        members = zip(self.names, self.members, strict=True)
+        if blind := [name for name, member in members if not hasattr(member, "predict_proba")]:
+            raise InputError(
+                f"A soft vote needs probabilities, and member {quoted(blind)} has no "
+                "predict_proba. Wrap it in CalibratedClassifierCV, or use the hard vote."
+            )
+
+        def scores(member: Any, rows: Any) -> NDArray[Any]:
+            own = np.asarray(member.predict_proba(rows))
+            # A member knows only the classes that its sample held.
+            result = np.zeros((len(own), len(index)))
+            result[:, self._positions(np.asarray(member.classes_), index).astype(int)] = own
+            return result
+
+        return np.stack(self._ask(X, scores), axis=1)
+
+    def _positions(self, labels: NDArray[Any], index: pd.Index) -> NDArray[Any]:
+        codes = labels if self.encoded else index.get_indexer(pd.Index(labels))
+        if not np.all((codes >= 0) & (codes < len(index))):
+            raise ValueError("one of them answers with a label that is not a class")
+        return np.asarray(codes)
+
+    def _ask(self, X: Any, question: Callable[[Any, Any], NDArray[Any]]) -> list[NDArray[Any]]:
+        """Put a question to each member, with X in the form that it was fitted on."""
+        columns = []
         try:
             X = X if self.transform is None else self.transform.transform(X)
             bare = self._bare(X) if self.on_arrays else X
@@ -100,14 +136,10 @@ class Ensemble:
                 rows = X if hasattr(member, "feature_names_in_") else bare
                 if features is not None:
                     rows = rows.iloc[:, features] if hasattr(rows, "iloc") else rows[:, features]
-                labels = np.asarray(member.predict(rows)).ravel()
-                codes = labels if self.encoded else index.get_indexer(pd.Index(labels))
-                if not np.all((codes >= 0) & (codes < len(index))):
-                    raise ValueError("one of them answers with a label that is not a class")
-                columns.append(codes.astype(code_type(len(index))))
+                columns.append(question(member, rows))
         except Exception as error:  # LightGBM's errors have no narrower base.
             raise InputError(f"The members cannot predict on X: {error}") from error
-        return np.column_stack(columns)
+        return columns
 
     def _bare(self, X: Any) -> Any:
         """X as an array, after the checks that the ensemble itself would have made."""
@@ -238,7 +270,8 @@ def estimator_fields(
         message = f"y holds {quoted(unseen.values())}, which the estimator was not trained on."
         notes.append(Note("labels_differ", message))
     names = member_names(ensemble.names if members is None else members, len(ensemble))
-    extras = check_extras(len(codes), len(ensemble), names, extras)
+    extras = dict(check_extras(len(codes), len(ensemble), names, extras))
+    extras["scores"] = Probabilities(partial(_unchanged, ensemble, X, codes), labels)
     if oob:
         seen = _in_bag(core, codes.shape)
         answers = answers.without(seen)
@@ -248,6 +281,16 @@ def estimator_fields(
     voters = None if anonymous else names
     draft = Draft(answers, truth=truth, members=voters, extras=extras, notes=tuple(notes))
     return finish(draft, replace(reading, classes=[*labels, *unseen.values()]))[0]
+
+
+def _unchanged(ensemble: Ensemble, X: Any, codes: NDArray[Any]) -> NDArray[np.float64]:
+    """The members' probabilities on X, if they still cast the votes that they did."""
+    if not np.array_equal(ensemble.codes(X), codes):
+        raise InputError(
+            "The estimator or X has changed since these votes were cast, so their probabilities "
+            "are lost. Build them again with Votes.from_estimator(..., probabilities=True)."
+        )
+    return ensemble.probabilities(X)
 
 
 def _peel(estimator: Any) -> tuple[list[Any], Any]:

@@ -1,7 +1,7 @@
 """Scores of the votes at hand, with no model."""
 
 from dataclasses import fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +9,15 @@ from numpy.typing import NDArray
 from bayes_pe.arguments import check_sizes
 from bayes_pe.errors import InputError
 from bayes_pe.votes.keyed import sum_by
-from bayes_pe.votes.metric import Metric
-from bayes_pe.votes.rule import Rule
-from bayes_pe.votes.subsample import credit_as_cast, credit_of_subsample
+from bayes_pe.votes.metric import OF_CONFUSION, PASS, Metric
+from bayes_pe.votes.probabilities import no_probabilities
+from bayes_pe.votes.rule import AnyRight, Rule
+from bayes_pe.votes.soft import soft_score
+from bayes_pe.votes.subsample import any_right, credit_as_cast, credit_of_subsample
 from bayes_pe.votes.tally import Tally
+
+if TYPE_CHECKING:
+    from bayes_pe.votes.table import Votes
 
 
 def make_rule(kind: str, base: Rule | None = None, rule: Any = None, **changes: Any) -> Rule:
@@ -24,7 +29,7 @@ def make_rule(kind: str, base: Rule | None = None, rule: Any = None, **changes: 
         rule, changes = None, {**changes, "vote": rule}
     given = {name: value for name, value in changes.items() if value is not None}
     rule = replace(rule or base or Rule(), **given)
-    if kind != "graded":
+    if kind != "graded" or rule.soft:
         return rule
     if given.get("vote") == "plurality":
         raise InputError(
@@ -34,31 +39,54 @@ def make_rule(kind: str, base: Rule | None = None, rule: Any = None, **changes: 
     return replace(rule, vote="majority")
 
 
+def agreed(metric: Metric, rule: Rule, named: Any = None) -> tuple[Metric, Rule]:
+    """The metric and the rule that it is scored by, where `named` is the user's ``rule=``."""
+    if metric.name in OF_CONFUSION and metric.name != "mcc":
+        if metric.label is None and rule.positive is not None:
+            metric = replace(metric, label=str(rule.positive))
+        elif rule.positive is None and rule.threshold is not None:
+            rule = replace(rule, positive=metric.label)
+    if metric.name == PASS:
+        return metric, AnyRight()
+    if metric.needs_probabilities:
+        if named is not None and not rule.soft:
+            raise InputError(f"{metric} scores the mean probability, so it needs rule='soft'.")
+        rule = replace(rule, vote="soft", abstain="skip", threshold=None)
+    return metric, rule
+
+
 def group_cuts(tally: Tally, rule: Rule) -> NDArray[np.float64]:
     """The share that the right answer must exceed, in each group."""
     if rule.threshold is None:
-        return np.full(tally.n_groups, 0.5)
+        return np.full(tally.n_groups, rule.cut)
     return rule.cuts(tally.classes)[tally.class_of_groups()]
 
 
 def pattern_credit(tally: Tally, rule: Rule, sizes: NDArray[Any] | None = None) -> NDArray[Any]:
     """Each pattern's credit as (pattern, size); without sizes, one column for the vote as cast."""
     patterns = tally.patterns
+    if rule.soft:
+        raise no_probabilities("a tally keeps only counts")
     cut = group_cuts(tally, rule)[tally.group[patterns.cell]]
     votes = tally.k[patterns.cell], patterns.abstained, patterns.wrong
     if sizes is None:
         return credit_as_cast(rule, *votes, cut)[:, None]
+    if isinstance(rule, AnyRight):
+        return any_right(tally.k, tally.n, sizes)[patterns.cell]
     return credit_of_subsample(rule, *votes, cut, sizes)
 
 
-def group_weights(tally: Tally, metric: Metric, shares: NDArray[Any]) -> NDArray[np.float64]:
-    """The weight of each group's accuracy in the metric, given the groups' shares (last axis)."""
+def score_groups(
+    tally: Tally, metric: Metric, shares: NDArray[Any], accuracy: NDArray[Any]
+) -> NDArray[np.float64]:
+    """The metric as (..., size), from shares as (..., group) and accuracy as (..., group, size)."""
+    shares, accuracy = shares[..., None, :], accuracy.swapaxes(-1, -2)
     if not metric.needs_classes or not tally.classes:
-        return metric.weights((), shares)
-    of_group = tally.class_of_groups()
-    by_class = shares @ np.eye(len(tally.classes))[of_group]
-    within = shares / np.maximum(by_class[..., of_group], 1e-300)
-    return np.asarray(metric.weights(tally.classes, by_class)[..., of_group] * within)
+        return metric.of((), shares, accuracy)
+    belongs = np.eye(len(tally.classes))[tally.class_of_groups()]
+    by_class = shares @ belongs
+    within = shares / np.maximum(by_class @ belongs.T, 1e-300)
+    return metric.of(tally.classes, by_class, (within * accuracy) @ belongs)
 
 
 def group_means(tally: Tally, credit: NDArray[Any]) -> NDArray[np.float64]:
@@ -69,20 +97,27 @@ def group_means(tally: Tally, credit: NDArray[Any]) -> NDArray[np.float64]:
 
 def score_patterns(tally: Tally, metric: Metric, credit: NDArray[Any]) -> NDArray[np.float64]:
     """The metric for each column of a (pattern, size) table of credit."""
-    weights = group_weights(tally, metric, tally.by_group(tally.weight) / tally.weight.sum())
-    return metric.score(weights, group_means(tally, credit).T)
+    shares = tally.by_group(tally.weight) / tally.weight.sum()
+    return score_groups(tally, metric, shares, group_means(tally, credit))
 
 
-def observed_score(tally: Tally, size: Any = None, metric: Any = "accuracy", **rule: Any) -> Any:
+def observed_score(
+    votes: "Votes | Tally", size: Any = None, metric: Any = "accuracy", **options: Any
+) -> Any:
     """The metric of the vote as cast, or of a random `size` of each example's votes."""
+    tally = votes if isinstance(votes, Tally) else votes.tally()
     sizes = None if size is None else check_sizes(size, "size")
     if sizes is not None:
         require_at_hand(tally, sizes)
-    credit = pattern_credit(tally, make_rule(tally.kind, **rule), sizes)
-    scores = score_patterns(tally, Metric.parse(metric), credit)
-    if (others := tally.others) is not None:
+    rule = make_rule(tally.kind, **options)
+    metric, rule = agreed(Metric.parse(metric), rule, options.get("rule"))
+    if rule.soft and not isinstance(votes, Tally):
+        scores = soft_score(votes, metric, rule, sizes)
+    else:
+        scores = score_patterns(tally, metric, pattern_credit(tally, rule, sizes))
+    if (others := tally.others) is not None and metric.name != PASS:
         # Only one answer wins, so the chances of an example's right answers add.
-        credit = pattern_credit(others, make_rule(tally.kind, **rule), sizes)
+        credit = pattern_credit(others, rule, sizes)
         scores = scores + others.patterns.weight @ credit / tally.weight.sum()
     return scores if np.ndim(size) else float(scores[0])
 

@@ -1,5 +1,6 @@
-"""Members' class probabilities as hard votes, and the gap between the two kinds of vote."""
+"""Members' class probabilities: kept for a soft vote, checked, and cast as hard votes."""
 
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,98 @@ from bayes_pe.notes import Note
 from bayes_pe.votes.codes import blocks
 from bayes_pe.votes.coding import Coded, code_type
 from bayes_pe.votes.labels import label_order, normalise
+from bayes_pe.votes.rule import Rule
 
 #: The difference in accuracy from which a soft vote is reported.
 GAP = 0.005
+#: The notes that say that the hard vote is the one being scored.
+_ABOUT_HARD_VOTES = ("hard_votes", "soft_vote_gap")
+
+
+class Probabilities:
+    """The scores behind a table's hard votes, which are not worked out until they are needed.
+
+    Parameters
+    ----------
+    scores : ndarray of (example, member, class), or a function that gives it
+    labels : sequence of str
+        The class of each position on the last axis.
+    """
+
+    def __init__(
+        self, scores: NDArray[Any] | Callable[[], NDArray[Any]], labels: Sequence[str]
+    ) -> None:
+        self._scores, self.labels = scores, tuple(labels)
+
+    def __getitem__(self, part: Any) -> "Probabilities":
+        if callable(self._scores):
+            return Probabilities(lambda: self.read()[part], self.labels)
+        return Probabilities(self._scores[part], self.labels)
+
+    def read(self) -> NDArray[Any]:
+        if callable(self._scores):
+            self._scores = self._scores()
+        return self._scores
+
+    def table(self, labels: Sequence[str], cast: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Checked, with the classes in the order of `labels`, and 0 where no vote was `cast`."""
+        found = normalised(np.where(cast[..., None], np.ma.getdata(self.read()), np.nan))
+        position = {normalise(label): at for at, label in enumerate(labels)}
+        position |= {label: at for at, label in enumerate(labels)}
+        table = np.zeros((*cast.shape, len(labels)))
+        for at, label in enumerate(self.labels):
+            table[..., position[label if label in position else normalise(label)]] = found[..., at]
+        return table
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle does not drag along the estimator and the examples that would give them."""
+        return vars(self) | ({"_scores": _left_behind} if callable(self._scores) else {})
+
+    def __deepcopy__(self, memo: Any) -> "Probabilities":
+        return self
+
+
+def notes_for(rule: Rule, notes: Iterable[Note]) -> list[Note]:
+    """Those that hold under this rule."""
+    return [note for note in notes if not (rule.soft and note.code in _ABOUT_HARD_VOTES)]
+
+
+def no_probabilities(reason: str) -> InputError:
+    return InputError(
+        f"A soft vote needs each member's probabilities, and {reason}. Use Votes.from_estimator or "
+        "Votes.from_probabilities, or read a whole file with --cells probabilities (cells=)."
+    )
+
+
+def _left_behind() -> NDArray[Any]:
+    raise InputError(
+        "These votes were pickled before their probabilities were worked out. Build them again "
+        "with Votes.from_estimator, and give it probabilities=True to keep them in a pickle."
+    )
+
+
+def normalised(scores: NDArray[Any]) -> NDArray[np.float64]:
+    """Probabilities that sum to 1 exactly, from rounded ones. A vote with a NaN becomes all 0."""
+    scores = scores.astype(float)
+    sums = scores.sum(axis=2)
+    failed = np.isnan(scores).any(axis=2)
+    outside = ((scores < -1e-6) | (scores > 1 + 1e-3)).any(axis=2)
+    if (bad := (outside | ~sums_to_one(sums, scores.shape[2])) & ~failed).any():
+        at = np.unravel_index(np.argmax(bad), bad.shape)
+        shown = ", ".join(f"{value:.4g}" for value in scores[at][:6])
+        found = "are not all between 0 and 1" if outside[at] else f"sum to {sums[at]:.4g}, not 1"
+        raise InputError(
+            f"The probabilities of member {at[1]} on example {at[0]}, counting from 0, {found}: "
+            f"{shown}. For logits or log-probabilities, give logits=True to "
+            "Votes.from_probabilities. Divide any other scores by their sum."
+        )
+    scores[failed], sums[failed] = 0, 1
+    return np.asarray(np.clip(scores / sums[..., None], 0, 1))
+
+
+def sums_to_one(sums: NDArray[Any], classes: int) -> NDArray[np.bool_]:
+    """Whether each sum is 1, to within what rounding every class to two places can do."""
+    return np.asarray(np.abs(sums - 1) <= min(0.0051 * classes, 0.05))
 
 
 def class_axis(size: int, truth: Coded) -> list[str]:
@@ -76,6 +166,6 @@ def soft_vote_gap(hard: Coded, soft: Coded, truth: Coded, key: Any) -> list[Note
     message = (
         f"Averaging the members' probabilities (a soft vote) scores {right.mean():.1%} on these "
         f"examples, and counting their votes (a hard vote) {credit.mean():.1%}. Forecasts are for "
-        "the hard vote."
+        "the hard vote unless you give --rule soft (rule='soft')."
     )
     return [Note("soft_vote_gap", message)]

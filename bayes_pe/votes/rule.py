@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,17 +18,19 @@ class Rule:
 
     Parameters
     ----------
-    vote : {"plurality", "majority"}
-        The right answer must have the most votes, or more than half of them.
+    vote : {"plurality", "majority", "soft"}
+        The right answer must have the most votes, more than half of them, or the highest mean of
+        the members' probabilities.
     ties : {"split", "wrong"}
         Tied answers share the credit, as if one were picked at random, or a tie earns nothing.
     abstain : {"skip", "wrong"}
         An abstention casts no vote, or counts against the right answer when a majority or a
         threshold is worked out. It never wins, so a plurality is the same either way.
     threshold : float, optional
-        With two classes, the share of votes above which the `positive` class is predicted.
+        With two classes, the share of votes, or the mean probability, above which the `positive`
+        class is predicted.
     positive : optional
-        The class that `threshold` is about; by default the second in sorted order.
+        The class that `threshold`, F1 and precision are about; by default the second, sorted.
 
     Examples
     --------
@@ -41,25 +43,37 @@ class Rule:
     abstain: str = "skip"
     threshold: float | None = None
     positive: Any = None
+    #: The share of votes that the right answer must exceed, where there is no threshold.
+    cut: ClassVar[float] = 0.5
 
     def __post_init__(self) -> None:
-        check_choice(self.vote, "vote", ("plurality", "majority"))
+        check_choice(self.vote, "vote", ("plurality", "majority", "soft"))
         check_choice(self.ties, "ties", ("split", "wrong"))
         check_choice(self.abstain, "abstain", ("skip", "wrong"))
+        if self.soft and self.abstain == "wrong":
+            raise InputError(
+                "A soft vote averages the probabilities that were given, so a failed vote cannot "
+                "count as wrong. Leave abstain out."
+            )
         if self.threshold is not None:
             object.__setattr__(self, "threshold", check_probability(self.threshold, "threshold"))
 
     def __str__(self) -> str:
-        vote = "plurality" if self.vote == "plurality" else "strict majority"
+        vote = {"majority": "strict majority", "soft": "mean"}.get(self.vote, self.vote)
         if self.threshold is not None:
             positive = "the second class" if self.positive is None else f"class {self.positive}"
             vote = f"{positive} above {self.threshold:.0%}"
         ties = "ties split the credit" if self.ties == "split" else "ties are wrong"
         abstain = "cast no vote" if self.abstain == "skip" else "count as wrong"
-        return f"{vote} of hard votes; {ties}; abstentions {abstain}"
+        votes = "soft votes (the members' probabilities)" if self.soft else "hard votes"
+        return f"{vote} of {votes}; {ties}; abstentions {abstain}"
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "positive": None if self.positive is None else str(self.positive)}
+
+    @property
+    def soft(self) -> bool:
+        return self.vote == "soft"
 
     @property
     def by_share(self) -> bool:
@@ -74,7 +88,7 @@ class Rule:
     def cuts(self, classes: Sequence[str]) -> NDArray[np.float64]:
         """The share of votes that the right answer must exceed, for each true class."""
         if self.threshold is None:
-            return np.full(len(classes), 0.5)
+            return np.full(len(classes), self.cut)
         if len(classes) != 2:
             raise InputError(
                 f"threshold needs votes on two known classes; these have {len(classes)}. "
@@ -104,3 +118,15 @@ class Rule:
         else:
             lead, share = right - rival, 2 * self.tie_credit / (1 + tied)
         return np.where(lead > 0, 1.0, np.where((lead == 0) & (right > 0), share, 0.0))
+
+
+@dataclass(frozen=True)
+class AnyRight(Rule):
+    """What pass@n scores: the right answer's share need only be above 0."""
+
+    vote: str = "majority"
+    abstain: str = "wrong"
+    cut: ClassVar[float] = 0.0
+
+    def __str__(self) -> str:
+        return "solved if any vote is right"

@@ -15,7 +15,10 @@ from bayes_pe.votes.codes import ABSENT, RIGHT
 from bayes_pe.votes.coding import check_shape
 from bayes_pe.votes.counting import Counted, count_votes
 from bayes_pe.votes.estimators import estimator_fields
+from bayes_pe.votes.from_probabilities import probability_fields
 from bayes_pe.votes.observed import observed_score
+from bayes_pe.votes.probabilities import Probabilities, no_probabilities, notes_for
+from bayes_pe.votes.rule import Rule
 from bayes_pe.votes.scheme import Reading
 from bayes_pe.votes.tally import Tally
 
@@ -29,6 +32,7 @@ _PER_EXAMPLE = (
     "clusters",
     "voters",
     "also_right",
+    "scores",
 )
 
 
@@ -36,8 +40,9 @@ _PER_EXAMPLE = (
 class Votes:
     """What each member answered on each example, and the truth.
 
-    Build one with `from_predictions`, `from_correct`, `from_counts`, `from_estimator` or
-    `bayes_pe.read_votes`. They check the input; the fields are trusted from then on.
+    Build one with `from_predictions`, `from_probabilities`, `from_correct`, `from_counts`,
+    `from_estimator` or `bayes_pe.read_votes`. They check the input; the fields are trusted from
+    then on.
 
     Attributes
     ----------
@@ -69,6 +74,8 @@ class Votes:
         and this says whose each one is. `select` gives a column for each member.
     also_right : ndarray of bool or None
         The votes that are for a right answer other than `truth`, where an example has several.
+    scores : Probabilities or None
+        Where `probabilities` come from.
 
     Examples
     --------
@@ -92,6 +99,7 @@ class Votes:
     source: str = ""
     voters: NDArray[Any] | None = None
     also_right: NDArray[Any] | None = None
+    scores: Probabilities | None = None
 
     @classmethod
     def from_predictions(
@@ -119,7 +127,8 @@ class Votes:
         predictions : table of (example, member)
             An array, a pandas, Polars or xarray table, a mapping from member to answers, or a list
             of answers per example, of any lengths. A masked cell is a member that was not asked.
-            An array of (example, member, class) probabilities gives each member's likeliest class.
+            An array of (example, member, class) probabilities gives each member's likeliest class,
+            and is kept for a soft vote.
         truth : array of (example,), or the name of a column of `predictions`
             Examples with no truth, or no vote, are left out and counted in `notes`.
         members : sequence of str, optional
@@ -155,6 +164,50 @@ class Votes:
         extras = {"ids": ids, "groups": groups, "weights": weights, "clusters": clusters}
         extras.update(costs=costs, members=members, anonymous=anonymous)
         return cls._announce(table_fields(predictions, truth, reading, graded=False, **extras))
+
+    @classmethod
+    def from_probabilities(
+        cls,
+        probabilities: Any,
+        truth: Any,
+        *,
+        classes: Any = None,
+        logits: bool = False,
+        members: Any = None,
+        ids: Any = None,
+        groups: Any = None,
+        weights: Any = None,
+        clusters: Any = None,
+        costs: Any = None,
+        anonymous: bool | None = None,
+    ) -> "Votes":
+        """Votes from each member's class probabilities, which ``rule="soft"`` averages.
+
+        Parameters
+        ----------
+        probabilities : array of (example, member, class), table of (example, member), or mapping
+            A table holds the probability of the second of two classes. A mapping has, for each
+            member, what its ``predict_proba`` returned, or that one column. NaN is a failed vote,
+            and a masked cell a member that was not asked. Sums that rounding moved are set to 1.
+        truth : array of (example,), or the name of a table's column
+        classes : sequence, optional
+            The label of each class, in order. By default 0, 1, …, or the truth's labels, sorted.
+        logits : bool
+            The values are logits or log-probabilities, to be passed through a softmax.
+        members, ids, groups, weights, clusters, costs, anonymous
+            As in `from_predictions`.
+
+        Examples
+        --------
+        >>> votes = Votes.from_probabilities([[0.9, 0.4, 0.4], [0.2, 0.1, 0.3]], [1, 0])
+        >>> votes.accuracy(), votes.accuracy(rule="soft")
+        (0.5, 1.0)
+        """
+        extras = {"ids": ids, "groups": groups, "weights": weights, "clusters": clusters}
+        extras.update(costs=costs, members=members, anonymous=anonymous)
+        fields = probability_fields(probabilities, truth, classes, logits, **extras)
+        warn(notes_for(Rule("soft"), fields["notes"]))
+        return cls(**fields)
 
     @classmethod
     def from_correct(
@@ -233,6 +286,7 @@ class Votes:
         y: Any,
         *,
         oob: bool = False,
+        probabilities: bool = False,
         members: Any = None,
         ids: Any = None,
         groups: Any = None,
@@ -241,7 +295,7 @@ class Votes:
         costs: Any = None,
         anonymous: bool = False,
     ) -> "Votes":
-        """The hard votes of a fitted scikit-learn ensemble's members.
+        """The votes of a fitted scikit-learn ensemble's members.
 
         Parameters
         ----------
@@ -253,6 +307,9 @@ class Votes:
             Examples that the estimator was not trained on, and their truth.
         oob : bool
             X and y are the training rows; see `from_oob`.
+        probabilities : bool
+            Work out the members' probabilities now. By default that waits until a soft vote is
+            asked for, so X must not change before then, and a pickle leaves them behind.
         members, ids, groups, weights, clusters, costs, anonymous
             As in `from_predictions`.
 
@@ -267,7 +324,10 @@ class Votes:
         """
         extras = {"ids": ids, "groups": groups, "weights": weights, "clusters": clusters}
         extras.update(costs=costs, members=members, anonymous=anonymous)
-        return cls._announce(estimator_fields(estimator, X, y, oob=oob, **extras))
+        fields = estimator_fields(estimator, X, y, oob=oob, **extras)
+        if probabilities:
+            fields["scores"].read()
+        return cls._announce(fields)
 
     @classmethod
     def from_oob(cls, estimator: Any, X: Any, y: Any, **options: Any) -> "Votes":
@@ -316,6 +376,13 @@ class Votes:
     def classes(self) -> tuple[str, ...]:
         """The true classes; empty when answers are open-ended or the classes unknown."""
         return () if self.kind == "open" or self.truth is None else self.labels
+
+    @cached_property
+    def probabilities(self) -> NDArray[np.float64]:
+        """Each vote as (example, member, class), in the order of `labels`; 0 if none was cast."""
+        if self.scores is None or self.answers is None or self.kind != "classes":
+            raise no_probabilities("these votes hold none")
+        return self.scores.table(self.labels, self.answers >= 0)
 
     def __len__(self) -> int:
         return self.n_examples
@@ -371,6 +438,7 @@ class Votes:
             members=None if self.members is None else tuple(self.members[c] for c in columns),
             costs=chosen(self.costs, np.nan),
             also_right=chosen(self.also_right, False),
+            scores=None if self.scores is None else self.scores[:, columns],
             voters=None,
         )
 
@@ -403,7 +471,8 @@ class Votes:
         Parameters
         ----------
         size : int or sequence of int, optional
-            Votes drawn without replacement. An example with fewer votes uses all that it has.
+            Votes drawn without replacement. An example with fewer votes uses all that it has. For
+            a soft vote this is the mean of up to 200 subsets, which use all the members alike.
         **rule
             ``metric=``, and a `Rule` as ``rule=`` or by its fields.
 
@@ -416,4 +485,4 @@ class Votes:
         >>> Votes.from_correct([[1, 1, 1, 0, 0]]).accuracy([1, 3, 5]).round(3)
         array([0.6, 0.7, 1. ])
         """
-        return observed_score(self.tally(), size, **rule)
+        return observed_score(self, size, **rule)

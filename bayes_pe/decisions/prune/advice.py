@@ -10,7 +10,7 @@ from bayes_pe.decisions.prune.problem import Problem
 from bayes_pe.notes import Note
 from bayes_pe.votes import ABSENT
 from bayes_pe.votes.labels import quoted
-from bayes_pe.votes.metric import FEW_EXAMPLES, rare_class_notes
+from bayes_pe.votes.metric import FEW_EXAMPLES, PASS, rare_class_notes
 
 #: Why a candidate is the one to keep; "saved" is an earlier release's choice.
 Reason = Literal["budget", "sure", "likeliest", "saved"]
@@ -65,13 +65,19 @@ def data_notes(judge: Judge) -> list[Note]:
             "wrong. If the kept members will always vote, prune on examples that all of them saw."
         )
         notes.append(Note("absent_members", message, "decision"))
+    if problem.metric.name == "precision":
+        message = (
+            "Precision alone favours members that seldom predict that class. F1 also counts the "
+            "examples that they miss."
+        )
+        notes.append(Note("precision_alone", message, "info"))
     if problem.metric.name == "recall":
         message = (
             "Recall alone favours members that predict that class too often. Error costs or "
             "balanced accuracy also count the false alarms."
         )
         notes.append(Note("recall_alone", message, "info"))
-    if problem.votes.kind == "graded":
+    if problem.votes.kind == "graded" and problem.metric.name != PASS:
         message = (
             "These votes say only right or wrong, so the figures are for a strict majority. With "
             "more than two answers, a plurality would score at least as well."
@@ -110,8 +116,8 @@ def choice_notes(
     beaten = baseline is not None and metric.sign * (kept.estimate.mean - baseline) <= 1e-12
     if beaten and metric.name != "recall":
         message = (
-            f"The recommended members' {metric} is no better than that of always predicting one "
-            "class. Check the members, or try another metric or threshold."
+            f"The recommended members' {metric} is no better than that of a constant "
+            "prediction. Check the members, or try another metric or threshold."
         )
         notes.append(Note("no_better_than_constant", message, "decision"))
     return notes

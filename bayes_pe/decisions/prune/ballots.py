@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayes_pe.votes import ABSENT, ABSTAINED, Rule, Votes
+from bayes_pe.votes import ABSENT, ABSTAINED, Metric, Rule, Votes
 from bayes_pe.votes.codes import RIGHT, WRONG, blocks
+from bayes_pe.votes.soft import SoftBallots
 
 #: Cells that are turned into floats at a time, so that they stay in the processor's cache.
 _CACHED_CELLS = 1 << 18
@@ -22,9 +23,11 @@ class Ballots:
         For each of those codes that occurs, bar `WRONG`, where it does: (example, member).
     rivals : Rivals or None
         Which wrong answer each wrong vote is for. None when the rule does not depend on that.
+    soft : SoftBallots or None
+        For a soft vote, the probabilities.
     """
 
-    def __init__(self, votes: Votes, rule: Rule) -> None:
+    def __init__(self, votes: Votes, rule: Rule, metric: Metric | None = None) -> None:
         assert votes.answers is not None
         self.rule = rule
         self.n_examples, self.n_members = votes.answers.shape
@@ -32,8 +35,11 @@ class Ballots:
         if votes.answers.min() < 0:
             found = {code: votes.answers == code for code in (ABSTAINED, ABSENT)}
             self.marks.update({code: where for code, where in found.items() if where.any()})
-        self.cut: Any = 0.5 if rule.threshold is None else rule.cuts(votes.classes)[votes.truth]
-        one_rival = rule.by_share or len(votes.labels) <= 2
+        self.cut: Any = (
+            rule.cut if rule.threshold is None else rule.cuts(votes.classes)[votes.truth]
+        )
+        self.soft = SoftBallots(votes, metric or Metric(), rule) if rule.soft else None
+        one_rival = rule.by_share or rule.soft or len(votes.labels) <= 2
         self.rivals = None if one_rival else Rivals(votes.answers, self.marks[RIGHT])
 
     def total(self, code: int, values: NDArray[Any]) -> NDArray[np.float64]:

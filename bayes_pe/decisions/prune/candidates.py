@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.ballots import Ballots
 from bayes_pe.decisions.prune.crossfit import Picks, credits, cross_fit
+from bayes_pe.decisions.prune.linearised import scorer_of
 from bayes_pe.decisions.prune.problem import FULL, Problem
-from bayes_pe.decisions.prune.scoring import Credit, Estimate, Scorer
+from bayes_pe.decisions.prune.scoring import Credit, Estimate
 from bayes_pe.decisions.prune.urns import Urn
 from bayes_pe.votes import ABSENT, Votes
 from bayes_pe.votes.observed import pattern_credit
@@ -122,9 +123,14 @@ class Judge:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.scorer = Scorer(problem.votes, problem.metric, problem.seed)
-        self.ballots = Ballots(problem.votes, problem.rule)
-        self.full_credit = self._credit(problem.votes)[:, 0]
+        self.ballots = Ballots(problem.votes, problem.rule, problem.metric)
+        self.scorer = scorer_of(problem.votes, problem.metric, self.ballots.soft, problem.seed)
+        if (soft := self.ballots.soft) is None:
+            outcome = self._credit(problem.votes).T
+        else:
+            outcome = soft.outcome(soft.table.sum(axis=1, keepdims=True))
+        self.full_credit = self.scorer.credit(outcome)[0]
+        self._search_weights = self.scorer.search_weights(outcome[0])
         sizes = sorted({*problem.sizes, *map(len, problem.subsets.values())})
         self.random_credit = dict(zip(sizes, self._random_credit(sizes), strict=True))
         self._everyone = tuple(range(self.ballots.n_members))
@@ -136,14 +142,14 @@ class Judge:
 
     def named(self, name: str) -> Candidate:
         members = self.problem.subsets[name]
-        credit = next(credits(self.ballots, [np.array([members])]))[0]
+        credit = self.scorer.credit(next(credits(self.ballots, [np.array([members])])))[0]
         return self._candidate(name, members, Credit(credit))
 
     def path(self, method: str, tick: Callable[[], object] = lambda: None) -> list[Candidate]:
         """What a method chooses at each size."""
-        return self.scored(
-            method, *cross_fit(self.problem, method, self.ballots, self.scorer, tick)
-        )
+        weights = self._search_weights
+        found = cross_fit(self.problem, method, self.ballots, self.scorer, weights, tick)
+        return self.scored(method, *found)
 
     def scored(
         self, method: str, found: Sequence[NDArray[np.intp]], fold: NDArray[np.intp]
@@ -151,8 +157,8 @@ class Judge:
         """The candidates of a search that has been run."""
         path, examples = [], np.arange(fold.shape[1])
         for members, earned in zip(found, credits(self.ballots, found), strict=True):
-            unseen = earned[fold, examples]
-            credit = Credit(earned[0], unseen)
+            unseen = self.scorer.credit(earned[fold, examples])
+            credit = Credit(self.scorer.credit(earned[:1])[0], unseen)
             typical = np.abs((unseen - credit.fair) @ self.scorer.weights).argmin()
             picks, chosen = Picks(members, fold, int(typical)), tuple(sorted(members[0].tolist()))
             path.append(self._candidate(method, chosen, credit, picks))
@@ -196,8 +202,8 @@ class Judge:
     def _random_credit(self, sizes: Sequence[int]) -> NDArray[np.float64]:
         """The mean credit of a random subset, as (size, example)."""
         ballots = self.ballots
-        if ballots.rivals is None and ABSENT not in ballots.marks:
-            return self._credit(self.problem.votes, np.array(sizes)).T
+        if ballots.rivals is None and ballots.soft is None and ABSENT not in ballots.marks:
+            return self.scorer.credit(self._credit(self.problem.votes, np.array(sizes)).T)
         rng = np.random.default_rng([self.problem.seed, 1])
         total = np.zeros((len(sizes), ballots.n_examples))
         for _ in range(_RANDOM_BATCHES):
@@ -205,5 +211,6 @@ class Judge:
             ring = rng.permutation(ballots.n_members)
             starts = np.arange(_RANDOM_BATCH)[:, None] * len(ring) // _RANDOM_BATCH
             members = ring[(starts + np.arange(sizes[-1])) % len(ring)]
-            total += [c.mean(axis=0) for c in credits(ballots, (members[:, :n] for n in sizes))]
+            outcomes = credits(ballots, (members[:, :n] for n in sizes))
+            total += [self.scorer.credit(own).mean(axis=0) for own in outcomes]
         return total / _RANDOM_BATCHES

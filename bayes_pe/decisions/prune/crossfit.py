@@ -11,6 +11,7 @@ from bayes_pe.decisions.prune.ballots import Ballots, Count
 from bayes_pe.decisions.prune.problem import Problem
 from bayes_pe.decisions.prune.scoring import MOST_REPEATS, Scorer
 from bayes_pe.decisions.prune.search import METHODS, Search
+from bayes_pe.decisions.prune.soft import SoftCount
 from bayes_pe.errors import InputError
 from bayes_pe.votes import Votes
 
@@ -52,7 +53,8 @@ class Picks:
         if costs is not None:
             costs = np.take_along_axis(np.broadcast_to(costs, votes.answers.shape), columns, 1)
         answers = np.take_along_axis(votes.answers, columns, 1)
-        return replace(votes.select(chosen), answers=answers, costs=costs)
+        scores = votes.scores and votes.scores[np.arange(len(votes))[:, None], columns]
+        return replace(votes.select(chosen), answers=answers, costs=costs, scores=scores)
 
 
 def cross_fit(
@@ -60,10 +62,13 @@ def cross_fit(
     method: str,
     ballots: Ballots,
     scorer: Scorer,
+    weights: NDArray[np.float64],
     tick: Callable[[], object] = lambda: None,
 ) -> tuple[list[NDArray[np.intp]], NDArray[np.intp]]:
-    """What a method picks at each size, and the folds; see `Picks`."""
-    weights = scorer.weights
+    """What a method picks at each size, and the folds; see `Picks`.
+
+    `weights` says how much each example's outcome counts in the search.
+    """
     if problem.metric.name != "accuracy":
         given = np.ones(len(weights)) if problem.votes.weights is None else problem.votes.weights
         weights = weights + _TIE_BREAK * given / given.sum()
@@ -106,14 +111,15 @@ def deal_folds(scorer: Scorer, counts: NDArray[np.bool_], rng: np.random.Generat
 
 
 def credits(ballots: Ballots, subsets: Iterable[NDArray[np.intp]]) -> Iterator[NDArray[np.float64]]:
-    """The (subset, example) credit of each (subset, size) table of members.
+    """The (subset, example) outcomes of each (subset, size) table of members.
 
     A table that extends the one before it is counted from there.
     """
     counted, count = np.empty((0, 0), np.intp), None
     for members in subsets:
         if count is None or not np.array_equal(members[:, : counted.shape[1]], counted):
-            counted, count = members[:, :0], Count(ballots, len(members))
+            kind = Count if ballots.soft is None else SoftCount
+            counted, count = members[:, :0], kind(ballots, len(members))
         for column in members.T[counted.shape[1] :]:
             count.change(column, 1)
         counted = members

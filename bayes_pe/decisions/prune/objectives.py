@@ -110,8 +110,7 @@ class SmoothedVoteScore(VoteScore):
 
     def __init__(self, ballots: Ballots, weights: NDArray[np.float64]) -> None:
         super().__init__(ballots, weights)
-        examples = 1 / (self.weights**2).sum(axis=1, keepdims=True)
-        self.smooth_share = 1 / (1 + np.sqrt(examples / _EVEN_EXAMPLES))
+        self._share = smooth_share(self.weights)
 
     def worth(self, right: Any, wrong: Any, abstained: Any, rival: Any, tied: Any) -> NDArray[Any]:
         rule = self.ballots.rule
@@ -120,7 +119,18 @@ class SmoothedVoteScore(VoteScore):
             lead = 2 * (right - np.asarray(self.ballots.cut, np.float32) * counted)
         else:
             lead = right - rival
-        scaled = lead.astype(np.float32) / np.float32(_BLUR * np.sqrt(self.size + 1))
-        smooth = 2 / np.sqrt(1 + np.exp(np.minimum(-scaled, 80)))
         exact = super().worth(right, wrong, abstained, rival, tied)
-        return np.asarray(exact + self.smooth_share * (smooth - exact))
+        return smoothed(exact, lead, self.size + 1, self._share)
+
+
+def smooth_share(weights: NDArray[Any]) -> NDArray[Any]:
+    """How much the smooth part counts, for each weighting of the examples."""
+    examples = 1 / (weights**2).sum(axis=1, keepdims=True)
+    return np.asarray(1 / (1 + np.sqrt(examples / _EVEN_EXAMPLES)))
+
+
+def smoothed(exact: NDArray[Any], lead: NDArray[Any], size: int, share: Any) -> NDArray[Any]:
+    """Credit, blended with a smooth function of a lead in votes."""
+    scaled = lead.astype(np.float32) / np.float32(_BLUR * np.sqrt(size))
+    smooth = 2 / np.sqrt(1 + np.exp(np.minimum(-scaled, 80)))
+    return np.asarray(exact + share * (smooth - exact))

@@ -20,7 +20,7 @@ from bayes_pe.notes import Note
 from bayes_pe.votes import ABSENT, Metric, Rule, Tally, Votes
 from bayes_pe.votes.extras import check_extras
 from bayes_pe.votes.labels import quoted
-from bayes_pe.votes.observed import make_rule
+from bayes_pe.votes.observed import agreed, make_rule
 
 DEFAULT_SIZES = (1, 3, 5, 7, 9, 11, 15, 21, 31, 51, 101)
 #: The name of the candidate that keeps every member.
@@ -83,13 +83,14 @@ def pose(
     budget = None if budget is None else check_amount(budget, "budget")
     prices, price_notes = _prices(votes, costs, needed=budget is not None)
     reachable, size_notes = _sizes(sizes, votes.n_members, prices, budget)
+    metric, scored = agreed(Metric.parse(metric), make_rule(votes.kind, **rule), rule.get("rule"))
     return Problem(
         votes,
         reachable,
         check_choice(method, "method", METHODS),
         _subsets(votes, subsets),
-        Metric.parse(metric),
-        make_rule(votes.kind, **rule),
+        metric,
+        scored,
         prices,
         budget,
         check_amount(within, "within"),

@@ -55,9 +55,9 @@ class Estimate:
     mean : float
         The estimate, with no pull from the prior.
     centre, variance : float
-        The posterior's moments, for the score as a share of `top`.
-    top : float
-        The highest score possible.
+        The posterior's moments, for the score as a share of the way from `bottom` to `top`.
+    top, bottom : float
+        The highest and lowest scores possible.
     freedom : float
         Degrees of freedom of `variance`; finite when it rests on clusters.
     """
@@ -67,6 +67,7 @@ class Estimate:
     variance: float
     top: float = 1.0
     freedom: float = np.inf
+    bottom: float = 0.0
 
     @cached_property
     def quantiles(self) -> NDArray[np.float64]:
@@ -76,7 +77,8 @@ class Estimate:
         widen = 1 if np.isinf(self.freedom) else (stdtrit(self.freedom, ndtr(z)) / z) ** 2
         mass = np.maximum(self.centre * (1 - self.centre) / (self.variance * widen) - 1, 0.5)
         at_nodes = betaincinv(mass * self.centre, mass * (1 - self.centre), ndtr(z))
-        return self.top * np.sort(expit(_FROM_NODES @ logit(at_nodes.clip(1e-15, 1 - 1e-15))))
+        shares = np.sort(expit(_FROM_NODES @ logit(at_nodes.clip(1e-15, 1 - 1e-15))))
+        return self.bottom + (self.top - self.bottom) * shares
 
     def interval(self, ci_prob: float) -> tuple[float, float]:
         """Equal-tailed limits, stretched to `mean` when that is at the edge, as Jeffreys's are."""
@@ -98,7 +100,11 @@ class Scorer:
         How much of the metric rides on each example's credit.
     unit : ndarray of int, (example,)
         Its cluster, or its own position. Units are independent.
+    bottom, telling : float
+        The lowest score, and the share of the examples that the prior's one is set against.
     """
+
+    bottom, telling = 0.0, 1.0
 
     def __init__(self, votes: Votes, metric: Metric, seed: int = 0) -> None:
         self.metric, self.clustered, self.seed = metric, votes.clusters is not None, seed
@@ -132,9 +138,17 @@ class Scorer:
         self.units = self._kish(pairs % strata, np.bincount(place, self.within))
         self.examples = self._kish(self.stratum, self.within)
 
+    def credit(self, outcomes: NDArray[Any]) -> NDArray[np.float64]:
+        """Each example's credit, from what the votes came to there: (subset, example)."""
+        return outcomes
+
+    def search_weights(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
+        """How much each example's outcome counts, for votes near those with this `outcome`."""
+        return np.asarray(self.weights)
+
     def score(self, credit: NDArray[Any]) -> float:
         """The metric of each example's credit."""
-        return self._from_loss(self.weights @ (1 - credit)) * self.top
+        return self.bottom + (self.top - self.bottom) * self._from_loss(self.weights @ (1 - credit))
 
     def forecast(self, credit: Credit, name: str) -> tuple[Estimate, NDArray[np.float64]]:
         """The metric on new examples, and its draws.
@@ -151,7 +165,7 @@ class Scorer:
         centre, moves, unmet = self._moments(loss, credit, prior, square - prior**2)
         freedom = max(self.n_units - 1, 1) if self.clustered else np.inf
         variance, mean = float(np.vdot(moves, moves) + unmet), self.score(credit.fair)
-        estimate = Estimate(mean, self._from_loss(centre), variance, self.top, freedom)
+        estimate = Estimate(mean, self._from_loss(centre), variance, self.top, freedom, self.bottom)
 
         # Each draw of the noise is used twice, the second time mirrored, to save time.
         noise = np.outer([1, -1], self._noise(moves.ravel())).ravel()
@@ -194,7 +208,7 @@ class Scorer:
         from the prior. The rest of the variance is the sum of the squared moves.
         """
         means, moves = self._means(loss), [self._residuals(loss)]
-        n = self._worth(moves[0])
+        n = self._worth(moves[0]) * self.telling
         few = self.units / np.maximum(self.units - 1, 1) if self.clustered else 1
         scale = (self.stratum_weights * np.sqrt(few * n**2 / ((n + 1) * (n + 2))))[self.stratum]
         if (unseen := credit.unseen) is not None:

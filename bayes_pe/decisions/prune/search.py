@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.prune import objectives
+from bayes_pe.decisions.prune import objectives, soft
 from bayes_pe.decisions.prune.ballots import Ballots
 
 #: Values closer than this differ by single-precision rounding only.
@@ -22,15 +22,21 @@ class Method:
 
     description: str
     objective: type[objectives.Objective]
+    for_soft_votes: type[objectives.Objective]
     swaps: bool = False
 
 
+_OWN = objectives.VoteScore, soft.SoftScore
 METHODS = {
-    "smooth": Method("forward selection on a smoothed vote", objectives.SmoothedVoteScore),
-    "greedy": Method("greedy forward selection", objectives.VoteScore),
-    "swap": Method("greedy forward selection and swaps", objectives.VoteScore, swaps=True),
-    "pe": Method("forward selection on the urn's accuracy", objectives.UrnAccuracy),
-    "best": Method("each member's own score", objectives.MeanAccuracy),
+    "smooth": Method(
+        "forward selection on a smoothed vote", objectives.SmoothedVoteScore, soft.SmoothedSoftScore
+    ),
+    "greedy": Method("greedy forward selection", *_OWN),
+    "swap": Method("greedy forward selection and swaps", *_OWN, swaps=True),
+    "pe": Method(
+        "forward selection on the urn's accuracy", objectives.UrnAccuracy, objectives.UrnAccuracy
+    ),
+    "best": Method("each member's own score", objectives.MeanAccuracy, soft.OwnSoftScore),
 }
 
 
@@ -76,7 +82,8 @@ class Search:
 
     def _start(self, members: NDArray[np.intp] | None = None) -> objectives.Objective:
         weights = self.weights / self.weights.sum(axis=1, keepdims=True)
-        objective = self.method.objective(self.ballots, weights)
+        kind = self.method.objective if self.ballots.soft is None else self.method.for_soft_votes
+        objective = kind(self.ballots, weights)
         for column in () if members is None else members.T:
             objective.change(column, 1)
         return objective

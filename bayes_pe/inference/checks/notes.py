@@ -8,16 +8,17 @@ from bayes_pe.votes import Tally
 from bayes_pe.votes.metric import rare_class_notes
 
 
-def misfit_notes(model: Model, counts: CountCheck, exact: ExactCheck) -> list[Note]:
-    default = model.name in ("flexible", "plurality")
+def misfit_notes(model: Model, counts: CountCheck | None, exact: ExactCheck) -> list[Note]:
+    default = model.name in ("flexible", "plurality", "soft")
     if not exact.passed:
         where = "" if exact.group is None else f" in {exact.group}"
         found = (
             f"forecasts {exact.forecast:.1%} at size {exact.size:,}{where}, where these votes "
             f"score exactly {exact.observed:.1%}"
         )
+        found = f"when fitted to small subsets {found}" if model.name == "soft" else found
         advice = "Up to the pilot's size, use members='these', which needs no model."
-    elif not counts.passed:
+    elif counts is not None and not counts.passed:
         found = (
             f"does not fit these counts: {counts.distance:.1%} of examples are out of place "
             f"(p = {counts.p_value:.1g})"

@@ -21,6 +21,7 @@ from bayes_pe.inference.models.space import FEW_GROUPS, Space
 from bayes_pe.inference.models.summaries import DIMS, by_type, log_sizes, reported, shares_at_rank
 from bayes_pe.inference.models.tuning import Mode, find_mode
 from bayes_pe.inference.models.two_kinds import maybe_two_kinds
+from bayes_pe.inference.models.unsolved import Unsolved
 from bayes_pe.inference.models.user_priors import describe_prior, not_saved
 from bayes_pe.inference.models.wins import wins
 from bayes_pe.inference.sample import Draws, SmoothDensity, stream
@@ -113,14 +114,15 @@ class FlexibleModel(Model):
         if self.priors:
             sizes = group_sizes(tally)
             mixes = mixes.pinned(draws["p"], draws["psi"], sizes / sizes.sum())
-        return {**draws, "mixes": mixes}
+        return {**draws, "mixes": mixes, "tally": tally}
 
     def widen(self, draws: Draws, seed: int, observed: bool) -> Draws:
         # Many groups are never all of two kinds.
-        if self.space.groups > FEW_GROUPS:
-            return draws
-        rng = stream(seed, "two kinds")
-        return {**draws, "mixes": maybe_two_kinds(draws["mixes"], rng, observed)}
+        if self.space.groups <= FEW_GROUPS:
+            rng = stream(seed, "two kinds")
+            draws = {**draws, "mixes": maybe_two_kinds(draws["mixes"], rng, observed)}
+        unsolved = Unsolved(draws["tally"], partial(self.log_prob, draws), seed, observed)
+        return {**draws, "unsolved": unsolved}
 
     def log_prob(
         self, draws: Draws, group: NDArray[Any], n: NDArray[Any], k: NDArray[Any]
@@ -166,6 +168,11 @@ class FlexibleModel(Model):
                 ]
                 result[own[part]] = np.transpose(sums[1:] / sums[0])
         return result
+
+    def any_right(self, draws: Draws, group: int, sizes: NDArray[Any]) -> NDArray[np.float64]:
+        unsolved = draws["unsolved"]
+        known = super().any_right(draws, group, np.minimum(sizes, unsolved.tally.usual_votes))
+        return np.asarray(1 - (1 - known) * unsolved.still(sizes))
 
     def clipped(self, draws: Draws, sizes: NDArray[Any]) -> NDArray[np.float64]:
         grid = self.space.grid

@@ -9,9 +9,8 @@ from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.inference.predictors.row_noise import RowNoise
 from bayes_pe.notes import Note
-from bayes_pe.votes import Metric, Rule
-from bayes_pe.votes.observed import group_means, pattern_credit, require_at_hand, score_patterns
-from bayes_pe.votes.subsample import any_right
+from bayes_pe.votes import Rule
+from bayes_pe.votes.observed import group_means, pattern_credit, require_at_hand
 
 #: Past this many patterns their Dirichlet weights are as good as normal.
 _MANY = 2000
@@ -32,11 +31,6 @@ class AtHand(Predictor):
     def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         require_at_hand(self.tally, sizes)
         return pattern_credit(self.tally, rule, sizes)
-
-    def any_right(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
-        tally = self.tally
-        passes = any_right(tally.k, tally.n, sizes)[tally.patterns.cell]
-        return score_patterns(tally, Metric(), passes)
 
     def notes(self, sizes: NDArray[Any]) -> list[Note]:
         short = int(self.tally.examples[self.tally.n < sizes.max()].sum())
@@ -65,4 +59,4 @@ class AtHand(Predictor):
         return np.clip((earned + right) / (total + right + wrong), 0, 1)
 
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
-        return self._moves_within(self.tally.group[self.tally.patterns.cell], sizes, rule, weights)
+        return self._moves_within(self.pattern_groups, sizes, rule, weights)

@@ -1,60 +1,159 @@
 """Which predictor answers a target."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, cached_property, partial
+from typing import Literal, NamedTuple
 
-from bayes_pe.inference.models.choice import Grouping
+import numpy as np
+
+from bayes_pe.inference.models.choice import Grouping, grouped
+from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.at_hand import AtHand
 from bayes_pe.inference.predictors.fresh import Fresh
+from bayes_pe.inference.predictors.one import OneEnsemble, Rerun, SameExamples
 from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.inference.predictors.refined import Refined
-from bayes_pe.inference.predictors.target import Members
+from bayes_pe.inference.predictors.soft import SoftAtHand, SoftFresh, giving_truth_a_chance
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.recipe import Recipe
 from bayes_pe.notes import warn
-from bayes_pe.votes import Tally
+from bayes_pe.votes import Metric, Rule, Tally, Votes
+from bayes_pe.votes.probabilities import no_probabilities
+
+Whose = Literal["fresh", "one", "these", "rerun", "same examples"]
+_MODELLED = {"fresh": Fresh, "one": OneEnsemble, "rerun": Rerun, "same examples": SameExamples}
+
+
+class _Kind(NamedTuple):
+    """`soft` is None for a hard vote, and otherwise what each example is scored by."""
+
+    whose: Whose
+    soft: Metric | None
+    groups: bool = False
+    classes: bool = False
 
 
 class Predictors:
-    """A fit's predictors, each made when it is first needed."""
+    """A fit's predictors, and the further fits that they take, each made when first needed."""
 
-    def __init__(self, tally: Tally, recipe: Recipe, posterior: Posterior) -> None:
-        self._tally, self._recipe, self._posterior = tally, recipe, posterior
-        wanted = recipe.member_uncertainty
-        wanted = posterior.model.member_uncertainty if wanted is None else wanted
-        self._member_uncertainty = bool(wanted) and tally.members is not None
-        self._makers: dict[Members, Callable[[bool, bool], Predictor]] = {
-            "fresh": self._fresh,
-            "these": self._at_hand,
-        }
-        self._made: dict[tuple[Members, bool, bool], Predictor] = {}
+    def __init__(
+        self, tally: Tally, votes: Votes | None, recipe: Recipe, posterior: Posterior
+    ) -> None:
+        self._tally, self._votes, self._recipe, self._posterior = tally, votes, recipe, posterior
+        self._soft = isinstance(posterior.model, SoftModel)
+        self._get, self._hard_fit = cache(self._make), cache(self._fit_hard)
+        self._soft_fit = cache(self._fit_soft)
 
-    def get(self, members: Members, groups: bool = False, classes: bool = False) -> Predictor:
-        """One that tells apart at least the groups or classes asked for."""
-        key = members, groups, classes
-        if key not in self._made:
-            if not groups and not classes:
-                self._made[key] = self._makers[members](False, False)
-                return self._made[key]
-            main = self.get(members)
-            has_groups, has_classes = main.tally.split_by
-            wanted = groups or has_groups, classes or has_classes
-            if wanted == (has_groups, has_classes):
-                self._made[key] = main
-            elif wanted == (groups, classes):
-                self._made[key] = Refined(main, self._makers[members](*wanted))
-            else:
-                self._made[key] = self.get(members, *wanted)
-        return self._made[key]
+    def get(
+        self, target: Target, groups: bool = False, classes: bool = False, luck: bool = True
+    ) -> Predictor:
+        """One that tells apart at least the groups or classes asked for.
 
-    def _fresh(self, groups: bool, classes: bool) -> Predictor:
-        posterior = self._posterior
-        if groups or classes:
-            by: Grouping = "both" if groups and classes else "group" if groups else "class"
-            posterior = replace(self._recipe, by=by).run(self._tally, classes)
-            warn(posterior.sample.problems)
-        return Fresh(posterior, self._member_uncertainty)
+        Without `luck`, it gives the mean over the ensembles or runs that `target` is one of.
+        """
+        whose: Whose = "rerun" if target.rerun else target.members
+        if not luck and target.members == "one":
+            whose = "same examples" if target.rerun else "fresh"
+        if whose == "one" and not target.rule.soft and self._tally.members is None:
+            # Over a population of examples, the luck of independent samples averages out.
+            whose = "fresh"
+        return self._get(_Kind(whose, target.soft_metric, groups, classes))
 
-    def _at_hand(self, groups: bool, classes: bool) -> Predictor:
-        tally = self._tally.regroup(groups=groups, classes=classes)
-        return AtHand(replace(self._posterior, tally=tally))
+    def _make(self, kind: _Kind) -> Predictor:
+        make = self._hard if kind.soft is None else self._of_soft_vote
+        if not kind.groups and not kind.classes:
+            return make(kind)
+        main = self._get(_Kind(kind.whose, kind.soft))
+        has_groups, has_classes = main.tally.split_by
+        wanted = kind.groups or has_groups, kind.classes or has_classes
+        if wanted == (has_groups, has_classes):
+            return main
+        if wanted == (kind.groups, kind.classes):
+            return Refined(main, make(kind))
+        return self._get(_Kind(kind.whose, kind.soft, *wanted))
+
+    def _hard(self, kind: _Kind) -> Predictor:
+        if kind.whose == "these":
+            return AtHand(self._merged(kind.groups, kind.classes))
+        posterior = self._hard_fit(_grouping(kind))
+        return _MODELLED[kind.whose](posterior, self._member_uncertainty(posterior))
+
+    def _fit_hard(self, by: Grouping | None) -> Posterior:
+        if by is None and not self._soft:
+            return self._posterior
+        recipe = self._recipe_for(soft=False, by=by)
+        posterior = recipe.run(self._tally, by in ("class", "both"))
+        warn(posterior.sample.problems)
+        return posterior
+
+    def _of_soft_vote(self, kind: _Kind) -> Predictor:
+        assert kind.soft is not None
+        if self._votes is None:
+            raise no_probabilities("a streamed fit, or a saved fit of the hard vote, has none")
+        if kind.whose == "these":
+            return SoftAtHand(self._merged(kind.groups, kind.classes), self._votes, kind.soft)
+        by = _grouping(kind)
+        if kind.soft.needs_probabilities:
+            tally = self._tally.regroup(groups=False, classes=False)
+        elif by is None and self._soft and not self._posterior_metric.needs_probabilities:
+            tally = self._posterior.tally
+        else:
+            tally = grouped(self._tally, by or self._recipe.by, "auto", kind.classes)
+        zeros = self._zeros if kind.soft.name == "log_loss" else None
+        return SoftFresh(
+            replace(self._posterior, tally=tally),
+            self._votes,
+            kind.soft,
+            partial(self._soft_fit, tally.split_by, kind.soft),
+            self._member_uncertainty(None),
+            kind.whose == "one",
+            zeros.get(Target("one" if kind.whose == "one" else "fresh")) if zeros else None,
+        )
+
+    def _fit_soft(self, split_by: tuple[bool, bool], metric: Metric, rule: Rule) -> Posterior:
+        assert self._votes is not None
+        own, tally = self._posterior, self._tally.regroup(groups=split_by[0], classes=split_by[1])
+        if isinstance(own.model, SoftModel):
+            fitted = own.tally.split_by, own.model.metric, str(own.model.rule)
+            if fitted == (split_by, metric, str(rule)):
+                return own
+        posterior = self._recipe_for(soft=True).run_soft(self._votes, tally, metric, rule)
+        warn(posterior.sample.problems)
+        return posterior
+
+    @property
+    def _posterior_metric(self) -> Metric:
+        assert isinstance(self._posterior.model, SoftModel)
+        return self._posterior.model.metric
+
+    @cached_property
+    def _zeros(self) -> "Predictors | None":
+        """For whether members give the truth any probability; None if they always do."""
+        assert self._votes is not None
+        tally = giving_truth_a_chance(self._votes).tally()
+        if np.array_equal(tally.k, tally.n):
+            return None
+        recipe = replace(self._recipe, model="auto", priors=None, engine="hmc", by="none")
+        return Predictors(tally, None, recipe, recipe.run(tally, False))
+
+    def _recipe_for(self, soft: bool, by: Grouping | None = None) -> Recipe:
+        """The model and engine that were chosen for one kind of vote do not suit the other."""
+        recipe = replace(self._recipe, by=by or self._recipe.by)
+        other = replace(recipe, model="auto", priors=None, engine="auto")
+        return recipe if soft == self._soft else other
+
+    def _member_uncertainty(self, posterior: Posterior | None) -> bool:
+        wanted = self._recipe.member_uncertainty
+        if wanted is None:
+            wanted = posterior is None or posterior.model.member_uncertainty
+        return bool(wanted) and self._tally.members is not None
+
+    def _merged(self, groups: bool, classes: bool) -> Posterior:
+        return replace(self._posterior, tally=self._tally.regroup(groups=groups, classes=classes))
+
+
+def _grouping(kind: _Kind) -> Grouping | None:
+    if kind.groups:
+        return "both" if kind.classes else "group"
+    return "class" if kind.classes else None

@@ -11,7 +11,7 @@ from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.influence import covariance, untempered
 from bayes_pe.inference.predictors.member_noise import MemberNoise
-from bayes_pe.inference.predictors.predictor import Predictor
+from bayes_pe.inference.predictors.predictor import Predictor, modelled
 from bayes_pe.notes import Note
 from bayes_pe.votes import Rule
 from bayes_pe.votes.observed import group_cuts
@@ -40,12 +40,6 @@ class Fresh(Predictor):
                 posterior.few_draws, self.tally, sizes, rule, cuts
             )
 
-    def any_right(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
-        posterior = self.posterior
-        draws = posterior.draws if sizes.max() <= 2000 else posterior.few_draws
-        passes = [posterior.model.any_right(draws, g, sizes) for g in range(self.tally.n_groups)]
-        return np.asarray(self.shares.mean(axis=0) @ np.mean(passes, axis=1))
-
     def notes(self, sizes: NDArray[Any]) -> list[Note]:
         clipped = self.posterior.model.clipped(self.posterior.draws, sizes)
         message = (
@@ -59,7 +53,12 @@ class Fresh(Predictor):
             # One size at a time, so that not even rounding depends on the others.
             each = np.split(self._modelled(sizes, rule), len(sizes), axis=2)
             pairs = [(own, untempered(self.posterior, own)) for own in map(np.copy, each)]
-            return np.dstack([self._member_noise(*pair) if members else pair[1] for pair in pairs])
+            if not members:
+                return np.dstack([pair[1] for pair in pairs])
+            return np.dstack([self._with_members(*p, n) for p, n in zip(pairs, sizes, strict=True)])
+
+    def _with_members(self, modelled: NDArray[Any], accuracy: NDArray[Any], size: int) -> Any:
+        return self._member_noise(modelled, accuracy) if self.member_uncertainty else accuracy
 
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
         tally, posterior, cell = self.tally, self.posterior, self.tally.patterns.cell
@@ -71,8 +70,7 @@ class Fresh(Predictor):
         return np.asarray(moves)
 
     def _modelled(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
-        cuts = group_cuts(self.tally, rule)
-        return self.posterior.model.accuracy(self.posterior.draws, sizes, rule, cuts)
+        return modelled(self.posterior, self.posterior.draws, sizes, rule)
 
     @cached_property
     def _member_noise(self) -> MemberNoise:

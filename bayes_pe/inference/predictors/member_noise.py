@@ -1,4 +1,4 @@
-"""The uncertainty from which members the pilot happened to get."""
+"""The uncertainty from which members the pilot, or one new ensemble, happens to get."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.influence import covariance, probit
 from bayes_pe.inference.predictors.row_noise import RowNoise
+from bayes_pe.inference.sample import stream
 
 _BUCKETS = 1024
 
@@ -33,7 +34,12 @@ class MemberNoise:
         step *= posterior.model.worth(tally) / tally.weight / np.maximum(up - down, 1)
         self._step = np.nan_to_num(step, posinf=0, neginf=0) * np.sqrt(n / np.maximum(n - 1, 1))
         self._independent = tally.mass[:, 2] * k * (n - k) / np.maximum(n, 1)
-        self._residuals = tally.members.residuals
+        self._residuals, self._seed, asked = (
+            tally.members.residuals,
+            posterior.seed,
+            tally.members.asked,
+        )
+        self._members = asked.sum() ** 2 / (asked @ asked)
 
         rng, members = posterior.rng("members"), len(tally.members.names)
         self._noise = RowNoise(np.zeros(members, int), 1, len(step), min(members, _BUCKETS), rng)
@@ -43,9 +49,30 @@ class MemberNoise:
 
     def __call__(self, modelled: NDArray[Any], accuracy: NDArray[Any]) -> NDArray[np.float64]:
         """Add it to `accuracy`, from the model's own draws; both are (draw, group, size)."""
+        moves = self._moves(modelled)
+        shift = self._heavy * self._noise(moves.reshape(len(moves), -1)).reshape(accuracy.shape)
+        return np.asarray(ndtr(probit(accuracy) + shift))
+
+    def of_one(self, modelled: NDArray[Any], accuracy: NDArray[Any], size: int) -> NDArray[Any]:
+        """Add the luck of one new ensemble of `size` to draws of the mean over all of them.
+
+        N members put the variance Σ U_j² into the pilot's mean, so to first order n new ones have
+        N/n times that. The higher orders add nothing if members differ a little on every example,
+        and most if they differ on whole regions of them at once. That most is the ratio of an
+        example's whole variance to its first-order part, which over evenly spread hit rates is
+        about 2 − 1/√n. Sums by member cannot tell which holds, so the ratio is drawn between them.
+        """
+        moves, rng = self._moves(modelled)[..., 0], stream(self._seed, f"one {size}")
+        values, axes = np.linalg.eigh(moves.T @ moves * self._members / size)
+        root = axes * np.sqrt(values.clip(0)) @ axes.T
+        higher = np.sqrt(rng.uniform(1, 2 - size**-0.5, (len(accuracy), 1)))
+        shift = self._heavy * (higher * rng.standard_normal(accuracy.shape[:2]) @ root)[..., None]
+        # The mean of Φ(z·√(1 + s²) + s·ε) is Φ(z).
+        return np.asarray(ndtr(probit(accuracy) * np.sqrt(1 + shift.var(axis=0)) + shift))
+
+    def _moves(self, modelled: NDArray[Any]) -> NDArray[np.float64]:
+        """The U_j as (member, group, size), less what independent votes would give."""
         slope = covariance(self._step, probit(modelled))
         moves = np.tensordot(self._residuals, slope, (0, 0))
         total, held = np.sum(moves**2, axis=0), np.tensordot(self._independent, slope**2, 1)
-        moves *= np.sqrt(np.maximum(1 - held / np.maximum(total, 1e-300), 0))
-        shift = self._heavy * self._noise(moves.reshape(len(moves), -1)).reshape(accuracy.shape)
-        return np.asarray(ndtr(probit(accuracy) + shift))
+        return np.asarray(moves * np.sqrt(np.maximum(1 - held / np.maximum(total, 1e-300), 0)))

@@ -1,19 +1,24 @@
 """What every kind of predictor shares: each metric is a function of the same draws by group."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.models.contract import group_sizes
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.target import Target
+from bayes_pe.inference.sample import Draws
 from bayes_pe.notes import Note
-from bayes_pe.votes import Rule
+from bayes_pe.votes import Rule, Votes
 from bayes_pe.votes.keyed import sum_by
-from bayes_pe.votes.observed import group_cuts, group_weights
+from bayes_pe.votes.observed import group_cuts, score_groups
+from bayes_pe.votes.rule import AnyRight
+
+_NUDGE = 1e-7
 
 
 class Predictor(ABC):
@@ -27,11 +32,13 @@ class Predictor(ABC):
         The largest size whose exact score in the pilot estimates the same thing.
     member_uncertainty : bool
         Whether the draws hold the uncertainty from the draw of members.
+    varies : bool
+        Whether they hold the luck of a single ensemble.
     """
 
     largest: int | None = None
     observed_until: int
-    member_uncertainty = False
+    member_uncertainty = varies = False
 
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, self.tally = posterior, posterior.tally
@@ -46,10 +53,6 @@ class Predictor(ABC):
         """Each pattern's chance of being voted right, as (pattern, size)."""
 
     @abstractmethod
-    def any_right(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
-        """pass@n: the mean chance that some vote is right."""
-
-    @abstractmethod
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
         """`influence` on the groups' accuracies, summed with `weights`."""
 
@@ -61,13 +64,24 @@ class Predictor(ABC):
         """The nearest rule that can be forecast."""
         return rule
 
+    def posterior_for(self, rule: Rule) -> Posterior:
+        return self.posterior
+
+    def pattern_of(self, votes: Votes) -> NDArray[np.intp]:
+        """The pattern that each example has."""
+        return self.tally.locate(votes.tally())[votes.counted.pattern]
+
+    @property
+    def pattern_groups(self) -> NDArray[Any]:
+        return np.asarray(self.tally.group[self.tally.patterns.cell])
+
     def total_variance(self, moves: NDArray[Any], explained: Any, variance: Any) -> Any:
         """A forecast's variance, where the examples' `moves` explain a part of it."""
         return np.maximum(explained, variance)
 
     def by_group(self, sizes: NDArray[Any], rule: Rule, members: bool = True) -> NDArray[Any]:
         """Accuracy as (draw, group, size). Without `members`, their draw is left out."""
-        rule, members = self.scored(rule), members and self.member_uncertainty
+        rule, members = self.scored(rule), members and (self.member_uncertainty or self.varies)
         asked = str(rule), group_cuts(self.tally, rule).tobytes(), members
         new = np.array([size for size in np.unique(sizes) if (asked, size) not in self._known])
         if new.size:
@@ -80,8 +94,14 @@ class Predictor(ABC):
         accuracy, shares = self.by_group(sizes, target.rule, members), self.shares
         if target.test_size is not None:
             accuracy, shares = self._on_test_set(accuracy, sizes, target.test_size)
-        weights = group_weights(self.tally, target.metric, shares)
-        return target.metric.score(weights[:, None], accuracy.transpose(0, 2, 1))
+        return score_groups(self.tally, target.metric, shares, accuracy)
+
+    def prior_draws(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
+        """`draws` for fresh members on the whole population, under the model's prior alone."""
+        posterior, rule = self.posterior_for(target.rule), self.scored(target.rule)
+        with one_thread():
+            accuracy = modelled(posterior, posterior.prior_draws, sizes, rule)
+        return score_groups(self.tally, target.metric, self.shares, accuracy)
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:
@@ -92,13 +112,14 @@ class Predictor(ABC):
     def influence(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
         """How far one example of each pattern, with weight 1, moves the score: (pattern, size)."""
         tally, metric, rule = self.tally, target.metric, self.scored(target.rule)
-        totals = tally.by_group(tally.weight)
-        weights = group_weights(tally, metric, totals / totals.sum()) * metric.sign
+        totals, units = tally.by_group(tally.weight), np.eye(tally.n_groups)
+        shares, accuracy = totals / totals.sum(), self.by_group(sizes, rule, False).mean(axis=0)
+        score = partial(score_groups, tally, metric)
+        slopes = score(shares, accuracy + _NUDGE * units[..., None]) - score(shares, accuracy)
+        moves = [self._moves(sizes[[at]], rule, own / _NUDGE) for at, own in enumerate(slopes.T)]
         # An example also raises its group's share.
-        after = group_weights(tally, metric, (totals + np.eye(len(totals))) / (totals.sum() + 1))
-        scores = metric.score(after[:, None], self.by_group(sizes, rule, False).mean(axis=0).T)
-        by_share = (scores - totals @ scores / totals.sum())[tally.group[tally.patterns.cell]]
-        return np.asarray(self._moves(sizes, rule, weights) + by_share)
+        scores = score((totals + units) / (totals.sum() + 1), accuracy)
+        return np.asarray(np.hstack(moves) + (scores - shares @ scores)[self.pattern_groups])
 
     def _moves_within(
         self, sets: NDArray[Any], sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]
@@ -107,7 +128,7 @@ class Predictor(ABC):
         tally, credit = self.tally, self.of_patterns(sizes, rule)
         mass = np.bincount(sets, tally.patterns.weight)
         means = sum_by(sets, credit, len(mass), tally.patterns.weight) / mass[:, None]
-        each = (weights / tally.by_group(tally.weight))[tally.group[tally.patterns.cell]]
+        each = (weights / tally.by_group(tally.weight))[self.pattern_groups]
         return np.asarray((credit - means[sets]) * each[:, None])
 
     def _on_test_set(
@@ -122,6 +143,16 @@ class Predictor(ABC):
             np.divide(right, examples, out=seen[..., column], where=examples > 0)
         # A group that the test set missed keeps its own accuracy, so that recall stays defined.
         return seen, (examples + 1e-300) / test_size
+
+
+def modelled(
+    posterior: Posterior, draws: Draws, sizes: NDArray[Any], rule: Rule
+) -> NDArray[np.float64]:
+    """The model's own accuracy in these draws, as (draw, group, size)."""
+    model, tally = posterior.model, posterior.tally
+    if isinstance(rule, AnyRight):
+        return np.stack([model.any_right(draws, g, sizes) for g in range(tally.n_groups)], axis=1)
+    return model.accuracy(draws, sizes, rule, group_cuts(tally, rule))
 
 
 def interval(draws: NDArray[Any], ci_prob: float) -> dict[str, NDArray[np.float64]]:

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.influence import probit
 from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.notes import Note
-from bayes_pe.votes import Rule
+from bayes_pe.votes import Rule, Votes
 
 #: Every part moves a little, so that any sum can be met.
 _LEAST_SLOPE = 0.2
@@ -32,7 +33,7 @@ class Refined(Predictor):
         super().__init__(fine.posterior)
         self.coarse, self.fine = coarse, fine
         self.largest, self.observed_until = fine.largest, fine.observed_until
-        self.member_uncertainty = fine.member_uncertainty
+        self.member_uncertainty, self.varies = fine.member_uncertainty, fine.varies
         self._whole_of = coarse.tally.groups_of(fine.tally)
         self._belongs = np.eye(coarse.tally.n_groups)[self._whole_of]
         self._within = fine.shares / (fine.shares @ self._belongs + 1e-300)[:, self._whole_of]
@@ -55,8 +56,15 @@ class Refined(Predictor):
     def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         return self.fine.of_patterns(sizes, rule)
 
-    def any_right(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
-        return self.coarse.any_right(sizes)
+    def posterior_for(self, rule: Rule) -> Posterior:
+        return self.fine.posterior_for(rule)
+
+    def pattern_of(self, votes: Votes) -> NDArray[np.intp]:
+        return self.fine.pattern_of(votes)
+
+    @property
+    def pattern_groups(self) -> NDArray[Any]:
+        return self.fine.pattern_groups
 
     def notes(self, sizes: NDArray[Any]) -> list[Note]:
         return self.fine.notes(sizes)

@@ -6,10 +6,14 @@ from typing import Any, Literal, TypedDict, get_args
 
 from bayes_pe.arguments import check_choice, check_whole
 from bayes_pe.votes import Metric, Rule
-from bayes_pe.votes.observed import make_rule
+from bayes_pe.votes.observed import agreed, make_rule
 
-Members = Literal["fresh", "these"]
-_WHOSE = {"fresh": "fresh members made the same way", "these": "a random choice of these members"}
+Members = Literal["fresh", "one", "these"]
+_WHOSE = {
+    "fresh": "fresh members made the same way",
+    "one": "one new ensemble made the same way",
+    "these": "a random choice of these members",
+}
 #: The most examples that a test set can have.
 MAX_TEST_SIZE = 10**15
 
@@ -20,7 +24,7 @@ class Asked(TypedDict, total=False):
     members: Members
     metric: str | Mapping[Any, float] | Metric
     test_size: int
-    rule: Literal["plurality", "majority"] | Rule
+    rule: Literal["plurality", "majority", "soft"] | Rule
     ties: Literal["split", "wrong"]
     abstain: Literal["skip", "wrong"]
     threshold: float
@@ -33,16 +37,20 @@ class Target:
 
     Attributes
     ----------
-    members : {"fresh", "these"}
-        New members made the same way, or a random choice of those at hand.
+    members : {"fresh", "one", "these"}
+        The mean over new members made the same way, one such ensemble, or a random choice of those
+        at hand.
     test_size : int or None
         Examples in a test set; None for the whole population.
+    rerun : bool
+        The "one" is of anonymous samples, so it is a new run on the same examples.
     """
 
     members: Members = "fresh"
     rule: Rule = field(default_factory=Rule)
     metric: Metric = field(default_factory=Metric)
     test_size: int | None = None
+    rerun: bool = False
 
     def changed(
         self, kind: str, members: Any = None, metric: Any = None, test_size: Any = None, **rule: Any
@@ -60,17 +68,34 @@ class Target:
             )
         return target
 
+    def resolved(self, anonymous: bool, named: Any = None) -> "Target":
+        """With a metric and a rule that agree, where `named` is the ``rule=`` of this call."""
+        metric, rule = agreed(self.metric, self.rule, named)
+        rerun = anonymous and self.members == "one" and self.test_size is None and not rule.soft
+        return replace(self, metric=metric, rule=rule, rerun=rerun)
+
+    @property
+    def soft_metric(self) -> Metric | None:
+        """What a soft vote is scored by on each example: its credit, or this metric itself."""
+        own = self.metric if self.metric.needs_probabilities else Metric()
+        return own if self.rule.soft else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the accuracy of an even, hard vote, which the paper's estimate is of."""
+        return self.metric == Metric() and self.rule.threshold is None and not self.rule.soft
+
     @property
     def needs_classes(self) -> bool:
         return self.metric.needs_classes or self.rule.threshold is not None
 
     @property
     def whose(self) -> str:
-        return _WHOSE[self.members]
+        return "one new run of samples" if self.rerun else _WHOSE[self.members]
 
     def __str__(self) -> str:
         where = "new examples" if self.test_size is None else f"a test set of {self.test_size:,}"
-        return f"{self.metric} of {self.whose}, on {where}"
+        return f"{self.metric} of {self.whose}, on {'the same examples' if self.rerun else where}"
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "rule": self.rule.to_dict(), "metric": self.metric.spec}

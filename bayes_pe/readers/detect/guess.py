@@ -114,10 +114,11 @@ def _with_sides(plan: Plan, sample: Batch) -> Plan:
     truth = plan.truths(sample)
     given = plan.options.reading.classes or sorted(truth.texts if truth else (), key=label_order)
     sides = {key: text for text in given if (key := normalise(text)) not in {"", *NULLS}}
-    if len(sides) != 2:
+    if len(sides) < 2:
         raise InputError(
-            f"Probabilities in cells need two classes, and the truth has {quoted(sides) or 'none'}"
-            ". Name it in --truth (truth=), and both classes in --classes, in their order."
+            "Probabilities in cells need two classes or more; the truth has "
+            f"{quoted(sides) or 'none'}. Name it in --truth (truth=), and the classes in "
+            "--classes, in their order."
         )
     return replace(plan, sides=tuple(sides.values()))
 

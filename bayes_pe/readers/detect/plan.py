@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import id_texts, with_points
@@ -12,7 +14,7 @@ from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.truth import OR, AnswerKey, code_truth
 from bayes_pe.votes.coding import Coded
-from bayes_pe.votes.labels import FAILURES, is_number, normalise, quoted
+from bayes_pe.votes.labels import FAILURES, normalise, quoted
 from bayes_pe.votes.scheme import Reading
 
 
@@ -31,7 +33,7 @@ class Plan:
     marks : tuple of str
         One for each member of a wide table.
     sides : tuple of str
-        The two classes, where cells are the second one's probability.
+        The classes, in order, where cells are their probabilities.
     named, priced : bool
         The lists in the cells say who cast each vote, and what it cost.
     graded : bool
@@ -116,10 +118,17 @@ class Plan:
     def noting(self, *notes: Note) -> "Plan":
         return replace(self, notes=(*self.notes, *notes))
 
+    def final_cells(self, coded: Coded, batch: Batch) -> Coded:
+        return self._final(with_points(coded, batch.decimal), unmatched="[invalid]")
+
     def answers(self, coded: Coded, batch: Batch) -> Coded:
         """Cells as final answers."""
-        coded = self._final(with_points(coded, batch.decimal), unmatched="[invalid]")
-        return replace(coded, texts=list(map(self._side, coded.texts))) if self.sides else coded
+        coded = self.final_cells(coded, batch)
+        if not self.sides:
+            return coded
+        # Each cell alone, which is enough to judge a layout by.
+        chances = map(probability, coded.texts)
+        return replace(coded, texts=["" if p != p else self.sides[p > 0.5] for p in chances])
 
     def truths(self, batch: Batch, ids: Any = None, every: bool = False) -> Coded | None:
         """The truth of each row: its first right answer, or `every` one with `OR` between."""
@@ -127,13 +136,6 @@ class Plan:
         if truth is None or (every and not self.graded):
             return truth
         return replace(truth, texts=[text.partition(OR)[0] for text in truth.texts])
-
-    def _side(self, text: str) -> str:
-        if (key := normalise(re.sub(r"^\.", "0.", text))) in FAILURES or not key:
-            return ""
-        if not (is_number(key := re.sub(r"^\d.*e-\d{3}$", "0", key)) and 0 <= float(key) <= 1):
-            raise InputError(f"{quoted([text])} is not a probability. Give numbers from 0 to 1.")
-        return self.sides[float(key) > 0.5]
 
     def _truths(self, batch: Batch, ids: Any) -> Coded | None:
         if self.key is not None:
@@ -154,3 +156,17 @@ def _last_match(pattern: re.Pattern[str], text: str) -> str:
     if not (matches := list(pattern.finditer(text))):
         return ""
     return next((group for group in matches[-1].groups() if group), matches[-1][0]).strip()
+
+
+def probability(text: str) -> float:
+    """A cell's number; NaN for a failed vote."""
+    try:
+        value = float(text)
+    except ValueError:
+        value = np.nan if normalise(text) in FAILURES or not text.strip() else -1
+    if value < 0 or value > 1 + 1e-6:
+        raise InputError(
+            f"{quoted([text])} is not a probability. Give numbers from 0 to 1; for logits, use "
+            "Votes.from_probabilities with logits=True."
+        )
+    return value

@@ -17,11 +17,13 @@ from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.truth import OR
 from bayes_pe.readers.layouts.golds import lead_gold
 from bayes_pe.readers.layouts.marks import apply_marks, example_names
+from bayes_pe.readers.layouts.probabilities import read_probabilities
 from bayes_pe.votes.codes import ABSENT
 from bayes_pe.votes.coding import Coded, check_shape
 from bayes_pe.votes.draft import Draft, mark_code, unsigned
 from bayes_pe.votes.extras import check_extras
 from bayes_pe.votes.maths import merge_equal
+from bayes_pe.votes.probabilities import Probabilities
 from bayes_pe.votes.scheme import Reading
 
 #: A larger table that is nearly all gaps keeps only the votes that were cast.
@@ -67,6 +69,7 @@ class Layout(ABC):
         """The draft, given each vote's `example` and a batch with a row for each of those."""
         members, column = cast.members, cast.member
         sparse = len(batch) * len(members or ()) > max(_DENSE_CELLS, 20 * len(example))
+        sparse = sparse and not self.plan.sides
         if column is None or sparse:
             column = pd.Series(example).groupby(example).cumcount().to_numpy()
         width = len(members) if members and not sparse else int(column.max(initial=0)) + 1
@@ -109,11 +112,18 @@ class Layout(ABC):
         if plan.weights is not None:
             given["weights"] = amounts(batch, plan.weights, required=True)
         width = None if answers is None else answers.codes.shape[1]
-        extras = check_extras(len(batch), width, members, given)
+        extras: dict[str, Any] = check_extras(len(batch), width, members, given)
         if ids is not None:
             extras["ids"] = id_values(ids)
         if answers is not None and plan.graded:
             answers = _as_marks(answers, batch, plan.reading)
+        elif answers is not None and plan.sides:
+            cells = plan.final_cells(answers, batch)
+            answers, scores, members, first = read_probabilities(
+                cells, members, plan.sides, batch.rows
+            )
+            extras |= {"scores": Probabilities(scores, plan.sides)}
+            extras |= {} if costs is None else {"costs": extras["costs"][:, first]}
         elif answers is not None:
             answers = plan.answers(answers, batch)
             if truth is not None and any(OR in text for text in truth.texts):

@@ -17,6 +17,7 @@ from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive
 from bayes_pe.readers.sources.report import describe
 from bayes_pe.votes.arrays import counts_fields, table_fields
 from bayes_pe.votes.coding import check_shape, code_array
+from bayes_pe.votes.from_probabilities import two_classes
 from bayes_pe.votes.labels import quoted
 from bayes_pe.votes.probabilities import class_axis
 from bayes_pe.votes.scheme import Reading
@@ -123,7 +124,7 @@ def _votes_behind(table: Any, truth: Any, counts: bool, reading: Reading) -> tup
         what = "whole numbers from 0 up" if counts else "numbers from 0 to 1"
         raise InputError(f"With that --cells (cells=), give the truth, and an array of {what}.")
     if not counts:
-        return np.stack([1 - table, table], axis=2), reading
+        return two_classes(table.astype(float)), reading
     table = np.nan_to_num(table)
     check_shape(len(table), int(table.sum(axis=1, dtype=float).max()))
     classes = reading.classes or class_axis(table.shape[1], code_array(np.asarray(truth)))

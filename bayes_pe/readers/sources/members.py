@@ -29,6 +29,10 @@ def is_one_member(plan: Plan, sample: Batch) -> bool:
 def same_examples(plans: Sequence[Plan], samples: Sequence[Batch]) -> bool:
     """Whether two files of several votes each are models' samples on the same ids, not parts."""
     truths = []
+    if all(plan.sides and not plan.ids for plan in plans):
+        # Each model's probabilities of every class, for the same rows in the same order.
+        own = [plan.truths(sample) for plan, sample in zip(plans, samples, strict=True)]
+        return len({tuple(truth.values()) if truth else None for truth in own}) == 1
     for plan, sample in zip(plans, samples, strict=True):
         # Every part numbers its rows from the start, and a long table names its own members.
         numbered = any(names.rank(name, "id") == 3 or name == "column1" for name in plan.ids)
@@ -93,9 +97,11 @@ def _as_votes(plan: Plan, batch: Batch, member: str, single: bool, ids: Sequence
         columns["costs"] = pa.array(cast.costs)
     if single:
         return replace(rows, columns=columns | {"member": constant(member, len(rows))})
-    examples = id_texts(rows, plan.ids).to_pandas()
-    samples = examples.groupby(examples).cumcount() + 1
-    samples = samples if cast.members is None else np.array(cast.members)[cast.member]
+    if cast.members is None:
+        examples = id_texts(rows, plan.ids).to_pandas()
+        samples = examples.groupby(examples).cumcount() + 1
+    else:
+        samples = np.array(cast.members)[cast.member]
     return replace(rows, columns=columns | {"member": pa.array(f"{member}/{s}" for s in samples)})
 
 

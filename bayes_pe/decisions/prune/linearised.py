@@ -1,0 +1,90 @@
+"""Metrics that are not a mean of the examples' credit, scored as if they were.
+
+An example's credit is taken to be the metric plus its own influence on it. Their mean is then the
+metric, and their spread gives its variance by the delta method.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.decisions.prune.scoring import Scorer
+from bayes_pe.inference.models.curves import ZERO_LOSS
+from bayes_pe.votes import Metric, Votes
+from bayes_pe.votes.metric import OF_CONFUSION
+from bayes_pe.votes.soft import LEAST, SoftBallots
+
+_NUDGE = 1e-8
+
+
+def scorer_of(votes: Votes, metric: Metric, soft: SoftBallots | None, seed: int) -> Scorer:
+    if metric.name in OF_CONFUSION:
+        return ConfusionScorer(votes, metric, seed)
+    if soft is not None and metric.needs_probabilities:
+        return ProbabilityScorer(votes, soft, seed)
+    return Scorer(votes, metric, seed)
+
+
+class ConfusionScorer(Scorer):
+    """F1, precision or MCC."""
+
+    def __init__(self, votes: Votes, metric: Metric, seed: int) -> None:
+        super().__init__(votes, Metric(), seed)
+        self.metric, self._classes = metric, votes.classes
+        self.bottom = -1.0 if metric.name == "mcc" else 0.0
+        positives = self.class_shares[metric.positive(votes.classes)]
+        rarer = self.class_shares.min() if metric.name == "mcc" else positives
+        self.telling = max(float(rarer), 1 / len(votes))
+
+    def credit(self, outcomes: NDArray[Any]) -> NDArray[np.float64]:
+        result = np.empty(outcomes.shape)
+        for row, outcome in zip(result, outcomes, strict=True):
+            right, wrong = self._slopes(outcome)
+            moves = outcome * right + (1 - outcome) * wrong
+            row[:] = self._of(self._confusion(outcome)) + moves - self.weights @ moves
+        return (result - self.bottom) / (1 - self.bottom)
+
+    def search_weights(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
+        right, wrong = self._slopes(outcome)
+        return np.asarray(self.weights * np.maximum(right - wrong, 0))
+
+    def _confusion(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
+        """The weight that is voted right, and wrong, in each class."""
+        right = np.bincount(self.truth, self.weights * outcome, 2)
+        return np.array([right, np.maximum(self.class_shares - right, 0)])
+
+    def _of(self, confusion: NDArray[Any]) -> NDArray[np.float64]:
+        shares = confusion.sum(axis=-2)
+        return self.metric.of(self._classes, shares, confusion[..., 0, :] / (shares + 1e-300))
+
+    def _slopes(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
+        """What more weight on each example would do, were it right or wrong: (2, example)."""
+        # A quarter of an example in each cell keeps the slopes finite where a score is undefined.
+        confusion = self._confusion(outcome) + 0.25 / len(outcome)
+        moved = self._of(confusion + _NUDGE * np.eye(4).reshape(4, 2, 2)) - self._of(confusion)
+        return np.asarray(moved.reshape(2, 2)[:, self.truth] / _NUDGE)
+
+
+class ProbabilityScorer(Scorer):
+    """Log loss, the Brier score or AUC."""
+
+    def __init__(self, votes: Votes, soft: SoftBallots, seed: int) -> None:
+        super().__init__(votes, Metric(), seed)
+        self.metric, self._soft = soft.metric, soft
+        if self.metric.name == "log_loss":
+            # The prior's example may be a bad miss, but not the worst that there can be.
+            self.top = float(-np.log(LEAST))
+            self.prices = np.array([ZERO_LOSS / self.top])
+        elif self.metric.name == "auc":
+            self.telling = float(self.class_shares.prod())
+        elif len(votes.classes) > 2:
+            self.top = 2.0
+
+    def credit(self, outcomes: NDArray[Any]) -> NDArray[np.float64]:
+        values = self._soft.values(outcomes)
+        return values if self.metric.sign > 0 else 1 - values / self.top
+
+    def search_weights(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
+        balanced = self.metric.name == "auc"
+        return np.asarray(self.weights / (self.class_shares[self.truth] if balanced else 1))

@@ -1,0 +1,198 @@
+"""What a pilot shows of a soft vote: its score at each size up to the pilot's, and their noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayes_pe.votes import Metric, Rule, Tally, Votes
+from bayes_pe.votes.keyed import sum_by
+from bayes_pe.votes.soft import LEAST, SoftBallots
+
+#: Each group gets this much of an example that always scores best, and of one that scores worst.
+#: With what the arcsine adds, a share's mean is then that of Jeffreys' posterior.
+_PRIOR = 0.25
+#: The part of one example by which the score at any one size may be off, however alike all are.
+_GRAIN = 0.3
+#: In the curve of log loss, what an example costs when every member gives the truth 0. That is near
+#: what it will cost once a member in dozens gives it a little. The rest is forecast apart.
+ZERO_LOSS = 5.0
+
+
+@dataclass(frozen=True)
+class Link:
+    """A scale on which a score's noise is about normal, even near the end of its range."""
+
+    name: Literal["arcsine", "log", "identity"]
+
+    @classmethod
+    def of(cls, metric: Metric) -> Self:
+        return cls({"log_loss": "log", "brier": "identity"}.get(metric.name, "arcsine"))  # type: ignore[arg-type]
+
+    def __call__(self, score: NDArray[Any]) -> NDArray[np.float64]:
+        if self.name == "arcsine":
+            return np.asarray(np.arcsin(np.sqrt(score)))
+        return np.log(score) if self.name == "log" else score
+
+    def slope(self, score: NDArray[Any]) -> NDArray[np.float64]:
+        if self.name == "arcsine":
+            return np.asarray(0.5 / np.sqrt(score * (1 - score)))
+        return 1 / score if self.name == "log" else np.ones_like(score)
+
+    def inverse(self, value: NDArray[Any]) -> NDArray[np.float64]:
+        if self.name == "arcsine":
+            return np.asarray(np.sin(np.clip(value, 0, np.pi / 2)) ** 2)
+        return np.exp(value) if self.name == "log" else np.maximum(value, 0)
+
+    def shifted(self, draws: NDArray[Any], noise: Any) -> NDArray[np.float64]:
+        """Draws of a score, with noise added on this scale that leaves their mean as it was."""
+        value = self(np.maximum(draws, 1e-300)) + noise
+        for _ in range(4):
+            nudged = self.inverse(value + 1e-6).mean(axis=0)
+            mean = self.inverse(value).mean(axis=0)
+            step = 1e-6 * (draws.mean(axis=0) - mean) / np.maximum(nudged - mean, 1e-12)
+            value = value + step.clip(-0.2, 0.2)
+        return self.inverse(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """How a table's examples fall into groups and clusters.
+
+    Attributes
+    ----------
+    group, unit : ndarray of int, (example,)
+        Units are independent: a cluster, or the example alone.
+    within : ndarray, (example,)
+        Its share of its group's weight.
+    telling : float
+        The share of the examples that a score rests on. For AUC that is about the rarer class's.
+    """
+
+    group: NDArray[np.intp]
+    unit: NDArray[np.intp]
+    within: NDArray[np.float64]
+    telling: float
+
+    @classmethod
+    def of(cls, votes: Votes, tally: Tally, metric: Metric) -> Self:
+        whole = votes.tally()
+        group = tally.groups_of(whole)[whole.group[whole.patterns.cell[votes.counted.pattern]]]
+        weights = np.ones(len(votes)) if votes.weights is None else votes.weights
+        unit = np.arange(len(votes))
+        if votes.clusters is not None:
+            unit = pd.factorize(votes.clusters, use_na_sentinel=False)[0]
+        second = np.average(votes.truth == 1, weights=weights)
+        telling = second * (1 - second) if metric.name == "auc" else 1.0
+        return cls(group, unit, weights / np.bincount(group, weights)[group], telling)
+
+    @cached_property
+    def worth(self) -> NDArray[np.float64]:
+        """How many equal examples each group's weights come to."""
+        return np.asarray(1 / np.bincount(self.group, self.within**2))
+
+    def means(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """(group, column) from (example, column)."""
+        return sum_by(self.group, values, len(self.worth), self.within)
+
+    def residuals(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        return np.asarray(values - self.means(values)[self.group])
+
+    def moves(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """How far each example moves its group's means."""
+        return self.residuals(values) * self.within[:, None]
+
+    def independent(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """Each group's worth in independent examples, for the least certain of these columns."""
+        worth, moves = self.worth.copy(), self.moves(values)
+        for code in range(len(worth)) if self.unit.max() + 1 < len(self.unit) else ():
+            own = self.group == code
+            units, place = np.unique(self.unit[own], return_inverse=True)
+            between = np.sum(sum_by(place, moves[own], len(units)) ** 2, axis=0)
+            apart = np.sum(moves[own] ** 2, axis=0)
+            effect = between / (apart + 1e-300) * len(units) / max(len(units) - 1, 1)
+            known = len(units) > 1 and apart.max() > 1e-20
+            worth[code] = worth[code] / max(effect.max(), 1) if known else len(units)
+        return worth
+
+    def scores(self, values: NDArray[Any], link: Link) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each group's means with the prior's examples, and their covariance on the link."""
+        independent, moves = self.independent(values), self.moves(values)
+        worth = independent * self.telling
+        total = (worth + 2 * _PRIOR)[:, None]
+        means = self.means(values).clip(0, 1 if link.name == "arcsine" else None)
+        means = (means * worth[:, None] + _PRIOR) / total
+        covariance = np.empty((*means.shape, means.shape[1]))
+        for code, mean in enumerate(means):
+            own = moves[self.group == code] * worth[code] * np.sqrt(self.worth / independent)[code]
+            spread = own.T @ own + _PRIOR * (np.outer(mean, mean) + np.outer(1 - mean, 1 - mean))
+            covariance[code] = spread / total[code] ** 2 * np.outer(*[link.slope(mean)] * 2)
+        return means, covariance
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """The soft vote's scores at some sizes, from subsets of the pilot's members.
+
+    Attributes
+    ----------
+    values : ndarray, (example, size)
+        Each example's mean value over the subsets.
+    means : ndarray, (group, size)
+    noise : ndarray, (group, size, size)
+        The covariance of `observed` from the draw of examples.
+    by_subset : ndarray, (size, subset, group)
+        Each subset's own scores.
+    held : ndarray of bool, (size, subset, member)
+    by_chance : ndarray, (size, group)
+        The variance that `by_subset` would have if members differed on each example independently.
+    """
+
+    examples: Examples
+    link: Link
+    sizes: NDArray[np.int64]
+    values: NDArray[np.float64]
+    means: NDArray[np.float64]
+    noise: NDArray[np.float64]
+    by_subset: NDArray[np.float64]
+    held: NDArray[np.bool_]
+    by_chance: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, votes: Votes, tally: Tally, metric: Metric, rule: Rule) -> Self:
+        examples, link, most = Examples.of(votes, tally, metric), Link.of(metric), tally.usual_votes
+        wanted = [1, 2, 3, 4, 5, most // 2, *np.geomspace(min(6, most), most, 6).round()]
+        sizes = np.unique(np.clip(wanted, 1, most)).astype(np.int64)
+        sums = np.zeros((2, len(sizes), len(votes)))
+        scores, held = ([[] for _ in sizes] for _ in range(2))  # type: ignore[var-annotated]
+        for at, batch, who in SoftBallots(votes, metric, rule).subsets(sizes):
+            if metric.name == "log_loss":
+                batch = np.where(batch < -np.log(LEAST), batch, ZERO_LOSS)
+            sums[:, at] += batch.sum(axis=0), (batch**2).sum(axis=0)
+            scores[at].append(examples.means(batch.T).T)
+            held[at].append(who)
+        by_subset = np.array([np.vstack(own) for own in scores])
+        values, squares = sums.mT / by_subset.shape[1]
+        by_chance = examples.means((squares - values**2) * examples.within[:, None]).T
+        means, noise = examples.scores(values, link)
+        grain = _GRAIN * link.slope(means) / examples.worth[:, None]
+        noise += grain[..., None] ** 2 * np.eye(len(sizes))
+        who = np.array([np.vstack(own) for own in held])
+        return cls(examples, link, sizes, values, means, noise, by_subset, who, by_chance)
+
+    @property
+    def observed(self) -> NDArray[np.float64]:
+        """`means` on the link's scale."""
+        return self.link(self.means)
+
+    @cached_property
+    def movement(self) -> NDArray[np.float64]:
+        """How far an example's value typically moves between one member and all, by group."""
+        moved = np.abs(self.values[:, :1] - self.values[:, -1:])
+        # One member shows nothing of that, and may be far from the vote of many.
+        moved = self.examples.means(moved)[:, 0] if len(self.sizes) > 1 else 0.5 * self.means[:, 0]
+        slope = self.link.slope(self.means.mean(axis=1))
+        return np.asarray((moved + 0.5 / self.examples.worth) * slope)

@@ -1,0 +1,70 @@
+"""The score of one ensemble, or of one run of samples, and not the mean over all of them."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.inference.predictors.fresh import Fresh
+from bayes_pe.votes import Rule
+from bayes_pe.votes.keyed import sum_by
+from bayes_pe.votes.observed import group_means
+from bayes_pe.votes.rule import AnyRight
+
+
+class OneEnsemble(Fresh):
+    """Named members: what `Fresh` gives, and the luck of the members that are drawn."""
+
+    varies = True
+
+    def _with_members(self, modelled: NDArray[Any], accuracy: NDArray[Any], size: int) -> Any:
+        return self._member_noise.of_one(
+            modelled, super()._with_members(modelled, accuracy, size), size
+        )
+
+
+class SameExamples(Fresh):
+    """Anonymous samples: the mean score of new ones on the examples at hand.
+
+    Each example has a chance c of a right vote, given its own votes, and the score is their mean.
+    The score on new examples is that, plus the mean of c over the population less its mean here. So
+    an example moves this score by its influence on that one, less its own c.
+    """
+
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        shares = self.tally.by_group(self.tally.weight) / self.tally.weight.sum()
+        return np.tile(shares, (self.posterior.n_draws, 1))
+
+    def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
+        tally, fresh = self.tally, super()._accuracy(sizes, rule, False)
+        group, chances = tally.group[tally.patterns.cell], self.of_patterns(sizes, rule)
+        totals, centre = tally.by_group(tally.weight), group_means(tally, chances)
+        moves = super()._moves(sizes, rule, np.ones(tally.n_groups)) * totals[group, None]
+        moves -= group_means(tally, moves)[group]
+        worth = tally.by_group(tally.effective)[:, None]
+        explained, left = (
+            group_means(tally, part**2) / worth for part in (moves, moves - chances + centre[group])
+        )
+        variance = left + np.maximum(fresh.var(axis=0) - explained, 0)
+        deviations = (fresh - fresh.mean(axis=0)) * np.sqrt(variance / (fresh.var(axis=0) + 1e-300))
+        # Past the pilot, pass@n rests on a model of the unsolved that the chances do not hold.
+        centre = fresh.mean(axis=0) if isinstance(rule, AnyRight) else centre
+        if members and self.varies:
+            squares = sum_by(group, chances * (1 - chances), len(totals), tally.patterns.mass[:, 2])
+            normal = [
+                self.posterior.rng(f"one {n}").standard_normal(fresh.shape[:2]) for n in sizes
+            ]
+            deviations += np.dstack(normal) * np.sqrt(squares.clip(0)) / totals[:, None]
+        return np.asarray(np.clip(centre + deviations, 0, 1))
+
+    def influence(self, sizes: NDArray[Any], target: Any) -> NDArray[np.float64]:
+        """Two models' reruns share their examples, but none of their noise."""
+        return np.zeros((len(self.tally.patterns.cell), len(sizes)))
+
+
+class Rerun(SameExamples):
+    """One such run: each example is then right or not, with its own chance."""
+
+    varies = True

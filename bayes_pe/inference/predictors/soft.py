@@ -1,0 +1,194 @@
+"""The scores of a soft vote. Each example is a pattern of its own."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr
+
+from bayes_pe.inference.engines.run import one_thread
+from bayes_pe.inference.models.curves import ZERO_LOSS, Examples, Link
+from bayes_pe.inference.models.soft import SoftModel
+from bayes_pe.inference.posterior import Posterior
+from bayes_pe.inference.predictors.predictor import Predictor
+from bayes_pe.inference.predictors.row_noise import RowNoise
+from bayes_pe.inference.predictors.subset_noise import SubsetNoise
+from bayes_pe.notes import Note
+from bayes_pe.votes import ABSENT, Metric, Rule, Votes
+from bayes_pe.votes.observed import require_at_hand
+from bayes_pe.votes.rule import AnyRight
+from bayes_pe.votes.soft import LEAST, SoftBallots
+
+
+class Soft(Predictor):
+    """Each group's mean of the examples' values: their credit, or a score of the probabilities.
+
+    Of the posterior, only its tally, seed and number of draws are used.
+    """
+
+    def __init__(self, posterior: Posterior, votes: Votes, metric: Metric) -> None:
+        super().__init__(posterior)
+        self.votes, self.metric, self.link = votes, metric, Link.of(metric)
+        self.examples = Examples.of(votes, self.tally, metric)
+
+    def scored(self, rule: Rule) -> Rule:
+        return replace(rule, vote="soft", abstain="skip")
+
+    def pattern_of(self, votes: Votes) -> NDArray[np.intp]:
+        return np.arange(len(votes))
+
+    def notes(self, sizes: NDArray[Any]) -> list[Note]:
+        return []
+
+    @property
+    def pattern_groups(self) -> NDArray[Any]:
+        return self.examples.group
+
+    def _values(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        return SoftBallots(self.votes, self.metric, rule).means(sizes)
+
+    def _per_unit_weight(self, residuals: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+        each = weights / self.tally.by_group(self.tally.weight)
+        return np.asarray(residuals * each[self.examples.group, None])
+
+    def _on_test_set(
+        self, accuracy: NDArray[Any], sizes: NDArray[Any], test_size: int
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        if not self.metric.needs_probabilities:
+            return super()._on_test_set(accuracy, sizes, test_size)
+        values = self._values(np.minimum(sizes, self.observed_until), self.scored(Rule()))
+        variance = self.examples.means(values**2) - self.examples.means(values) ** 2
+        mean = self.examples.scores(values, self.link)[0]
+        normal = self.posterior.rng("test set").standard_normal((len(accuracy), 1, 1))
+        noise = normal * np.sqrt(variance.clip(0) / test_size) * self.link.slope(mean)
+        return self.link.shifted(accuracy, noise), self.shares
+
+
+class SoftAtHand(Soft):
+    """A random choice of these members: the subsets' own scores, and the noise of the examples."""
+
+    def __init__(self, posterior: Posterior, votes: Votes, metric: Metric) -> None:
+        super().__init__(posterior, votes, metric)
+        self.largest = self.observed_until = self.tally.max_votes
+
+    def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        require_at_hand(self.tally, sizes)
+        return self._values(sizes, rule)
+
+    def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
+        examples, rng, each = self.examples, self.posterior.rng("at hand"), []
+        noise = RowNoise(examples.group, self.tally.n_groups, self.posterior.n_draws, 1024, rng)
+        prior = rng.standard_normal((self.posterior.n_draws, self.tally.n_groups, 1))
+        for values in np.split(self.of_patterns(sizes, rule), len(sizes), axis=1):
+            mean, variance = examples.scores(values, self.link)
+            # The examples' own noise ties the sizes together; the prior's fills in where it is nil.
+            normal = noise(examples.moves(values)) + 0.5 * prior / examples.worth[:, None]
+            normal *= np.sqrt(variance[..., 0]) / normal.std(axis=0)
+            each.append(self.link.inverse(self.link(mean) + normal))
+        return np.dstack(each)
+
+    def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
+        values = self.of_patterns(sizes, rule)
+        return self._per_unit_weight(self.examples.residuals(values), weights)
+
+
+class SoftFresh(Soft):
+    """New members made the same way, from the soft model.
+
+    Parameters
+    ----------
+    fitted : callable
+        A rule -> the posterior of this metric's curve under it.
+    one : bool
+        Add the luck of a single ensemble.
+    zeros : Predictor, optional
+        For log loss, of whether each member gives the truth any probability. An example on which
+        all give it none costs 36, and their share falls as pass@n rises, so it is forecast as that.
+    """
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        votes: Votes,
+        metric: Metric,
+        fitted: Callable[[Rule], Posterior],
+        member_uncertainty: bool,
+        one: bool,
+        zeros: Predictor | None,
+    ) -> None:
+        super().__init__(posterior, votes, metric)
+        self.fitted, self.member_uncertainty, self.varies = fitted, member_uncertainty, one
+        self.observed_until, self._zeros = self.tally.usual_votes, zeros
+
+    def posterior_for(self, rule: Rule) -> Posterior:
+        return self.fitted(self.scored(rule))
+
+    def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        """Student's predictive for each example's mean margin over its leading rival."""
+        ballots = SoftBallots(self.votes, Metric(), rule)
+        rival = 1 + ballots.table[1:].sum(axis=1).argmax(axis=0)
+        pair = np.take_along_axis(ballots.table, np.array([0 * rival, rival])[:, None], axis=0)
+        margins, votes = ballots.lead(pair), ballots.asked.sum(axis=0)
+        mean, freedom = margins.sum(axis=0) / votes, np.maximum(votes - 1, 1)
+        variance = np.sum((margins - mean) ** 2 * ballots.asked, axis=0) / freedom
+        spread = np.sqrt(variance * (1 / sizes[:, None] + 1 / votes))
+        return np.asarray(stdtr(freedom, mean / (spread + 1e-12)).T)
+
+    def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
+        posterior, model = self._fit(rule)
+        with one_thread():
+            each = list(self.link.inverse(model.linked(posterior.draws, sizes)).transpose(2, 0, 1))
+            noise = SubsetNoise(model.curves, posterior.seed, posterior.n_draws)
+            for at, size in enumerate(sizes if members else ()):
+                shift = noise.of_pilot(size) if self.member_uncertainty else 0
+                shift = shift + (noise.of_one(size) if self.varies else 0)
+                each[at] = self.link.shifted(each[at], shift)
+        if self._zeros is None:
+            return np.dstack(each)
+        missed = 1 - self._zeros.by_group(sizes, AnyRight(), members)[self._paired]
+        return np.asarray(np.dstack(each) + (-np.log(LEAST) - ZERO_LOSS) * missed)
+
+    @cached_property
+    def _paired(self) -> NDArray[np.intp]:
+        """The same examples raise both parts of a log loss, so draws are paired by rank."""
+        assert self._zeros is not None
+        (posterior, model), two = self._fit(Rule()), np.array([2])
+        rest = model.linked(posterior.draws, two).ravel()
+        order = np.argsort(-self._zeros.by_group(two, AnyRight(), False).ravel())
+        return np.asarray(order[rest.argsort().argsort()])
+
+    def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
+        (posterior, model), group = self._fit(rule), self.examples.group
+        curves = model.curves
+        forecast = self.link.inverse(model.linked(posterior.draws, sizes)).mean(axis=0)
+        slopes = self.link.slope(curves.means)[..., None] / self.link.slope(forecast)[:, None]
+        responses = (model.responses(posterior.draws, sizes) * slopes)[group]
+        moved = np.einsum("ek,eks->es", self.examples.residuals(curves.values), responses)
+        moves = self._per_unit_weight(moved, weights)
+        if self._zeros is not None:
+            solved = self._zeros._moves(sizes, AnyRight(), weights)
+            moves -= (-np.log(LEAST) - ZERO_LOSS) * solved[self._zero_patterns]
+        return moves
+
+    @cached_property
+    def _zero_patterns(self) -> NDArray[np.intp]:
+        assert self._zeros is not None
+        return self._zeros.pattern_of(giving_truth_a_chance(self.votes))
+
+    def _fit(self, rule: Rule) -> tuple[Posterior, SoftModel]:
+        posterior = self.posterior_for(rule)
+        assert isinstance(posterior.model, SoftModel)
+        return posterior, posterior.model
+
+
+def giving_truth_a_chance(votes: Votes) -> Votes:
+    """Marks that call a vote right if it gives the truth any probability."""
+    assert votes.answers is not None
+    some = votes.probabilities[np.arange(len(votes)), :, votes.truth] > LEAST
+    marks = np.where(votes.answers == ABSENT, ABSENT, some).astype(np.int8)
+    return replace(
+        votes, kind="graded", answers=marks, truth=None, labels=(), groups=None, scores=None
+    )

@@ -1,0 +1,41 @@
+"""A vote table as plain arrays and JSON, and back, for the results that need its rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.notes import Note
+from bayes_pe.votes import Votes
+from bayes_pe.votes.probabilities import Probabilities
+
+_NUMBERS, _LABELS = ("answers", "truth", "weights", "costs"), ("ids", "groups", "clusters")
+
+
+def pack(votes: Votes, soft: bool) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+    """The probabilities are kept only for a `soft` vote."""
+    given = {name: v for name in (*_NUMBERS, *_LABELS) if (v := getattr(votes, name)) is not None}
+    arrays = {name: value for name, value in given.items() if name in _NUMBERS}
+    if soft:
+        assert votes.scores is not None
+        arrays["probabilities"] = np.ma.getdata(votes.scores.read()).astype(float)
+    record = {
+        "votes": {name: getattr(votes, name) for name in ("kind", "labels", "members", "source")},
+        "per_example": {name: given[name].tolist() for name in _LABELS if name in given},
+        "class_axis": votes.scores.labels if soft and votes.scores else None,
+    }
+    return arrays, record
+
+
+def unpack(
+    arrays: Mapping[str, NDArray[Any]], record: Mapping[str, Any], notes: tuple[Note, ...]
+) -> Votes:
+    fields: dict[str, Any] = {
+        n: tuple(v) if isinstance(v, list) else v for n, v in record["votes"].items()
+    }
+    fields |= {name: np.array(labels) for name, labels in record["per_example"].items()}
+    fields |= {name: arrays[name] for name in _NUMBERS if name in arrays}
+    if "probabilities" in arrays:
+        fields["scores"] = Probabilities(arrays["probabilities"], record["class_axis"])
+    return Votes(**fields, notes=notes)

@@ -1,0 +1,152 @@
+"""What the mean of some members' probabilities earns on each example."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.errors import InputError
+from bayes_pe.votes.codes import ABSENT
+from bayes_pe.votes.keyed import sum_by
+from bayes_pe.votes.metric import Metric
+from bayes_pe.votes.rule import Rule
+
+if TYPE_CHECKING:
+    from bayes_pe.votes.table import Votes
+
+#: scikit-learn's log loss raises a probability of 0 to this, so one example costs at most 36.04.
+LEAST = float(np.finfo(float).eps)
+#: Mean probabilities this close are tied; they differ by the order of a sum.
+TIED = 1e-12
+#: The most and the fewest subsets of a size, and the cells that they may hold between those.
+_MOST_SUBSETS, _FEWEST_SUBSETS, _CELLS = 200, 24, 2_000_000
+
+
+class SoftBallots:
+    """A table's probabilities, and how their sums are scored.
+
+    An example's *value* is its credit; for log loss and the Brier score, its loss; and for AUC,
+    the AUC plus its own influence on that. The weighted mean of the last three is the metric.
+
+    Attributes
+    ----------
+    table : ndarray, (class, member, example)
+        Each example's true class comes first.
+    """
+
+    def __init__(self, votes: "Votes", metric: Metric, rule: Rule) -> None:
+        table = votes.probabilities.T
+        assert votes.truth is not None
+        assert votes.answers is not None
+        self.metric, self.rule, self.truth = metric, rule, votes.truth.astype(np.intp)
+        order = (self.truth + np.arange(len(table))[:, None, None]) % len(table)
+        self.table = np.ascontiguousarray(np.take_along_axis(table, order, axis=0))
+        self.asked = np.ascontiguousarray(votes.answers.T != ABSENT)
+        weights = np.ones(len(votes)) if votes.weights is None else votes.weights
+        self.weights = weights / weights.sum()
+        self.cut = None if rule.threshold is None else rule.cuts(votes.classes)[self.truth]
+        if metric.name == "auc":
+            metric.positive(votes.classes)
+            if len(np.unique(self.truth)) < 2:
+                raise InputError("ROC AUC needs examples of both classes. Label some of the other.")
+
+    def lead(self, sums: NDArray[Any]) -> NDArray[Any]:
+        """How far the true class is ahead, from sums as (class, ..., example)."""
+        if self.cut is not None:
+            return np.asarray(2 * (sums[0] - self.cut.astype(sums.dtype) * (sums[0] + sums[1])))
+        return np.asarray(sums[0] - sums[1:].max(axis=0, initial=0))
+
+    def credit(self, sums: NDArray[Any]) -> NDArray[np.float64]:
+        """What the vote earns, as (..., example). With no vote cast, that is nothing."""
+        lead, tied = self.lead(sums), max(TIED, 100 * np.finfo(sums.dtype).eps)
+        credit = (lead > tied).astype(float)
+        if self.rule.ties == "split" and (at := np.nonzero(np.abs(lead) <= tied))[0].size:
+            close = np.array([own[at] for own in sums])
+            sharing = 2 if self.cut is not None else (close >= close[0] - tied).sum(axis=0)
+            credit[at] = (close[0] > tied) / sharing
+        return credit
+
+    def outcome(self, sums: NDArray[Any]) -> NDArray[np.float64]:
+        """All that `values` needs of each example: for AUC the true class's mean probability."""
+        if not self.metric.needs_probabilities:
+            return self.credit(sums)
+        total = sums.sum(axis=0)
+        # With no vote cast, the classes are equally likely.
+        means = np.where(total > 0.5, sums / np.maximum(total, 0.5), 1 / len(sums))
+        if self.metric.name == "log_loss":
+            return np.asarray(-np.log(np.maximum(means[0], LEAST)))
+        if self.metric.name == "auc":
+            return np.asarray(means[0])
+        squares = (means**2).sum(axis=0) - 2 * means[0] + 1
+        return np.asarray(np.maximum(squares, 0) / (2 if len(sums) == 2 else 1))
+
+    def values(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
+        """Each example's value, from outcomes as (subset, example)."""
+        if self.metric.name != "auc":
+            return outcome
+        second = np.where(self.truth == 1, outcome, 1 - outcome).round(12)
+        return np.array([self._auc_values(scores) for scores in second])
+
+    def as_cast(self) -> NDArray[np.float64]:
+        return np.asarray(self.values(self.outcome(self.table.sum(axis=1, keepdims=True)))[0])
+
+    def subsets(self, sizes: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
+        """Batches of random subsets: a position in `sizes`, values, and who was in each subset.
+
+        The members are shuffled into rings, and a subset is a stretch of one, so that all are used
+        alike and a running sum serves every size. An example takes the next votes that it has, and
+        all of them if it has too few. The rings do not depend on the sizes.
+        """
+        classes, members, examples = self.table.shape
+        wanted = int(np.clip(_CELLS // (classes * examples), _FEWEST_SUBSETS, _MOST_SUBSETS))
+        starts = np.arange(min(members, wanted)) * members // min(members, wanted)
+        counts, rng = self.asked.sum(axis=0), np.random.default_rng(0)
+        for _ in range(-(-wanted // members)):
+            ring = rng.permutation(members)
+            asked, table = self.asked[ring], self.table[:, ring]
+            first = (asked.cumsum(axis=0) - asked)[starts]
+            if counts.min() < members:
+                table = np.take_along_axis(table, np.argsort(~asked, 0, kind="stable")[None], 1)
+            running = np.zeros((classes, members + 1, examples))
+            np.cumsum(table, axis=1, out=running[:, 1:])
+            whole, running = running[:, -1:], running.reshape(classes, -1)
+            before = running.take(first * examples + np.arange(examples), axis=1)
+            for at, size in enumerate(sizes):
+                last = first + np.minimum(size, counts)
+                wraps = last > counts
+                after = running.take((last - wraps * counts) * examples + np.arange(examples), 1)
+                sums = after - before + wraps * whole
+                stretch = round(size * members / counts.mean())
+                held = (np.argsort(ring) - starts[:, None]) % members < stretch
+                yield at, self.values(self.outcome(sums)), held
+
+    def means(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
+        """Each example's mean value over `subsets`, as (example, size)."""
+        totals, subsets = np.zeros((len(sizes), len(self.truth))), np.zeros((len(sizes), 1))
+        for at, values, _ in self.subsets(sizes):
+            totals[at] += values.sum(axis=0)
+            subsets[at] += len(values)
+        return np.asarray(totals / subsets).T
+
+    def _auc_values(self, scores: NDArray[Any]) -> NDArray[np.float64]:
+        """From the share of the other class that each example outranks (DeLong et al., 1988)."""
+        levels, place = np.unique(scores, return_inverse=True)
+        mass = np.bincount(2 * place + self.truth, self.weights, 2 * len(levels)).reshape(-1, 2)
+        shares = mass.sum(axis=0)
+        below = ((mass.cumsum(axis=0) - mass / 2) / shares)[place, 1 - self.truth]
+        outranked = np.where(self.truth == 1, below, 1 - below)
+        auc = (self.weights * self.truth) @ outranked / shares[1]
+        return np.asarray(auc + (outranked - auc) / shares[self.truth])
+
+
+def soft_score(
+    votes: "Votes", metric: Metric, rule: Rule, sizes: NDArray[Any] | None
+) -> NDArray[np.float64]:
+    """The metric of the soft vote at each size, or as cast."""
+    ballots = SoftBallots(votes, metric, rule)
+    values = ballots.as_cast()[:, None] if sizes is None else ballots.means(sizes)
+    truth, classes = ballots.truth, len(votes.classes)
+    shares = np.bincount(truth, ballots.weights, classes)
+    means = sum_by(truth, values, classes, ballots.weights).T / np.maximum(shares, 1e-300)
+    return metric.of(votes.classes, shares, means)

@@ -1,0 +1,131 @@
+"""Do forecasts of a soft vote hold, and beat two simple extrapolations?
+
+A pilot is M examples × N members, both drawn from a pool with replacement. The truth at size n is
+the mean score, on the whole pool, of 400 ensembles drawn from it. Each of those also stands for
+"one" ensemble. Scores are worked out here with scikit-learn's formulas, apart from the package.
+"""
+
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from scipy.special import ndtr
+from scipy.stats import rankdata
+
+import bayes_pe as bpe
+from benchmarks import runner
+
+MEMBERS, ONE_SIZES, ENSEMBLES = (5, 10, 25), (1, 5, 25, 101), 400
+#: The priors were chosen on these, with other pilots.
+TUNED_ON = ("adult_depth6_forest", "phoneme_leaf5_forest", "spambase_logistic_subspace")
+POOLS = {}
+
+
+def load_soft(folder):
+    """Map each name to probabilities as (example, member, class), and the truth."""
+    pools = {}
+    for path in sorted(Path(folder).glob("*.npz")):
+        p, truth = np.load(path)["probabilities"].astype(float), np.load(path)["truth"].astype(int)
+        p = np.stack([1 - p, p], axis=2) if p.ndim == 2 else p / p.sum(axis=2, keepdims=True)
+        pools[path.stem] = p, truth
+    return pools
+
+
+def scores(mean, truth):
+    """Each metric of mean probabilities as (ensemble, example, class)."""
+    own = mean[:, np.arange(len(truth)), truth]
+    leads = mean >= mean.max(axis=2, keepdims=True) - 1e-12
+    credit = leads[:, np.arange(len(truth)), truth] / leads.sum(axis=2)
+    squares = ((mean - np.eye(mean.shape[2])[truth]) ** 2).sum(axis=2).mean(axis=1)
+    found = {"accuracy": credit.mean(axis=1), "brier": squares}
+    found["log_loss"] = -np.log(np.maximum(own, np.finfo(float).eps)).mean(axis=1)
+    if mean.shape[2] == 2:
+        positives, hits = truth.sum(), credit @ truth
+        ranks = rankdata(mean[..., 1].round(12), axis=1) @ truth - positives * (positives + 1) / 2
+        found |= {"brier": squares / 2, "auc": ranks / positives / (len(truth) - positives)}
+        found["f1"] = 2 * hits / (2 * hits + (1 - credit).sum(axis=1))
+    return found
+
+
+@cache
+def ensembles(pool, size):
+    p, truth = POOLS[pool]
+    shares = np.full(p.shape[1], 1 / p.shape[1])
+    times = runner.rng_for(pool, size).multinomial(size, shares, ENSEMBLES)
+    return scores(np.tensordot(times / size, p, (1, 1)), truth)
+
+
+def baselines(p, truth, size, rng):
+    """The subsets' accuracy, extended in 1/n; and the mean of Φ(√n · standardised margin)."""
+    members = p.shape[1]
+
+    def subsets(n):
+        held = rng.permuted(np.tile(np.arange(members) < n, (100, 1)), axis=1)
+        return scores(np.tensordot(held / n, p, (1, 1)), truth)["accuracy"].mean()
+
+    linear = subsets(min(size, members))
+    if size > members:
+        linear += (linear - subsets(members // 2)) * (1 - members / size)
+    rows = np.arange(len(truth))
+    rival = (p.mean(axis=1) - 2 * np.eye(p.shape[2])[truth]).argmax(axis=1)
+    margin = p[rows, :, truth] - p[rows, :, rival]
+    standardised = margin.mean(axis=1) / (margin.std(axis=1, ddof=1) + 1e-12)
+    return {"in 1/n": linear, "normal": ndtr(np.sqrt(size) * standardised).mean()}
+
+
+def trial(pool, examples, members, number, seed):
+    rng, (p, truth) = runner.rng_for("soft", pool, examples, members, number, seed), POOLS[pool]
+    rows, columns = rng.choice(len(truth), examples), rng.choice(p.shape[1], members)
+    p, truth = p[np.ix_(rows, columns)], truth[rows]
+    fit = bpe.fit(bpe.Votes.from_probabilities(p, truth), rule="soft", seed=number)
+    cell = {"pool": pool, "N": members, "pilot": f"{pool} {examples} {members} {number}"}
+    cell["misfit"] = any(note.kind == "misfit" for note in fit.notes)
+    found = []
+    for metric in ensembles(pool, 2):
+        for label, size in (("2", 2), ("N", members), ("100", 100)):
+            row = cell | {"metric": metric, "n": label, "members": "fresh"}
+            row["truth"] = ensembles(pool, size)[metric].mean()
+            draws = fit.accuracy([size], metric=metric).to_numpy().ravel()
+            found.append(row | {"method": "soft"} | runner.of_draws(draws))
+            if metric == "accuracy":
+                others = baselines(p, truth, size, rng).items()
+                found += [row | {"method": name, "mean": mean} for name, mean in others]
+        for size in ONE_SIZES:
+            row = cell | {"metric": metric, "n": str(size), "members": "one", "method": "soft"}
+            draws = fit.accuracy([size], metric=metric, members="one").to_numpy().ravel()
+            found += [
+                row | {"truth": one} | runner.of_draws(draws)
+                for one in rng.choice(ensembles(pool, size)[metric], 5)
+            ]
+    return found
+
+
+def main(argv=None):
+    parser = runner.parser(__doc__, "soft", pilots=40)
+    parser.add_argument("pools", help="a folder of .npz with 'probabilities' and 'truth'")
+    parser.add_argument("--examples", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1, help="0 was used for tuning")
+    args = parser.parse_args(argv)
+    POOLS.update(load_soft(args.pools))
+    keys = product(range(args.pilots), POOLS, MEMBERS)
+    rows = runner.run_trials(trial, [(p, args.examples, n, i, args.seed) for i, p, n in keys], args)
+    rows["tuned"] = rows["pool"].isin(TUNED_ON)
+    fresh, one = (rows[rows["members"] == members] for members in ("fresh", "one"))
+    accuracy, ours = fresh[fresh["metric"] == "accuracy"], fresh[fresh["method"] == "soft"]
+    for title, part, by in (
+        ("Accuracy", accuracy, ["method"]),
+        ("Accuracy, by whether the pool was tuned on", accuracy, ["tuned", "method"]),
+        ("Accuracy, by size", accuracy, ["n", "method"]),
+        ("Accuracy, by pilot", accuracy[accuracy["method"] == "soft"], ["N", "n"]),
+        ("Each metric and pool", ours, ["metric", "pool"]),
+        ("Each metric and size", ours, ["metric", "n"]),
+        ("Each metric", ours, ["metric"]),
+        ("One ensemble", one, ["metric", "n"]),
+    ):
+        runner.show(title, runner.score(part, by)[["cover90", "±90", "error", "width"]])
+    print(f"\nFits that warned of misfit: {ours['misfit'].mean():.1%}")
+
+
+if __name__ == "__main__":
+    main()
