@@ -64,6 +64,17 @@ def forecast(source, sizes=(25, 101, 501)):
     return bpe.fit(source).summary(sizes)
 
 
+def soft_against_hard():
+    truth = rng.integers(2, size=1000)
+    noise = rng.normal(0, 0.4, (1000, 1)) + rng.normal(0, 0.4, (1000, 25))
+    p = np.clip(truth[:, None] + noise, 0, 1)
+
+    def run(**asked):
+        return seconds(lambda: bpe.fit(bpe.Votes.from_probabilities(p, truth), **asked).summary())
+
+    report("warm soft fit and summary, 1,000 × 25", run(rule="soft"), run(), "at most 3×")
+
+
 def cold_start(csv, shape):
     def run(*command):
         with tempfile.TemporaryDirectory() as home:
@@ -187,6 +198,7 @@ def main(argv=None):
                 cold_start(csv, f"{examples:,} × {members}")
             per_effective_draw(csv)
     against_training(args.data)
+    soft_against_hard()
     many_examples()
     plurality()
     growth()

@@ -52,6 +52,24 @@ def plurality_votes(chances, members, failing=0.0, seed=0, **options):
     return Votes.from_predictions(given, truth.astype(str), **options)
 
 
+def margins(examples, seed=0):
+    """Each example's standardised margin; a soft vote of n is right with chance Φ(√n · margin)."""
+    return np.random.default_rng([seed, 6]).normal(0.5, 0.6, examples)
+
+
+def soft_members(margins, members, seed=0, lean=0.0):
+    """Each member's probability of class 1, and the truth. `lean` is the sd of a member's skill."""
+    rng, truth = np.random.default_rng([seed, 7]), np.arange(len(margins)) % 3 == 0
+    noise = rng.standard_normal((len(margins), members)) + rng.normal(0, lean, members)
+    right = np.clip(0.5 + 0.07 * (margins[:, None] + noise), 0, 1)
+    return np.where(truth[:, None], right, 1 - right), truth.astype(int)
+
+
+def soft_votes(examples=400, members=10, seed=0, **options):
+    p, truth = soft_members(margins(examples, seed), members, seed)
+    return Votes.from_probabilities(p, truth, **options)
+
+
 def simulated_plurality(chances, size, repeats=200):
     counts = np.random.default_rng(6).multinomial(size, chances, (repeats, len(chances)))
     top = counts == counts.max(axis=-1, keepdims=True)

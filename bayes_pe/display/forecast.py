@@ -120,7 +120,8 @@ def size_text(choice: SizeChoice) -> str:
     text += "." if choice.cost is None else f", at a cost of {number(choice.cost)} an example."
     if choice.peak is not None:
         text += f" The vote is best at {count(choice.peak, 'member')}; more make it worse."
-    return f"{text} Sizes up to {choice.max_size:,} of {choice.target.whose} were considered."
+    which = "for" if choice.target.members == "one" else "of"
+    return f"{text} Sizes up to {choice.max_size:,} {which} {choice.target.whose} were considered."
 
 
 def size_record(choice: SizeChoice) -> Any:

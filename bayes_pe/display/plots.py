@@ -34,14 +34,11 @@ def plot_accuracy(
     sizes = Curve(study, target, max_size).grid
     draws, whose = study.draws(sizes, target, luck=False), f"{target.members} members"
     if target.members == "one":
-        one, unit = (
-            interval(study.draws(sizes, target), ci_prob),
-            "run" if target.rerun else "ensemble",
-        )
-        label, whose = f"one {unit}, {level(ci_prob)} interval", f"mean over {unit}s"
-        ax.fill_between(
-            sizes, one["lower"], one["upper"], color=style.YELLOW, alpha=0.2, lw=0, label=label
-        )
+        one, inner = interval(study.draws(sizes, target), ci_prob), interval(draws, ci_prob)
+        unit = "run" if target.rerun else "ensemble"
+        whose, look = f"mean over {unit}s", {"color": style.YELLOW, "alpha": 0.4, "lw": 0}
+        for end, label in (("lower", f"one {unit}, {level(ci_prob)} interval"), ("upper", None)):
+            ax.fill_between(sizes, one[end], inner[end], label=label, **look)  # type: ignore[arg-type]
     for prob, alpha in ((ci_prob, 0.15), (0.5, 0.3))[: 1 + (ci_prob > 0.5)]:
         band, label = interval(draws, prob), f"{level(prob)} interval"
         ax.fill_between(

@@ -78,7 +78,7 @@ def report_html(
         forecast.html("h2", notes=False),
         "<h2>Checks</h2>",
         check.html("h3", notes=False),
-        figures["counts"],
+        figures.get("counts", ""),
         figures.get("posterior", ""),
         "<h2>Warnings</h2>",
         notes_html(forecast.notes) or "<p>None.</p>",

@@ -19,7 +19,6 @@ from bayes_pe.votes.coding import Coded, check_shape, join
 from bayes_pe.votes.counting import count_votes
 from bayes_pe.votes.draft import Draft, finish
 from bayes_pe.votes.extras import check_groups
-from bayes_pe.votes.probabilities import Probabilities
 from bayes_pe.votes.table import Votes
 
 _PER_VOTE = {"costs": np.nan, "also_right": False}
@@ -103,7 +102,8 @@ def _read_table(source: Source) -> Votes:
     plan = source.plan
     with naming(source.table.name):
         batches = (batch.only(plan.columns) for batch in source.table.batches(plan.columns))
-        if layout_of(plan).whole:
+        # Which columns are one member's probabilities is judged on every row.
+        if layout_of(plan).whole or plan.sides:
             draft = make_draft(plan, replace(concat(list(batches)), origin=source.table.name))
         else:
             draft = join_drafts([make_draft(plan, batch) for batch in batches])
@@ -133,7 +133,7 @@ def join_drafts(drafts: Sequence[Draft]) -> Draft:
     def widened(table: NDArray[Any], at: int, fill: Any) -> NDArray[Any]:
         if table.shape[1] == width and drafts[at].members == members:
             return table
-        wide = np.full((len(table), width, *table.shape[2:]), fill, table.dtype)
+        wide = np.full((len(table), width), fill, table.dtype)
         wide[:, places[at]] = table
         return wide
 
@@ -141,9 +141,9 @@ def join_drafts(drafts: Sequence[Draft]) -> Draft:
         Coded(widened(table.codes, at, ABSENT), table.texts, table.gaps)
         for at, table in enumerate(tables)
     ]
-    extras: dict[str, Any] = {
+    extras = {
         name: _joined([draft.extras[name] for draft in drafts])
-        for name in first.extras.keys() - {*_PER_VOTE, "scores"}
+        for name in first.extras.keys() - _PER_VOTE.keys()
     }
     for name, fill in _PER_VOTE.items():
         if any(name in draft.extras for draft in drafts):
@@ -155,9 +155,6 @@ def join_drafts(drafts: Sequence[Draft]) -> Draft:
                     for at, draft in enumerate(drafts)
                 ]
             )
-    if "scores" in first.extras:
-        parts = [widened(d.extras["scores"].read(), at, np.nan) for at, d in enumerate(drafts)]
-        extras["scores"] = Probabilities(np.concatenate(parts), first.extras["scores"].labels)
     if "groups" in extras:
         check_groups(len(set(extras["groups"].tolist())))
     counts = [draft.counts for draft in drafts if draft.counts is not None]

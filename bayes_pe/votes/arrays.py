@@ -21,6 +21,7 @@ from bayes_pe.votes.probabilities import (
     Probabilities,
     class_axis,
     hard_votes,
+    if_unchanged,
     soft_vote_gap,
 )
 from bayes_pe.votes.scheme import Reading
@@ -88,8 +89,8 @@ def table_fields(
         assert true is not None
         named = given.classes if reading.classes is None else reading.classes
         labels = class_axis(shape[2], true) if named is None else list(map(spell, named))
-        kept["scores"] = Probabilities(answers, labels)
         answers, soft = hard_votes(answers, labels)
+        kept["scores"] = _kept(given.table, labels, answers.codes)
         reading = replace(reading, classes=None if reading.open_ended else labels)
         message = "Each member votes for its most probable class, and this hard vote is scored."
         message += " For the mean of their probabilities, give --rule soft (rule='soft')."
@@ -112,6 +113,15 @@ def table_fields(
     if anonymous is None and unnamed and given.listed and fields["kind"] == "open":
         fields["members"] = None
     return fields
+
+
+def _kept(scores: NDArray[Any], labels: list[str], codes: NDArray[Any]) -> Probabilities:
+    """The user's array is not copied until a soft vote needs it."""
+
+    def read() -> NDArray[Any]:
+        return if_unchanged(np.array_equal(hard_votes(scores, labels)[0].codes, codes), scores.copy)
+
+    return Probabilities(read, labels)
 
 
 def row_names(table: pd.DataFrame) -> Any:

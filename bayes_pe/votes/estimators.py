@@ -18,7 +18,7 @@ from bayes_pe.votes.coding import Coded, code_array, code_type
 from bayes_pe.votes.draft import Draft, finish
 from bayes_pe.votes.extras import check_extras, column, member_names
 from bayes_pe.votes.labels import normalise, quoted, spell
-from bayes_pe.votes.probabilities import Probabilities, soft_vote_gap
+from bayes_pe.votes.probabilities import Probabilities, if_unchanged, soft_vote_gap
 from bayes_pe.votes.scheme import Reading
 
 _SUPPORTED = (
@@ -271,7 +271,10 @@ def estimator_fields(
         notes.append(Note("labels_differ", message))
     names = member_names(ensemble.names if members is None else members, len(ensemble))
     extras = dict(check_extras(len(codes), len(ensemble), names, extras))
-    extras["scores"] = Probabilities(partial(_unchanged, ensemble, X, codes), labels)
+    scores = partial(ensemble.probabilities, X)
+    extras["scores"] = Probabilities(
+        lambda: if_unchanged(np.array_equal(ensemble.codes(X), codes), scores), labels
+    )
     if oob:
         seen = _in_bag(core, codes.shape)
         answers = answers.without(seen)
@@ -281,16 +284,6 @@ def estimator_fields(
     voters = None if anonymous else names
     draft = Draft(answers, truth=truth, members=voters, extras=extras, notes=tuple(notes))
     return finish(draft, replace(reading, classes=[*labels, *unseen.values()]))[0]
-
-
-def _unchanged(ensemble: Ensemble, X: Any, codes: NDArray[Any]) -> NDArray[np.float64]:
-    """The members' probabilities on X, if they still cast the votes that they did."""
-    if not np.array_equal(ensemble.codes(X), codes):
-        raise InputError(
-            "The estimator or X has changed since these votes were cast, so their probabilities "
-            "are lost. Build them again with Votes.from_estimator(..., probabilities=True)."
-        )
-    return ensemble.probabilities(X)
 
 
 def _peel(estimator: Any) -> tuple[list[Any], Any]:

@@ -37,7 +37,9 @@ def probability_fields(
     if np.ma.is_masked(given):
         absent = np.ma.getmaskarray(given).reshape(*scores.shape[:2], -1).any(axis=2, keepdims=True)
         scores = np.ma.array(scores, mask=np.broadcast_to(absent, scores.shape))
-    return table_fields(scores, truth, reading, graded=False, **extras)
+    fields = table_fields(scores, truth, reading, graded=False, **extras)
+    fields["scores"].read()
+    return fields
 
 
 def two_classes(second: NDArray[Any], logits: bool = False) -> NDArray[np.float64]:

@@ -33,16 +33,21 @@ class Probabilities:
         self, scores: NDArray[Any] | Callable[[], NDArray[Any]], labels: Sequence[str]
     ) -> None:
         self._scores, self.labels = scores, tuple(labels)
+        self._whole: Probabilities | None = None
 
     def __getitem__(self, part: Any) -> "Probabilities":
-        if callable(self._scores):
-            return Probabilities(lambda: self.read()[part], self.labels)
-        return Probabilities(self._scores[part], self.labels)
+        chosen = Probabilities(lambda: self.read()[part], self.labels)
+        chosen._whole = self
+        return chosen
 
     def read(self) -> NDArray[Any]:
         if callable(self._scores):
-            self._scores = self._scores()
+            self._scores, self._whole = self._scores(), None
         return self._scores
+
+    @property
+    def _known(self) -> bool:
+        return not callable(self._scores) or (self._whole is not None and self._whole._known)
 
     def table(self, labels: Sequence[str], cast: NDArray[np.bool_]) -> NDArray[np.float64]:
         """Checked, with the classes in the order of `labels`, and 0 where no vote was `cast`."""
@@ -56,7 +61,8 @@ class Probabilities:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle does not drag along the estimator and the examples that would give them."""
-        return vars(self) | ({"_scores": _left_behind} if callable(self._scores) else {})
+        scores = self.read() if self._known else _left_behind
+        return {"labels": self.labels, "_scores": scores, "_whole": None}
 
     def __deepcopy__(self, memo: Any) -> "Probabilities":
         return self
@@ -77,8 +83,18 @@ def no_probabilities(reason: str) -> InputError:
 def _left_behind() -> NDArray[Any]:
     raise InputError(
         "These votes were pickled before their probabilities were worked out. Build them again "
-        "with Votes.from_estimator, and give it probabilities=True to keep them in a pickle."
+        "with Votes.from_probabilities, or Votes.from_estimator(..., probabilities=True)."
     )
+
+
+def if_unchanged(same: bool, scores: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    """The scores, if their source still casts the `same` votes that it did."""
+    if not same:
+        raise InputError(
+            "The estimator or array behind these votes has changed, so their probabilities are "
+            "lost. Use Votes.from_probabilities, or Votes.from_estimator(..., probabilities=True)."
+        )
+    return scores()
 
 
 def normalised(scores: NDArray[Any]) -> NDArray[np.float64]:

@@ -121,8 +121,8 @@ class FlexibleModel(Model):
         if self.space.groups <= FEW_GROUPS:
             rng = stream(seed, "two kinds")
             draws = {**draws, "mixes": maybe_two_kinds(draws["mixes"], rng, observed)}
-        unsolved = Unsolved(draws["tally"], partial(self.log_prob, draws), seed, observed)
-        return {**draws, "unsolved": unsolved}
+        tally, log_prob = draws["tally"], partial(self.log_prob, draws)
+        return {**draws, "unsolved": Unsolved(tally, observed * self.worth(tally), log_prob, seed)}
 
     def log_prob(
         self, draws: Draws, group: NDArray[Any], n: NDArray[Any], k: NDArray[Any]
@@ -170,9 +170,7 @@ class FlexibleModel(Model):
         return result
 
     def any_right(self, draws: Draws, group: int, sizes: NDArray[Any]) -> NDArray[np.float64]:
-        unsolved = draws["unsolved"]
-        known = super().any_right(draws, group, np.minimum(sizes, unsolved.tally.usual_votes))
-        return np.asarray(1 - (1 - known) * unsolved.still(sizes))
+        return np.asarray(1 - draws["unsolved"].missed(group, sizes))
 
     def clipped(self, draws: Draws, sizes: NDArray[Any]) -> NDArray[np.float64]:
         grid = self.space.grid

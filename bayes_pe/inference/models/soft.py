@@ -30,27 +30,25 @@ if TYPE_CHECKING:
 
 MARGINS = np.geomspace(0.02, 2.5, 13)
 SCALES = ("amplitude", "reach", "roughness")
-#: The fast engine weighs this many draws of the scales' prior.
-_TRIED = 1500
+#: The fast engine weighs this many draws of the scales in each round of importance sampling.
+_TRIED = (200, 200, 1200)
 
 
 @dataclass(frozen=True)
 class SoftConstants:
     """A pair is the median and the deviation of the log of a log-normal prior."""
 
-    #: The size of the masses, beside how far examples' values move.
-    amplitude: tuple[float, float] = (0.3, 0.8)
-    #: The standardised margin below which the masses thin out.
-    reach: tuple[float, float] = (0.7, 0.7)
+    #: Beside how far examples' values move: the deviation of the part that all masses share, and
+    #: the size of the rest.
+    trend: float = 3.0
+    amplitude: tuple[float, float] = (0.3, 0.6)
+    #: The standardised margin below which the masses thin out as δ², as a smooth density's do.
+    reach: tuple[float, float] = (0.5, 0.7)
     #: How far the smallest sizes depart from the mix, as ties and skewed members make them.
-    roughness: tuple[float, float] = (0.2, 1.2)
-    #: The length over which masses are alike in log δ. Beside that part, the deviations of one that
-    #: all the masses share, and of each one's own.
+    roughness: tuple[float, float] = (0.1, 1.2)
+    #: The length over which masses are alike in log δ, and the deviation of each one's own part.
     length: float = 1.5
-    trend: float = 5.0
     lumps: float = 0.1
-    #: The power of δ by which the masses thin out: 2 where the margins' density is smooth at 0.
-    thinning: float = 2.0
     #: The deviation of the limit's prior, on the link's scale.
     limit: float = 3.0
 
@@ -80,7 +78,7 @@ class SoftModel(Model):
             scales = {name: pm.LogNormal(name, np.log(m), sd) for name, (m, sd) in priors.items()}
             limit = pm.Normal("limit", 0, known.limit, dims="group")
             # The masses are integrated out, as in a Gaussian process.
-            terms = self._terms(curves.sizes) * self._deviations(scales) @ self._mixing
+            terms = self._terms(curves.sizes) @ self._loadings(scales)
             covariance = curves.noise + curves.movement[:, None, None] ** 2 * (terms @ terms.T)
             mean = limit[:, None] + np.zeros(len(curves.sizes))
             pm.MvNormal("score", mean, covariance, observed=curves.observed, dims=("group", "size"))
@@ -94,14 +92,25 @@ class SoftModel(Model):
 
     def sample(self, tally: Tally, chains: int, draws: int, rng: np.random.Generator) -> Sample:
         """Given its three scales the model is normal, so only draws of those are weighed."""
-        tried = self._prior_scales(_TRIED, rng)
-        log_w, means, deviations = self.evidence(tried, len(self.curves.sizes))
-        weights = softmax(log_w)
-        picked = rng.choice(_TRIED, chains * draws, p=weights)
+        medians, widths = np.array([getattr(self.constants, name) for name in SCALES]).T
+        prior = np.log(medians), widths
+        (centre, spread), seen = prior, len(self.curves.sizes)
+        for count in _TRIED:
+            logs = rng.normal(centre, spread, (count, len(SCALES)))
+            tried = dict(zip(SCALES, np.exp(logs.T), strict=True))
+            log_w, means, deviations = self.evidence(tried, seen)
+            log_w += (
+                np.sum(((logs - centre) / spread) ** 2 - ((logs - prior[0]) / prior[1]) ** 2, 1) / 2
+            )
+            weights = softmax(log_w)
+            # The next round is drawn around this one's posterior, and wider.
+            centre, ess = weights @ logs, 1 / (weights @ weights)
+            spread = np.sqrt(1.5 * weights @ (logs - centre) ** 2 + spread**2 / ess / 2)
+        picked = rng.choice(count, chains * draws, p=weights)
         found = {name: values[picked] for name, values in tried.items()}
         found["limit"] = rng.normal(means[picked], deviations[picked])
         # The limit is drawn afresh each time, so only the scales' own draws repeat.
-        report = {"ess": float(chains * draws), "scales_ess": float(1 / (weights @ weights))}
+        report = {"ess": float(chains * draws), "scales_ess": float(ess)}
         return Sample("quadrature", by_chain(found, chains), report, {}, {"limit": ("group",)})
 
     def evidence(self, scales: Mapping[str, Any], seen: int) -> tuple[NDArray[Any], ...]:
@@ -132,7 +141,8 @@ class SoftModel(Model):
     def widen(self, draws: Draws, seed: int, observed: bool) -> Draws:
         """Add each term's weight given the rest, by Matheron's rule: (draw, group, term)."""
         curves, rng, weights = self.curves, stream(seed, "masses"), []
-        deviations, scaled = self._deviations(_columns(draws)), self._scaled(draws, curves.sizes)
+        loadings = self._loadings(_columns(draws))
+        scaled = self._terms(curves.sizes) @ loadings
         for group, movement in enumerate(curves.movement):
             z = rng.standard_normal((*scaled.shape[::2], 1))
             if observed:
@@ -140,7 +150,7 @@ class SoftModel(Model):
                 miss = (curves.observed[group] - draws["limit"][:, [group]])[..., None] - terms @ z
                 miss -= root @ rng.standard_normal(miss.shape)
                 z += terms.mT @ np.linalg.solve(terms @ terms.mT + curves.noise[group], miss)
-            weights.append(movement * deviations * (z[..., 0] @ self._mixing.T))
+            weights.append(movement * (loadings @ z)[..., 0])
         return {**draws, "weights": np.stack(weights, axis=1)}
 
     def linked(self, draws: Draws, sizes: NDArray[Any]) -> NDArray[np.float64]:
@@ -177,31 +187,36 @@ class SoftModel(Model):
         rough = np.hstack([(-1) ** n / n, (n == self.curves.sizes) / np.sqrt(n)]) / n
         return np.hstack([2 * ndtr(-np.sqrt(n) * MARGINS), rough])
 
-    def _deviations(self, scales: Mapping[str, Any]) -> Any:
-        """Each term's prior deviation. The scales may be columns of draws, or a graph's."""
+    def _loadings(self, scales: Mapping[str, Any]) -> Any:
+        """Times standard normals, the terms' weights under the prior: (..., term, normal).
+
+        The scales may be a graph's, or draws as (draw, 1, 1).
+        """
+        known, rough = self.constants, 1 + len(self.curves.sizes)
         if self.metric.name == "brier":
             # It is exactly a + b/n, and b is at most how far the examples move.
-            return 0 * scales["amplitude"] + np.array([3.0])
-        margins = np.append(MARGINS, np.ones(1 + len(self.curves.sizes)))
-        smooth = np.arange(len(margins)) < len(MARGINS)
-        masses = scales["amplitude"] / (1 + (scales["reach"] / margins) ** self.constants.thinning)
-        return masses * smooth + scales["roughness"] * ~smooth
+            return 0 * scales["amplitude"] + np.array([[known.trend]])
+        margins = np.append(MARGINS, np.ones(rough))[:, None]
+        thinning = 1 / (1 + (scales["reach"] / margins) ** 2)
+        shared, smooth, own = self._patterns
+        masses = thinning * (known.trend * shared + scales["amplitude"] * smooth)
+        return masses + scales["roughness"] * own
 
     @cached_property
-    def _mixing(self) -> NDArray[np.float64]:
-        """A root of the terms' prior correlation."""
-        root, known = np.eye(self._terms(self.curves.sizes).shape[1]), self.constants
-        if self.metric.name != "brier":
-            apart = np.log(MARGINS[:, None] / MARGINS) / known.length
-            alike = known.trend**2 + np.exp(-(apart**2) / 2) + known.lumps**2 * np.eye(len(MARGINS))
-            root[: len(MARGINS), : len(MARGINS)] = np.linalg.cholesky(alike)
-        return root
+    def _patterns(self) -> NDArray[np.float64]:
+        """Of the masses that all margins share, of the rest of them, and of the other terms."""
+        count, terms = len(MARGINS), self._terms(self.curves.sizes).shape[1]
+        apart = np.log(MARGINS[:, None] / MARGINS) / self.constants.length
+        alike = np.exp(-(apart**2) / 2) + self.constants.lumps**2 * np.eye(count)
+        patterns = np.zeros((3, terms, terms + 1))
+        patterns[0, :count, -1], patterns[1, :count, :count] = 1, np.linalg.cholesky(alike)
+        patterns[2, count:, count:-1] = np.eye(terms - count)
+        return patterns
 
     def _scaled(self, scales: Mapping[str, Any], sizes: NDArray[Any]) -> NDArray[np.float64]:
         """Times standard normals, a curve of the prior: (draw, size, term)."""
-        deviations = self._deviations(_columns(scales))[:, None]
-        return np.asarray(self._terms(sizes) * deviations @ self._mixing)
+        return np.asarray(self._terms(sizes) @ self._loadings(_columns(scales)))
 
 
 def _columns(draws: Draws) -> dict[str, NDArray[Any]]:
-    return {name: draws[name][:, None] for name in SCALES}
+    return {name: draws[name][:, None, None] for name in SCALES}

@@ -60,12 +60,12 @@ class MemberNoise:
         N/n times that. The higher orders add nothing if members differ a little on every example,
         and most if they differ on whole regions of them at once. That most is the ratio of an
         example's whole variance to its first-order part, which over evenly spread hit rates is
-        about 2 − 1/√n. Sums by member cannot tell which holds, so the ratio is drawn between them.
+        2n/(n + 1). Sums by member cannot tell which holds, so the ratio is drawn between them.
         """
         moves, rng = self._moves(modelled)[..., 0], stream(self._seed, f"one {size}")
         values, axes = np.linalg.eigh(moves.T @ moves * self._members / size)
         root = axes * np.sqrt(values.clip(0)) @ axes.T
-        higher = np.sqrt(rng.uniform(1, 2 - size**-0.5, (len(accuracy), 1)))
+        higher = np.sqrt(rng.uniform(1, 2 * size / (size + 1), (len(accuracy), 1)))
         shift = self._heavy * (higher * rng.standard_normal(accuracy.shape[:2]) @ root)[..., None]
         # The mean of Φ(z·√(1 + s²) + s·ε) is Φ(z).
         return np.asarray(ndtr(probit(accuracy) * np.sqrt(1 + shift.var(axis=0)) + shift))

@@ -15,6 +15,8 @@ from bayes_pe.votes.labels import normalise, quoted
 from bayes_pe.votes.probabilities import sums_to_one
 
 _JOINS = " _-./:=(["
+#: What stands between a member's name and a class's, as in "forest_prob_1".
+_FILLER = re.compile(rf"[{re.escape(_JOINS)}]+(p|probs?|proba|probability|class|pred)$", re.I)
 
 
 def read_probabilities(
@@ -73,7 +75,7 @@ def _named(names: Sequence[str], classes: Sequence[str]) -> dict[str, list[int]]
         for at, label in longest_first:
             ending = rf"(.*?)[{re.escape(_JOINS)}]*{re.escape(normalise(label))}[)\]]?"
             if match := re.fullmatch(ending, name.strip(), re.I):
-                found.setdefault(match[1] or "member", {})[at] = column
+                found.setdefault(_FILLER.sub("", match[1]) or match[1] or "member", {})[at] = column
                 break
     if len(found) * len(classes) != len(names) or any(
         len(v) < len(classes) for v in found.values()

@@ -106,6 +106,8 @@ def read_arrays(
         graded = options.cells == "marks" or (not options.cells and (says_mark or truth is None))
         values["anonymous"], layout = options.cells == "counts" or options.anonymous, "array"
         fields = table_fields(table, truth, reading, graded=bool(graded), **values)
+    if fields.get("scores") and options.cells == "probabilities":
+        fields["scores"].read()
     votes = Votes(**fields)
     origin = key.name if key else f"array {roles['truth']!r}" if "truth" in roles else None
     ignored = [found for found in arrays if found not in roles.values()]

@@ -1,0 +1,176 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import ndtr, softmax
+from sklearn.metrics import roc_auc_score
+
+import bayes_pe as bpe
+from bayes_pe.inference.compat import heavy
+from tests import made_up
+
+MARGINS = made_up.margins(3000)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return bpe.fit(bpe.Votes.from_probabilities(*made_up.soft_members(MARGINS, 8)), rule="soft")
+
+
+def test_the_forecast_follows_the_true_curve_past_the_pilot(fit):
+    truth = [ndtr(np.sqrt(n) * MARGINS).mean() for n in (1, 2, 8, 200)]
+    np.testing.assert_allclose(fit.summary([1, 2, 8, 200])["mean"], truth, atol=0.012)
+    gain = fit.gain(8, 200)
+    assert 0.01 < gain["lower"] < truth[3] - truth[2] < gain["upper"] < 0.07
+    assert fit.check().passed
+
+
+def test_scores_of_the_probabilities_follow_a_large_simulated_ensemble(fit):
+    p, truth = made_up.soft_members(MARGINS, 300, seed=1)
+    mean = p.mean(axis=1)
+    expected = {
+        "brier": np.mean((mean - truth) ** 2),
+        "log_loss": -np.log(np.where(truth, mean, 1 - mean)).mean(),
+        "auc": roc_auc_score(truth, mean),
+    }
+    for metric, value in expected.items():
+        row = fit.summary([300], metric=metric).iloc[0]
+        assert row["lower"] < value < row["upper"] < row["lower"] + 0.05
+
+
+def test_log_loss_falls_as_more_members_give_the_truth_a_chance():
+    rng, truth = np.random.default_rng(0), np.arange(1000) % 2
+    rates = rng.beta(2, 1.5, (1000, 1))
+
+    def members(count):
+        return ((rng.random((1000, count)) < rates) == truth[:, None]).astype(float)
+
+    fit = bpe.fit(bpe.Votes.from_probabilities(members(5), truth), metric="log_loss")
+    for size in (2, 40):
+        right = [np.abs(1 - truth - members(size).mean(axis=1)) for _ in range(20)]
+        row = fit.summary([size]).iloc[0]
+        assert row["lower"] < -np.log(np.maximum(right, 2.2e-16)).mean() < row["upper"]
+    assert row["upper"] < 0.75 * fit.study.as_cast(fit.study.ask())
+
+
+def test_members_that_are_certain_vote_as_hard_ones_do():
+    rates = made_up.beta_rates(2000)
+    votes = bpe.Votes.from_probabilities(made_up.table(rates, 10), np.ones(2000, int))
+    expected = [made_up.binomial_majority(rates, n).mean() for n in (1, 2, 3, 4, 51)]
+    found = bpe.fit(votes, rule="soft").summary([1, 2, 3, 4, 51])["mean"]
+    np.testing.assert_allclose(found, expected, atol=0.02)
+    assert found[2] - found[1] == pytest.approx(0, abs=0.003)
+
+
+def test_the_fast_engine_draws_from_the_graphs_posterior():
+    fit, rng = bpe.fit(made_up.soft_votes(), rule="soft", by="none"), np.random.default_rng(0)
+    model, graph = fit.study.posterior.model, fit.model
+    logp = graph.compile_logp(vars=[graph["score"]], mode="FAST_COMPILE")
+    prior = heavy("pymc").draw(graph.free_RVs[:3], 600, random_seed=0, mode="FAST_COMPILE")
+    limits = rng.uniform(0.95, 1.3, 600)
+    names = [f"{variable.name}_log__" for variable in graph.free_RVs[:3]]
+    points = [dict(zip(names, logs, strict=True)) for logs in np.log(prior).T]
+    log_w = [
+        logp(point | {"limit": np.array([v])}) for point, v in zip(points, limits, strict=True)
+    ]
+    scales = {name: prior[at][:1] for at, name in enumerate(("amplitude", "reach", "roughness"))}
+    normal = stats.multivariate_normal(cov=model.covariance(scales, 0)[0])
+    assert log_w[0] == pytest.approx(normal.logpdf(model.curves.observed[0] - limits[0]))
+    weights, drawn = softmax(log_w), fit.idata["posterior"]
+    assert float(drawn["limit"].mean()) == pytest.approx(weights @ limits, abs=0.015)
+    assert float(np.log(drawn["reach"]).mean()) == pytest.approx(
+        weights @ np.log(prior[1]), abs=0.25
+    )
+
+
+def test_one_set_of_draws_gives_accuracy_cost_and_groups():
+    fit = bpe.fit(made_up.soft_votes(groups=np.arange(400) % 2), rule="soft", by="none")
+    accuracy = fit.accuracy([3, 50])
+    np.testing.assert_allclose(1 - fit.accuracy([3, 50], metric={0: 1}), accuracy, atol=1e-6)
+    np.testing.assert_allclose(fit.accuracy([50]), accuracy[..., 1:])
+    overall = fit.by_group([50]).loc[("(overall)", 50), "mean"]
+    assert overall == pytest.approx(float(accuracy[..., 1].mean()), abs=1e-6)
+
+
+def test_members_that_differ_widen_the_interval_and_one_ensemble_more_so():
+    p, truth = made_up.soft_members(MARGINS, 40, lean=0.3)
+    fit = bpe.fit(bpe.Votes.from_probabilities(p, truth), rule="soft")
+    alone = ((p > 0.5) == truth[:, None]).mean(axis=0).std()
+    assert float(fit.accuracy([1], members="one").std()) == pytest.approx(alone, rel=0.15)
+    assert float(fit.accuracy([1]).std()) == pytest.approx(alone / np.sqrt(40), rel=0.25)
+    assert float(fit.accuracy([1], members="these").std()) < 0.5 * alone / np.sqrt(40)
+
+
+def test_copies_of_an_example_in_one_cluster_count_once():
+    p, truth = made_up.soft_members(MARGINS[:200], 6)
+    rows = np.arange(200).repeat(6)
+    both = (
+        bpe.Votes.from_probabilities(p, truth),
+        bpe.Votes.from_probabilities(p[rows], truth[rows], clusters=rows),
+    )
+    for members in ("fresh", "these"):
+        once, copied = (
+            float(
+                bpe.fit(v, metric="brier", member_uncertainty=False)
+                .accuracy([3], members=members)
+                .std()
+            )
+            for v in both
+        )
+        assert copied == pytest.approx(once, rel=0.1)
+
+
+def test_a_test_set_adds_its_own_noise_to_a_loss(fit):
+    p, truth = made_up.soft_members(MARGINS, 8)
+    expected = np.std((p.mean(axis=1) - truth) ** 2) * np.sqrt(1 / 50 + 1 / 3000)
+    found = float(fit.accuracy([8], metric="brier", test_size=50).std())
+    assert found == pytest.approx(expected, rel=0.1)
+
+
+def test_the_guard_warns_where_small_subsets_do_not_foretell_the_whole():
+    # One member in 24 is sure and right; the rest are faintly wrong, and outweigh it only together.
+    p = np.full((600, 24), 0.477)
+    p[np.arange(600), np.random.default_rng(0).integers(24, size=600)] = 1
+    fit = bpe.fit(bpe.Votes.from_probabilities(p, np.ones(600, int)), rule="soft")
+    assert "misfit" in made_up.codes(fit)
+    assert not fit.check().passed
+
+
+def test_either_kind_of_fit_answers_for_the_other():
+    votes = made_up.soft_votes()
+    soft, hard = bpe.fit(votes, rule="soft"), bpe.fit(votes)
+    assert hard.summary([21], rule="soft").equals(soft.summary([21]))
+    assert soft.summary([21], rule="plurality").equals(hard.summary([21]))
+    assert "hard_votes" in made_up.codes(hard) - made_up.codes(soft)
+    assert hard.to_dict([3], rule="soft")["model"] == "soft"
+    with pytest.raises(bpe.InputError, match="model of its own"):
+        bpe.fit(votes, "pe", rule="soft")
+    with pytest.raises(bpe.InputError, match="tally keeps only counts"):
+        bpe.fit(votes.tally(), rule="soft")
+
+
+def test_each_examples_chance_follows_its_margin(fit):
+    chances = fit.by_example(100)["chance"]
+    assert np.corrcoef(chances, ndtr(10 * MARGINS))[0, 1] > 0.65
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "f1", "brier", "auc"])
+def test_a_comparison_pairs_soft_votes_on_their_examples(metric):
+    margins = made_up.margins(600)
+    tables = {
+        name: bpe.Votes.from_probabilities(*made_up.soft_members(margins + gain, 12, seed))
+        for seed, (name, gain) in enumerate({"old": 0, "new": 0.25}.items())
+    }
+    result = bpe.compare(tables, 5, rule="soft", metric=metric)
+    widths = np.diff(result.summary()[["lower", "upper"]])
+    difference = result.differences().iloc[0]
+    assert result.winner() == "new"
+    assert difference["upper"] - difference["lower"] < 0.75 * np.hypot(*widths)
+
+
+@pytest.mark.parametrize(("examples", "members"), [(1, 1), (3, 2), (40, 1), (40, 3)])
+def test_tiny_pilots_give_wide_finite_intervals(examples, members):
+    votes = made_up.soft_votes(examples, members)
+    for metric in ("accuracy", "log_loss", "brier"):
+        table = bpe.fit(votes, rule="soft", metric=metric).summary([1, 99], members="one")
+        assert np.isfinite(table[["mean", "lower", "upper"]]).all(axis=None)
+        assert (table["upper"] - table["lower"] > 0.02).all()

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayes_pe as bpe
+from tests import made_up
+
+
+@pytest.mark.parametrize("threshold", [None, 0.3])
+def test_f1_precision_and_mcc_follow_the_true_confusion(threshold):
+    fit, size = bpe.fit(made_up.two_class_votes(0.75, 0.6, examples=2000)), 9
+    bar = int((threshold or 0.5) * size)
+    tp, fp = 0.2 * stats.binom.sf(bar, size, 0.6), 0.8 * stats.binom.sf(bar, size, 0.25)
+    fn, tn = 0.2 - tp, 0.8 - fp
+    expected = {
+        "f1": 2 * tp / (2 * tp + fp + fn),
+        "precision": tp / (tp + fp),
+        "mcc": (tp * tn - fp * fn) / np.sqrt((tp + fp) * 0.2 * 0.8 * (tn + fn)),
+    }
+    for metric, value in expected.items():
+        row = fit.summary([size], 0.99, metric=metric, threshold=threshold, positive="ill").iloc[0]
+        assert row["lower"] < value < row["upper"] < row["lower"] + 0.13
+    assert fit.recommend_size(target=0.9, metric="f1:ill").mean > 0.9
+
+
+def test_pass_at_n_is_the_same_from_answers_marks_and_counts():
+    chances = made_up.answer_chances(400, 5)
+    answers = made_up.plurality_votes(chances, 8, anonymous=True)
+    marks, sizes = answers.right(), [1, 4, 40]
+    expected = [1 - np.mean((1 - chances[:, 0]) ** n) for n in sizes]
+    exact = 1 - stats.hypergeom.pmf(0, 8, marks.sum(axis=1), 4).mean()
+    for votes in (answers, bpe.Votes.from_correct(marks), bpe.Votes.from_counts(marks.sum(1), 8)):
+        fit = bpe.fit(votes, metric="pass@n")
+        np.testing.assert_allclose(fit.summary(sizes)["mean"], expected, atol=0.02)
+        assert votes.accuracy(4, metric="pass@n") == pytest.approx(exact)
+        assert fit.summary([4], members="these")["mean"][4] == pytest.approx(exact, abs=0.003)
+
+
+@pytest.mark.parametrize("never", [0, 0.02])
+def test_the_interval_of_pass_at_n_allows_for_questions_that_are_never_solved(never):
+    rates = made_up.beta_rates(1000, 6, 0.5) if never else made_up.beta_rates(1000, 0.8, 0.8)
+    rates[: int(never * 1000)] = 0
+    fit = bpe.fit(bpe.Votes.from_counts(made_up.table(rates, 8).sum(axis=1), 8), metric="pass@n")
+    table = fit.summary([8, 200, 1_000_000])
+    assert table["lower"][200] < 1 - np.mean((1 - rates) ** 200) < table["upper"][200]
+    # Eight samples cannot show that every question can be solved.
+    assert table["lower"][1_000_000] < 0.985
+    assert (np.diff(fit.accuracy([8, 9, 200]), axis=-1) >= 0).all()
