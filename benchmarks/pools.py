@@ -15,11 +15,15 @@ def load_pools(folder=None):
     return {path.stem: (np.load(path)["votes"], np.load(path)["truth"]) for path in paths}
 
 
-def train_pools(members=1000, seed=0):
-    """Forests and random-subspace trees on data that scikit-learn ships or generates."""
+def train_pools(members=1000, seed=0, soft=False):
+    """Forests and random-subspace trees on data that scikit-learn ships or generates.
+
+    With `soft`, they hold probabilities, and there is also naive Bayes on few features or many.
+    """
     from sklearn import datasets
     from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
     from sklearn.model_selection import train_test_split
+    from sklearn.naive_bayes import GaussianNB
     from sklearn.tree import DecisionTreeClassifier
 
     from bayes_pe import Votes
@@ -38,11 +42,18 @@ def train_pools(members=1000, seed=0):
         "blobs_subspace": (subspace, blobs, 500),
         "digits_forest": (forest, (digits, digit), 100),
     }
+    if soft:
+        weak, bold = (
+            BaggingClassifier(GaussianNB(), members, max_features=share, random_state=seed)
+            for share in (1, 0.5)
+        )
+        tasks["hastie_one_feature"] = (weak, *tasks["hastie_forest"][1:])
+        tasks["blobs_naive_bayes"] = (bold, blobs, 200)
     pools = {}
     for name, (ensemble, (x, y), rows) in tasks.items():
         x_fit, x_new, y_fit, y_new = train_test_split(x, y, train_size=rows, random_state=seed)
         votes = Votes.from_estimator(ensemble.fit(x_fit, y_fit), x_new, y_new)
-        pools[name] = (votes.answers, votes.truth)
+        pools[name] = (votes.probabilities if soft else votes.answers, votes.truth.astype(int))
     return pools
 
 

@@ -15,6 +15,7 @@ from scipy.stats import rankdata
 
 import bayes_pe as bpe
 from benchmarks import runner
+from benchmarks.pools import train_pools
 
 MEMBERS, ONE_SIZES, ENSEMBLES = (5, 10, 25), (1, 5, 25, 101), 400
 #: The priors were chosen on these, with other pilots.
@@ -24,6 +25,8 @@ POOLS = {}
 
 def load_soft(folder):
     """Map each name to probabilities as (example, member, class), and the truth."""
+    if folder is None:
+        return train_pools(500, soft=True)
     pools = {}
     for path in sorted(Path(folder).glob("*.npz")):
         p, truth = np.load(path)["probabilities"].astype(float), np.load(path)["truth"].astype(int)
@@ -91,6 +94,10 @@ def trial(pool, examples, members, number, seed):
             if metric == "accuracy":
                 others = baselines(p, truth, size, rng).items()
                 found += [row | {"method": name, "mean": mean} for name, mean in others]
+        gain = np.diff(fit.accuracy([members, 100], metric=metric).to_numpy())
+        row |= {"members": "gain", "method": "soft"}
+        row["truth"] -= ensembles(pool, members)[metric].mean()
+        found.append(row | runner.of_draws(gain))
         for size in ONE_SIZES:
             row = cell | {"metric": metric, "n": str(size), "members": "one", "method": "soft"}
             draws = fit.accuracy([size], metric=metric, members="one").to_numpy().ravel()
@@ -103,7 +110,7 @@ def trial(pool, examples, members, number, seed):
 
 def main(argv=None):
     parser = runner.parser(__doc__, "soft", pilots=40)
-    parser.add_argument("pools", help="a folder of .npz with 'probabilities' and 'truth'")
+    parser.add_argument("pools", nargs="?", help="a folder of .npz pools; by default, train some")
     parser.add_argument("--examples", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1, help="0 was used for tuning")
     args = parser.parse_args(argv)
@@ -121,6 +128,7 @@ def main(argv=None):
         ("Each metric and pool", ours, ["metric", "pool"]),
         ("Each metric and size", ours, ["metric", "n"]),
         ("Each metric", ours, ["metric"]),
+        ("The gain from N to 100", rows[rows["members"] == "gain"], ["metric"]),
         ("One ensemble", one, ["metric", "n"]),
     ):
         runner.show(title, runner.score(part, by)[["cover90", "±90", "error", "width"]])

@@ -16,7 +16,7 @@ from bayes_pe.inference.checks.notes import class_notes, misfit_notes, scope_not
 from bayes_pe.inference.checks.soft import check_soft
 from bayes_pe.inference.compat import with_fixed_dims
 from bayes_pe.inference.engines.run import one_thread
-from bayes_pe.inference.models.choice import Grouping, grouped
+from bayes_pe.inference.models.choice import grouped_softly
 from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.posterior import Posterior
@@ -73,8 +73,7 @@ class Study(Pilot):
             posterior = recipe.run(pilot.tally, asks.needs_classes)
         else:
             target = replace(target, rule=replace(target.rule, vote="soft", abstain="skip"))
-            by: Grouping = "none" if metric.needs_probabilities else recipe.by
-            tally = grouped(pilot.tally, by, "auto", asks.needs_classes)
+            tally = grouped_softly(pilot.tally, recipe.by, metric)
             posterior = recipe.run_soft(pilot.rows("A soft vote"), tally, metric, asks.rule)
         return cls(pilot.tally, pilot.votes, recipe, target, posterior)
 
@@ -190,7 +189,9 @@ class Study(Pilot):
             *member_notes(self.tally, self.votes),
             *self.posterior.sample.problems,
             *misfit_notes(model, None if self.soft else self.count_check, self.exact_check),
-            *scope_notes(model, self.tally, fresh.member_uncertainty),
+            *scope_notes(
+                model, self.tally, fresh.member_uncertainty, self.target.metric.name != PASS
+            ),
             *class_notes(self.tally),
         )
 

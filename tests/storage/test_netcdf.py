@@ -21,6 +21,13 @@ FITS = {
     "pe": lambda: bpe.fit(made_up.urn_votes(100), "pe", ties="wrong", seed=2**70),
     "identical": lambda: bpe.fit(bpe.Votes.from_counts([8] * 7 + [0] * 3, 8)),
     "classes": lambda: bpe.fit(made_up.two_class_votes(examples=100), metric="recall:ill"),
+    "soft": lambda: bpe.fit(
+        made_up.soft_votes(60, 4, groups=["a", "b"] * 30, weights=np.arange(1, 61)),
+        rule="soft",
+        members="one",
+        metric="f1",
+        threshold=0.45,
+    ),
     "everything": lambda: bpe.fit(
         made_up.plurality_votes(
             made_up.answer_chances(120, 4),
@@ -51,8 +58,18 @@ def test_a_loaded_fit_is_the_same_fit_and_never_samples(name, tmp_path, monkeypa
     loaded = bpe.load(tmp_path / "second.nc")
     assert loaded.to_dict([3, 777]) == fit.to_dict([3, 777])
     assert loaded.recommend_size().size == fit.recommend_size().size
-    for group in ("posterior", "observed_data", "log_likelihood"):
+    for group in (
+        "posterior",
+        "observed_data",
+        "predictions" if name == "soft" else "log_likelihood",
+    ):
         assert loaded.idata[group].equals(fit.idata[group])
+
+
+def test_a_saved_soft_fit_opens_with_the_forecast_that_it_holds():
+    saved = heavy("arviz").from_netcdf(SAVED / "v4-soft.nc")["predictions"]["accuracy"]
+    loaded = bpe.load(SAVED / "v4-soft.nc").accuracy(saved["size"].to_numpy())
+    np.testing.assert_allclose(loaded, saved, atol=1e-6)
 
 
 def test_arviz_opens_the_file_and_its_record_is_there(path):

@@ -16,7 +16,6 @@ def misfit_notes(model: Model, counts: CountCheck | None, exact: ExactCheck) -> 
             f"forecasts {exact.forecast:.1%} at size {exact.size:,}{where}, where these votes "
             f"score exactly {exact.observed:.1%}"
         )
-        found = f"when fitted to small subsets {found}" if model.name == "soft" else found
         advice = "Up to the pilot's size, use members='these', which needs no model."
     elif counts is not None and not counts.passed:
         found = (
@@ -37,7 +36,7 @@ def class_notes(tally: Tally) -> list[Note]:
     return rare_class_notes(tally.classes, tally.by_class(tally.examples).astype(int))
 
 
-def scope_notes(model: Model, tally: Tally, member_uncertainty: bool) -> list[Note]:
+def scope_notes(model: Model, tally: Tally, member_uncertainty: bool, voting: bool) -> list[Note]:
     notes = []
     if tally.members is None and tally.kind == "graded":
         message = (
@@ -52,7 +51,7 @@ def scope_notes(model: Model, tally: Tally, member_uncertainty: bool) -> list[No
         )
         notes.append(Note("no_member_uncertainty", message, "info"))
     blind = not tally.two_sided and not model.scores_plurality
-    if blind or (tally.kind == "graded" and len(tally.classes) != 2):
+    if voting and (blind or (tally.kind == "graded" and len(tally.classes) != 2)):
         message = (
             "This forecast sees only right and wrong, so it is for a strict majority. With more "
             "than two possible answers, that is a lower bound on a plurality."

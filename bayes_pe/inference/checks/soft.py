@@ -1,4 +1,4 @@
-"""The guard for a soft vote: its small sizes alone must forecast the pilot's own score."""
+"""The guard for a soft vote: the forecast must agree with the pilot's own scores."""
 
 import numpy as np
 from scipy.special import ndtri, softmax
@@ -11,14 +11,37 @@ _SCALES_TRIED = 400
 
 
 def check_soft(posterior: Posterior) -> ExactCheck:
-    """The model is fitted to the exact scores, so it is tested on one that is held out.
+    """The nearer to failing of its two tests."""
+    model = posterior.model
+    assert isinstance(model, SoftModel)
+    tests = _as_fitted(posterior, model), _held_out(posterior, model)
+    return max(tests, key=lambda test: test.gap / test.limit)
+
+
+def _as_fitted(posterior: Posterior, model: SoftModel) -> ExactCheck:
+    """Over all the examples, at each size that was fitted."""
+    tally, curves = posterior.tally, model.curves
+    shares = tally.by_group(tally.weight) / tally.weight.sum()
+    forecast = shares @ curves.link.inverse(model.linked(posterior.draws, curves.sizes)).mean(
+        axis=0
+    )
+    observed = shares @ curves.examples.means(curves.values)
+    variances = np.diagonal(curves.noise, axis1=1, axis2=2) / curves.link.slope(curves.means) ** 2
+    gaps = np.abs(forecast - observed) / np.sqrt(
+        shares**2 @ variances + tally.effective.sum() ** -2
+    )
+    at = np.argmax(gaps)
+    found = forecast[at], observed[at], gaps[at], -ndtri(ALARM / 4 / len(gaps))
+    return ExactCheck(None, int(curves.sizes[at]), *map(float, found))
+
+
+def _held_out(posterior: Posterior, model: SoftModel) -> ExactCheck:
+    """A model that was fitted to the exact scores is better tested on one that it has not seen.
 
     Each group's score with all the members is forecast from its scores with up to a third of them.
     The noise is the predictive's, in which the two share their examples.
     """
-    model, tally = posterior.model, posterior.tally
-    assert isinstance(model, SoftModel)
-    curves = model.curves
+    tally, curves = posterior.tally, model.curves
     seen = max(int(np.sum(3 * curves.sizes <= curves.sizes[-1])), 1)
     scales = model.sample_prior(tally, _SCALES_TRIED, posterior.rng("guard"))
     weights, found = softmax(model.evidence(scales, seen)[0]), []

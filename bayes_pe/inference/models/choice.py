@@ -12,7 +12,7 @@ from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
 from bayes_pe.inference.models.pe import PEModel
 from bayes_pe.inference.models.user_priors import check_priors
 from bayes_pe.limits import MAX_GROUPS
-from bayes_pe.votes import Tally
+from bayes_pe.votes import Metric, Tally
 
 ModelName = Literal["auto", "flexible", "plurality", "pe", "binomial"]
 Grouping = Literal["auto", "none", "class", "group", "both"]
@@ -60,6 +60,17 @@ def grouped(tally: Tally, by: Grouping, model: Any, need_classes: bool) -> Tally
             f"{MAX_GROUPS} can be fitted. Merge some, or use by='none' and metric='accuracy'."
         )
     return fitted
+
+
+def grouped_softly(tally: Tally, by: Grouping, metric: Metric) -> Tally:
+    """The tally of a soft vote's main fit.
+
+    Each group's curve is pulled a little by its own prior, and over many small groups that adds
+    up. So the main fit has at most the two classes, and finer ones are conditioned on it.
+    """
+    grouped(tally, by, "auto", False)
+    whole = tally.regroup(groups=False, classes=not metric.needs_probabilities and by != "none")
+    return grouped(whole, "auto", "auto", False)
 
 
 def _classes_help(tally: Tally) -> bool:

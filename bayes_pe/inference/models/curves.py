@@ -122,13 +122,15 @@ class Examples:
         """Each group's means with the prior's examples, and their covariance on the link."""
         independent, moves = self.independent(values), self.moves(values)
         worth = independent * self.telling
-        total = (worth + 2 * _PRIOR)[:, None]
+        # The log of a mean that rests on less than a whole example has a wild tail.
+        prior = 1.0 if link.name == "log" else _PRIOR
+        total = (worth + 2 * prior)[:, None]
         means = self.means(values).clip(0, 1 if link.name == "arcsine" else None)
-        means = (means * worth[:, None] + _PRIOR) / total
+        means = (means * worth[:, None] + prior) / total
         covariance = np.empty((*means.shape, means.shape[1]))
         for code, mean in enumerate(means):
             own = moves[self.group == code] * worth[code] * np.sqrt(self.worth / independent)[code]
-            spread = own.T @ own + _PRIOR * (np.outer(mean, mean) + np.outer(1 - mean, 1 - mean))
+            spread = own.T @ own + prior * (np.outer(mean, mean) + np.outer(1 - mean, 1 - mean))
             covariance[code] = spread / total[code] ** 2 * np.outer(*[link.slope(mean)] * 2)
         return means, covariance
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bayes_pe.inference.models.choice import Grouping, grouped
+from bayes_pe.inference.models.choice import Grouping, grouped, grouped_softly
 from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.at_hand import AtHand
@@ -22,7 +22,6 @@ from bayes_pe.votes import Metric, Rule, Tally, Votes
 from bayes_pe.votes.probabilities import no_probabilities
 
 Whose = Literal["fresh", "one", "these", "rerun", "same examples"]
-_MODELLED = {"fresh": Fresh, "one": OneEnsemble, "rerun": Rerun, "same examples": SameExamples}
 
 
 class _Kind(NamedTuple):
@@ -44,6 +43,7 @@ class Predictors:
         self._soft = isinstance(posterior.model, SoftModel)
         self._get, self._hard_fit = cache(self._make), cache(self._fit_hard)
         self._soft_fit = cache(self._fit_soft)
+        self._same_examples = cache(lambda by: SameExamples(self._hard_fit(by)))
 
     def get(
         self, target: Target, groups: bool = False, classes: bool = False, luck: bool = True
@@ -76,8 +76,13 @@ class Predictors:
     def _hard(self, kind: _Kind) -> Predictor:
         if kind.whose == "these":
             return AtHand(self._merged(kind.groups, kind.classes))
+        if kind.whose == "rerun":
+            return Rerun(self._same_examples(_grouping(kind)))
+        if kind.whose == "same examples":
+            return self._same_examples(_grouping(kind))
         posterior = self._hard_fit(_grouping(kind))
-        return _MODELLED[kind.whose](posterior, self._member_uncertainty(posterior))
+        modelled = OneEnsemble if kind.whose == "one" else Fresh
+        return modelled(posterior, self._member_uncertainty(posterior))
 
     def _fit_hard(self, by: Grouping | None) -> Posterior:
         if by is None and not self._soft:
@@ -93,13 +98,10 @@ class Predictors:
             raise no_probabilities("a streamed fit, or a saved fit of the hard vote, has none")
         if kind.whose == "these":
             return SoftAtHand(self._merged(kind.groups, kind.classes), self._votes, kind.soft)
-        by = _grouping(kind)
-        if kind.soft.needs_probabilities:
-            tally = self._tally.regroup(groups=False, classes=False)
-        elif by is None and self._soft and not self._posterior_metric.needs_probabilities:
-            tally = self._posterior.tally
+        if by := _grouping(kind):
+            tally = grouped(self._tally, by, "auto", kind.classes)
         else:
-            tally = grouped(self._tally, by or self._recipe.by, "auto", kind.classes)
+            tally = grouped_softly(self._tally, self._recipe.by, kind.soft)
         zeros = self._zeros if kind.soft.name == "log_loss" else None
         return SoftFresh(
             replace(self._posterior, tally=tally),
@@ -121,11 +123,6 @@ class Predictors:
         posterior = self._recipe_for(soft=True).run_soft(self._votes, tally, metric, rule)
         warn(posterior.sample.problems)
         return posterior
-
-    @property
-    def _posterior_metric(self) -> Metric:
-        assert isinstance(self._posterior.model, SoftModel)
-        return self._posterior.model.metric
 
     @cached_property
     def _zeros(self) -> "Predictors | None":

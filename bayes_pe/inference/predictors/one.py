@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.fresh import Fresh
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.votes import Rule
 from bayes_pe.votes.keyed import sum_by
 from bayes_pe.votes.observed import group_means
@@ -32,6 +34,16 @@ class SameExamples(Fresh):
     an example moves this score by its influence on that one, less its own c.
     """
 
+    def __init__(self, posterior: Posterior) -> None:
+        super().__init__(posterior, member_uncertainty=False)
+        self._chances: dict[tuple[str, int], NDArray[np.float64]] = {}
+
+    def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        if new := [size for size in sizes if (str(rule), size) not in self._chances]:
+            found = super().of_patterns(np.array(new), rule).T
+            self._chances |= {(str(rule), n): own for n, own in zip(new, found, strict=True)}
+        return np.column_stack([self._chances[str(rule), size] for size in sizes])
+
     @cached_property
     def shares(self) -> NDArray[np.float64]:
         shares = self.tally.by_group(self.tally.weight) / self.tally.weight.sum()
@@ -39,7 +51,7 @@ class SameExamples(Fresh):
 
     def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
         tally, fresh = self.tally, super()._accuracy(sizes, rule, False)
-        group, chances = tally.group[tally.patterns.cell], self.of_patterns(sizes, rule)
+        group, chances = self.pattern_groups, self.of_patterns(sizes, rule)
         totals, centre = tally.by_group(tally.weight), group_means(tally, chances)
         moves = super()._moves(sizes, rule, np.ones(tally.n_groups)) * totals[group, None]
         moves -= group_means(tally, moves)[group]
@@ -51,15 +63,9 @@ class SameExamples(Fresh):
         deviations = (fresh - fresh.mean(axis=0)) * np.sqrt(variance / (fresh.var(axis=0) + 1e-300))
         # Past the pilot, pass@n rests on a model of the unsolved that the chances do not hold.
         centre = fresh.mean(axis=0) if isinstance(rule, AnyRight) else centre
-        if members and self.varies:
-            squares = sum_by(group, chances * (1 - chances), len(totals), tally.patterns.mass[:, 2])
-            normal = [
-                self.posterior.rng(f"one {n}").standard_normal(fresh.shape[:2]) for n in sizes
-            ]
-            deviations += np.dstack(normal) * np.sqrt(squares.clip(0)) / totals[:, None]
         return np.asarray(np.clip(centre + deviations, 0, 1))
 
-    def influence(self, sizes: NDArray[Any], target: Any) -> NDArray[np.float64]:
+    def influence(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
         """Two models' reruns share their examples, but none of their noise."""
         return np.zeros((len(self.tally.patterns.cell), len(sizes)))
 
@@ -68,3 +74,18 @@ class Rerun(SameExamples):
     """One such run: each example is then right or not, with its own chance."""
 
     varies = True
+
+    def __init__(self, mean: SameExamples) -> None:
+        super().__init__(mean.posterior)
+        self._mean, self._chances = mean, mean._chances
+
+    def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
+        tally, mean = self.tally, self._mean.by_group(sizes, rule)
+        if not members:
+            return mean
+        chances, squared = self.of_patterns(sizes, rule).clip(0, 1), tally.patterns.mass[:, 2]
+        variance = sum_by(self.pattern_groups, chances * (1 - chances), tally.n_groups, squared)
+        rngs = [self.posterior.rng(f"one {size}") for size in sizes]
+        normal = np.dstack([rng.standard_normal(mean.shape[:2]) for rng in rngs])
+        luck = normal * np.sqrt(variance) / tally.by_group(tally.weight)[:, None]
+        return np.asarray(np.clip(mean + luck, 0, 1))

@@ -91,6 +91,14 @@ def test_one_set_of_draws_gives_accuracy_cost_and_groups():
     assert overall == pytest.approx(float(accuracy[..., 1].mean()), abs=1e-6)
 
 
+def test_many_small_groups_do_not_pull_the_whole_down():
+    votes = made_up.soft_votes(1200, 7, groups=np.arange(1200) % 40)
+    table = bpe.fit(votes, rule="soft").by_group([7])
+    assert table.loc[("(overall)", 7), "mean"] == pytest.approx(
+        votes.accuracy(rule="soft"), abs=0.01
+    )
+
+
 def test_members_that_differ_widen_the_interval_and_one_ensemble_more_so():
     p, truth = made_up.soft_members(MARGINS, 40, lean=0.3)
     fit = bpe.fit(bpe.Votes.from_probabilities(p, truth), rule="soft")
