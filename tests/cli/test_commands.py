@@ -128,7 +128,7 @@ def test_the_demo_is_borne_out(run):
         ("report votes.csv --save ./votes.csv", "is an input"),
         ("forecast votes.csv -o a.png --plot a.png", "same file"),
         ("forecast votes.csv --plot a.doc", ".png"),
-        ("forecast votes.csv --metric f1", "balanced_accuracy"),
+        ("forecast votes.csv --metric kappa", "balanced_accuracy"),
         ("forecast votes.csv --seed -1", "seed"),
         ("forecast votes.csv --members these --sizes 11", "at most 9"),
         ("compare votes.csv", "two or more"),

@@ -50,9 +50,13 @@ def test_members_that_differ_on_whole_regions_have_more_than_first_order_luck():
 def test_the_seed_stops_mattering_later_than_the_mean_levels_off(fit):
     mean, one = (fit.recommend_size(0.01, members=members) for members in ("fresh", "one"))
     rng = np.random.default_rng(0)
-    scores = [np.mean(unequal_members(one.size, rng).mean(1) > 0.5) for _ in range(60)]
+
+    def near_best(size):
+        scores = [np.mean(unequal_members(size, rng).mean(1) > 0.5) for _ in range(60)]
+        return np.mean(np.array(scores) > np.mean(EASE > 0) - 0.01)
+
     assert one.size > 1.5 * mean.size
-    assert np.mean(np.array(scores) > np.mean(EASE > 0) - 0.01) > 0.8
+    assert near_best(one.size) > max(near_best(mean.size) + 0.1, 0.7)
     assert "whatever the seed" in " ".join(str(one).split())
 
 
