@@ -18,15 +18,15 @@ from benchmarks import runner
 from benchmarks.pools import train_pools
 
 MEMBERS, ONE_SIZES, ENSEMBLES = (5, 10, 25), (1, 5, 25, 101), 400
-#: The priors were chosen on these, with other pilots.
+#: The priors were chosen on these and on the pools that seed 0 trains, with other pilots.
 TUNED_ON = ("adult_depth6_forest", "phoneme_leaf5_forest", "spambase_logistic_subspace")
 POOLS = {}
 
 
-def load_soft(folder):
+def load_soft(folder, seed):
     """Map each name to probabilities as (example, member, class), and the truth."""
     if folder is None:
-        return train_pools(500, soft=True)
+        return train_pools(500, seed, soft=True)
     pools = {}
     for path in sorted(Path(folder).glob("*.npz")):
         p, truth = np.load(path)["probabilities"].astype(float), np.load(path)["truth"].astype(int)
@@ -114,7 +114,7 @@ def main(argv=None):
     parser.add_argument("--examples", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1, help="0 was used for tuning")
     args = parser.parse_args(argv)
-    POOLS.update(load_soft(args.pools))
+    POOLS.update(load_soft(args.pools, args.seed))
     keys = product(range(args.pilots), POOLS, MEMBERS)
     rows = runner.run_trials(trial, [(p, args.examples, n, i, args.seed) for i, p, n in keys], args)
     rows["tuned"] = rows["pool"].isin(TUNED_ON)
@@ -128,7 +128,11 @@ def main(argv=None):
         ("Each metric and pool", ours, ["metric", "pool"]),
         ("Each metric and size", ours, ["metric", "n"]),
         ("Each metric", ours, ["metric"]),
-        ("The gain from N to 100", rows[rows["members"] == "gain"], ["metric"]),
+        (
+            "The gain from N to 100",
+            rows[(rows["members"] == "gain") & (rows["metric"] == "accuracy")],
+            ["N"],
+        ),
         ("One ensemble", one, ["metric", "n"]),
     ):
         runner.show(title, runner.score(part, by)[["cover90", "±90", "error", "width"]])

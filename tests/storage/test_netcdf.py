@@ -22,7 +22,7 @@ FITS = {
     "identical": lambda: bpe.fit(bpe.Votes.from_counts([8] * 7 + [0] * 3, 8)),
     "classes": lambda: bpe.fit(made_up.two_class_votes(examples=100), metric="recall:ill"),
     "soft": lambda: bpe.fit(
-        made_up.soft_votes(60, 4, clusters=["a", "b", "c"] * 20, weights=np.arange(1, 61)),
+        made_up.soft_votes(90, 4, ids=np.arange(90) + 7, weights=np.arange(10, 100)),
         rule="soft",
         members="one",
         metric="f1",

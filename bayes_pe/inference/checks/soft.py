@@ -21,7 +21,7 @@ def check_soft(posterior: Posterior) -> ExactCheck:
 def _as_fitted(posterior: Posterior, model: SoftModel) -> ExactCheck:
     """Over all the examples, at each size that was fitted."""
     tally, curves = posterior.tally, model.curves
-    shares = tally.by_group(tally.weight) / tally.weight.sum()
+    shares = curves.examples.shares
     forecast = shares @ curves.link.inverse(model.linked(posterior.draws, curves.sizes)).mean(
         axis=0
     )

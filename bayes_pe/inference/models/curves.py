@@ -2,137 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.inference.models.means import Examples, Link
 from bayes_pe.votes import Metric, Rule, Tally, Votes
-from bayes_pe.votes.keyed import sum_by
 from bayes_pe.votes.soft import LEAST, SoftBallots
 
-#: Each group gets this much of an example that always scores best, and of one that scores worst.
-#: With what the arcsine adds, a share's mean is then that of Jeffreys' posterior.
-_PRIOR = 0.25
 #: The part of one example by which the score at any one size may be off, however alike all are.
 _GRAIN = 0.3
 #: In the curve of log loss, what an example costs when every member gives the truth 0. That is near
 #: what it will cost once a member in dozens gives it a little. The rest is forecast apart.
 ZERO_LOSS = 5.0
-
-
-@dataclass(frozen=True)
-class Link:
-    """A scale on which a score's noise is about normal, even near the end of its range."""
-
-    name: Literal["arcsine", "log", "identity"]
-
-    @classmethod
-    def of(cls, metric: Metric) -> Self:
-        return cls({"log_loss": "log", "brier": "identity"}.get(metric.name, "arcsine"))  # type: ignore[arg-type]
-
-    def __call__(self, score: NDArray[Any]) -> NDArray[np.float64]:
-        if self.name == "arcsine":
-            return np.asarray(np.arcsin(np.sqrt(score)))
-        return np.log(score) if self.name == "log" else score
-
-    def slope(self, score: NDArray[Any]) -> NDArray[np.float64]:
-        if self.name == "arcsine":
-            return np.asarray(0.5 / np.sqrt(score * (1 - score)))
-        return 1 / score if self.name == "log" else np.ones_like(score)
-
-    def inverse(self, value: NDArray[Any]) -> NDArray[np.float64]:
-        if self.name == "arcsine":
-            return np.asarray(np.sin(np.clip(value, 0, np.pi / 2)) ** 2)
-        return np.exp(value) if self.name == "log" else np.maximum(value, 0)
-
-    def shifted(self, draws: NDArray[Any], noise: Any) -> NDArray[np.float64]:
-        """Draws of a score, with noise added on this scale that leaves their mean as it was."""
-        value = self(np.maximum(draws, 1e-300)) + noise
-        for _ in range(4):
-            nudged = self.inverse(value + 1e-6).mean(axis=0)
-            mean = self.inverse(value).mean(axis=0)
-            step = 1e-6 * (draws.mean(axis=0) - mean) / np.maximum(nudged - mean, 1e-12)
-            value = value + step.clip(-0.2, 0.2)
-        return self.inverse(value)
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """How a table's examples fall into groups and clusters.
-
-    Attributes
-    ----------
-    group, unit : ndarray of int, (example,)
-        Units are independent: a cluster, or the example alone.
-    within : ndarray, (example,)
-        Its share of its group's weight.
-    telling : float
-        The share of the examples that a score rests on. For AUC that is about the rarer class's.
-    """
-
-    group: NDArray[np.intp]
-    unit: NDArray[np.intp]
-    within: NDArray[np.float64]
-    telling: float
-
-    @classmethod
-    def of(cls, votes: Votes, tally: Tally, metric: Metric) -> Self:
-        whole = votes.tally()
-        group = tally.groups_of(whole)[whole.group[whole.patterns.cell[votes.counted.pattern]]]
-        weights = np.ones(len(votes)) if votes.weights is None else votes.weights
-        unit = np.arange(len(votes))
-        if votes.clusters is not None:
-            unit = pd.factorize(votes.clusters, use_na_sentinel=False)[0]
-        second = np.average(votes.truth == 1, weights=weights)
-        telling = second * (1 - second) if metric.name == "auc" else 1.0
-        return cls(group, unit, weights / np.bincount(group, weights)[group], telling)
-
-    @cached_property
-    def worth(self) -> NDArray[np.float64]:
-        """How many equal examples each group's weights come to."""
-        return np.asarray(1 / np.bincount(self.group, self.within**2))
-
-    def means(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """(group, column) from (example, column)."""
-        return sum_by(self.group, values, len(self.worth), self.within)
-
-    def residuals(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        return np.asarray(values - self.means(values)[self.group])
-
-    def moves(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """How far each example moves its group's means."""
-        return self.residuals(values) * self.within[:, None]
-
-    def independent(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """Each group's worth in independent examples, for the least certain of these columns."""
-        worth, moves = self.worth.copy(), self.moves(values)
-        for code in range(len(worth)) if self.unit.max() + 1 < len(self.unit) else ():
-            own = self.group == code
-            units, place = np.unique(self.unit[own], return_inverse=True)
-            between = np.sum(sum_by(place, moves[own], len(units)) ** 2, axis=0)
-            apart = np.sum(moves[own] ** 2, axis=0)
-            effect = between / (apart + 1e-300) * len(units) / max(len(units) - 1, 1)
-            known = len(units) > 1 and apart.max() > 1e-20
-            worth[code] = worth[code] / max(effect.max(), 1) if known else len(units)
-        return worth
-
-    def scores(self, values: NDArray[Any], link: Link) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each group's means with the prior's examples, and their covariance on the link."""
-        independent, moves = self.independent(values), self.moves(values)
-        worth = independent * self.telling
-        # The log of a mean that rests on less than a whole example has a wild tail.
-        prior = 1.0 if link.name == "log" else _PRIOR
-        total = (worth + 2 * prior)[:, None]
-        means = self.means(values).clip(0, 1 if link.name == "arcsine" else None)
-        means = (means * worth[:, None] + prior) / total
-        covariance = np.empty((*means.shape, means.shape[1]))
-        for code, mean in enumerate(means):
-            own = moves[self.group == code] * worth[code] * np.sqrt(self.worth / independent)[code]
-            spread = own.T @ own + prior * (np.outer(mean, mean) + np.outer(1 - mean, 1 - mean))
-            covariance[code] = spread / total[code] ** 2 * np.outer(*[link.slope(mean)] * 2)
-        return means, covariance
+#: The variance from the higher orders of an ensemble's luck, as a share of the whole.
+_HIGHER_ORDERS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,8 +29,10 @@ class Curves:
     values : ndarray, (example, size)
         Each example's mean value over the subsets.
     means : ndarray, (group, size)
-    noise : ndarray, (group, size, size)
+    from_examples : ndarray, (group, size, size)
         The covariance of `observed` from the draw of examples.
+    spread : float
+        How widely the examples' standardised margins are spread.
     by_subset : ndarray, (size, subset, group)
         Each subset's own scores.
     held : ndarray of bool, (size, subset, member)
@@ -158,7 +45,8 @@ class Curves:
     sizes: NDArray[np.int64]
     values: NDArray[np.float64]
     means: NDArray[np.float64]
-    noise: NDArray[np.float64]
+    from_examples: NDArray[np.float64]
+    spread: float
     by_subset: NDArray[np.float64]
     held: NDArray[np.bool_]
     by_chance: NDArray[np.float64]
@@ -183,7 +71,9 @@ class Curves:
         grain = _GRAIN * link.slope(means) / examples.worth[:, None]
         noise += grain[..., None] ** 2 * np.eye(len(sizes))
         who = np.array([np.vstack(own) for own in held])
-        return cls(examples, link, sizes, values, means, noise, by_subset, who, by_chance)
+        return cls(
+            examples, link, sizes, values, means, noise, _spread(tally), by_subset, who, by_chance
+        )
 
     @property
     def observed(self) -> NDArray[np.float64]:
@@ -198,3 +88,52 @@ class Curves:
         moved = self.examples.means(moved)[:, 0] if len(self.sizes) > 1 else 0.5 * self.means[:, 0]
         slope = self.link.slope(self.means.mean(axis=1))
         return np.asarray((moved + 0.5 / self.examples.worth) * slope)
+
+    @cached_property
+    def noise(self) -> NDArray[np.float64]:
+        """The covariance of `observed` about the pilot's own smooth curve: (group, size, size).
+
+        A subset of n of the N members keeps about (n/N)^(k − 1) of their luck of order k. So the
+        higher orders bend the last of the curve, and must not be taken for its trend.
+        """
+        at, part = self.measured - 1, self.sizes / self.sizes[-1]
+        weights = self.examples.shares / self.link.slope(self.means[:, at])
+        luck = np.sum((weights @ self.member_root(at)) ** 2) / (weights @ weights) / self.members
+        bends = part[:, None] ** [1, 2, 6]
+        return np.asarray(self.from_examples + _HIGHER_ORDERS * luck * bends @ bends.T / 3)
+
+    @property
+    def members(self) -> int:
+        return int(self.held.shape[2])
+
+    @property
+    def measured(self) -> int:
+        """How many of the sizes are small enough for subsets to show how ensembles differ."""
+        return max(int(np.sum(2 * self.sizes <= self.sizes[-1])), 1)
+
+    def member_root(self, at: int) -> NDArray[np.float64]:
+        """A root of S, as (group, group), from the subsets of one size.
+
+        Subsets of m of N members have the covariance S·(1/m − 1/N) on the link's scale, once the
+        part that independent examples would give is taken off.
+        """
+        varies = 1 / self.held[at, 0].sum() - 1 / self.members
+        found = np.atleast_2d(np.cov(self.by_subset[at].T, bias=True))
+        slope = self.link.slope(self.means[:, at])
+        shared = (found - np.diag(self.by_chance[at])) * np.outer(slope, slope)
+        return matrix_power(shared / varies if varies > 0 else 0 * shared, 0.5)
+
+
+def matrix_power(matrix: NDArray[Any], power: float) -> NDArray[np.float64]:
+    """Of a symmetric matrix's positive part."""
+    values, vectors = np.linalg.eigh(matrix)
+    kept = values > 1e-10 * max(values.max(), 1e-200)
+    return np.asarray(vectors[:, kept] * values[kept] ** power @ vectors[:, kept].T)
+
+
+def _spread(tally: Tally) -> float:
+    """If margins are Normal(0, s), two hard votes differ with chance arccos(s²/(1 + s²))/π."""
+    pairs = tally.weight @ (tally.n * (tally.n - 1.0))
+    differ = tally.weight @ (2.0 * tally.k * (tally.n - tally.k)) / pairs if pairs else 1 / 3
+    ratio = np.clip(np.cos(np.pi * differ), 0.04, 0.9)
+    return float(np.sqrt(ratio / (1 - ratio)))

@@ -42,8 +42,9 @@ class SoftConstants:
     #: the size of the rest.
     trend: float = 3.0
     amplitude: tuple[float, float] = (0.3, 0.6)
-    #: The standardised margin below which the masses thin out as δ², as a smooth density's do.
-    reach: tuple[float, float] = (0.5, 0.7)
+    #: As a share of the margins' spread, the δ below which the masses thin out as δ², as those of a
+    #: smooth density do.
+    reach: tuple[float, float] = (0.3, 0.7)
     #: How far the smallest sizes depart from the mix, as ties and skewed members make them.
     roughness: tuple[float, float] = (0.1, 1.2)
     #: The length over which masses are alike in log δ, and the deviation of each one's own part.
@@ -197,7 +198,7 @@ class SoftModel(Model):
             # It is exactly a + b/n, and b is at most how far the examples move.
             return 0 * scales["amplitude"] + np.array([[known.trend]])
         margins = np.append(MARGINS, np.ones(rough))[:, None]
-        thinning = 1 / (1 + (scales["reach"] / margins) ** 2)
+        thinning = 1 / (1 + (scales["reach"] * self.curves.spread / margins) ** 2)
         shared, smooth, own = self._patterns
         masses = thinning * (known.trend * shared + scales["amplitude"] * smooth)
         return masses + scales["roughness"] * own

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import stdtr
 
 from bayes_pe.inference.engines.run import one_thread
-from bayes_pe.inference.models.curves import ZERO_LOSS, Examples, Link
+from bayes_pe.inference.models.curves import ZERO_LOSS
+from bayes_pe.inference.models.means import Examples, Link
 from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.predictor import Predictor

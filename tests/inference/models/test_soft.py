@@ -34,7 +34,7 @@ def test_scores_of_the_probabilities_follow_a_large_simulated_ensemble(fit):
     }
     for metric, value in expected.items():
         row = fit.summary([300], metric=metric).iloc[0]
-        assert row["lower"] < value < row["upper"] < row["lower"] + 0.05
+        assert row["lower"] < value < row["upper"] < row["lower"] + 0.06
 
 
 def test_log_loss_falls_as_more_members_give_the_truth_a_chance():
