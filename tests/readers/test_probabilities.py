@@ -40,6 +40,12 @@ def test_a_column_for_each_class_is_matched_by_name_in_any_order(names):
     np.testing.assert_allclose(votes.probabilities, THREE)
 
 
+def test_columns_that_name_no_class_are_taken_in_order_with_a_warning():
+    frame = pd.DataFrame({"svm_pos": P[:, 0], "svm_neg": 1 - P[:, 0], "y": TRUTH})
+    assert "class_order" in made_up.codes(read(frame))
+    np.testing.assert_allclose(read(frame, classes=[1, 0]).probabilities[:, 0, 1], P[:, 0])
+
+
 def test_two_members_numbered_0_and_1_are_not_two_classes():
     votes = read(pd.DataFrame({"model_0": P[:, 0], "model_1": P[:, 1], "y": TRUTH}))
     np.testing.assert_allclose(votes.probabilities[..., 1], P[:, :2])
@@ -67,6 +73,8 @@ def test_cells_that_are_not_probabilities_are_refused():
     frame = pd.DataFrame(THREE[:, 0], columns=[f"svm_{pet}" for pet in PETS]).assign(y=OF_THREE)
     with pytest.raises(bpe.InputError, match="needs 3 columns"):
         read(frame.drop(columns="svm_cat"))
+    with pytest.raises(bpe.InputError, match=r"first 3 columns.*--classes"):
+        read(frame[frame["y"] != "dog"])
     frame.loc[5, "svm_cat"] = 1.0
     with pytest.raises(bpe.InputError, match=r"row 7.*'svm' sum to"):
         read(frame)

@@ -113,6 +113,6 @@ def check_votes(plan: Plan, evidence: Evidence, found: Mask) -> None:
     if unsaid and len(evidence.true_keys) <= 20 and 2 * numeric.sum() > found.sum():
         raise InputError(
             f"{quoted(compress(evidence.columns, numeric))} look like probabilities or features, "
-            "not answers. If each is the probability of the second of two classes, give --cells "
+            "not answers. If they are members' probabilities, give --cells "
             "probabilities. If they are answers, use --open-ended (open_ended=True)."
         )

@@ -23,7 +23,6 @@ from bayes_pe.votes.coding import Coded, check_shape
 from bayes_pe.votes.draft import Draft, mark_code, unsigned
 from bayes_pe.votes.extras import check_extras
 from bayes_pe.votes.maths import merge_equal
-from bayes_pe.votes.probabilities import Probabilities
 from bayes_pe.votes.scheme import Reading
 
 #: A larger table that is nearly all gaps keeps only the votes that were cast.
@@ -119,11 +118,11 @@ class Layout(ABC):
             answers = _as_marks(answers, batch, plan.reading)
         elif answers is not None and plan.sides:
             cells = plan.final_cells(answers, batch)
-            answers, scores, members, first = read_probabilities(
+            answers, extras["scores"], own = read_probabilities(
                 cells, members, plan.sides, batch.rows
             )
-            extras |= {"scores": Probabilities(scores, plan.sides)}
-            extras |= {} if costs is None else {"costs": extras["costs"][:, first]}
+            members, notes = own.members, [*notes, *own.notes]
+            extras |= {} if costs is None else {"costs": extras["costs"][:, own.positions[:, 0]]}
         elif answers is not None:
             answers = plan.answers(answers, batch)
             if truth is not None and any(OR in text for text in truth.texts):
