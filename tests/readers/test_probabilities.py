@@ -75,10 +75,12 @@ def test_cells_that_are_not_probabilities_are_refused():
         read(frame.drop(columns="svm_cat"))
     with pytest.raises(bpe.InputError, match=r"first 3 columns.*--classes"):
         read(frame[frame["y"] != "dog"])
+    with pytest.raises(bpe.InputError, match="'svm_dog' names a class"):
+        read(frame.replace("cat", "kitten"))
     frame.loc[5, "svm_cat"] = 1.0
     with pytest.raises(bpe.InputError, match=r"row 7.*'svm' sum to"):
         read(frame)
-    with pytest.raises(bpe.InputError, match="logits"):
+    with pytest.raises(bpe.InputError, match=r"In row \d+.*logits"):
         read(pd.DataFrame(np.c_[P, P[:, 0] - 0.5]).add_prefix("m").assign(y=TRUTH))
 
 

@@ -1,20 +1,20 @@
 """The role of each column."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import id_texts, with_points
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.truth import OR, AnswerKey, code_truth
 from bayes_pe.votes.coding import Coded
-from bayes_pe.votes.labels import FAILURES, normalise, quoted
+from bayes_pe.votes.labels import FAILURES, normalise
 from bayes_pe.votes.scheme import Reading
 
 
@@ -159,14 +159,8 @@ def _last_match(pattern: re.Pattern[str], text: str) -> str:
 
 
 def probability(text: str) -> float:
-    """A cell's number; NaN for a failed vote."""
+    """A cell's number; NaN for a failed vote, and −1 for any other text."""
     try:
-        value = float(text)
+        return float(unicodedata.normalize("NFKC", text))
     except ValueError:
-        value = np.nan if normalise(text) in FAILURES or not text.strip() else -1
-    if value < 0 or value > 1 + 1e-6:
-        raise InputError(
-            f"{quoted([text])} is not a probability. Give numbers from 0 to 1; for logits, use "
-            "Votes.from_probabilities with logits=True."
-        )
-    return value
+        return np.nan if normalise(text) in {"", *FAILURES} else -1.0

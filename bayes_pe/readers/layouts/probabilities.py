@@ -37,6 +37,12 @@ def read_probabilities(
 ) -> tuple[Coded, Probabilities, Columns]:
     """The hard votes, and what lies behind them. An empty cell is a failed vote."""
     values = np.array([*map(probability, cells.texts), np.nan, np.nan])[cells.codes]
+    if (bad := (values < 0) | (values > 1 + 1e-6)).any():
+        at = np.unravel_index(bad.argmax(), bad.shape)
+        raise InputError(
+            f"In row {rows[at[0]]}, {quoted([cells.texts[cells.codes[at]]])} is not a probability. "
+            "Give numbers from 0 to 1; for logits, use Votes.from_probabilities with logits=True."
+        )
     columns = _by_class(values, names, classes, rows) or _one_each(values, names, classes)
     scores, absent = values[:, columns.positions], cells.codes[:, columns.positions] == ABSENT
     if scores.shape[2] == 1:
@@ -59,6 +65,8 @@ def _by_class(
     members, sums = tuple(named) or (names and names[::size]), values[:, positions].sum(axis=2)
     wrong = ~sums_to_one(sums, size) & ~np.isnan(sums)
     if not wrong.any():
+        if not named:
+            _refuse_other_order(names or (), classes)
         message = (
             "The columns' names do not say their classes, so each member's are read as "
             f"{quoted(classes)}, in that order. If theirs differs, give it in --classes (classes=)."
@@ -73,6 +81,18 @@ def _by_class(
         f"{quoted([members[member] if members else member])} sum to {sums[row, member]:.4g}, not 1."
         " Correct them, or if the truth lacks a class, name them all in --classes (classes=)."
     )
+
+
+def _refuse_other_order(names: Sequence[str], classes: Sequence[str]) -> None:
+    """Columns are not taken in order when one of them names the class of another place."""
+    for column, name in enumerate(names):
+        last = normalise(re.split(f"[{re.escape(_JOINS)}]", name)[-1])
+        if last in map(normalise, classes) and last != normalise(classes[column % len(classes)]):
+            raise InputError(
+                f"Column {name!r} names a class, but not every column names one of "
+                f"{quoted(classes)}. Spell them as the truth does, or give the columns' order in "
+                "--classes (classes=)."
+            )
 
 
 def _one_each(
