@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import entr
 
 from bayes_pe.arguments import check_amount
 from bayes_pe.errors import InputError
@@ -181,7 +180,7 @@ class Metric:
     def baseline(self, classes: Sequence[str], shares: NDArray[Any]) -> float:
         """The best score of a prediction that is the same on every example."""
         if self.name == "log_loss":
-            return float(entr(shares).sum())
+            return float(-shares[shares > 0] @ np.log(shares[shares > 0]))
         if self.name == "brier":
             return float((1 - shares @ shares) / (2 if len(classes) == 2 else 1))
         if self.name == "auc":

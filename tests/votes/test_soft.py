@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from bayes_pe import InputError, Votes
+from bayes_pe import InputError, Metric, Votes
 from tests import made_up
 
 X, Y = make_classification(300, n_informative=6, n_classes=3, random_state=0)
@@ -58,6 +58,13 @@ def test_scores_of_probabilities_equal_scikit_learns(seed, members):
     for name, score in OF_PROBABILITIES.items():
         expected = score(truth, p.mean(axis=1).round(13), sample_weight=weights)
         assert votes.accuracy(metric=name) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", OF_PROBABILITIES)
+def test_a_baseline_is_the_score_of_the_classes_shares(name):
+    truth = np.arange(40) % 4 == 0
+    found = Metric.parse(name).baseline(["no", "yes"], np.array([0.75, 0.25]))
+    assert found == pytest.approx(OF_PROBABILITIES[name](truth, np.full(40, 0.25)))
 
 
 @pytest.mark.parametrize("asked", [{"metric": "f1:0"}, {"metric": "f1", "positive": 0}])
