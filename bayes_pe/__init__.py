@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bayes_pe.api.pruning import prune as prune
     from bayes_pe.api.results import Check as Check
     from bayes_pe.api.results import SizeRecommendation as SizeRecommendation
+    from bayes_pe.api.stopping import StoppingRule as StoppingRule
     from bayes_pe.errors import InputError as InputError
     from bayes_pe.inference.distribution import PolyaEggenberger as PolyaEggenberger
     from bayes_pe.inference.models.contract import Model as Model
@@ -73,6 +74,7 @@ _HOMES = {
     "api.results": ["Check", "SizeRecommendation"],
     "api.comparison": ["Comparison", "compare"],
     "api.pruning": ["PruneResult", "prune"],
+    "api.stopping": ["StoppingRule"],
     "api.classifiers": ["SizedVotingClassifier", "VoteClassifier"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.api.report import fit_report
 from bayes_pe.api.results import Check, SizeRecommendation
+from bayes_pe.api.stopping import StoppingRule, stopping_rule
 from bayes_pe.arguments import check_probability, check_sizes
 from bayes_pe.decisions import size as sizing
 from bayes_pe.decisions.precision import precision
@@ -174,6 +175,36 @@ class Fit(Shown):
         )
         warn(choice.notes)
         return SizeRecommendation(**vars(choice))
+
+    def stopping_rule(
+        self,
+        max_size: int = 101,
+        within: float | None = None,
+        prob: float = 0.9,
+        *,
+        budget: float | None = None,
+        per: Literal["vote", "token"] | None = None,
+        batch: int = 1,
+        **asked: Unpack[Asked],
+    ) -> StoppingRule:
+        """When to stop asking for votes on an example, from its answers so far. Give one goal.
+
+        Parameters
+        ----------
+        max_size : int
+            The most votes that an example may get.
+        within : float
+            The cheapest rule whose score is this close to that of `max_size` votes, with
+            probability `prob`. The default is 0.005.
+        budget : float
+            The best rule whose mean cost for an example is at most this.
+        per : {"vote", "token"}, optional
+            The unit of cost. By default tokens, where the votes carry them.
+        batch : int
+            Votes are drawn this many at a time.
+        """
+        target = self.study.ask(**asked)
+        return stopping_rule(self.study, target, max_size, within, prob, budget, per, batch)
 
     def gain(self, size: int, to: int, ci_prob: float = 0.9, **asked: Unpack[Asked]) -> pd.Series:
         """The ``mean``, ``lower`` and ``upper`` of the score at size `to` less that at `size`.

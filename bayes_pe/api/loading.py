@@ -1,22 +1,30 @@
 """`load`."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
-from bayes_pe.api.fit_result import Fit
-from bayes_pe.api.pruning import PruneResult
-from bayes_pe.inference.models.contract import Model
-from bayes_pe.inference.study import Study
-from bayes_pe.storage import netcdf
+from bayes_pe.api.stopping import StoppingRule
+from bayes_pe.errors import InputError
+from bayes_pe.storage.rules import is_saved_rule
+
+if TYPE_CHECKING:
+    from bayes_pe.inference.models.contract import Model
 
 
-def load(path: Any, model: Model | None = None) -> Any:
-    """Open a saved `Fit` or `PruneResult`. Nothing is sampled or searched again.
+def load(
+    path: Any, model: "Model | None" = None, *, normalise: Callable[[str], Any] | None = None
+) -> Any:
+    """Open a saved `Fit`, `PruneResult` or `StoppingRule`. Nothing is sampled or searched again.
+
+    A stopping rule opens without importing pandas, SciPy or PyMC.
 
     Parameters
     ----------
     path : str or path
     model : Model, optional
         A model of your own, whose code is not saved. An `UrnModel` forecasts without it.
+    normalise : callable, optional
+        For a stopping rule whose pilot was read with a function of your own: that function.
 
     Examples
     --------
@@ -27,5 +35,17 @@ def load(path: Any, model: Model | None = None) -> Any:
     ...     load(f"{folder}/fit.nc").engine
     'quadrature'
     """
+    if is_saved_rule(path):
+        if model is not None:
+            raise InputError(f"{path} is a stopping rule, which needs no model. Leave it out.")
+        return StoppingRule.load(path, normalise=normalise)
+    if normalise is not None:
+        raise InputError(f"normalise is for a saved stopping rule, and {path} is not one.")
+
+    from bayes_pe.api.fit_result import Fit
+    from bayes_pe.api.pruning import PruneResult
+    from bayes_pe.inference.study import Study
+    from bayes_pe.storage import netcdf
+
     loaded = netcdf.load(path, model)
     return Fit(loaded) if isinstance(loaded, Study) else PruneResult(loaded)

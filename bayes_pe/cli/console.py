@@ -50,6 +50,7 @@ class Console:
         inputs = [Path(name).expanduser() for name in getattr(args, "files", ())] + input_paths(
             args
         )
+        inputs += [Path(args.replay).expanduser()] if getattr(args, "replay", None) else []
         if "-" in getattr(args, "files", ()) or getattr(args, "input_truth", None) == "-":
             inputs += filter(os.path.isfile, [Path("/dev/stdin")])
         given = [path for name in _OUTPUTS if (path := getattr(args, name, None)) is not None]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bayes_pe.cli.input import add_input_options
+from bayes_pe.cli.stop_options import add_stop_options
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.version import __version__
 
@@ -14,6 +15,7 @@ _COMMANDS = {
     "forecast": "the accuracy to expect at each size, and how many members are enough",
     "prune": "which members to keep, and what they will score on new examples",
     "compare": "which of several ensembles is best, and from what size on",
+    "stop": "when to stop voting on each example, and what that costs in accuracy",
     "report": "the forecast, its plots and its checks as one HTML file",
 }
 _FILES = {
@@ -51,7 +53,8 @@ def make_parser() -> argparse.ArgumentParser:
         )
         if name != "read":
             _add_question(command, name)
-            {"prune": _add_prune, "compare": _add_compare}.get(name, _add_forecast)(command)
+            own = {"prune": _add_prune, "compare": _add_compare, "stop": add_stop_options}
+            own.get(name, _add_forecast)(command)
         add_input_options(command)
     return parser
 

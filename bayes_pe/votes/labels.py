@@ -1,6 +1,7 @@
 """Answers as people write them, and the text by which they are compared."""
 
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -8,7 +9,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayes_pe.errors import InputError
 
@@ -52,7 +52,10 @@ def spell(value: Any) -> str:
         return value.decode(errors="replace").strip()
     if isinstance(value, float | np.floating):
         return "" if value != value else str(value + 0).removesuffix(".0")
-    return "" if value is None or value is pd.NA or value is pd.NaT else str(value)
+    # A value can be one of pandas' own only if pandas is loaded, which a saved rule avoids.
+    pandas = sys.modules.get("pandas")
+    missing = pandas is not None and (value is pandas.NA or value is pandas.NaT)
+    return "" if value is None or missing else str(value)
 
 
 def normalise(answer: Any) -> str:

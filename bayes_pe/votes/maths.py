@@ -1,15 +1,18 @@
 """Answers that are equal as mathematics, by Math-Verify."""
 
 import threading
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayes_pe.errors import InputError
-from bayes_pe.votes.coding import Coded, code_type
 from bayes_pe.votes.labels import FAILURES, is_number, normalise
 
+if TYPE_CHECKING:
+    from bayes_pe.votes.coding import Coded
 
-def merge_equal(answers: Coded, truth: Coded | None) -> Coded:
+
+def merge_equal(answers: "Coded", truth: "Coded | None") -> "Coded":
     """Each answer as its example's truth if they are equal, or else as the first that equals it.
 
     Equality is judged between two answers and gives no key, so each example is done apart.
@@ -20,14 +23,14 @@ def merge_equal(answers: Coded, truth: Coded | None) -> Coded:
         kept = [] if truth is None else [len(answers.texts) + int(truth.codes[at])]
         for code in dict.fromkeys(row[row >= 0].tolist()):
             if usable[code]:
-                same = next((k for k in kept if usable[k] and _equal(texts[k], texts[code])), code)
+                same = next((k for k in kept if usable[k] and equal(texts[k], texts[code])), code)
                 kept += [code] * (same == code)
                 row[row == code] = same
-    return Coded(codes.astype(code_type(len(texts))), texts, answers.gaps).compact()
+    return replace(answers, codes=codes, texts=texts).compact()
 
 
 @lru_cache(maxsize=1 << 16)
-def _equal(first: str, second: str) -> bool:
+def equal(first: str, second: str) -> bool:
     keys = normalise(first), normalise(second)
     if keys[0] == keys[1] or all(map(is_number, keys)):
         return keys[0] == keys[1]

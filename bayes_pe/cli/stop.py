@@ -1,0 +1,56 @@
+"""``bayes-pe stop``: choose a stopping rule, or replay a saved one."""
+
+import argparse
+
+import bayes_pe as bpe
+from bayes_pe.arguments import check_probability
+from bayes_pe.cli.console import Console
+from bayes_pe.cli.gates import GATE_FAILED
+from bayes_pe.cli.input import read_options
+from bayes_pe.cli.steps import ASKED, fit_input, given, outcome_of, read_input
+from bayes_pe.errors import InputError
+from bayes_pe.storage.rules import check_destination, is_saved_rule
+
+_GOALS = ("max_size", "within", "prob", "budget", "per", "batch")
+
+
+def stop(args: argparse.Namespace) -> int:
+    console = Console(args)
+    check_probability(args.ci_prob, "--ci-prob")
+    if args.sizes:
+        raise InputError(
+            "--sizes has no use here. Give the most votes on an example in --max-size."
+        )
+    if is_saved_rule(file := args.files[0]):
+        raise InputError(f"{file} is a saved rule. Name a log of votes, with --replay {file}.")
+    if args.replay is not None:
+        return _replay(args, console)
+    if args.no_drift:
+        raise InputError("--no-drift is for a replay. Name the saved rule in --replay.")
+    if args.save is not None:
+        check_destination(args.save)
+    fit = fit_input(args, console)
+    console.working("Choosing a rule")
+    rule = fit.stopping_rule(**given(args, *_GOALS, *ASKED))
+    if args.save is not None:
+        rule.save(args.save)
+    console.deliver(outcome_of(rule, args))
+    return 0
+
+
+def _replay(args: argparse.Namespace, console: Console) -> int:
+    if unused := given(args, *_GOALS, *ASKED, "model", "by", "engine", "save"):
+        flag = "--" + next(iter(unused)).replace("_", "-")
+        raise InputError(f"{flag} is for choosing a rule, and --replay has one. Leave it out.")
+    rule = bpe.StoppingRule.load(args.replay)
+    # Answers are compared as the pilot's were, unless a flag says otherwise.
+    matching, flags = rule.terms.matching, read_options(args)
+    for name in {"normalise", "abstain", "classes", "extract"} - flags.keys():
+        if (value := getattr(matching, name)) not in (True, (), None):
+            setattr(args, f"input_{name}", value)
+    replay = rule.replay(read_input(args.files, args, console))
+    console.deliver(outcome_of(replay, args))
+    if args.no_drift and replay.drifted != ():
+        console.fail("Gate FAILED: the replay does not show that the rule works as forecast.")
+        return GATE_FAILED
+    return 0

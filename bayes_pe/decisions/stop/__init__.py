@@ -1,0 +1,1 @@
+"""When to stop asking for votes on an example. Start at `choose.py`."""

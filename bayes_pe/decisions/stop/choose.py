@@ -1,0 +1,191 @@
+"""Choosing a stopping rule for a fit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.arguments import check_amount, check_choice, check_probability, check_whole
+from bayes_pe.decisions.stop.courses import Course, Exact, Simulated
+from bayes_pe.decisions.stop.goal import Goal
+from bayes_pe.decisions.stop.outlook import Forecasts, Outlook
+from bayes_pe.decisions.stop.plan import Plan
+from bayes_pe.decisions.stop.search import families, search, spread
+from bayes_pe.decisions.stop.terms import MAX_STOP_SIZE, Figure, Promise, Terms
+from bayes_pe.errors import InputError
+from bayes_pe.inference.engines.run import one_thread
+from bayes_pe.inference.predictors.sequences import AnswerTypes, CountTypes
+from bayes_pe.inference.predictors.target import Target
+from bayes_pe.inference.study import Study
+from bayes_pe.notes import Note
+from bayes_pe.votes.boundary import Boundary, Layout
+from bayes_pe.votes.matching import Matching
+
+WITHIN = 0.005
+_METRICS = ("accuracy", "balanced_accuracy", "recall", "cost")
+#: Columns of the table, where votes can go to neither of the two leading answers.
+_COLUMNS = 6
+#: Stopping is worth it if it saves this share of a fixed size's cost, or this many errors.
+_SAVING, _GAIN = 0.1, 0.001
+
+
+@dataclass(frozen=True, eq=False)
+class StopChoice:
+    """A rule's terms, and the draws behind them: `found` is of the rule, then the fixed size."""
+
+    study: Study
+    target: Target
+    plan: Plan
+    terms: Terms
+    found: Forecasts
+
+    def draws(self, found: Forecasts) -> dict[str, NDArray[np.float64]]:
+        """Each figure as (draw, rule)."""
+        return _draws(self.study, self.target, self.plan, found)
+
+    def at(self, ci_prob: float) -> Terms:
+        """The terms with intervals of another level."""
+        own, fixed = _figures(self.draws(self.found), ci_prob)
+        promise = replace(self.terms.promise, ci_prob=ci_prob, figures=own, fixed=fixed)
+        return replace(self.terms, promise=promise)
+
+    @cached_property
+    def curves(self) -> dict[str, Forecasts]:
+        """``planned`` and ``beta`` rules and ``fixed`` sizes, across the range of costs."""
+        with one_thread():
+            outlook, plan = _outlook(self.study, self.target, self.plan), self.plan
+            course, planned = outlook.course, families(outlook, self.terms.promise.goal.per)[2]
+            planned = np.vstack([[plan.decided], planned[spread(len(planned), 20)]])
+            followed = {
+                "planned": course.follow(planned),
+                "beta": course.follow_beta(1 - np.geomspace(1e-4, 0.26, 12)),
+                "fixed": course.follow(plan.fixed_sizes(14)),
+            }
+            return {name: outlook.forecast(*results) for name, results in followed.items()}
+
+
+def make_goal(study: Study, within: Any, prob: Any, budget: Any, per: Any) -> Goal:
+    if within is not None and budget is not None:
+        raise InputError("Give one goal: a tolerance (within) or a mean cost (budget), not both.")
+    priced = bool(study.tally.cost_per_vote)
+    unit: Any = ("token" if priced else "vote") if per is None else per
+    if check_choice(unit, "per", ("vote", "token")) == "token" and not priced:
+        raise InputError("per='token' needs votes that carry their tokens. Use per='vote'.")
+    prob = check_probability(prob, "prob")
+    if budget is not None:
+        return Goal("budget", check_amount(budget, "budget"), prob, unit)
+    return Goal("within", check_amount(WITHIN if within is None else within, "within"), prob, unit)
+
+
+def choose(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -> StopChoice:
+    plan = _plan(study, target, goal, max_size, batch)
+    with one_thread():
+        outlook = _outlook(study, target, plan)
+        sizes, of_sizes = search(outlook, goal, [plan.fixed_sizes(200)])
+        tables, found = search(outlook, goal, [*families(outlook, goal.per), plan.decided[None]])
+        tables, found = np.vstack([tables, sizes]), found + of_sizes
+        best, fixed = goal.best(found), goal.best(of_sizes)
+        used = outlook.course.used(tables[best], outlook.mass)
+    found = found.take([best]) + of_sizes.take([fixed])
+    (cost, fixed_cost), (loss, fixed_loss) = found.cost(goal.per).mean(0), found.loss.mean(0)
+    met, size = bool(goal.met(found)[0]), int(np.argmax(sizes[fixed, :, 0] == 0)) + 1
+    if not met and cost > goal.amount:
+        raise InputError(
+            f"A budget of {goal.amount:,.10g} {goal.per}s does not buy an example's first "
+            f"{'vote' if plan.batch == 1 else 'batch'}, which costs {cost:,.4g}. Raise it"
+            + (", or give per='vote' if it counts votes." if goal.per == "token" else ".")
+        )
+    better = goal.name == "budget" and fixed_loss - loss >= _GAIN * outlook.scale
+    worthwhile = bool(better or cost <= (1 - _SAVING) * fixed_cost)
+    own, others = _figures(_draws(study, target, plan, found), 0.9)
+    promise = Promise(
+        goal=goal,
+        met=met,
+        probability=float(goal.chance(found)[0]),
+        ci_prob=0.9,
+        figures=own,
+        fixed_size=size,
+        fixed=others,
+        worthwhile=worthwhile,
+        used=tuple(used.round(6).tolist()),
+        notes=_notes(study, target, goal, met, None if worthwhile else size),
+    )
+    tally, boundary = study.tally, Boundary(tables[best], plan.layout)
+    matching = getattr(tally, "matching", None) or Matching.usual(tally.classes)
+    terms = Terms(boundary, plan.batch, tally.classes, matching, plan.rule, target.metric, promise)
+    return StopChoice(study, target, plan, terms, found)
+
+
+def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -> Plan:
+    """Refuse what cannot be planned for, and lay out the table."""
+    rule, tally = target.rule, study.tally
+    for supported, what, way_out in (
+        (rule.vote in ("plurality", "majority"), f"rule={rule.vote!r}", "a vote of hard answers"),
+        (target.members == "fresh", f"members={target.members!r}", "members='fresh'"),
+        (target.test_size is None, "test_size", "the whole population"),
+        (target.metric.name in _METRICS, f"metric={target.metric.name!r}", " or ".join(_METRICS)),
+        (rule.threshold is None or tally.two_sided, "a threshold with failed votes", "a plurality"),
+    ):
+        if not supported:
+            raise InputError(f"A stopping rule cannot be planned for {what}. Ask for {way_out}.")
+    if goal.name == "within" and goal.amount >= 1 and target.metric.name != "cost":
+        raise InputError(f"within is a share, as in 0.005 for half a point; got {goal.amount:g}.")
+    size = check_whole(max_size, "max_size", most=MAX_STOP_SIZE)
+    if check_whole(batch, "batch") > size:
+        raise InputError(f"batch can be at most max_size, which is {size:,}; got {batch!r}.")
+    layout = Layout(1 if tally.two_sided else _COLUMNS)
+    if tally.two_sided and target.needs_classes and len(tally.classes) == 2:
+        layout = Layout(2, float(rule.cuts(tally.classes)[1]))
+    return Plan(size, int(batch), rule, layout, tally.two_sided or not rule.by_share)
+
+
+def _outlook(study: Study, target: Target, plan: Plan) -> Outlook:
+    predictor = study.predictor(target)
+    course: Course = (
+        Exact(plan, CountTypes.of(predictor, plan.size))
+        if study.tally.two_sided
+        else Simulated(plan, AnswerTypes.of(predictor))
+    )
+    return Outlook(study, target.metric, course)
+
+
+def _draws(study: Study, target: Target, plan: Plan, found: Forecasts) -> dict[str, NDArray[Any]]:
+    score = study.draws([plan.size], target) - target.metric.sign * found.loss
+    score = np.clip(score, 0, None if target.metric.name == "cost" else 1)
+    draws = {"score": score, "loss": found.loss, "votes": found.votes}
+    return draws | ({"tokens": found.tokens} if study.tally.cost_per_vote else {})
+
+
+def _figures(draws: dict[str, NDArray[Any]], ci_prob: float) -> list[dict[str, Figure]]:
+    return [{n: Figure.of(own[:, at], ci_prob) for n, own in draws.items()} for at in (0, 1)]
+
+
+def _notes(
+    study: Study, target: Target, goal: Goal, met: bool, fixed: int | None
+) -> tuple[Note, ...]:
+    """The fit's own warnings, and those about the rule."""
+    notes = [note for note in study.notes if note.kind in ("misfit", "convergence", "member")]
+    if not met:
+        message = f"Even the cheapest rule is not {goal.prob:.0%} sure to keep to the budget."
+        notes.append(Note("budget_unsure", f"{message} Raise it.", "decision"))
+    if fixed is not None:
+        message = f"Stopping early is not worth it here: a fixed size of {fixed:,} does as well."
+        notes.append(Note("stopping_not_worth_it", message, "decision"))
+    if study.tally.kind == "graded" and len(study.tally.classes) != 2:
+        message = (
+            "These votes say only right or wrong, so the rule is planned as if there were one "
+            "wrong answer. If there can be more, its promise does not hold: fit the answers."
+        )
+        notes.append(Note("one_wrong_answer", message, "decision"))
+    if study.tally.cost_per_vote and study.votes is None:
+        message = (
+            "A streamed or loaded fit has only the mean cost of a vote. Hard examples tend to cost "
+            "more, so the tokens here are probably too low. Fit the rows to allow for that."
+        )
+        notes.append(Note("flat_tokens", message, "decision"))
+    if target.metric.name == "recall":
+        message = "The rule protects one class's recall, and may trade the other classes' for it."
+        notes.append(Note("one_class_only", message, "decision"))
+    return tuple(notes)

@@ -1,0 +1,66 @@
+"""What a vote costs on each type of example: more, as a rule, where the votes disagree."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.inference.study import Study
+from bayes_pe.votes import ABSENT, Votes
+from bayes_pe.votes.keyed import sum_by
+
+#: No type's votes cost less than this share of the mean.
+_CHEAPEST = 0.05
+#: The least share of the variance in the pilot's disagreement that is taken to be real.
+_RELIABLE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """Draws of a line: a vote costs `mean` + `slope` × (its type's disagreement less the mean's).
+
+    The share of an example's pairs of votes that differ is its disagreement plus noise, so its
+    covariance with the cost is the real one. The slope is that over the variance among the model's
+    types; a regression on the share itself would be flattened by the noise.
+    """
+
+    mean: NDArray[np.float64]
+    slope: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, study: Study, mass: NDArray[Any], disagreement: NDArray[Any]) -> Self:
+        """Given the chance of each type. Without each vote's own cost, the line is flat."""
+        votes, draws = study.votes, study.posterior.n_draws
+        if votes is None or votes.costs is None or votes.costs.ndim == 1:
+            return cls(np.full(draws, study.tally.cost_per_vote), np.zeros(draws))
+        cost, differ, weight, unit = _by_example(votes)
+        differ -= weight @ differ
+        values = np.column_stack([cost, differ * (cost - weight @ cost)])
+        errors = sum_by(unit, values - weight @ values, unit.max() + 1, weight)
+        rng = study.posterior.rng("tokens")
+        mean, covariance = rng.multivariate_normal(
+            weight @ values, errors.T @ errors, draws, check_valid="ignore"
+        ).T
+        mean, centre = np.maximum(mean, _CHEAPEST * (weight @ cost)), mass @ disagreement
+        variance = max(mass @ (disagreement - centre) ** 2, _RELIABLE * weight @ differ**2, 1e-12)
+        room = (1 - _CHEAPEST) * mean
+        limits = -room / max(disagreement.max() - centre, 1e-9), room / max(centre, 1e-9)
+        return cls(mean, np.clip(covariance / variance, *limits))
+
+
+def _by_example(votes: Votes) -> tuple[NDArray[Any], ...]:
+    """For examples with a known cost: that of a vote, the disagreement, a weight and a cluster."""
+    assert votes.costs is not None
+    assert votes.answers is not None
+    known = (votes.answers != ABSENT) & ~np.isnan(votes.costs)
+    rows = np.flatnonzero(known.any(axis=1))
+    cost = votes.costs.sum(axis=1, where=known)[rows] / known.sum(axis=1)[rows]
+    tally, pattern = votes.tally(), votes.counted.pattern[rows]
+    n, k, wrong = tally.n[tally.patterns.cell], tally.k[tally.patterns.cell], tally.patterns.wrong
+    alike = (k * (k - 1) + np.sum(wrong * (wrong - 1), axis=1)) / np.maximum(n * (n - 1), 1)
+    differ, paired = 1 - alike[pattern], n[pattern] > 1
+    differ[~paired] = differ[paired].mean() if paired.any() else 0
+    weight = np.ones(len(rows)) if votes.weights is None else votes.weights[rows]
+    unit = rows if votes.clusters is None else votes.clusters[rows].astype(str)
+    return cost, differ, weight / weight.sum(), np.unique(unit, return_inverse=True)[1]
