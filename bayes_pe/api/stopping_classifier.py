@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import _safe_indexing
 
 from bayes_pe.api.vote_classifier import VoteClassifier, keep_members
@@ -58,23 +59,36 @@ class StoppingClassifier(VoteClassifier):
         return np.round(counts * len(self.ensemble) / counts.sum(axis=1, keepdims=True), 9)
 
     def _vote(self, X: Any) -> NDArray[np.intp]:
-        ensemble, boundary = replace(self.ensemble, transform=None), self.boundary
-        X = self._prepared(X)
-        first = ensemble.select([0]).codes(X)[:, 0]
-        counts, going = np.eye(len(self.classes_), dtype=np.intp)[first], np.arange(len(first))
-        asked, sizes = 1, np.arange(1, boundary.max_size + 1)
-        for size in sizes[boundary.needed.min(axis=1) <= sizes]:
-            if size > asked:
-                for codes in ensemble.select(range(asked, size)).codes(X).T:
-                    counts[going, codes] += 1
-            asked, own = size, counts[going]
-            two = own[:, list(self.columns)] if self.columns else np.sort(own, axis=1)[:, :-3:-1]
-            more = np.flatnonzero(~boundary.reached(size, two[:, 0], two[:, 1:].sum(axis=1)))
-            if not more.size:
+        """Each example's votes for each class when it stops."""
+        ensemble, X = replace(self.ensemble, transform=None), self._prepared(X)
+        # The first member is asked in the usual way, which checks X.
+        codes = ensemble.select([0]).codes(X)[:, 0]
+        trees = _whole_trees(ensemble) and isinstance(X, np.ndarray)
+        X = np.ascontiguousarray(X, np.float32) if trees else X
+        classes = np.arange(len(self.classes_), dtype=codes.dtype)[:, None]
+        final = np.zeros((len(codes), len(classes)), np.intp)
+        rows, going = np.arange(len(codes)), np.ones(len(codes), bool)
+        counts = np.zeros((len(classes), len(codes)), np.int16)
+        for asked, member in enumerate(ensemble.members, 1):
+            if trees and asked > 1:
+                leaves = member.apply(X, check_input=False)
+                codes = member.tree_.value[:, 0].argmax(axis=1).astype(codes.dtype).take(leaves)
+            elif asked > 1:
+                codes = ensemble.select([asked - 1]).codes(X)[:, 0]
+            counts += codes == classes
+            if self.boundary.needed[asked - 1].min() > asked:
+                continue
+            two = counts[list(self.columns)] if self.columns else _leading(counts)
+            stopped = np.flatnonzero(self.boundary.reached(asked, *two) & going)
+            final[rows[stopped]], going[stopped] = counts[:, stopped].T, False
+            if not (left := np.count_nonzero(going)):
                 break
-            if more.size < going.size:
-                going, X = going[more], _safe_indexing(X, more)
-        return np.asarray(counts)
+            # Copying X costs about as much as asking a tree, so trees carry a few finished rows.
+            if left < len(going) * (0.9 if trees else 1):
+                kept = np.flatnonzero(going)
+                rows, going, counts = rows[kept], going[kept], counts.take(kept, axis=1)
+                X = X.take(kept, axis=0) if trees else _safe_indexing(X, kept)
+        return final
 
     def _prepared(self, X: Any) -> Any:
         """X after the pipeline's steps, in a form whose rows are quick to pick."""
@@ -86,6 +100,25 @@ class StoppingClassifier(VoteClassifier):
         except Exception as error:  # A pipeline's steps may raise anything.
             raise InputError(f"The members cannot predict on X: {error}") from error
         return X.tocsr() if sparse.issparse(X) else X
+
+
+def _whole_trees(ensemble: Ensemble) -> bool:
+    """Whether each member is a plain tree that takes every column and knows every class."""
+    every = np.arange(len(ensemble.classes)) if ensemble.encoded else ensemble.classes
+    return all(own is None for own in ensemble.features) and all(
+        type(tree) in (DecisionTreeClassifier, ExtraTreeClassifier)
+        and tree.n_features_in_ == ensemble.n_features
+        and np.array_equal(tree.classes_, every)
+        for tree in ensemble.members
+    )
+
+
+def _leading(counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The two largest in each column."""
+    first = second = np.zeros_like(counts[0])
+    for own in counts:
+        first, second = np.maximum(first, own), np.maximum(second, np.minimum(first, own))
+    return first, second
 
 
 def stopping_classifier(terms: Terms, estimator: Any) -> StoppingClassifier:

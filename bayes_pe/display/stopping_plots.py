@@ -27,7 +27,7 @@ def plot_rule(choice: StopChoice, ax: "Axes | None", ci_prob: float) -> "Axes":
     for name, (label, colour, line) in _CURVES.items():
         draws = choice.draws(choice.curves[name])
         x, y = draws[unit].mean(axis=0), draws["score"].mean(axis=0)
-        ax.plot(np.sort(x), y[x.argsort()], line, color=colour, label=label)
+        ax.plot(np.sort(x), y[x.argsort()], line, color=colour, marker=".", label=label)
     score, loss, cost = (promise.figures[name] for name in ("score", "loss", unit))
     across = np.abs([[cost.mean - cost.lower], [cost.upper - cost.mean]])
     up = np.abs([[loss.upper - loss.mean], [loss.mean - loss.lower]])[:: metric.sign]

@@ -30,6 +30,8 @@ class Layout:
 
     def place(self, asked: Any, first: Any, second: Any) -> tuple[Any, Any]:
         """From the votes for the leader and the runner-up, or with a `cut`, for the two classes."""
+        if self.cut is None and self.columns == 1:
+            return 0, first - second
         if self.cut is None:
             # One vote is always the leader's, unless all failed.
             elsewhere = asked - first - second - (first == 0)

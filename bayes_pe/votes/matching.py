@@ -89,7 +89,8 @@ class Matching:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
-        return cls(**saved | {name: tuple(v) for name, v in saved.items() if isinstance(v, list)})
+        parts: dict[str, Any] = {n: tuple(v) for n, v in saved.items() if isinstance(v, list)}
+        return cls(**saved | parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Votes stay fit to pickle, even if they were read with a lambda."""

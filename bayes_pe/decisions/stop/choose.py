@@ -60,7 +60,7 @@ class StopChoice:
             planned = np.vstack([[plan.decided], planned[spread(len(planned), 20)]])
             followed = {
                 "planned": course.follow(planned),
-                "beta": course.follow_beta(1 - np.geomspace(1e-4, 0.26, 12)),
+                "beta": course.follow_beta(1 - np.geomspace(1e-4, 0.26, 20)),
                 "fixed": course.follow(plan.fixed_sizes(14)),
             }
             return {name: outlook.forecast(*results) for name, results in followed.items()}
