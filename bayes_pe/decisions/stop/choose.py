@@ -167,6 +167,7 @@ def _notes(
 ) -> tuple[Note, ...]:
     """The fit's own warnings, and those about the rule."""
     notes = [note for note in study.notes if note.kind in ("misfit", "convergence", "member")]
+    notes += [note for note in study.notes if note.code == "rare_class" and target.needs_classes]
     if not met:
         message = f"Even the cheapest rule is not {goal.prob:.0%} sure to keep to the budget."
         notes.append(Note("budget_unsure", f"{message} Raise it.", "decision"))
