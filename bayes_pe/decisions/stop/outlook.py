@@ -10,8 +10,7 @@ from bayes_pe.decisions.stop.courses import Course
 from bayes_pe.decisions.stop.induction import Step
 from bayes_pe.decisions.stop.tokens import Tokens
 from bayes_pe.inference.study import Study
-from bayes_pe.votes import Metric
-from bayes_pe.votes.observed import group_weights
+from bayes_pe.votes import Metric, Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ class Outlook:
         self.course, self._types = course, course.types
         predictor = course.types.predictor
         self._shares = predictor.shares
-        self._weights = group_weights(predictor.tally, metric, predictor.shares)
+        self._weights = _weights(predictor.tally, metric, predictor.shares)
         self.mass = self._of_types(self._shares)
         self.scale = float(self._weights.sum(axis=1).mean())
         self._tokens = None
@@ -82,6 +81,16 @@ class Outlook:
     def _of_types(self, by_group: NDArray[Any]) -> NDArray[np.float64]:
         types = self._types
         return np.asarray(np.mean(types.weights * by_group[:, types.group], axis=0))
+
+
+def _weights(tally: Tally, metric: Metric, shares: NDArray[Any]) -> NDArray[np.float64]:
+    """What an error on all of a group would cost in the metric, as (draw, group)."""
+    if not metric.needs_classes:
+        return shares
+    of_group = tally.class_of_groups()
+    by_class = shares @ np.eye(len(tally.classes))[of_group]
+    each = metric.weights(tally.classes, by_class) / np.maximum(by_class, 1e-300)
+    return np.asarray(each[:, of_group] * shares)
 
 
 def _summed(weights: NDArray[Any], by_group: NDArray[Any]) -> NDArray[np.float64]:
