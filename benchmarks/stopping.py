@@ -23,6 +23,8 @@ from benchmarks.pools import is_binary, load_pools
 
 POOL, LOG = {"max_size": 101, "within": 0.0025}, {"max_size": 64, "within": 0.005}
 CONFIDENCES = 1 - np.geomspace(0.26, 1e-4, 30)
+#: A pilot's members, by whether there are two answers.
+MEMBERS = {True: 25, False: 8}
 POOLS, LOGS = {}, {}
 ESC_WINDOW, PEER_REPEATS = 8, 25
 
@@ -108,7 +110,7 @@ def scorer(name):
         return Sequences(log.answers, log.truth, LOG["max_size"], 100_000, log.costs)
     if is_binary(POOLS[name]):
         return Exact(*POOLS[name], POOL["max_size"])
-    return Sequences(*POOLS[name], POOL["max_size"], 400_000)
+    return Sequences(*POOLS[name], POOL["max_size"], 40_400_000 // POOL["max_size"])
 
 
 @cache
@@ -154,7 +156,7 @@ def holds(rule, scores):
 def pool_trial(name, number):
     rng, (answers, truth) = runner.rng_for("stopping", name, number), POOLS[name]
     rows = rng.choice(len(truth), 1000)
-    columns = rng.choice(answers.shape[1], 25 if is_binary(POOLS[name]) else 8, replace=False)
+    columns = rng.choice(answers.shape[1], MEMBERS[is_binary(POOLS[name])], replace=False)
     pilot = bpe.Votes.from_predictions(answers[rows][:, columns], truth[rows])
     _, rule, slower = choose(pilot, number, POOL)
     found = scorer(name).score(rule.terms.boundary.reached)
@@ -243,7 +245,11 @@ def main(argv=None):
     parser.add_argument("files", nargs="*", help="logs of 64 or more samples, with their tokens")
     parser.add_argument("--slow-pilots", type=int, default=20, help="with many answers")
     parser.add_argument("--classifier", action="store_true", help="time only the classifier")
+    parser.add_argument("--far", action="store_true", help="25 members, and at most 500 votes")
     args = parser.parse_args(argv)
+    if args.far:
+        POOL["max_size"], MEMBERS[False] = 500, 25
+        args.results = args.results.with_stem(f"{args.results.stem}_far")
     if args.classifier:
         return classifier_speed()
     POOLS.update(load_pools(args.pools))

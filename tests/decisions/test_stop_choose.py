@@ -164,6 +164,12 @@ def test_what_cannot_be_planned_is_refused(options, words):
         binary_fit().stopping_rule(**{"max_size": 21} | options)
 
 
+def test_many_answers_far_past_the_pilot_come_with_a_warning():
+    with pytest.warns(bpe.DecisionWarning, match="up to 128"):
+        plurality_fit().stopping_rule(129, batch=43)
+    assert "far_past_pilot" not in made_up.codes(plurality_rule())
+
+
 def test_a_model_of_counts_cannot_plan_for_many_answers():
     with pytest.raises(bpe.InputError, match="model='auto'"):
         bpe.fit(plurality_fit().study.votes, "pe").stopping_rule()

@@ -29,6 +29,8 @@ _METRICS = ("accuracy", "balanced_accuracy", "recall", "cost")
 _COLUMNS = 6
 #: Stopping is worth it if it saves this share of a fixed size's cost, or this many errors.
 _SAVING, _GAIN = 0.1, 0.001
+#: With many answers, the promise has been seen to fail past this many times the pilot's votes.
+_FAR = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,7 @@ def choose(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) 
         fixed=others,
         worthwhile=worthwhile,
         used=tuple(used.round(6).tolist()),
-        notes=_notes(study, target, goal, met, None if worthwhile else size),
+        notes=_notes(study, target, plan, goal, met, None if worthwhile else size),
     )
     tally, boundary = study.tally, Boundary(tables[best], plan.layout)
     matching = getattr(tally, "matching", None) or Matching.usual(tally.classes)
@@ -163,7 +165,7 @@ def _figures(draws: dict[str, NDArray[Any]], ci_prob: float) -> list[dict[str, F
 
 
 def _notes(
-    study: Study, target: Target, goal: Goal, met: bool, fixed: int | None
+    study: Study, target: Target, plan: Plan, goal: Goal, met: bool, fixed: int | None
 ) -> tuple[Note, ...]:
     """The fit's own warnings, and those about the rule."""
     notes = [note for note in study.notes if note.kind in ("misfit", "convergence", "member")]
@@ -174,7 +176,16 @@ def _notes(
     if fixed is not None:
         message = f"Stopping early is not worth it here: a fixed size of {fixed:,} does as well."
         notes.append(Note("stopping_not_worth_it", message, "decision"))
-    if study.tally.kind == "graded" and len(study.tally.classes) != 2:
+    kind, classes = study.tally.kind, len(study.tally.classes)
+    many = kind == "open" or (kind == "classes" and classes > 2)
+    if many and plan.size > (most := _FAR * study.tally.usual_votes):
+        message = (
+            f"max_size is over {_FAR} times the pilot's votes. With many answers, late votes can "
+            "help more than so few show, and the loss can be several times the forecast. Use a "
+            f"max_size of up to {most:,}, or a pilot with more votes."
+        )
+        notes.append(Note("far_past_pilot", message, "decision"))
+    if kind == "graded" and classes != 2:
         message = (
             "These votes say only right or wrong, so the rule is planned as if there were one "
             "wrong answer. If there can be more, its promise does not hold: fit the answers."
