@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.notes import Note
+from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.tally import Clusters, MemberTable, Patterns, Tally
 
 
@@ -17,6 +18,8 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         name: getattr(tally, name) for name in ("kind", "strata", "classes", "spending", "source")
     }
     facts["notes"] = [note.to_dict() for note in tally.notes]
+    if tally.matching is not None:
+        facts["matching"] = tally.matching.to_dict()
     if tally.members is not None:
         facts["members"] = tally.members.names
         arrays |= {name: getattr(tally.members, name) for name in ("residuals", "right", "asked")}
@@ -52,4 +55,5 @@ def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tall
         notes=tuple(Note(**note) for note in facts["notes"]),
         source=facts["source"],
         others=others,
+        matching=Matching.from_dict(facts["matching"]) if "matching" in facts else None,
     )

@@ -54,6 +54,7 @@ def count_votes(votes: "Votes", times: NDArray[Any] | None = None) -> Counted:
         notes=votes.notes,
         source=votes.source,
         others=_other_right_answers(votes),
+        matching=votes.matching,
     )
     return Counted(tally, pattern)
 

@@ -1,5 +1,6 @@
 """A vote table as it was given, and the one path from there to the fields of `Votes`."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from bayes_pe.notes import Note
 from bayes_pe.votes.codes import ABSENT, ABSTAINED, blocks
 from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.labels import FAILURES, MARKS, counted, normalise, quoted
+from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.scheme import Census, Reading, Scheme, decide
 
 _LEFT_OUT = {
@@ -49,6 +51,8 @@ class Draft:
     listed: bool = False
     extras: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+    #: The pattern that took these answers out of whole responses.
+    extract: re.Pattern[str] | None = None
 
     def __len__(self) -> int:
         table = self.counts if self.answers is None else self.answers.codes
@@ -135,6 +139,7 @@ def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, An
         "kind": scheme.kind,
         "labels": tuple(labels),
         "members": draft.members,
+        "matching": Matching.of(reading, scheme.words, draft.extract),
     }, losses
 
 

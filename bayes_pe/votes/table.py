@@ -16,6 +16,7 @@ from bayes_pe.votes.coding import check_shape
 from bayes_pe.votes.counting import Counted, count_votes
 from bayes_pe.votes.estimators import estimator_fields
 from bayes_pe.votes.from_probabilities import probability_fields
+from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.observed import observed_score
 from bayes_pe.votes.probabilities import Probabilities, no_probabilities, notes_for
 from bayes_pe.votes.rule import Rule
@@ -100,6 +101,8 @@ class Votes:
     voters: NDArray[Any] | None = None
     also_right: NDArray[Any] | None = None
     scores: Probabilities | None = None
+    #: How the answers were compared, for a stopping rule to do the same.
+    matching: Matching | None = None
 
     @classmethod
     def from_predictions(

@@ -13,6 +13,7 @@ from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
 from bayes_pe.votes.keyed import distinct, stack, sum_by
 from bayes_pe.votes.labels import label_order
+from bayes_pe.votes.matching import Matching
 
 #: A user-given group and a true class; either is None when not known or not told apart.
 Stratum = tuple[str | None, str | None]
@@ -123,6 +124,8 @@ class Tally:
     source: str = ""
     others: "Tally | None" = None
     listed: NDArray[np.intp] | None = None
+    #: As in `Votes`.
+    matching: Matching | None = None
 
     @property
     def group(self) -> NDArray[np.int64]:
@@ -309,6 +312,7 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         spending=(sum(t.spending[0] for t in tallies), sum(t.spending[1] for t in tallies)),
         notes=tuple(dict.fromkeys(note for t in tallies for note in t.notes)),
         source=tallies[0].source,
+        matching=tallies[0].matching,
         others=merge(others) if (others := [t.others for t in tallies if t.others]) else None,
     )
 

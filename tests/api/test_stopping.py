@@ -35,6 +35,16 @@ def test_run_draws_until_the_rule_stops_and_gives_the_winner_as_it_was_written()
     assert rule.run(lambda: None).answer is None
 
 
+def test_a_rule_compares_answers_as_its_fit_did_after_both_are_saved(tmp_path):
+    rows = [[f"So: {'a' if (i + j) % 4 else 'A'}" for j in range(5)] for i in range(40)]
+    frame = pd.DataFrame({"gold": ["a", "a", "a", "A"] * 10, "answers": rows})
+    votes = bpe.read_votes(frame, extract=r"So: (\w+)", normalise=False, abstain="skip")
+    bpe.fit(votes, "pe").save(tmp_path / "fit.nc")
+    bpe.load(tmp_path / "fit.nc").stopping_rule(9).save(tmp_path / "rule.json")
+    answers = ["So: a", "So: A", "Hm. So: A", *["So: skip", "a"] * 3]
+    assert bpe.load(tmp_path / "rule.json").winner(answers) == "A"
+
+
 def test_arun_awaits_a_batch_at_once_and_cancels_it_if_a_draw_fails():
     rule, waiting, most = binary_rule(batch=4), [], []
 

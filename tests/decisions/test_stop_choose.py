@@ -157,6 +157,10 @@ def test_the_smallest_votes_have_a_rule(size):
         ({"batch": 22}, "batch can be at most"),
         ({"members": "these"}, "members='fresh'"),
         ({"test_size": 100}, "test_size"),
+        ({"members": "one"}, "members='fresh'"),
+        ({"metric": "f1"}, "metric='f1'"),
+        ({"metric": "pass@n"}, "cannot be planned"),
+        ({"rule": "soft"}, "soft"),
     ],
 )
 def test_what_cannot_be_planned_is_refused(options, words):

@@ -115,7 +115,7 @@ def choose(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) 
         notes=_notes(study, target, plan, goal, met, None if worthwhile else size),
     )
     tally, boundary = study.tally, Boundary(tables[best], plan.layout)
-    matching = getattr(tally, "matching", None) or Matching.usual(tally.classes)
+    matching = tally.matching or Matching.usual(tally.classes)
     terms = Terms(boundary, plan.batch, tally.classes, matching, plan.rule, target.metric, promise)
     return StopChoice(study, target, plan, terms, found)
 

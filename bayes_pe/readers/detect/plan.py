@@ -1,6 +1,5 @@
 """The role of each column."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.truth import OR, AnswerKey, code_truth
 from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.labels import FAILURES, normalise
+from bayes_pe.votes.matching import last_match
 from bayes_pe.votes.scheme import Reading
 
 
@@ -148,14 +148,8 @@ class Plan:
     def _final(self, coded: Coded, unmatched: str | None = None) -> Coded:
         if (pattern := self.options.extract) is None or self.graded:
             return coded
-        texts = [text and (_last_match(pattern, text) or unmatched or text) for text in coded.texts]
+        texts = [text and (last_match(pattern, text) or unmatched or text) for text in coded.texts]
         return replace(coded, texts=texts)
-
-
-def _last_match(pattern: re.Pattern[str], text: str) -> str:
-    if not (matches := list(pattern.finditer(text))):
-        return ""
-    return next((group for group in matches[-1].groups() if group), matches[-1][0]).strip()
 
 
 def probability(text: str) -> float:

@@ -138,7 +138,8 @@ class Layout(ABC):
             notes = [*notes, *clashes]
         members = None if plan.options.anonymous else members
         listed = plan.layout == "lists"
-        return Draft(answers, counts, truth, members, plan.graded, listed, extras, tuple(notes))
+        draft = Draft(answers, counts, truth, members, plan.graded, listed, extras, tuple(notes))
+        return draft if plan.graded or plan.sides else replace(draft, extract=plan.options.extract)
 
 
 def _as_marks(marks: Coded, batch: Batch, reading: Reading) -> Coded:
