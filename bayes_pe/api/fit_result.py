@@ -162,7 +162,7 @@ class Fit(Shown):
         within : float
             The fewest whose score is this close to the best of any size, with probability `prob`.
             If none is that sure, the likeliest, with a warning and ``met`` False. With
-            ``members="one"`` that holds for the ensemble that you train, whatever its seed.
+            ``members="one"`` that is for the ensemble that you train, with the luck of its seed.
         target : float
             The fewest that reach this score with probability `prob`.
         cost, price : float

@@ -114,7 +114,7 @@ def size_text(choice: SizeChoice) -> str:
         text = f"Use {members}: the best {metric} that a budget of {number(choice.amount)} buys."
     else:
         text = f"Use {members}: the fewest that are {level(choice.prob)} sure to {goal}"
-        text += ", whatever the seed." if choice.target.members == "one" else "."
+        text += ", counting the seed's luck." if choice.target.members == "one" else "."
     bounds = interval_text(metric, choice.lower, choice.upper)
     text += f" Expect {score(choice.mean)} (90% interval {bounds})"
     text += "." if choice.cost is None else f", at a cost of {number(choice.cost)} an example."

@@ -57,7 +57,7 @@ def test_the_seed_stops_mattering_later_than_the_mean_levels_off(fit):
 
     assert one.size > 1.5 * mean.size
     assert near_best(one.size) > max(near_best(mean.size) + 0.1, 0.7)
-    assert "whatever the seed" in " ".join(str(one).split())
+    assert "the seed's luck" in " ".join(str(one).split())
 
 
 def test_two_ensembles_made_the_same_way_each_have_their_own_luck(fit):
