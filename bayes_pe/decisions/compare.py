@@ -170,6 +170,10 @@ def compare(
             "strict majority. Give every vote's answer, or score all with rule='majority'."
         )
         notes.append(Note("different_rules", message, "decision"))
+    if 0 < len(hard) < len(targets):
+        soft = ", ".join(name for name, t in zip(names, targets, strict=True) if t.rule.soft)
+        message = f"The vote is soft for {soft}, and hard for the rest. Give rule= for all."
+        notes.append(Note("different_rules", message, "decision"))
     table = np.array(chosen, np.int64)
     return Contestants(
         studies=studies,

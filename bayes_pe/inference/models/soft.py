@@ -112,6 +112,7 @@ class SoftModel(Model):
         found["limit"] = rng.normal(means[picked], deviations[picked])
         # The limit is drawn afresh each time, so only the scales' own draws repeat.
         report = {"ess": float(chains * draws), "scales_ess": float(ess)}
+        report["heaviest_cell"] = float(weights.max())
         return Sample("quadrature", by_chain(found, chains), report, {}, {"limit": ("group",)})
 
     def evidence(self, scales: Mapping[str, Any], seen: int) -> tuple[NDArray[Any], ...]:

@@ -150,6 +150,7 @@ def test_either_kind_of_fit_answers_for_the_other():
     assert soft.summary([21], rule="plurality").equals(hard.summary([21]))
     assert "hard_votes" in made_up.codes(hard) - made_up.codes(soft)
     assert hard.to_dict([3], rule="soft")["model"] == "soft"
+    assert "different_rules" in made_up.codes(bpe.compare({"soft": soft, "hard": hard}))
     with pytest.raises(bpe.InputError, match="model of its own"):
         bpe.fit(votes, "pe", rule="soft")
     with pytest.raises(bpe.InputError, match="tally keeps only counts"):
