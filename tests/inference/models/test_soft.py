@@ -138,8 +138,10 @@ def test_the_guard_warns_where_small_subsets_do_not_foretell_the_whole():
     # One member in 24 is sure and right; the rest are faintly wrong, and outweigh it only together.
     p = np.full((600, 24), 0.477)
     p[np.arange(600), np.random.default_rng(0).integers(24, size=600)] = 1
-    fit = bpe.fit(bpe.Votes.from_probabilities(p, np.ones(600, int)), rule="soft")
-    assert "misfit" in made_up.codes(fit)
+    votes = bpe.Votes.from_probabilities(p, np.ones(600, int))
+    fit = bpe.fit(votes, rule="soft", engine="quadrature")
+    # The scales are then so far out in their prior that the fast engine cannot weigh them.
+    assert {"misfit", "coarse_grid"} <= made_up.codes(fit)
     assert not fit.check().passed
 
 
