@@ -69,8 +69,8 @@ def grouped_softly(tally: Tally, by: Grouping, metric: Metric) -> Tally:
     up. So the main fit has at most the two classes, and finer ones are conditioned on it.
     """
     grouped(tally, by, "auto", False)
-    whole = tally.regroup(groups=False, classes=not metric.needs_probabilities and by != "none")
-    return grouped(whole, "auto", "auto", False)
+    usual = grouped(tally, "none" if by == "none" else "auto", "auto", False)
+    return usual.regroup(groups=False, classes=not metric.needs_probabilities)
 
 
 def _classes_help(tally: Tally) -> bool:

@@ -30,8 +30,9 @@ if TYPE_CHECKING:
 
 MARGINS = np.geomspace(0.02, 2.5, 13)
 SCALES = ("amplitude", "reach", "roughness")
-#: The fast engine weighs this many draws of the scales in each round of importance sampling.
-_TRIED = (200, 200, 1200)
+#: The fast engine's importance sampling of the scales: the most rounds that search for their
+#: posterior, the draws in each, and the draws that are then weighed.
+_MOST_ROUNDS, _SEARCHED, _TRIED = 12, 200, 1200
 
 
 @dataclass(frozen=True)
@@ -94,20 +95,25 @@ class SoftModel(Model):
     def sample(self, tally: Tally, chains: int, draws: int, rng: np.random.Generator) -> Sample:
         """Given its three scales the model is normal, so only draws of those are weighed."""
         medians, widths = np.array([getattr(self.constants, name) for name in SCALES]).T
-        prior = np.log(medians), widths
-        (centre, spread), seen = prior, len(self.curves.sizes)
-        for count in _TRIED:
-            logs = rng.normal(centre, spread, (count, len(SCALES)))
+        centre, spread = np.log(medians), widths
+
+        def weighed(count: int) -> tuple[Any, ...]:
+            normal = rng.standard_normal((count, len(SCALES)))
+            logs = centre + spread * normal
             tried = dict(zip(SCALES, np.exp(logs.T), strict=True))
-            log_w, means, deviations = self.evidence(tried, seen)
-            log_w += (
-                np.sum(((logs - centre) / spread) ** 2 - ((logs - prior[0]) / prior[1]) ** 2, 1) / 2
-            )
-            weights = softmax(log_w)
+            log_w, *limit = self.evidence(tried, len(self.curves.sizes))
+            log_w += np.sum(normal**2 - ((logs - np.log(medians)) / widths) ** 2, axis=1) / 2
+            return softmax(log_w), logs, tried, *limit
+
+        for turn in range(_MOST_ROUNDS):
+            weights, logs, *_ = weighed(_SEARCHED)
             # The next round is drawn around this one's posterior, and wider.
             centre, ess = weights @ logs, 1 / (weights @ weights)
             spread = np.sqrt(1.5 * weights @ (logs - centre) ** 2 + spread**2 / ess / 2)
-        picked = rng.choice(count, chains * draws, p=weights)
+            if turn and ess > _SEARCHED / 5:
+                break
+        weights, _, tried, means, deviations = weighed(_TRIED)
+        picked, ess = rng.choice(_TRIED, chains * draws, p=weights), 1 / (weights @ weights)
         found = {name: values[picked] for name, values in tried.items()}
         found["limit"] = rng.normal(means[picked], deviations[picked])
         # The limit is drawn afresh each time, so only the scales' own draws repeat.

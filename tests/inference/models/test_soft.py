@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -92,8 +94,9 @@ def test_one_set_of_draws_gives_accuracy_cost_and_groups():
 
 
 def test_many_small_groups_do_not_pull_the_whole_down():
-    votes = made_up.soft_votes(1200, 7, groups=np.arange(1200) % 40)
-    table = bpe.fit(votes, rule="soft").by_group([7])
+    votes = made_up.soft_votes(1200, 7, groups=np.arange(1200) % 120)
+    with warnings.catch_warnings(action="error", category=bpe.ConvergenceWarning):
+        table = bpe.fit(votes, rule="soft", engine="quadrature").by_group([7])
     assert table.loc[("(overall)", 7), "mean"] == pytest.approx(
         votes.accuracy(rule="soft"), abs=0.01
     )
@@ -140,8 +143,7 @@ def test_the_guard_warns_where_small_subsets_do_not_foretell_the_whole():
     p[np.arange(600), np.random.default_rng(0).integers(24, size=600)] = 1
     votes = bpe.Votes.from_probabilities(p, np.ones(600, int))
     fit = bpe.fit(votes, rule="soft", engine="quadrature")
-    # The scales are then so far out in their prior that the fast engine cannot weigh them.
-    assert {"misfit", "coarse_grid"} <= made_up.codes(fit)
+    assert "misfit" in made_up.codes(fit)
     assert not fit.check().passed
 
 
