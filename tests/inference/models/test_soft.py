@@ -67,14 +67,15 @@ def test_the_fast_engine_draws_from_the_graphs_posterior():
     fit, rng = bpe.fit(made_up.soft_votes(), rule="soft", by="none"), np.random.default_rng(0)
     model, graph = fit.study.posterior.model, fit.model
     logp = graph.compile_logp(vars=[graph["score"]], mode="FAST_COMPILE")
-    prior = heavy("pymc").draw(graph.free_RVs[:3], 600, random_seed=0, mode="FAST_COMPILE")
+    variables = [graph[name] for name in ("amplitude", "reach", "roughness")]
+    prior = heavy("pymc").draw(variables, 600, random_seed=0, mode="FAST_COMPILE")
     limits = rng.uniform(0.95, 1.3, 600)
-    names = [f"{variable.name}_log__" for variable in graph.free_RVs[:3]]
+    names = [f"{variable.name}_log__" for variable in variables]
     points = [dict(zip(names, logs, strict=True)) for logs in np.log(prior).T]
     log_w = [
         logp(point | {"limit": np.array([v])}) for point, v in zip(points, limits, strict=True)
     ]
-    scales = {name: prior[at][:1] for at, name in enumerate(("amplitude", "reach", "roughness"))}
+    scales = {variable.name: own[:1] for variable, own in zip(variables, prior, strict=True)}
     normal = stats.multivariate_normal(cov=model.covariance(scales, 0)[0])
     assert log_w[0] == pytest.approx(normal.logpdf(model.curves.observed[0] - limits[0]))
     weights, drawn = softmax(log_w), fit.idata["posterior"]
