@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from bayes_pe.cli.input import add_input_options
-from bayes_pe.cli.stop_options import add_stop_options
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.version import __version__
 
@@ -53,7 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
         )
         if name != "read":
             _add_question(command, name)
-            own = {"prune": _add_prune, "compare": _add_compare, "stop": add_stop_options}
+            own = {"prune": _add_prune, "compare": _add_compare, "stop": _add_stop}
             own.get(name, _add_forecast)(command)
         add_input_options(command)
     return parser
@@ -121,8 +120,7 @@ def _add_forecast(command: argparse.ArgumentParser) -> None:
         help="exit 3 unless each of --sizes clears this with --prob",
     )
     add = command.add_argument_group("fitting").add_argument
-    add("--by", choices=["auto", "none", "class", "group", "both"], help="examples to fit apart")
-    add("--engine", choices=["auto", "quadrature", "hmc", "nutpie", "pymc"], help="the sampler")
+    _add_sampling(add)
     add("--check", action="store_true", help="back-test the forecast, and give a verdict")
     add("--require-check", action="store_true", help="--check, and exit 3 if it fails")
     add("--save", metavar="FILE", help="save the fit as netCDF")
@@ -158,6 +156,33 @@ def _add_compare(command: argparse.ArgumentParser) -> None:
     )
     add("--no-worse", metavar="NAME", help="exit 3 unless no other beats this one by over --rope")
     add("--prob", type=float, metavar="P", help="how sure --no-worse must be (default 0.9)")
+
+
+def _add_stop(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("choosing a rule").add_argument
+    add("--max-size", type=int, metavar="N", help="the most votes on an example (default 101)")
+    add(
+        "--within",
+        type=float,
+        metavar="GAP",
+        help="the cheapest rule this near the full vote (default 0.005)",
+    )
+    add("--budget", type=float, help="the best rule whose mean cost on an example is at most this")
+    add("--per", choices=["vote", "token"], help="the unit of cost (default token, if logged)")
+    add("--prob", type=float, metavar="P", help="how sure to be (default 0.9)")
+    add("--batch", type=int, metavar="N", help="votes are drawn this many at a time (default 1)")
+    _add_sampling(add)
+    add("--save", metavar="RULE", help="save the rule as JSON")
+    add = command.add_argument_group("replaying a rule").add_argument
+    add("--replay", metavar="RULE", help="apply this saved rule to FILE, and look for drift")
+    add("--no-drift", action="store_true", help="exit 3 unless the replay shows no drift")
+    # A rule is chosen from the rows whatever their number, as they alone hold each vote's cost.
+    command.set_defaults(stream=False, check=True)
+
+
+def _add_sampling(add: Callable[..., Any]) -> None:
+    add("--by", choices=["auto", "none", "class", "group", "both"], help="examples to fit apart")
+    add("--engine", choices=["auto", "quadrature", "hmc", "nutpie", "pymc"], help="the sampler")
 
 
 def _parts(text: str) -> list[str]:

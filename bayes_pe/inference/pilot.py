@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from bayes_pe.errors import InputError
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.votes import Tally, Votes
-from bayes_pe.votes.metric import PASS
 from bayes_pe.votes.observed import observed_score
 
 
@@ -45,7 +44,7 @@ class Pilot:
 
     def baseline(self, target: Target) -> float | None:
         """The score of the best constant prediction, where classes are known."""
-        if not self.tally.classes or target.metric.name == PASS:
+        if not self.tally.classes:
             return None
         shares = self.tally.by_class(self.tally.weight) / self.tally.weight.sum()
         return target.metric.baseline(self.tally.classes, shares)

@@ -177,8 +177,10 @@ class Metric:
         """The metric, from `weights` and each class's recall (last axis)."""
         return np.sum(weights * (1 - recalls if self.name == "cost" else recalls), axis=-1)
 
-    def baseline(self, classes: Sequence[str], shares: NDArray[Any]) -> float:
-        """The best score of a prediction that is the same on every example."""
+    def baseline(self, classes: Sequence[str], shares: NDArray[Any]) -> float | None:
+        """The best score of a prediction that is the same on every example; None for pass@n."""
+        if self.name == PASS:
+            return None
         if self.name == "log_loss":
             return float(-shares[shares > 0] @ np.log(shares[shares > 0]))
         if self.name == "brier":

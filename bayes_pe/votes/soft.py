@@ -89,7 +89,8 @@ class SoftBallots:
         return np.array([self._auc_values(scores) for scores in second])
 
     def as_cast(self) -> NDArray[np.float64]:
-        return np.asarray(self.values(self.outcome(self.table.sum(axis=1, keepdims=True)))[0])
+        """The outcomes of all the members' vote, as (1, example)."""
+        return self.outcome(self.table.sum(axis=1, keepdims=True))
 
     def subsets(self, sizes: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
         """Batches of random subsets: a position in `sizes`, values, and who was in each subset.
@@ -145,7 +146,7 @@ def soft_score(
 ) -> NDArray[np.float64]:
     """The metric of the soft vote at each size, or as cast."""
     ballots = SoftBallots(votes, metric, rule)
-    values = ballots.as_cast()[:, None] if sizes is None else ballots.means(sizes)
+    values = ballots.values(ballots.as_cast()).T if sizes is None else ballots.means(sizes)
     truth, classes = ballots.truth, len(votes.classes)
     shares = np.bincount(truth, ballots.weights, classes)
     means = sum_by(truth, values, classes, ballots.weights).T / np.maximum(shares, 1e-300)

@@ -125,10 +125,8 @@ class Judge:
         self.problem = problem
         self.ballots = Ballots(problem.votes, problem.rule, problem.metric)
         self.scorer = scorer_of(problem.votes, problem.metric, self.ballots.soft, problem.seed)
-        if (soft := self.ballots.soft) is None:
-            outcome = self._credit(problem.votes).T
-        else:
-            outcome = soft.outcome(soft.table.sum(axis=1, keepdims=True))
+        soft = self.ballots.soft
+        outcome = self._credit(problem.votes).T if soft is None else soft.as_cast()
         self.full_credit = self.scorer.credit(outcome)[0]
         self._search_weights = self.scorer.search_weights(outcome[0])
         sizes = sorted({*problem.sizes, *map(len, problem.subsets.values())})

@@ -15,7 +15,6 @@ from bayes_pe.decisions.prune.candidates import Candidate, Judge
 from bayes_pe.decisions.prune.problem import Problem
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
-from bayes_pe.votes.metric import PASS
 from bayes_pe.votes.probabilities import notes_for
 
 #: The methods that the chosen one is shown against, unless the user names subsets of their own.
@@ -146,9 +145,7 @@ def decide(judge: Judge, path: Sequence[Candidate]) -> Pruning:
     candidates = (full, *named, *path)
     near_best = dict(zip(candidates, prob_near_best(judge, candidates).tolist(), strict=True))
     kept, reason = recommend(problem, near_best)
-    baseline = None
-    if classes and problem.metric.name != PASS:
-        baseline = problem.metric.baseline(classes, judge.scorer.class_shares)
+    baseline = problem.metric.baseline(classes, judge.scorer.class_shares) if classes else None
     notes = [*notes_for(problem.rule, problem.votes.notes), *problem.notes, *data_notes(judge)]
     notes += choice_notes(problem, path, kept, reason, baseline)
     return Pruning(

@@ -14,6 +14,12 @@ from bayes_pe.inference.sample import stream
 _BUCKETS = 1024
 
 
+def heavy_tails(members: int, draws: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    """What turns normal noise into Student's: few members say little about their own spread."""
+    freedom = max(members - 1, 2)
+    return np.sqrt(freedom / rng.chisquare(freedom, draws))
+
+
 class MemberNoise:
     """Noise from the infinitesimal jackknife over members.
 
@@ -43,9 +49,7 @@ class MemberNoise:
 
         rng, members = posterior.rng("members"), len(tally.members.names)
         self._noise = RowNoise(np.zeros(members, int), 1, len(step), min(members, _BUCKETS), rng)
-        # Few members say little about their own spread, so the noise has Student's tails.
-        freedom = max(members - 1, 2)
-        self._heavy = np.sqrt(freedom / rng.chisquare(freedom, len(step)))[:, None, None]
+        self._heavy = heavy_tails(members, len(step), rng)[:, None, None]
 
     def __call__(self, modelled: NDArray[Any], accuracy: NDArray[Any]) -> NDArray[np.float64]:
         """Add it to `accuracy`, from the model's own draws; both are (draw, group, size)."""

@@ -128,8 +128,12 @@ class Predictor(ABC):
         tally, credit = self.tally, self.of_patterns(sizes, rule)
         mass = np.bincount(sets, tally.patterns.weight)
         means = sum_by(sets, credit, len(mass), tally.patterns.weight) / mass[:, None]
-        each = (weights / tally.by_group(tally.weight))[self.pattern_groups]
-        return np.asarray((credit - means[sets]) * each[:, None])
+        return self._per_unit_weight(credit - means[sets], weights)
+
+    def _per_unit_weight(self, residuals: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+        """How far each pattern's residual moves the groups' means, summed with `weights`."""
+        each = weights / self.tally.by_group(self.tally.weight)
+        return np.asarray(residuals * each[self.pattern_groups, None])
 
     def _on_test_set(
         self, accuracy: NDArray[Any], sizes: NDArray[Any], test_size: int

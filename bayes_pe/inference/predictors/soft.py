@@ -51,10 +51,6 @@ class Soft(Predictor):
     def _values(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         return SoftBallots(self.votes, self.metric, rule).means(sizes)
 
-    def _per_unit_weight(self, residuals: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
-        each = weights / self.tally.by_group(self.tally.weight)
-        return np.asarray(residuals * each[self.examples.group, None])
-
     def _on_test_set(
         self, accuracy: NDArray[Any], sizes: NDArray[Any], test_size: int
     ) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.inference.models.curves import Curves, matrix_power
+from bayes_pe.inference.predictors.member_noise import heavy_tails
 from bayes_pe.inference.sample import stream
 
 
@@ -18,8 +19,7 @@ class SubsetNoise:
 
     def __init__(self, curves: Curves, seed: int, draws: int) -> None:
         self._curves, self._seed, rng = curves, seed, stream(seed, "members")
-        freedom = max(curves.members - 1, 2)
-        self._heavy = np.sqrt(freedom / rng.chisquare(freedom, (draws, 1)))
+        self._heavy = heavy_tails(curves.members, draws, rng)[:, None]
         self._pulls = rng.standard_normal((draws, curves.members))
         self._root, self._pilot = cache(curves.member_root), cache(self._at_measured)
 
