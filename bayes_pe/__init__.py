@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from bayes_pe.api.results import Check as Check
     from bayes_pe.api.results import SizeRecommendation as SizeRecommendation
     from bayes_pe.api.stopping import StoppingRule as StoppingRule
+    from bayes_pe.api.weighing import WeighResult as WeighResult
+    from bayes_pe.api.weighing import weigh as weigh
     from bayes_pe.errors import InputError as InputError
     from bayes_pe.inference.distribution import PolyaEggenberger as PolyaEggenberger
     from bayes_pe.inference.models.contract import Model as Model
@@ -75,6 +77,7 @@ _HOMES = {
     "api.comparison": ["Comparison", "compare"],
     "api.pruning": ["PruneResult", "prune"],
     "api.stopping": ["StoppingRule"],
+    "api.weighing": ["WeighResult", "weigh"],
     "api.classifiers": ["SizedVotingClassifier", "VoteClassifier"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

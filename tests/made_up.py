@@ -52,6 +52,18 @@ def plurality_votes(chances, members, failing=0.0, seed=0, **options):
     return Votes.from_predictions(given, truth.astype(str), **options)
 
 
+def panel(skills, examples, classes=2, seed=0):
+    """The answers of independent members, each right at its own rate, and the truth."""
+    rng = np.random.default_rng([seed, 8])
+    truth = rng.integers(classes, size=(examples, 1))
+    right = rng.random((examples, len(skills))) < skills
+    return (truth + ~right * rng.integers(1, classes, right.shape)) % classes, truth[:, 0]
+
+
+def panel_votes(skills, examples, classes=2, seed=0, **options):
+    return Votes.from_predictions(*panel(skills, examples, classes, seed), **options)
+
+
 def margins(examples, seed=0):
     """Each example's standardised margin; a soft vote of n is right with chance Φ(√n · margin)."""
     return np.random.default_rng([seed, 6]).normal(0.5, 0.6, examples)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def load(
     path: Any, model: "Model | None" = None, *, normalise: Callable[[str], Any] | None = None
 ) -> Any:
-    """Open a saved `Fit`, `PruneResult` or `StoppingRule`. Nothing is sampled or searched again.
+    """Open a saved fit, stopping rule or other result. Nothing is sampled or searched again.
 
     A stopping rule opens without importing pandas, SciPy or PyMC.
 
@@ -24,7 +24,8 @@ def load(
     model : Model, optional
         A model of your own, whose code is not saved. An `UrnModel` forecasts without it.
     normalise : callable, optional
-        For a stopping rule whose pilot was read with a function of your own: that function.
+        For a stopping rule, or weights, whose votes were read with a function of your own: that
+        function.
 
     Examples
     --------
@@ -39,13 +40,21 @@ def load(
         if model is not None:
             raise InputError(f"{path} is a stopping rule, which needs no model. Leave it out.")
         return StoppingRule.load(path, normalise=normalise)
-    if normalise is not None:
-        raise InputError(f"normalise is for a saved stopping rule, and {path} is not one.")
 
     from bayes_pe.api.fit_result import Fit
     from bayes_pe.api.pruning import PruneResult
+    from bayes_pe.api.weighing import WeighResult
+    from bayes_pe.decisions.prune import Pruning
+    from bayes_pe.decisions.weigh import Weighing
     from bayes_pe.inference.study import Study
-    from bayes_pe.storage import netcdf
+    from bayes_pe.storage import netcdf, weighings
 
     loaded = netcdf.load(path, model)
-    return Fit(loaded) if isinstance(loaded, Study) else PruneResult(loaded)
+    if normalise is not None:
+        if not isinstance(loaded, Weighing):
+            raise InputError(
+                f"normalise is for a saved stopping rule or weights; {path} is neither."
+            )
+        loaded = weighings.with_normalise(loaded, normalise)
+    results: dict[type, Any] = {Study: Fit, Pruning: PruneResult, Weighing: WeighResult}
+    return results[type(loaded)](loaded)

@@ -123,7 +123,8 @@ class PruneResult(Shown):
 
         ``constant_data`` holds the paper's Sneath–Sokal point, and ``predictions`` `accuracy`.
         """
-        return inference_data(idata.groups(self.pruning), idata.attributes(self.pruning))
+        attributes = idata.attributes("pruning", self.pruning.problem.seed)
+        return inference_data(idata.groups(self.pruning), attributes)
 
     def fit(self, size: Which = None, method: str | None = None, **options: Any) -> Fit:
         """A candidate's own `Fit`, by the metric and rule that it was scored by.

@@ -1,13 +1,10 @@
 """A fitted classifier that holds some of an ensemble's members and counts their votes."""
 
-from collections.abc import Iterator, Sequence
-from hashlib import blake2b
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from bayes_pe.arguments import check_whole
@@ -18,13 +15,15 @@ from bayes_pe.votes.labels import label_order, normalise, quoted, spell
 from bayes_pe.votes.observed import make_rule
 from bayes_pe.votes.rule import AnyRight
 from bayes_pe.votes.soft import TIED
+from bayes_pe.votes.ties import elect
 
 
 class VoteClassifier(ClassifierMixin, BaseEstimator):
     """Fitted members and the rule that counts their votes.
 
-    Get one from `PruneResult.classifier`. It is born fitted: `fit` and `sklearn.clone` leave it as
-    it is, because refitted members would not be the ones that were scored.
+    Get one from `PruneResult.classifier` or `WeighResult.classifier`. It is born fitted: `fit` and
+    `sklearn.clone` leave it as it is, because refitted members would not be the ones that were
+    scored.
 
     Parameters
     ----------
@@ -33,6 +32,8 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
     rule : Rule
     seed : int
         Salts the hash that settles ties.
+    weights : ndarray, (member,), optional
+        What each vote counts for; by default they are equal.
 
     Attributes
     ----------
@@ -62,10 +63,20 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
     (3, [0, 0])
     """
 
-    def __init__(self, ensemble: Ensemble, rule: Rule, seed: int = 0) -> None:
+    #: What an earlier release's pickle has.
+    weights: NDArray[np.float64] | None = None
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        rule: Rule,
+        seed: int = 0,
+        weights: NDArray[np.float64] | None = None,
+    ) -> None:
         self.ensemble = ensemble
         self.rule = rule
         self.seed = seed
+        self.weights = weights
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -81,7 +92,7 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that the rule elects for each example."""
-        return np.asarray(self.classes_[self._elect(X, self._counts(X))[0]])
+        return np.asarray(self.classes_[elect(self._leads(self._counts(X)), X, self.seed)[0]])
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The members' mean probability under a soft rule; otherwise each class's share of votes.
@@ -90,7 +101,7 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
         with `predict` unless the rule has a threshold.
         """
         counts = self._counts(X)
-        winner, tied = self._elect(X, counts)
+        winner, tied = elect(self._leads(counts), X, self.seed)
         votes = counts.astype(float)
         votes[tied, winner[tied]] += 1e-9
         return np.asarray(votes / votes.sum(axis=1, keepdims=True))
@@ -107,28 +118,22 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
         return True
 
     def __sklearn_clone__(self) -> "VoteClassifier":
-        return type(self)(self.ensemble, self.rule, self.seed)
+        return type(self)(self.ensemble, self.rule, self.seed, self.weights)
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return f"<VoteClassifier: {len(self.ensemble):,} members; {self.rule}>"
+        members = "members" if self.weights is None else "weighted members"
+        return f"<VoteClassifier: {len(self.ensemble):,} {members}; {self.rule}>"
 
     def _counts(self, X: Any) -> NDArray[Any]:
+        """The votes for each class, which add up to the number of members."""
+        weights = np.ones(len(self.ensemble)) if self.weights is None else self.weights
+        weights = weights / weights.mean()
         if self.rule.soft:
-            return np.asarray(self.ensemble.probabilities(X).sum(axis=1))
+            return np.asarray(weights @ self.ensemble.probabilities(X))
         codes, classes = self.ensemble.codes(X), len(self.classes_)
         slots = codes + classes * np.arange(len(codes))[:, None]
-        return np.bincount(slots.ravel(), minlength=classes * len(codes)).reshape(-1, classes)
-
-    def _elect(self, X: Any, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-        """Each example's winning class, and the examples on which that took a tie-break."""
-        leads = self._leads(counts)
-        winner, tied = leads.argmax(axis=1), np.flatnonzero(leads.sum(axis=1) > 1)
-        if tied.size:
-            salt = f"{self.seed}:".encode()
-            digests = [blake2b(salt + row, digest_size=4).digest() for row in _as_bytes(X, tied)]
-            draw = np.frombuffer(b"".join(digests), "<u4") % leads[tied].sum(axis=1)
-            winner[tied] = (leads[tied].cumsum(axis=1) > draw[:, None]).argmax(axis=1)
-        return winner, tied
+        counts = np.bincount(slots.ravel(), np.tile(weights, len(codes)), classes * len(codes))
+        return counts.reshape(-1, classes).round(9)
 
     def _leads(self, counts: NDArray[Any]) -> NDArray[np.bool_]:
         """The classes that win or share the win, as (example, class)."""
@@ -207,20 +212,3 @@ def _cuts(rule: Rule, classes: NDArray[Any]) -> NDArray[np.float64]:
     labels = [spell(label) for label in classes]
     ordered = sorted(labels, key=label_order)
     return rule.cuts(ordered)[[ordered.index(label) for label in labels]]
-
-
-def _as_bytes(X: Any, rows: NDArray[np.intp]) -> Iterator[bytes]:
-    """Some examples' features, the same whether they come as lists, frames or sparse rows."""
-    if sparse.issparse(X):
-        table = X.tocsr()
-        examples: Any = (table[[row]].toarray() for row in rows)
-    else:
-        examples = (np.asarray(X) if hasattr(X, "shape") else np.asarray(X, dtype=object))[rows]
-    for example in examples:
-        try:
-            # Adding zero makes −0.0 and 0.0 the same bytes; NaNs differ in sign and payload.
-            numbers = np.where(pd.isna(example), np.nan, example).astype(float) + 0.0
-        except (TypeError, ValueError):
-            yield repr([spell(value) for value in np.ravel(example)]).encode()
-        else:
-            yield np.where(np.isnan(numbers), np.nan, numbers).astype("<f8").tobytes()

@@ -15,8 +15,18 @@ from bayes_pe.cli import reading
 from bayes_pe.cli.console import Console, Outcome
 from bayes_pe.cli.gates import GATE_FAILED, floor_gate, no_worse_gate
 from bayes_pe.cli.input import read_options
-from bayes_pe.cli.steps import ASKED, RULE, fit_input, given, load_saved, outcome_of, read_input
+from bayes_pe.cli.steps import (
+    ASKED,
+    RULE,
+    fit_input,
+    given,
+    load_saved,
+    outcome_of,
+    read_input,
+    saved_input,
+)
 from bayes_pe.cli.stop import stop as stop
+from bayes_pe.cli.weigh import weigh as weigh
 from bayes_pe.display.forecast import size_text
 from bayes_pe.display.page import Page, printable
 from bayes_pe.display.records import to_csv
@@ -99,14 +109,8 @@ report = forecast
 def prune(args: argparse.Namespace) -> int:
     console = Console(args)
     options = given(args, "sizes", "method", "within", "prob", "costs", "budget", *RULE)
-    if len(args.files) == 1 and is_saved_fit(args.files[0]):
-        result = load_saved(args.files[0], bpe.PruneResult)
-        if options or args.subset or read_options(args):
-            raise InputError(
-                f"{args.files[0]} is a saved result, so options for reading and pruning cannot "
-                "apply. Leave them out, or name the file of votes."
-            )
-    else:
+    result = saved_input(args, bpe.PruneResult, options or args.subset)
+    if result is None:
         votes, subsets = read_input(args.files, args, console), args.subset and dict(args.subset)
         options |= {"seed": args.seed, "progress": console.progress}
         result = bpe.prune(votes, subsets=subsets, **options)

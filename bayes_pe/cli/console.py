@@ -20,7 +20,7 @@ from bayes_pe.notes import Note
 from bayes_pe.storage.files import check_output, write_whole
 
 _PICTURES = (".png", ".svg", ".pdf")
-_OUTPUTS = ("output", "plot", "save", "per_example")
+_OUTPUTS = ("output", "plot", "save", "per_example", "heat_map")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Console:
         self.args = args
         self.progress = sys.stderr.isatty() and not args.quiet
         if (
-            args.command in ("forecast", "report", "prune")
+            args.command in ("forecast", "report", "prune", "weigh", "mix")
             and _suffix(args.output) == ".nc"
             and not args.save
         ):
@@ -56,8 +56,9 @@ class Console:
         given = [path for name in _OUTPUTS if (path := getattr(args, name, None)) is not None]
         if len({check_output(path, inputs).resolve() for path in given}) < len(given):
             raise InputError("Two outputs name the same file. Give each its own.")
-        if args.plot and _suffix(args.plot) not in _PICTURES:
-            raise InputError(f"--plot {args.plot} must end in .png, .svg or .pdf.")
+        for flag, path in (("--plot", args.plot), ("--heat-map", getattr(args, "heat_map", None))):
+            if path and _suffix(path) not in _PICTURES:
+                raise InputError(f"{flag} {path} must end in .png, .svg or .pdf.")
         if _suffix(args.output) in (".nc", ".xlsx", ".parquet"):
             raise InputError(
                 f"--output cannot write {args.output}. Use .csv, .json, .html or .txt."
@@ -90,7 +91,7 @@ class Console:
         printed = forms[".json" if args.json else ".txt"]()
         for path in filter(None, (args.plot, args.output if output else None)):
             if _suffix(path) in _PICTURES:
-                write_whole(path, picture(outcome.plot, _suffix(path)[1:]))
+                write_picture(path, outcome.plot)
             else:
                 write_whole(
                     path, forms.get(_suffix(path), lambda: printed)().encode(errors="replace")
@@ -98,6 +99,10 @@ class Console:
         sys.stdout.write(printed)
         sys.stdout.flush()
         self.warn(page.notes)
+
+
+def write_picture(path: str, plot: Plot) -> None:
+    write_whole(path, picture(plot, _suffix(path)[1:]))
 
 
 def _suffix(path: str | None) -> str:

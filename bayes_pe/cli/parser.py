@@ -13,6 +13,7 @@ _COMMANDS = {
     "read": "how a file of votes is understood, and the flags that repeat that",
     "forecast": "the accuracy to expect at each size, and how many members are enough",
     "prune": "which members to keep, and what they will score on new examples",
+    "weigh": "how much each member's vote should count, and whether that is worth it",
     "compare": "which of several ensembles is best, and from what size on",
     "stop": "when to stop voting on each example, and what that costs in accuracy",
     "report": "the forecast, its plots and its checks as one HTML file",
@@ -20,6 +21,7 @@ _COMMANDS = {
 _FILES = {
     "forecast": "votes (one file, one for each member, or - for standard input), or a saved fit",
     "prune": "votes (one file, one for each member, or - for standard input), or a saved result",
+    "weigh": "votes (one file, one for each member, or - for standard input), or a saved result",
     "read": "votes: one file, one for each member, or - for standard input",
     "compare": "a file of votes, or a saved fit, for each ensemble",
 }
@@ -52,7 +54,12 @@ def make_parser() -> argparse.ArgumentParser:
         )
         if name != "read":
             _add_question(command, name)
-            own = {"prune": _add_prune, "compare": _add_compare, "stop": _add_stop}
+            own = {
+                "prune": _add_prune,
+                "compare": _add_compare,
+                "stop": _add_stop,
+                "weigh": _add_weigh,
+            }
             own.get(name, _add_forecast)(command)
         add_input_options(command)
     return parser
@@ -66,7 +73,8 @@ def _add_common(command: argparse.ArgumentParser, name: str) -> None:
         return
     stated = ", or one each, as in a=25,b=101" if name == "compare" else ""
     kind = _sizes_or_named if name == "compare" else _sizes
-    add("--sizes", type=kind, metavar="N,N", help=f"ensemble sizes, as in 25,101{stated}")
+    if name not in ("weigh", "mix"):
+        add("--sizes", type=kind, metavar="N,N", help=f"ensemble sizes, as in 25,101{stated}")
     add("--seed", type=int, default=0, help="the same seed gives the same output (default 0)")
     add("--ci-prob", type=float, default=0.9, metavar="P", help="interval level (default 0.9)")
     add("--json", action="store_true", help="print JSON in place of tables")
@@ -95,7 +103,7 @@ def _add_question(command: argparse.ArgumentParser, name: str) -> None:
         help="share of votes, or mean probability, that the positive class needs",
     )
     add("--positive", metavar="CLASS", help="that class (default the second)")
-    if name == "prune":
+    if name in ("prune", "weigh", "mix"):
         return
     whose = "the mean over new ensembles (default), one new ensemble or run, or these members"
     add("--members", choices=["fresh", "one", "these"], help=whose)
@@ -142,6 +150,19 @@ def _add_prune(command: argparse.ArgumentParser) -> None:
     add("--prob", type=float, metavar="P", help="how sure to be (default 0.9)")
     add("--costs", "--cost", type=_amounts, metavar="COST", help="one for all, or as in a=1,b=5")
     add("--budget", type=float, help="the most that the kept members may cost on an example")
+    add("--save", metavar="FILE", help="save the result as netCDF")
+
+
+def _add_weigh(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("weighting").add_argument
+    own = "score these, in place of learning any: a=2,b=1 or, in column order, 2,1"
+    add("--member-weights", type=_weights, metavar="A=W,B=W", help=own)
+    add("--prob", type=float, metavar="P", help="how sure to be that weights help (default 0.9)")
+    add("--costs", "--cost", type=_amounts, metavar="COST", help="one for all, or as in a=1,b=5")
+    add("--budget", type=float, help="the most that the kept members may cost on an example")
+    add("--within", type=float, metavar="GAP", help="what dropping them may lose (default 0.005)")
+    add("--engine", choices=["hmc", "nutpie", "pymc"], help="the sampler of a saved posterior")
+    add("--heat-map", metavar="FILE", help="plot which members err together")
     add("--save", metavar="FILE", help="save the result as netCDF")
 
 
@@ -215,6 +236,13 @@ def _amounts(text: str) -> float | dict[str, float]:
         return _named(text, float) if "=" in text else float(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"give a number, or as in a=1,b=5; got {text!r}") from None
+
+
+def _weights(text: str) -> list[float] | dict[str, float]:
+    try:
+        return _named(text, float) if "=" in text else list(map(float, _parts(text)))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give them as in a=2,b=1 or 2,1; got {text!r}") from None
 
 
 def _subset(text: str) -> tuple[str, list[str]]:

@@ -13,14 +13,31 @@ from bayes_pe.storage.netcdf import is_saved_fit
 
 RULE = ("metric", "rule", "ties", "abstain", "threshold", "positive")
 ASKED = (*RULE, "members", "test_size")
+_SAVERS = {"Fit": "forecast", "PruneResult": "prune", "WeighResult": "weigh", "MixResult": "mix"}
 _STREAM_BYTES = 256 * 2**20
 
 
 def load_saved(file: str, kind: type) -> Any:
     loaded = bpe.load(file)
     if not isinstance(loaded, kind):
-        found = "fit, and pruning" if isinstance(loaded, bpe.Fit) else "pruning result, and this"
-        raise InputError(f"{file} is a saved {found} needs the votes. Name their file.")
+        raise InputError(
+            f"{file} was saved by {_SAVERS[type(loaded).__name__]}, and this command needs the "
+            "votes. Name their file."
+        )
+    return loaded
+
+
+def saved_input(args: argparse.Namespace, kind: type, options: Any) -> Any:
+    """The saved result that a command was given, if it was; then no `options` can apply."""
+    if len(args.files) > 1 or not is_saved_fit(args.files[0]):
+        return None
+    loaded = load_saved(args.files[0], kind)
+    if options or read_options(args):
+        what = "fit" if kind is bpe.Fit else "result"
+        raise InputError(
+            f"{args.files[0]} is a saved {what}, so options for reading and fitting cannot apply. "
+            "Leave them out, or name the file of votes."
+        )
     return loaded
 
 
@@ -50,13 +67,8 @@ def read_input(
 
 def fit_input(args: argparse.Namespace, console: Console) -> Any:
     options = given(args, "model", "by", "engine")
-    if len(args.files) == 1 and is_saved_fit(args.files[0]):
-        if options or read_options(args):
-            raise InputError(
-                f"{args.files[0]} is a saved fit, so options for reading and fitting cannot apply. "
-                "Leave them out, or name the file of votes."
-            )
-        return load_saved(args.files[0], bpe.Fit)
+    if (saved := saved_input(args, bpe.Fit, options)) is not None:
+        return saved
     needs_rows = args.check or args.require_check or args.per_example or args.command == "report"
     needs_rows = needs_rows or _is_soft(args)
     stream = args.stream or (not needs_rows and _is_large(args.files))

@@ -157,3 +157,7 @@ def number(value: float) -> str:
 
 def count(value: int, noun: str) -> str:
     return f"{value:,} {noun}{'' if value == 1 else 's'}"
+
+
+def short(name: str, width: int = 18) -> str:
+    return name if len(name) <= width else name[: width - 1] + "…"

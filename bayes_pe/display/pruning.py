@@ -7,12 +7,22 @@ import numpy as np
 
 from bayes_pe.decisions.prune import METHODS, Candidate, Pruning
 from bayes_pe.display import style
-from bayes_pe.display.page import Page, Table, chance, count, level, number, percent, sentence
+from bayes_pe.display.page import (
+    Page,
+    Table,
+    chance,
+    count,
+    level,
+    number,
+    percent,
+    sentence,
+    short,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LISTED_MEMBERS, _NAME_WIDTH = 60, 18
+_LISTED_MEMBERS = 60
 
 
 def pruning_page(pruning: Pruning, ci_prob: float = 0.9) -> Page:
@@ -55,7 +65,7 @@ def plot_frontier(pruning: Pruning, ax: "Axes | None" = None, ci_prob: float = 0
     if pruning.named:
         draw(pruning.named, "^", style.GREEN, "named subset")
     for candidate in pruning.named:
-        text, at = style.literal(_short(candidate.name)), (candidate.size, candidate.estimate.mean)
+        text, at = style.literal(short(candidate.name)), (candidate.size, candidate.estimate.mean)
         ax.annotate(text, at, xytext=(5, -10), textcoords="offset points", fontsize="small")
     kept = pruning.recommended
     ring = {"markersize": 15, "fillstyle": "none", "color": "black", "label": "recommended"}
@@ -137,7 +147,7 @@ def _candidates_table(pruning: Pruning, ci_prob: float) -> Table:
     header = ["candidate", "size", "expected", f"{level(ci_prob)} interval", "random"]
     rows = [
         [
-            _short(c.name),
+            short(c.name),
             f"{c.size:,}",
             score(c.estimate.mean),
             _interval(pruning, c, ci_prob),
@@ -170,7 +180,7 @@ def _urns_table(pruning: Pruning, ci_prob: float) -> Table:
     within = f"{level(ci_prob)} interval"
     return Table(
         ["candidate", "size", "p", within, "psi", within, "urn", "plug-in"],
-        [[_short(c.name), f"{c.size:,}", *cells(c)] for c in shown],
+        [[short(c.name), f"{c.size:,}", *cells(c)] for c in shown],
         "The members' mean accuracy p and how they err together, psi, corrected for selection; "
         "and a strict majority's accuracy by that urn and by the paper's plug-in:",
     )
@@ -188,7 +198,3 @@ def _last_cells(pruning: Pruning, candidate: Candidate) -> list[str]:
 
 def _interval(pruning: Pruning, candidate: Candidate, ci_prob: float) -> str:
     return style.interval_text(pruning.problem.metric, *candidate.estimate.interval(ci_prob))
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= _NAME_WIDTH else name[: _NAME_WIDTH - 1] + "…"

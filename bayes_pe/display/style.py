@@ -33,6 +33,13 @@ def axes(ax: "Axes | None") -> "Axes":
     return ax
 
 
+def legend(ax: "Axes", columns: int = 2, title: str | None = None) -> None:
+    """A legend above the axes, where it covers no data."""
+    place: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1.02), "borderaxespad": 0}
+    sizes: Any = {"fontsize": "small", "title_fontsize": "small"}
+    ax.legend(ncols=columns, title=title, frameon=False, alignment="left", **place, **sizes)
+
+
 def literal(text: str) -> str:
     """A user's label, safe from Matplotlib's maths and from its hiding of labels that start "_"."""
     text = printable(text).replace("$", r"\$")
@@ -56,7 +63,7 @@ def interval_text(metric: Metric, lower: float, upper: float) -> str:
 
 def difference_format(metric: Metric) -> Callable[[float], str]:
     """How a difference in this metric is written; shares differ by percentage points."""
-    return (lambda v: f"{100 * v:+.1f}") if metric.is_share else (lambda v: f"{v:+.3g}")
+    return (lambda v: f"{100 * v:+z.1f}") if metric.is_share else (lambda v: f"{v:+.3g}")
 
 
 def tolerance_text(metric: Metric, within: float) -> str:

@@ -1,4 +1,4 @@
-"""A fit or a pruning result as a netCDF file that ArviZ opens. The layout is in docs/saving.md."""
+"""A fit or another result as a netCDF file that ArviZ opens. The layout is in docs/saving.md."""
 
 import hashlib
 import io
@@ -23,12 +23,12 @@ from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.sample import Sample
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.storage import models, prunings, tables, tallies, upgrade
+from bayes_pe.storage import models, prunings, tables, tallies, upgrade, weighings
 from bayes_pe.storage.files import check_output, write_whole
 from bayes_pe.version import __version__
 from bayes_pe.votes.point import PointEstimate
 
-FORMAT = 4
+FORMAT = 5
 _VOTE_FILES = (".csv", ".tsv", ".json", ".jsonl", ".gz", ".parquet", ".xlsx", ".npy", ".npz")
 _RECIPE = ("by", "engine", "member_uncertainty", "seed", "chains", "draws", "tune", "target_accept")
 
@@ -76,15 +76,15 @@ def save(study: Study, path: Any) -> None:
         "priors": json.dumps(model["settings"].get("priors", {}), default=str),
         "rule": json.dumps(study.target.rule.to_dict()),
     }
-    _write(path, small_groups(study), arrays | urn, record, attrs)
+    write(path, small_groups(study), arrays | urn, record, attrs)
 
 
 def save_pruning(pruning: Pruning, path: Any) -> None:
-    groups, attrs = pruning_idata.groups(pruning), pruning_idata.attributes(pruning)
-    _write(path, groups, *prunings.pack(pruning), attrs)
+    attrs = pruning_idata.attributes("pruning", pruning.problem.seed)
+    write(path, pruning_idata.groups(pruning), *prunings.pack(pruning), attrs)
 
 
-def _write(
+def write(
     path: Any,
     groups: dict[str, Any],
     arrays: Mapping[str, NDArray[Any]],
@@ -109,14 +109,16 @@ def _write(
     write_whole(path, buffer.getvalue())
 
 
-def load(path: Any, given: Any = None) -> Study | Pruning:
+def load(path: Any, given: Any = None) -> Any:
     groups = _read(path)
     arrays = _arrays(groups["bayes_pe"])
     record = json.loads(arrays["record"].tobytes())
+    if "tally" not in record and given is not None:
+        raise InputError(f"{path} is not a fit, and takes no model. Leave model= out.")
     if "paths" in record:
-        if given is not None:
-            raise InputError(f"{path} is a pruning result, which has no model. Leave model= out.")
         return prunings.unpack(arrays, record)
+    if record.get("result") == "weighing":
+        return weighings.unpack(arrays, record, _sample(groups, record))
     tally = tallies.unpack(arrays, record["tally"])
     by_group, by_class = record["told_apart"]
     fitted, facts = tally.regroup(groups=by_group, classes=by_class), record["model"]
@@ -137,17 +139,21 @@ def load(path: Any, given: Any = None) -> Study | Pruning:
         model = models.unpack(arrays, facts, fitted, given)
     else:
         model = models.unpack_soft(facts, votes, fitted, target)
+    sample = _sample(groups, record)
+    named: Any = "auto" if votes is not None else facts["name"]
+    recipe = Recipe(named if facts["form"] == "built_in" else model, **record["recipe"])
+    posterior = upgrade.with_todays_variables(Posterior(model, fitted, sample, recipe.seed))
+    return Study(tally, votes, recipe, target, posterior, saved)
+
+
+def _sample(groups: Mapping[str, Any], record: Mapping[str, Any]) -> Sample:
     drawn = [groups[name] for name in ("posterior", "latent") if name in groups]
-    sample = Sample(
+    return Sample(
         variables={name: v for group in drawn for name, v in _arrays(group).items()},
         stats=_arrays(groups["sample_stats"]),
         dims={name: v.dims[2:] for group in drawn for name, v in group.data_vars.items()},
         **record["sample"],
     )
-    named: Any = "auto" if votes is not None else facts["name"]
-    recipe = Recipe(named if facts["form"] == "built_in" else model, **record["recipe"])
-    posterior = upgrade.with_todays_variables(Posterior(model, fitted, sample, recipe.seed))
-    return Study(tally, votes, recipe, target, posterior, saved)
 
 
 def _read(path: Any) -> dict[str, Any]:

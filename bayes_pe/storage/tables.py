@@ -10,7 +10,8 @@ from bayes_pe.notes import Note
 from bayes_pe.votes import Votes
 from bayes_pe.votes.probabilities import Probabilities
 
-_NUMBERS, _LABELS = ("answers", "truth", "weights", "costs"), ("ids", "groups", "clusters")
+_NUMBERS = ("answers", "truth", "weights", "costs", "voters")
+_LABELS = ("ids", "groups", "clusters")
 
 
 def pack(votes: Votes, soft: bool) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:

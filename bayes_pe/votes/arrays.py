@@ -71,7 +71,7 @@ def table_fields(
     table, extras = split_columns(as_pandas(table), {"truth": truth, **extras}, name)
     truth = extras.pop("truth")
     notes = _index_notes(table, truth)
-    given = _unwrap(table, name)
+    given = unwrap(table, name)
     answers = given.table
     shape = answers.codes.shape if isinstance(answers, Coded) else answers.shape
     if len(shape) not in ((2,) if graded else (2, 3)):
@@ -204,7 +204,7 @@ def _index_notes(table: Any, truth: Any) -> list[Note]:
     return [Note("index_order", message)]
 
 
-def _unwrap(table: Any, name: str) -> _Given:
+def unwrap(table: Any, name: str) -> _Given:
     if isinstance(table, pd.DataFrame):
         return _Given(code_frame(table), table.columns, row_names(table))
     if hasattr(table, "dims") and hasattr(table, "coords"):
@@ -217,7 +217,7 @@ def _unwrap(table: Any, name: str) -> _Given:
         return _unwrap_lists(list(table), name)
     array = table if isinstance(table, np.ma.MaskedArray) else np.asarray(table)
     if array.dtype.names:
-        return _unwrap(pd.DataFrame(array.ravel()), name)
+        return unwrap(pd.DataFrame(array.ravel()), name)
     return _Given(code_array(array) if array.ndim == 2 else array, listed=array.dtype.kind in "OUS")
 
 

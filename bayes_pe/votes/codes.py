@@ -1,6 +1,10 @@
 """The integer codes of a vote table. Answers take the codes from 0 up."""
 
 from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 #: The member was asked and gave no usable answer.
 ABSTAINED = -1
@@ -16,3 +20,21 @@ def blocks(rows: int, columns: int) -> Iterator[slice]:
     """Slice a table's rows into blocks whose temporary arrays stay small."""
     step = max(1, _BLOCK_CELLS // max(columns, 1))
     return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def places(answers: NDArray[Any]) -> NDArray[np.int32]:
+    """Each vote's answer, numbered from 1 within its own example; 0 where none was cast.
+
+    Examples
+    --------
+    >>> places(np.array([[70, -1, 5, 70]])).tolist()
+    [[2, 0, 1, 2]]
+    """
+    result = np.empty(answers.shape, np.int32)
+    for rows in blocks(*answers.shape):
+        order = np.argsort(answers[rows], axis=1, kind="stable")
+        ordered = np.take_along_axis(answers[rows], order, axis=1)
+        new = ordered >= 0
+        new[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
+        np.put_along_axis(result[rows], order, new.cumsum(axis=1, dtype=np.int32), axis=1)
+    return result

@@ -225,7 +225,7 @@ def unpack(estimator: Any) -> Ensemble:
         if uneven or isinstance(core, sk.StackingClassifier):
             message = (
                 f"This {name} casts a weighted vote. Figures here are for an equal vote of its "
-                "members, and may differ from its own accuracy."
+                "members, and may differ from its own accuracy; weigh scores a weighted vote."
             )
             notes.append(Note("weighted_members", message, "member"))
         notes += _mixture(members)
@@ -245,6 +245,21 @@ def unpack(estimator: Any) -> Ensemble:
         n_features=getattr(core, "n_features_in_", None),
         notes=tuple(notes),
     )
+
+
+def own_vote(estimator: Any) -> tuple[NDArray[np.float64], str | None]:
+    """The weights that a fitted ensemble gives its members, and ``"soft"`` if it averages."""
+    ensemble, core = unpack(estimator), _peel(estimator)[1]
+    if hasattr(core, "final_estimator_"):
+        raise InputError(
+            "A StackingClassifier passes its members' answers to another model, and has no weight "
+            "for each. Leave weights out, to learn some."
+        )
+    weights = getattr(core, "estimator_weights_", np.ones(len(ensemble)))[: len(ensemble)]
+    if getattr(core, "weights", None) is not None:
+        named = {name: w for (name, _), w in zip(core.estimators, core.weights, strict=True)}
+        weights = [named[name] for name in ensemble.names]
+    return np.array(weights, dtype=float), "soft" if _averages_probabilities(core) else None
 
 
 def estimator_fields(

@@ -106,8 +106,8 @@ class Matching:
     def _reading(self) -> Reading:
         if self.normalise == CUSTOM:
             raise InputError(
-                "This rule compares answers with a function of your own, which is not saved. Save "
-                "the rule, and open it in Python with bayes_pe.load(path, normalise=function)."
+                "Answers were compared with a function of your own, which is not saved. Save "
+                "this result, and open it in Python with bayes_pe.load(path, normalise=function)."
             )
         return Reading(normalise=self.normalise)
 

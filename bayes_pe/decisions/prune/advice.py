@@ -7,8 +7,9 @@ import numpy as np
 
 from bayes_pe.decisions.prune.candidates import Candidate, Judge
 from bayes_pe.decisions.prune.problem import Problem
+from bayes_pe.decisions.prune.scoring import Scorer
 from bayes_pe.notes import Note
-from bayes_pe.votes import ABSENT
+from bayes_pe.votes import ABSENT, Votes
 from bayes_pe.votes.labels import quoted
 from bayes_pe.votes.metric import FEW_EXAMPLES, PASS, rare_class_notes
 
@@ -38,26 +39,8 @@ def recommend(problem: Problem, near_best: Mapping[Candidate, float]) -> tuple[C
 
 
 def data_notes(judge: Judge) -> list[Note]:
-    """What limits any choice that is made on these votes."""
-    problem, scorer = judge.problem, judge.scorer
-    classes = problem.votes.classes
-    notes = []
-    if classes:
-        notes += rare_class_notes(classes, np.bincount(scorer.truth, minlength=len(classes)))
-    unmet = [c for c, share in zip(classes, scorer.class_shares, strict=False) if not share]
-    if unmet and problem.metric.name in ("balanced_accuracy", "cost"):
-        message = (
-            f"No example has the truth {quoted(unmet)}, so the {problem.metric} leaves that out "
-            "and may be worse on new examples that do. Label some of them."
-        )
-        notes.append(Note("class_not_seen", message, "decision"))
-    if scorer.n_units < FEW_EXAMPLES and problem.metric.name != "recall":
-        what = "clusters" if scorer.clustered else "examples"
-        message = (
-            f"Members were chosen and scored on only {scorer.n_units} {what}, so the choice is "
-            f"mostly chance and the intervals are rough. Label more {what}."
-        )
-        notes.append(Note("few_examples", message, "decision"))
+    """What limits any subset that is chosen on these votes."""
+    notes = metric_notes(judge.problem.votes, judge.scorer)
     if ABSENT in judge.ballots.marks:
         message = (
             f"{judge.ballots.marks[ABSENT].mean():.1%} of the votes are absent. The figures assume "
@@ -65,19 +48,42 @@ def data_notes(judge: Judge) -> list[Note]:
             "wrong. If the kept members will always vote, prune on examples that all of them saw."
         )
         notes.append(Note("absent_members", message, "decision"))
-    if problem.metric.name == "precision":
+    return notes
+
+
+def metric_notes(votes: Votes, scorer: Scorer) -> list[Note]:
+    """What limits any choice of members, or of their weights, by this metric."""
+    metric, classes = scorer.metric, votes.classes
+    notes = []
+    if classes:
+        notes += rare_class_notes(classes, np.bincount(scorer.truth, minlength=len(classes)))
+    unmet = [c for c, share in zip(classes, scorer.class_shares, strict=False) if not share]
+    if unmet and metric.name in ("balanced_accuracy", "cost"):
+        message = (
+            f"No example has the truth {quoted(unmet)}, so the {metric} leaves that out "
+            "and may be worse on new examples that do. Label some of them."
+        )
+        notes.append(Note("class_not_seen", message, "decision"))
+    if scorer.n_units < FEW_EXAMPLES and metric.name != "recall":
+        what = "clusters" if scorer.clustered else "examples"
+        message = (
+            f"Members were chosen and scored on only {scorer.n_units} {what}, so the choice is "
+            f"mostly chance and the intervals are rough. Label more {what}."
+        )
+        notes.append(Note("few_examples", message, "decision"))
+    if metric.name == "precision":
         message = (
             "Precision alone favours members that seldom predict that class. F1 also counts the "
             "examples that they miss."
         )
         notes.append(Note("precision_alone", message, "info"))
-    if problem.metric.name == "recall":
+    if metric.name == "recall":
         message = (
             "Recall alone favours members that predict that class too often. Error costs or "
             "balanced accuracy also count the false alarms."
         )
         notes.append(Note("recall_alone", message, "info"))
-    if problem.votes.kind == "graded" and problem.metric.name != PASS:
+    if votes.kind == "graded" and metric.name != PASS:
         message = (
             "These votes say only right or wrong, so the figures are for a strict majority. With "
             "more than two answers, a plurality would score at least as well."

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bayes_pe.votes import ABSENT, ABSTAINED, Metric, Rule, Votes
-from bayes_pe.votes.codes import RIGHT, WRONG, blocks
+from bayes_pe.votes.codes import RIGHT, WRONG, places
 from bayes_pe.votes.soft import SoftBallots
 
 #: Cells that are turned into floats at a time, so that they stay in the processor's cache.
@@ -69,14 +69,7 @@ class Rivals:
     """
 
     def __init__(self, answers: NDArray[Any], right: NDArray[np.bool_]) -> None:
-        self.cell = np.empty(answers.shape, np.int32)
-        for rows in blocks(*answers.shape):
-            wrong = np.where(right[rows], ABSTAINED, answers[rows])
-            order = np.argsort(wrong, axis=1, kind="stable")
-            ordered = np.take_along_axis(wrong, order, axis=1)
-            new = ordered >= 0
-            new[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
-            np.put_along_axis(self.cell[rows], order, new.cumsum(axis=1, dtype=np.int32), axis=1)
+        self.cell = places(np.where(right, ABSTAINED, answers))
         self.widths = self.cell.max(axis=1) + 1
         self.starts = np.cumsum(self.widths) - self.widths
         is_wrong = np.ascontiguousarray((self.cell > 0).T)

@@ -69,24 +69,41 @@ def cross_fit(
 
     `weights` says how much each example's outcome counts in the search.
     """
-    if problem.metric.name != "accuracy":
-        given = np.ones(len(weights)) if problem.votes.weights is None else problem.votes.weights
-        weights = weights + _TIE_BREAK * given / given.sum()
-    fold = deal_folds(scorer, weights > 0, np.random.default_rng([problem.seed, 0]))
-    # Weighting 0 leaves nothing out, and weighting f leaves out fold f.
-    used = np.ones((fold.max() + 1, len(weights)), bool)
-    used[fold, np.arange(len(weights))] = False
+    weightings, fold = fold_weightings(problem.votes, scorer, weights, problem.seed)
     search = Search(
         METHODS[method],
         ballots,
-        used * weights,
+        weightings,
         np.zeros(ballots.n_members) if problem.prices is None else problem.prices,
         np.inf if problem.budget is None else problem.budget,
     )
     return search.run(problem.sizes, tick), fold
 
 
-def deal_folds(scorer: Scorer, counts: NDArray[np.bool_], rng: np.random.Generator) -> NDArray[Any]:
+def fold_weightings(
+    votes: Votes, scorer: Scorer, weights: NDArray[np.float64], seed: int, task: str = "Pruning"
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """The examples' weights as (weighting, example), and `deal_folds`.
+
+    Weighting 0 leaves nothing out, and weighting f leaves out fold f.
+    """
+    if scorer.metric.name != "accuracy":
+        given = np.ones(len(weights)) if votes.weights is None else votes.weights
+        weights = weights + _TIE_BREAK * given / given.sum()
+    fold = deal_folds(scorer, weights > 0, np.random.default_rng([seed, 0]), task)
+    return kept_in(fold) * weights, fold
+
+
+def kept_in(fold: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Whether each weighting keeps each example."""
+    kept = np.ones((fold.max() + 1, fold.shape[1]), bool)
+    kept[fold, np.arange(fold.shape[1])] = False
+    return kept
+
+
+def deal_folds(
+    scorer: Scorer, counts: NDArray[np.bool_], rng: np.random.Generator, task: str = "Pruning"
+) -> NDArray[Any]:
     """Each example's fold as (repeat, example), numbered from 1 across all the repeats.
 
     Clusters stay whole. Units are dealt class by class, so that a rare class reaches every fold,
@@ -96,7 +113,7 @@ def deal_folds(scorer: Scorer, counts: NDArray[np.bool_], rng: np.random.Generat
     if weighty.sum() < 2:
         what = "clusters" if scorer.clustered else "examples"
         raise InputError(
-            f"Pruning needs at least 2 {what} with weight, one to choose members on and one to "
+            f"{task} needs at least 2 {what} with weight, one to choose members on and one to "
             f"score them on; votes has {weighty.sum()}. Give more {what}."
         )
     folds, repeats = _THOROUGH if len(counts) <= _MANY_EXAMPLES else _QUICK

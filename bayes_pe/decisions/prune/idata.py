@@ -38,12 +38,12 @@ def groups(pruning: Pruning) -> dict[str, "xr.Dataset"]:
     }
 
 
-def attributes(pruning: Pruning) -> dict[str, Any]:
+def attributes(result: str, seed: int) -> dict[str, Any]:
     return {
         "inference_library": "bayes-pe",
         "inference_library_version": __version__,
-        "result": "pruning",
-        "seed": str(pruning.problem.seed),
+        "result": result,
+        "seed": str(seed),
     }
 
 
@@ -51,8 +51,13 @@ _SHAPE = CHAINS, DRAWS // CHAINS
 
 
 def _labelled(pruning: Pruning, columns: list[Any]) -> "xr.DataArray":
+    return labelled(columns, "candidate", [c.label for c in pruning.candidates])
+
+
+def labelled(columns: list[Any], dim: str, labels: list[str]) -> "xr.DataArray":
+    """A scorer's draws of several things, as (chain, draw, `dim`)."""
     import xarray as xr
 
     coords = {"chain": np.arange(_SHAPE[0]), "draw": np.arange(_SHAPE[1])}
-    coords["candidate"] = np.array([c.label.replace("\0", "") for c in pruning.candidates])
+    coords[dim] = np.array([label.replace("\0", "") for label in labels])
     return xr.DataArray(np.column_stack(columns).reshape(*_SHAPE, -1), coords, list(coords))

@@ -77,11 +77,11 @@ def pose(
     **rule: Any,
 ) -> Problem:
     """Check the arguments of `bayes_pe.prune`."""
-    _check_votes(votes)
+    check_named(votes, "Pruning")
     if votes.voters is not None or votes.also_right is not None:
         votes = replace(votes.select(range(votes.n_members)), also_right=None)
     budget = None if budget is None else check_amount(budget, "budget")
-    prices, price_notes = _prices(votes, costs, needed=budget is not None)
+    prices, price_notes = member_prices(votes, costs, needed=budget is not None)
     reachable, size_notes = _sizes(sizes, votes.n_members, prices, budget)
     metric, scored = agreed(Metric.parse(metric), make_rule(votes.kind, **rule), rule.get("rule"))
     return Problem(
@@ -100,8 +100,9 @@ def pose(
     )
 
 
-def _check_votes(votes: Any) -> None:
-    need = "Pruning needs each member's vote on each example"
+def check_named(votes: Any, task: str) -> None:
+    """Refuse votes that do not say what each named member answered."""
+    need = f"{task} needs each member's vote on each example"
     if isinstance(votes, Tally):
         raise InputError(
             f"{need}, and votes is a Tally, which keeps only totals. Read the table with "
@@ -119,13 +120,13 @@ def _check_votes(votes: Any) -> None:
         )
     if votes.members is None:
         raise InputError(
-            "Pruning needs to know which member cast each vote, and these votes are anonymous "
+            f"{task} needs to know which member cast each vote, and these votes are anonymous "
             "samples. If each column is one member, name the columns or pass anonymous=False; "
-            "otherwise use a forecast to choose how many samples to draw."
+            "otherwise use a forecast to choose how many samples to draw, or mix."
         )
 
 
-def _prices(votes: Votes, costs: Any, needed: bool) -> tuple[Any, list[Note]]:
+def member_prices(votes: Votes, costs: Any, needed: bool) -> tuple[Any, list[Note]]:
     """Each member's mean cost over the examples that it was asked about."""
     assert votes.answers is not None
     assert votes.members is not None

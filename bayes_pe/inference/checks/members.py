@@ -1,14 +1,19 @@
 """Signs that the members are not independent draws from one procedure."""
 
+import re
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import chdtri, logit
 
 from bayes_pe.notes import Note
 from bayes_pe.votes import Tally, Votes
 
 _SHUFFLES, _ROWS, _COLUMNS = 2000, 2000, 200
+#: The most that members made in one way differ, as the standard deviation of their log-odds of
+#: being right: stumps and random subspaces come near it, and trees have a third of it.
+_ALIKE = 0.24
 
 
 def member_notes(tally: Tally, votes: Votes | None) -> list[Note]:
@@ -33,7 +38,8 @@ def member_notes(tally: Tally, votes: Votes | None) -> list[Note]:
         return []
     notes = _duplicates(tally, votes, disagreements)
     if not any(note.kind == "member" for note in tally.notes):
-        notes += _families(tally) or ([] if votes is None else _sequence(votes))
+        found = _families(tally) or _spread(tally, disagreements)
+        notes += found or ([] if votes is None else _sequence(votes))
     return notes
 
 
@@ -81,6 +87,33 @@ def _families(tally: Tally) -> list[Note]:
     return [_unlike(found)]
 
 
+def _spread(tally: Tally, disagreements: float) -> list[Note]:
+    """Accuracies further apart than one procedure's; or apart at all, under different names."""
+    assert tally.members is not None
+    members, examples = tally.members, tally.effective.sum()
+    accuracy = members.right / members.asked
+    # Numbered members (tree_1, tree_2) are alike by name, and "gpt" and "llama" are not.
+    kinds = len({re.sub(r"[\d\W_]+", "", name) for name in members.names})
+    allowed = 0 if kinds > 1 and max(map(len, members.names)) > 2 else _ALIKE
+    noise = (
+        disagreements
+        / tally.n_examples
+        / 2
+        / examples
+        / (accuracy.mean() * (1 - accuracy.mean()) + 1e-12) ** 2
+    )
+    log_odds = logit((examples * accuracy + 0.5) / (examples + 1))
+    bound = (allowed**2 + noise) * chdtri(len(accuracy) - 1, 0.005 if allowed else 1e-5)
+    if np.ptp(accuracy) < 0.03 or len(accuracy) * log_odds.var() <= bound:
+        return []
+    worst, best = accuracy.argmin(), accuracy.argmax()
+    found = (
+        f"The members score from {accuracy[worst]:.0%} ({members.names[worst]}) to "
+        f"{accuracy[best]:.0%} ({members.names[best]})"
+    )
+    return [_unlike(found)]
+
+
 def _sequence(votes: Votes) -> list[Note]:
     """If members are made the same way, their order in the table tells nothing about them."""
     if votes.n_members < 8 or len(votes) < 50 or votes.voters is not None:
@@ -111,7 +144,8 @@ def _is_extreme(values: NDArray[Any]) -> bool:
 def _unlike(found: str) -> Note:
     message = (
         f"{found}, as in a boosted sequence, a mix of model families or a sorted table. Unless the "
-        "members are all made the same way, 'more of the same' has no meaning: use these members "
-        "(members='these'), or prune."
+        "members are all made the same way, 'more of the same' has no meaning: weigh their votes, "
+        "prune them, or forecast these members (members='these'). For samples of several models, "
+        "use mix."
     )
     return Note("unlike_members", message, "member")

@@ -1,8 +1,9 @@
 """NUTS on a model's PyMC graph, through nutpie or PyMC's own sampler."""
 
 import pickle
-from collections.abc import Hashable
+from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,27 @@ def run_nuts(
     engine: str, model: Model, tally: Tally, *, seed: int, progress: bool, **options: Any
 ) -> Sample:
     """Sample with ``"nutpie"`` or ``"pymc"``; options are draws, chains, tune and target_accept."""
-    pm = heavy("pymc")
     graph = _checked_graph(engine, model, tally)
+    options |= {"seed": seed, "progress": progress, "compiler": partial(_compile, model, tally)}
+    return sample_graph(engine, graph, model.name, model.latent, **options)
+
+
+def sample_graph(
+    engine: str,
+    graph: Any,
+    name: str,
+    latent: Collection[str],
+    *,
+    seed: int,
+    progress: bool = False,
+    compiler: Callable[[Any], Any] | None = None,
+    **options: Any,
+) -> Sample:
+    """`run_nuts` for any graph. A `compiler` may give nutpie code that was compiled before."""
+    pm = heavy("pymc")
     try:
         if engine == "nutpie":
-            code = _compile(model, tally, graph)
+            code = (compiler or heavy("nutpie").compile_pymc_model)(graph)
             trace = heavy("nutpie").sample(
                 code, seed=seed, progress_bar=progress, save_warmup=False, **options
             )
@@ -52,7 +69,7 @@ def run_nuts(
         ):
             raise
         raise InputError(
-            f"model {model.name!r} gives these votes no probability where sampling starts. Keep p "
+            f"model {name!r} gives these votes no probability where sampling starts. Keep p "
             "between 0 and 1, and psi above psi_lower_bound(p, n), as psi_prior does."
         ) from error
 
@@ -60,7 +77,7 @@ def run_nuts(
     names = [v.name for v in (*graph.free_RVs, *graph.deterministics) if v.name != "_whitened"]
     variables = {name: posterior[name].to_numpy() for name in names}
     kept = {n: stats[n].to_numpy() for n in ("diverging", "energy", "lp", "logp") if n in stats}
-    report = diagnose_model(variables, model.latent)
+    report = diagnose_model(variables, latent)
     report["divergences"] = int(np.sum(kept.get("diverging", 0)))
     return Sample(engine, variables, report, kept, {n: posterior[n].dims[2:] for n in names})
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.inference.models.laplace import Prior, dense
+from bayes_pe.inference.models.laplace import Prior
 from bayes_pe.inference.models.space import Space
 from bayes_pe.inference.models.summaries import by_type, log_sizes
 from bayes_pe.inference.models.tuning import Mode
+from bayes_pe.votes.weighted import dense
 
 
 def graph_arrays(

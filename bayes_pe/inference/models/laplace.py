@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from bayes_pe.votes.weighted import dense
+
 #: Coordinates as (group, coordinate, point) -> log-likelihood (point,) and its gradient.
 GroupLikelihood = Callable[[NDArray[Any]], tuple[NDArray[Any], NDArray[Any]]]
 
@@ -72,10 +74,6 @@ class Prior:
 
 def compact(matrix: Any) -> Any:
     return matrix.toarray() if matrix.shape[1] <= _DENSE else sparse.csr_array(matrix)
-
-
-def dense(matrix: Any) -> NDArray[np.float64]:
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
 
 def newton_step(

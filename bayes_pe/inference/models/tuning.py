@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from bayes_pe.inference.models.laplace import GroupLikelihood, Prior, dense, newton_step
+from bayes_pe.inference.models.laplace import GroupLikelihood, Prior, newton_step
 from bayes_pe.inference.models.space import FEW_GROUPS, Space
+from bayes_pe.votes.weighted import dense
 
 _MOST_STEPS = 60
 

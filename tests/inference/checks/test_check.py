@@ -72,6 +72,17 @@ def test_a_drifting_sequence_or_two_families_are_not_more_of_the_same(skill):
     assert member_codes(with_skill(skill)) == {"unlike_members"}
 
 
+def test_members_far_apart_or_apart_under_different_names_are_pointed_to_weigh():
+    wide, near = (with_skill(np.array([0, 1, -1, 0.5, -0.5, 0.2]) * scale) for scale in (1.2, 0.3))
+    with pytest.warns(bpe.MemberWarning, match=r"\(2\) to \d+% \(1\).*weigh"):
+        bpe.fit(bpe.Votes.from_correct(wide).tally(), "pe")
+    models, trees = ["gpt", "llama", "qwen", "phi", "yi", "gemma"], [f"tree_{j}" for j in range(6)]
+    cases = [(near, models, True), (near, trees, False), (with_skill(np.zeros(6)), models, False)]
+    for table, names, unlike in cases:
+        fit = bpe.fit(bpe.Votes.from_correct(table, members=names), "pe")
+        assert ("unlike_members" in made_up.codes(fit)) == unlike
+
+
 def test_families_of_equal_accuracy_show_in_how_their_members_agree():
     table = np.hstack([with_skill(np.zeros(12), seed) for seed in (1, 2)])
     assert member_codes(table) == {"unlike_members"}

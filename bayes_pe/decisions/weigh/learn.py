@@ -1,0 +1,82 @@
+"""The weights, and the best single member, with all the examples and without each fold."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.decisions.prune.crossfit import fold_weightings, kept_in
+from bayes_pe.decisions.weigh.problem import Problem
+from bayes_pe.decisions.weigh.thrift import Handover, thrifty
+from bayes_pe.inference.models.weight_modes import Mode
+from bayes_pe.inference.models.weights import WeightModel
+from bayes_pe.votes.metric import OF_CONFUSION
+from bayes_pe.votes.weighted import dense
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """What was learned on each weighting of the examples: all of them, then all but each fold.
+
+    Attributes
+    ----------
+    fold : ndarray, (repeat, example)
+        The weighting that each example had no part in.
+    counts : ndarray, (example,)
+        The power of each example in the likelihood.
+    points : ndarray, (weighting, coordinate)
+        The model's modes.
+    weights : ndarray, (weighting, member)
+        On the model's scale, and 0 for a member that was dropped.
+    best : ndarray, (weighting,)
+        The best single member.
+    """
+
+    fold: NDArray[np.intp]
+    counts: NDArray[np.float64]
+    points: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    best: NDArray[np.intp]
+
+    def model(self, problem: Problem) -> WeightModel:
+        """The model on every weighting."""
+        return WeightModel(problem.ballots, self.counts * kept_in(self.fold))
+
+    def mode(self, problem: Problem) -> Mode:
+        return Mode(WeightModel(problem.ballots, self.counts[None]), self.points[0])
+
+
+def learn(problem: Problem) -> Learned:
+    ballots, scorer = problem.ballots, problem.scorer
+    equal = ballots.outcome(ballots.totals(np.full((1, ballots.n_members), 1 / ballots.n_members)))
+    matters = scorer.search_weights(equal[0])
+    matters, fold = fold_weightings(problem.votes, scorer, matters, problem.seed, "Weighting")
+    best = _best_members(problem, kept_in(fold))
+    if problem.given is not None:
+        given = np.tile(problem.given, (len(best), 1))
+        return Learned(fold, np.zeros(0), np.zeros((0, 0)), given, best)
+
+    # Unequal examples are worth Kish's number of equal ones.
+    counts = matters[0] * matters[0].sum() / (matters[0] ** 2).sum()
+    mode = Mode.find(ballots, counts, problem.votes.clusters)
+    model = WeightModel(ballots, mode.model.counts * kept_in(fold))
+    points = mode.climb(model)
+    weights = model.weights(points[:, :-1])
+    if problem.prices is not None:
+        weights = thrifty(problem, weights, Handover.of(mode, model, weights), kept_in(fold))
+    return Learned(fold, mode.model.counts[0], points, weights, best)
+
+
+def _best_members(problem: Problem, used: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The member that scores best alone on each weighting, of those that the budget buys."""
+    ballots, scorer = problem.ballots, problem.scorer
+    alone: Any = ballots.right
+    if ballots.soft is not None:
+        alone = scorer.credit(ballots.soft.outcome(ballots.soft.table))
+    elif problem.metric.name in OF_CONFUSION:
+        alone = scorer.credit(dense(alone))
+    scores = np.asarray((used * scorer.weights) @ alone.T)
+    if problem.prices is not None:
+        scores[:, ~problem.affords(problem.prices)] = -np.inf
+    return np.asarray(scores.round(12).argmax(axis=1))

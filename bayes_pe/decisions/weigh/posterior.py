@@ -1,0 +1,41 @@
+"""The weights' posterior. The scores do not wait for it, so it is sampled on first use."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_pe.decisions.prune.scoring import CHAINS, DRAWS
+from bayes_pe.decisions.weigh.learn import Learned
+from bayes_pe.decisions.weigh.problem import Problem
+from bayes_pe.errors import InputError
+from bayes_pe.inference.engines.hmc import run_hmc
+from bayes_pe.inference.engines.nuts import sample_graph
+from bayes_pe.inference.engines.run import one_thread
+from bayes_pe.inference.sample import Sample, stream
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+#: The chains are judged on the weights, and not on the gamma factors behind them.
+_LATENT = ("own",)
+
+
+def graph(problem: Problem, learned: Learned) -> "pm.Model":
+    if problem.given is not None:
+        raise InputError("These weights were given, so there is no model. Leave weights= out.")
+    mode = learned.mode(problem)
+    return mode.model.build(mode.likeness, problem.names)
+
+
+def sample(problem: Problem, learned: Learned) -> Sample:
+    """Draws of the weights of all the members; given weights are the same in every draw."""
+    draws = DRAWS // CHAINS
+    if problem.given is not None:
+        weights = np.tile(problem.given, (CHAINS, draws, 1))
+        return Sample("none", {"weight": weights}, {}, dims={"weight": ("member",)})
+    if problem.engine != "hmc":
+        options: Any = {"seed": problem.seed, "chains": CHAINS, "draws": draws}
+        return sample_graph(problem.engine, graph(problem, learned), "weights", _LATENT, **options)
+    with one_thread():
+        density = learned.mode(problem).density()
+        return run_hmc(density, CHAINS, draws, stream(problem.seed, "engine"), _LATENT)

@@ -1,0 +1,151 @@
+"""A question about weights, checked once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayes_pe.arguments import check_amount, check_choice, check_probability, check_seed
+from bayes_pe.decisions.prune.linearised import scorer_of
+from bayes_pe.decisions.prune.problem import check_named, member_prices
+from bayes_pe.decisions.prune.scoring import Scorer
+from bayes_pe.decisions.prune.search import affordable
+from bayes_pe.errors import InputError
+from bayes_pe.notes import Note
+from bayes_pe.votes import Metric, Rule, Votes
+from bayes_pe.votes.estimators import own_vote
+from bayes_pe.votes.labels import quoted, spell
+from bayes_pe.votes.metric import PASS
+from bayes_pe.votes.observed import agreed, make_rule
+from bayes_pe.votes.weighted import WeightedBallots
+
+WeightEngine = Literal["hmc", "nutpie", "pymc"]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The checked arguments of `bayes_pe.weigh`. Build one with `pose`.
+
+    Attributes
+    ----------
+    given : ndarray, (member,), or None
+        The user's own weights, summing to 1.
+    prices : ndarray, (member,), or None
+        The cost of one vote by each member.
+    """
+
+    votes: Votes
+    given: NDArray[np.float64] | None
+    metric: Metric
+    rule: Rule
+    prices: NDArray[np.float64] | None
+    budget: float | None
+    within: float
+    prob: float
+    engine: WeightEngine
+    seed: int
+    notes: tuple[Note, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        assert self.votes.members is not None
+        return self.votes.members
+
+    @cached_property
+    def ballots(self) -> WeightedBallots:
+        return WeightedBallots(self.votes, self.rule, self.metric)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return scorer_of(self.votes, self.metric, self.ballots.soft, self.seed)
+
+    def affords(self, costs: Any) -> NDArray[np.bool_]:
+        return np.asarray(affordable(costs, np.inf if self.budget is None else self.budget))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The matrices are many times the size of the votes, and quick to make again."""
+        return {k: v for k, v in vars(self).items() if k not in ("ballots", "scorer")}
+
+
+def pose(
+    votes: Any,
+    weights: Any,
+    *,
+    metric: Any,
+    costs: Any,
+    budget: Any,
+    within: Any,
+    prob: Any,
+    engine: Any,
+    seed: Any,
+    **rule: Any,
+) -> Problem:
+    """Check the arguments of `bayes_pe.weigh`."""
+    check_named(votes, "Weighting")
+    if hasattr(weights, "fit"):
+        weights, vote = own_vote(weights)
+        rule["rule"] = rule.get("rule") or vote
+    metric, scored = agreed(Metric.parse(metric), make_rule(votes.kind, **rule), rule.get("rule"))
+    if metric.name == PASS:
+        raise InputError(
+            "pass@n asks only that some vote is right, so weights cannot change it. Use another "
+            "metric, or prune."
+        )
+    if votes.voters is not None and (scored.soft or np.ndim(votes.costs) == 2):
+        votes = votes.select(range(votes.n_members))
+    votes = replace(votes, also_right=None)
+    budget = None if budget is None else check_amount(budget, "budget")
+    prices, notes = member_prices(votes, costs, needed=budget is not None)
+    if budget is not None and weights is not None:
+        raise InputError("budget drops members, and weights are scored as given. Leave one out.")
+    if budget is not None and not affordable(prices.min(), budget):
+        raise InputError(
+            f"budget is {budget:,.10g}, but the cheapest member costs {prices.min():,.10g}. "
+            "Raise the budget."
+        )
+    check_choice(engine, "engine", get_args(WeightEngine))
+    return Problem(
+        votes,
+        None if weights is None else _given(weights, votes.members),
+        metric,
+        scored,
+        prices,
+        budget,
+        check_amount(within, "within"),
+        check_probability(prob, "prob"),
+        engine,
+        check_seed(seed),
+        tuple(notes),
+    )
+
+
+def _given(weights: Any, names: tuple[str, ...]) -> NDArray[np.float64]:
+    if isinstance(weights, pd.Series):
+        by_position = isinstance(weights.index, pd.RangeIndex) and "0" not in names
+        weights = weights.to_numpy() if by_position else weights.to_dict()
+    if isinstance(weights, Mapping):
+        named = {spell(name): weight for name, weight in weights.items()}
+        if unknown := sorted(named.keys() - set(names)):
+            raise InputError(
+                f"weights names {quoted(unknown)}, and the members are {quoted(names)}. Use theirs."
+            )
+        if lacking := [name for name in names if name not in named]:
+            raise InputError(f"weights lacks {quoted(lacking)}. Give 0 to leave a member out.")
+        weights = [named[name] for name in names]
+    try:
+        values = np.array(weights, dtype=float)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.shape != (len(names),):
+        raise InputError(
+            f"weights must be a number for each of the {len(names):,} members, or a fitted "
+            "VotingClassifier. Weights of examples go to Votes, or in --weight."
+        )
+    if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
+        raise InputError("weights must be finite numbers from 0 up, and not all 0.")
+    values /= values.max()
+    return np.asarray(values / values.sum())

@@ -1,0 +1,104 @@
+"""A vote table as a matrix, so that a weighted vote's totals are one product."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from bayes_pe.votes.codes import ABSENT, ABSTAINED, places
+from bayes_pe.votes.metric import Metric
+from bayes_pe.votes.rule import Rule
+from bayes_pe.votes.soft import SoftBallots
+from bayes_pe.votes.table import Votes
+
+#: A matrix that is this full, and no larger than this, is quicker dense.
+_DENSE_SHARE, _DENSE_CELLS = 0.15, 50_000_000
+
+
+class WeightedBallots:
+    """What each member gives to each answer of each example.
+
+    An example's answers take *slots*: the truth, then the wrong answers that were given. If
+    abstentions count against the right answer, they have the last slot.
+
+    Attributes
+    ----------
+    table : ndarray or sparse array, (member, slot × example)
+        1 for a hard vote's answer; a soft vote's probabilities.
+    answers : ndarray, (slot, example)
+        How many possible answers each slot stands for. The classes that no member gave share what
+        slots are left, and an open answer exists only once it is given.
+    right, cast, asked : ndarray or sparse array, (member, example)
+        1 where the member was right, gave an answer, and was asked for one.
+    cut : float or ndarray, (example,)
+        As in `Rule.credit`.
+    """
+
+    def __init__(self, votes: Votes, rule: Rule, metric: Metric) -> None:
+        assert votes.answers is not None
+        codes, right = votes.answers, votes.right()
+        self.rule, self.n_members, self.n_examples = rule, votes.n_members, len(votes)
+        self._voters = votes.voters
+        self.right, self.cast = self._matrix(right), self._matrix(codes >= 0)
+        self.asked = self._matrix(codes != ABSENT) if (codes == ABSTAINED).any() else self.cast
+        self.cut: Any = 0.5 if rule.threshold is None else rule.cuts(votes.classes)[votes.truth]
+        self.soft = SoftBallots(votes, metric, rule) if rule.soft else None
+        self._against = rule.by_share and rule.abstain == "wrong"
+        if self.soft is not None:
+            self.table = self.soft.table.swapaxes(0, 1).reshape(self.n_members, -1)
+            self.answers = np.ones((len(votes.classes), len(votes)))
+            return
+
+        possible = 2 if votes.kind == "graded" else max(len(votes.labels), 2)
+        wrong = np.where(right, ABSTAINED, codes)
+        slot = (wrong >= 0).astype(np.int32) if possible == 2 else places(wrong)
+        given = slot.max(axis=1)
+        slots = min(int(given.max()) + 2, possible)
+        self.answers = np.ones((slots + self._against, len(votes)))
+        self.answers[slots - 1] += possible - slots
+        if votes.kind == "open":
+            self.answers[:] = np.arange(len(self.answers))[:, None] <= given
+            # Where no member is right the weights cannot matter, so the truth stands alone.
+            self.answers[1:] *= right.any(axis=1)
+        self.answers[slots:] = 0
+        slot[codes == ABSTAINED] = slots
+        counted = codes != ABSENT if self._against else codes >= 0
+        self.table = self._matrix(counted, slot, len(self.answers))
+
+    def totals(self, weights: NDArray[Any]) -> NDArray[np.float64]:
+        """The weight in each slot, as (weighting, slot, example), from (weighting, member)."""
+        return np.asarray(weights @ self.table).reshape(len(weights), *self.answers.shape)
+
+    def votes_of(self, members: NDArray[np.intp]) -> NDArray[np.float64]:
+        """`totals` of each of these members alone, with a weight of 1."""
+        return dense(self.table[members]).reshape(len(members), *self.answers.shape)
+
+    def outcome(self, totals: NDArray[Any]) -> NDArray[np.float64]:
+        """What each weighting's vote comes to on each example, for weights that sum to about 1."""
+        if self.soft is not None:
+            cast = totals.sum(axis=1, keepdims=True)
+            means = totals / np.where(cast > 1e-12, cast, np.inf)
+            return self.soft.outcome(means.clip(0, 1).swapaxes(0, 1))
+        # Sums that differ only by their order are tied.
+        votes = np.round(totals * self.n_members, 9)
+        right, rivals = votes[:, 0], votes[:, 1 : len(self.answers) - self._against]
+        rival, against = rivals.max(axis=1), totals.sum(axis=1) * self.n_members - right
+        tied = (rivals == rival[:, None]).sum(axis=1)
+        return self.rule.credit(right, against, 0, rival, tied, self.cut)
+
+    def _matrix(self, held: NDArray[np.bool_], slot: Any = None, slots: int = 1) -> Any:
+        """1 for each vote that is `held`, in its member's row and its slot's column."""
+        shape = self.n_members, slots * self.n_examples
+        full = _DENSE_SHARE * np.prod(shape) <= np.count_nonzero(held)
+        if self._voters is None and full and np.prod(shape) <= _DENSE_CELLS:
+            parts = [held if slot is None else held & (slot == at) for at in range(slots)]
+            return np.vstack(parts).T.astype(float)
+        example, column = np.nonzero(held)
+        member = column if self._voters is None else self._voters[held]
+        cell = example if slot is None else slot[held].astype(np.intp) * self.n_examples + example
+        return sparse.csr_array((np.ones(len(cell)), (member, cell)), shape)
+
+
+def dense(matrix: Any) -> NDArray[np.float64]:
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
