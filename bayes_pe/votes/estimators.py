@@ -392,7 +392,8 @@ def _mixture(members: Sequence[Any]) -> list[Note]:
         return []
     message = (
         f"The members are different kinds of model ({quoted(families)}). A forecast for fresh "
-        "members assumes more from the same mix; members='these' scores the ones at hand."
+        "members assumes more from the same mix; members='these' scores the ones at hand, and "
+        "weigh learns how much each should count."
     )
     return [Note("mixed_members", message, "member")]
 

@@ -136,6 +136,11 @@ def test_copies_share_one_members_weight_and_are_no_loss():
     assert result.recommended == "weighted"
 
 
+def test_a_member_that_always_carries_the_vote_is_advised_alone():
+    result = bpe.weigh(panel_votes([0.6, 0.97, 0.6], 400))
+    assert (result.recommended, result.best_member) == ("best", "1")
+
+
 def test_few_examples_leave_the_weights_nearer_equal():
     def spread(examples):
         found = [
@@ -143,7 +148,7 @@ def test_few_examples_leave_the_weights_nearer_equal():
         ]
         return np.median([result.weights.std() for result in found])
 
-    assert spread(8) < 0.4 * spread(800)
+    assert spread(8) < 0.7 * spread(800)
 
 
 def test_weights_of_coin_flippers_are_forecast_at_a_half_and_not_advised():

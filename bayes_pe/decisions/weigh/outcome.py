@@ -84,14 +84,17 @@ class Weighing:
 
     @cached_property
     def recommended(self) -> VoteName:
-        """The weighted vote if it is sure to beat the equal one; else the best of the simpler two.
+        """The weighted vote, if it is cheaper than the equal one or sure to beat it.
 
-        The best member is preferred where it is more likely than not to beat the weighted vote.
+        A weighted vote that one member always carries is that member alone.
         """
         problem, equal = self.problem, self.scored["equal"]
         cheaper = self.undropped is not None
         if cheaper or self.prob_beats("weighted", "equal") >= problem.prob:
-            return "best" if self.prob_beats("weighted", "best") < 1 - problem.prob else "weighted"
+            lead = self.scored["weighted"].estimate.mean - self.scored["best"].estimate.mean
+            carried = self.weights[self.learned.best[0]] > 0.5 and abs(lead) < 1e-12
+            beaten = self.prob_beats("best", "weighted") >= problem.prob
+            return "best" if carried or beaten else "weighted"
         behind = self.prob_beats("best", "equal") >= problem.prob
         return "best" if behind or not problem.affords(equal.cost or 0) else "equal"
 
@@ -109,7 +112,7 @@ class Weighing:
                 f"Weighting is not clearly worth it: the chance that it beats {words} is "
                 f"{chance:.0%}, under {100 * problem.prob:g}%. More examples would tell."
             )
-            matters = self.recommended != "weighted"
+            matters = self.recommended == other
             notes.append(
                 Note(f"no_better_than_{other}", message, "decision" if matters else "info")
             )

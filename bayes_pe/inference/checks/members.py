@@ -13,7 +13,7 @@ from bayes_pe.votes import Tally, Votes
 _SHUFFLES, _ROWS, _COLUMNS = 2000, 2000, 200
 #: The most that members made in one way differ, as the standard deviation of their log-odds of
 #: being right: stumps and random subspaces come near it, and trees have a third of it.
-_ALIKE = 0.24
+_ALIKE = 0.26
 
 
 def member_notes(tally: Tally, votes: Votes | None) -> list[Note]:
