@@ -43,9 +43,12 @@ def load(
         raise InputError(f"normalise is for a saved stopping rule, and {path} is not one.")
 
     from bayes_pe.api.fit_result import Fit
+    from bayes_pe.api.mixing import MixResult
     from bayes_pe.api.pruning import PruneResult
+    from bayes_pe.decisions.prune import Pruning
     from bayes_pe.inference.study import Study
     from bayes_pe.storage import netcdf
 
     loaded = netcdf.load(path, model)
-    return Fit(loaded) if isinstance(loaded, Study) else PruneResult(loaded)
+    kinds: dict[type, Any] = {Study: Fit, Pruning: PruneResult}
+    return kinds.get(type(loaded), MixResult)(loaded)

@@ -15,6 +15,7 @@ from bayes_pe.cli import reading
 from bayes_pe.cli.console import Console, Outcome
 from bayes_pe.cli.gates import GATE_FAILED, floor_gate, no_worse_gate
 from bayes_pe.cli.input import read_options
+from bayes_pe.cli.mix import mix as mix
 from bayes_pe.cli.steps import ASKED, RULE, fit_input, given, load_saved, outcome_of, read_input
 from bayes_pe.cli.stop import stop as stop
 from bayes_pe.display.forecast import size_text

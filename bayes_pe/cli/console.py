@@ -40,7 +40,7 @@ class Console:
         self.args = args
         self.progress = sys.stderr.isatty() and not args.quiet
         if (
-            args.command in ("forecast", "report", "prune")
+            args.command in ("forecast", "report", "prune", "mix")
             and _suffix(args.output) == ".nc"
             and not args.save
         ):

@@ -15,6 +15,7 @@ _COMMANDS = {
     "prune": "which members to keep, and what they will score on new examples",
     "compare": "which of several ensembles is best, and from what size on",
     "stop": "when to stop voting on each example, and what that costs in accuracy",
+    "mix": "the accuracy of a vote that mixes several models, and the best mix for a budget",
     "report": "the forecast, its plots and its checks as one HTML file",
 }
 _FILES = {
@@ -22,6 +23,7 @@ _FILES = {
     "prune": "votes (one file, one for each member, or - for standard input), or a saved result",
     "read": "votes: one file, one for each member, or - for standard input",
     "compare": "a file of votes, or a saved fit, for each ensemble",
+    "mix": "a file of votes for each family, on the same examples, or a saved result",
 }
 _EPILOG = "Exit codes: 0 done, 2 bad input, 3 a gate (--floor, --require-check, --no-worse) failed."
 
@@ -53,6 +55,7 @@ def make_parser() -> argparse.ArgumentParser:
         if name != "read":
             _add_question(command, name)
             own = {"prune": _add_prune, "compare": _add_compare, "stop": _add_stop}
+            own["mix"] = _add_mix
             own.get(name, _add_forecast)(command)
         add_input_options(command)
     return parser
@@ -66,7 +69,8 @@ def _add_common(command: argparse.ArgumentParser, name: str) -> None:
         return
     stated = ", or one each, as in a=25,b=101" if name == "compare" else ""
     kind = _sizes_or_named if name == "compare" else _sizes
-    add("--sizes", type=kind, metavar="N,N", help=f"ensemble sizes, as in 25,101{stated}")
+    if name != "mix":
+        add("--sizes", type=kind, metavar="N,N", help=f"ensemble sizes, as in 25,101{stated}")
     add("--seed", type=int, default=0, help="the same seed gives the same output (default 0)")
     add("--ci-prob", type=float, default=0.9, metavar="P", help="interval level (default 0.9)")
     add("--json", action="store_true", help="print JSON in place of tables")
@@ -95,7 +99,7 @@ def _add_question(command: argparse.ArgumentParser, name: str) -> None:
         help="share of votes, or mean probability, that the positive class needs",
     )
     add("--positive", metavar="CLASS", help="that class (default the second)")
-    if name == "prune":
+    if name in ("prune", "mix"):
         return
     whose = "the mean over new ensembles (default), one new ensemble or run, or these members"
     add("--members", choices=["fresh", "one", "these"], help=whose)
@@ -158,6 +162,17 @@ def _add_compare(command: argparse.ArgumentParser) -> None:
     add("--prob", type=float, metavar="P", help="how sure --no-worse must be (default 0.9)")
 
 
+def _add_mix(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("mixing").add_argument
+    add("--names", type=_parts, metavar="A,B", help="the families' names (default the files')")
+    add("--counts", action="append", type=_counts, metavar="A=24,B=40", help="a mix to forecast")
+    add("--size", type=_size, metavar="N", help="find the best mix of this many members")
+    add("--budget", type=float, help="find the best mix at this cost of an example")
+    add("--costs", "--cost", type=_amounts, metavar="COST", help="of a member, or as in a=1,b=5")
+    add("--price", type=_amounts, help="of a token, or as in a=1,b=5")
+    add("--save", metavar="FILE", help="save the result as netCDF")
+
+
 def _add_stop(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("choosing a rule").add_argument
     add("--max-size", type=int, metavar="N", help="the most votes on an example (default 101)")
@@ -208,6 +223,12 @@ def _named(text: str, convert: Callable[[str], Any]) -> dict[str, Any]:
 
 def _sizes_or_named(text: str) -> list[int] | dict[str, int]:
     return _named(text, _size) if "=" in text else _sizes(text)
+
+
+def _counts(text: str) -> dict[str, int]:
+    if not _parts(text) or not all("=" in part for part in _parts(text)):
+        raise argparse.ArgumentTypeError(f"give each family's count, as in a=24,b=0; got {text!r}")
+    return _named(text, lambda count: 0 if count.strip() == "0" else _size(count))
 
 
 def _amounts(text: str) -> float | dict[str, float]:

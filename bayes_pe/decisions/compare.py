@@ -1,6 +1,6 @@
 """Which ensemble is better, by how much, and from what size on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -144,10 +144,7 @@ def compare(
     targets = [study.ask(**options) for study in all_studies]
     if len({(t.metric, t.members, t.test_size) for t in targets}) > 1:
         raise InputError("These fits forecast different things. Give one metric= and members=.")
-    priced = zip(
-        all_studies, _each(costs, names, "costs"), _each(prices, names, "prices"), strict=True
-    )
-    each = [vote_cost(*case) for case in priced]
+    each = member_costs(studies, costs, prices)
 
     if budget is not None:
         if sizes is not None:
@@ -186,6 +183,22 @@ def compare(
         paired=len(matches) == len(names) * (len(names) - 1) // 2,
         notes=tuple(notes),
     )
+
+
+def member_costs(pilots: Mapping[str, Any], costs: Any, prices: Any) -> list[float | None]:
+    """What one vote costs in each `Pilot`; None where that is unknown."""
+    names = list(pilots)
+    given = _each(costs, names, "costs"), _each(prices, names, "prices")
+    return [vote_cost(*case) for case in zip(pilots.values(), *given, strict=True)]
+
+
+def with_owners(notes: Mapping[str, Iterable[Note]]) -> list[Note]:
+    """Each note once, after the names of the ensembles that it applies to."""
+    owners: dict[Note, list[str]] = {}
+    for name, own in notes.items():
+        for note in own:
+            owners.setdefault(note, []).append(name)
+    return [Note(n.code, f"{', '.join(who)}: {n.message}", n.kind) for n, who in owners.items()]
 
 
 def _each(values: Any, names: list[str], argument: str) -> list[Any]:

@@ -27,7 +27,7 @@ def match_all(studies: Mapping[str, Study]) -> tuple[dict[tuple[int, int], Match
     for i, j in combinations(range(len(names)), 2):
         a, b = studies[names[i]].votes, studies[names[j]].votes
         pair = f"{names[i]} and {names[j]}"
-        found = "a streamed or loaded fit has no rows" if a is None or b is None else _match(a, b)
+        found = "a streamed or loaded fit has no rows" if a is None or b is None else match(a, b)
         if isinstance(found, str):
             message = (
                 f"{pair} are compared unpaired, because {found}. That widens the interval of their "
@@ -47,7 +47,7 @@ def match_all(studies: Mapping[str, Study]) -> tuple[dict[tuple[int, int], Match
     return matches, notes
 
 
-def _match(a: Votes, b: Votes) -> Match | str:
+def match(a: Votes, b: Votes) -> Match | str:
     """Each table's positions of the shared rows, or the reason that there are none."""
     if a.ids is not None and b.ids is not None and not np.array_equal(a.ids, b.ids):
         first, second = (pd.Index(ids).astype(str) for ids in (a.ids, b.ids))

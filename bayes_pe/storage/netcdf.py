@@ -23,12 +23,12 @@ from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.sample import Sample
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.storage import models, prunings, tables, tallies, upgrade
+from bayes_pe.storage import mixes, models, prunings, tables, tallies, upgrade
 from bayes_pe.storage.files import check_output, write_whole
 from bayes_pe.version import __version__
 from bayes_pe.votes.point import PointEstimate
 
-FORMAT = 4
+FORMAT = 5
 _VOTE_FILES = (".csv", ".tsv", ".json", ".jsonl", ".gz", ".parquet", ".xlsx", ".npy", ".npz")
 _RECIPE = ("by", "engine", "member_uncertainty", "seed", "chains", "draws", "tune", "target_accept")
 
@@ -76,15 +76,15 @@ def save(study: Study, path: Any) -> None:
         "priors": json.dumps(model["settings"].get("priors", {}), default=str),
         "rule": json.dumps(study.target.rule.to_dict()),
     }
-    _write(path, small_groups(study), arrays | urn, record, attrs)
+    write(path, small_groups(study), arrays | urn, record, attrs)
 
 
 def save_pruning(pruning: Pruning, path: Any) -> None:
     groups, attrs = pruning_idata.groups(pruning), pruning_idata.attributes(pruning)
-    _write(path, groups, *prunings.pack(pruning), attrs)
+    write(path, groups, *prunings.pack(pruning), attrs)
 
 
-def _write(
+def write(
     path: Any,
     groups: dict[str, Any],
     arrays: Mapping[str, NDArray[Any]],
@@ -109,10 +109,12 @@ def _write(
     write_whole(path, buffer.getvalue())
 
 
-def load(path: Any, given: Any = None) -> Study | Pruning:
+def load(path: Any, given: Any = None) -> Any:
     groups = _read(path)
     arrays = _arrays(groups["bayes_pe"])
     record = json.loads(arrays["record"].tobytes())
+    if record.get("result") == "mix":
+        return mixes.unpack(arrays, record)
     if "paths" in record:
         if given is not None:
             raise InputError(f"{path} is a pruning result, which has no model. Leave model= out.")

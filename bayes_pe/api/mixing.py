@@ -1,0 +1,307 @@
+"""`mix` and its results."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+
+from bayes_pe.arguments import check_probability, check_seed
+from bayes_pe.decisions.mix import forecast, idata
+from bayes_pe.decisions.mix.forecast import Forecast, Mixing
+from bayes_pe.decisions.mix.search import Choice, costs_of, search
+from bayes_pe.display import mixing as display
+from bayes_pe.display.page import Page, Shown
+from bayes_pe.errors import InputError
+from bayes_pe.inference.compat import inference_data
+from bayes_pe.notes import Note, warn
+from bayes_pe.storage import mixes, netcdf
+from bayes_pe.votes import Metric, Rule, Votes
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
+
+#: How many members of each family; one that is left out has none.
+Composition = Mapping[str, int]
+Compositions = Composition | Sequence[Composition] | None
+#: One amount for every family, or one for each.
+Amounts = float | Mapping[str, float] | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BestMix(Shown):
+    """What `MixResult.best` returns. Its score allows for the search.
+
+    `lower` and `upper` bound the 90% interval; `summary` gives any other.
+    """
+
+    choice: Choice
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many members of each family to deploy."""
+        return self.choice.mixing.named(self.choice.best.counts)
+
+    @property
+    def size(self) -> int:
+        return sum(self.choice.best.counts)
+
+    @property
+    def cost(self) -> float | None:
+        """The mean cost of an example; None if a family's is unknown."""
+        each = self.choice.each
+        return None if each is None else float(each @ self.choice.best.counts)
+
+    @property
+    def mean(self) -> float:
+        return self.choice.best.estimate.mean
+
+    @property
+    def lower(self) -> float:
+        return self.choice.best.estimate.interval(0.9)[0]
+
+    @property
+    def upper(self) -> float:
+        return self.choice.best.estimate.interval(0.9)[1]
+
+    @property
+    def uncorrected(self) -> float:
+        """Its forecast with no allowance for the search, as `MixResult.summary` gives it."""
+        return self.choice.uncorrected
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.choice.mixing.notes
+
+    def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
+        """The choice, then each family alone within the same limits.
+
+        ``prob_best_better`` is the chance that the choice scores better than that row.
+        """
+        return self.choice.table(check_probability(ci_prob, "ci_prob"))
+
+    def accuracy(self) -> "xr.DataArray":
+        """Draws of the choice's score, as (chain, draw)."""
+        return idata.accuracy(self.choice.mixing, [self.choice.best]).squeeze("composition")
+
+    def page(self, ci_prob: float = 0.9) -> Page:
+        """The result in words and a table; it has ``text()`` and ``html()``."""
+        return display.choice_page(self.choice, check_probability(ci_prob, "ci_prob"))
+
+    def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
+        return display.choice_record(self.choice, check_probability(ci_prob, "ci_prob"))
+
+    def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
+        """Plot these proportions and each family alone, against cost if there is a budget."""
+        return display.plot_choice(self.choice, ax, check_probability(ci_prob, "ci_prob"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MixResult(Shown):
+    """What `mix` returns: the score of any composition of the families' fresh members.
+
+    `page`, `to_dict` and `plot` show the `compositions` given, and otherwise the `best` one with
+    as many members as the pilots have together.
+    """
+
+    mixing: Mixing
+
+    @property
+    def families(self) -> dict[str, int]:
+        """The size of each family's pilot."""
+        return self.mixing.named(self.mixing.joint.sizes)
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What to know about the votes and about the forecast."""
+        return self.mixing.notes
+
+    def summary(
+        self,
+        compositions: Compositions = None,
+        ci_prob: float = 0.9,
+        *,
+        costs: Amounts = None,
+        prices: Amounts = None,
+    ) -> pd.DataFrame:
+        """The score of each composition on new examples.
+
+        Parameters
+        ----------
+        compositions : mapping of family to count, or a sequence of them, optional
+            By default the pilots together and four times that, and each family alone at those
+            sizes. To pick among many, use `best`, which allows for the picking.
+        ci_prob : float
+            The probability inside the equal-tailed interval.
+        costs, prices
+            As in `best`.
+
+        Returns
+        -------
+        DataFrame indexed by composition, as in ``"a=24,b=40"``
+            ``size``, ``mean``, ``lower`` and ``upper``, and ``cost`` if every family has one.
+        """
+        ci_prob, each = check_probability(ci_prob, "ci_prob"), costs_of(self.mixing, costs, prices)
+        return self.mixing.table(self._forecasts(compositions), ci_prob, each)
+
+    def accuracy(self, compositions: Compositions = None) -> "xr.DataArray":
+        """Joint draws of the scores, as (chain, draw, composition); subtract two for a gain."""
+        return idata.accuracy(self.mixing, self._forecasts(compositions))
+
+    def best(
+        self,
+        *,
+        budget: float | None = None,
+        size: int | None = None,
+        costs: Amounts = None,
+        prices: Amounts = None,
+    ) -> BestMix:
+        """Find the composition with the best expected score.
+
+        It is chosen on all the examples. Its forecast comes from repeating the search without each
+        fold of them and scoring on that fold.
+
+        Parameters
+        ----------
+        budget : float, optional
+            The most that the members may cost together on an example, on average.
+        size : int, optional
+            How many members in all; with a budget, the most. By default, the pilots' total.
+        costs, prices : number or mapping of family to number, optional
+            The cost of a member, or of each token that the votes carry.
+        """
+        return BestMix(search(self.mixing, size, budget, costs, prices))
+
+    def check(self) -> pd.DataFrame:
+        """The accuracy of the pilots' own vote, together and alone, beside the model's.
+
+        The columns are ``observed``, ``model`` and ``passed``. A failure is also in `notes`.
+        """
+        return self.mixing.check.copy()
+
+    @cached_property
+    def idata(self) -> Any:
+        """For ArviZ: each family's mean member accuracy ``p``, and `accuracy` as predictions."""
+        return inference_data(idata.groups(self.mixing), idata.attributes(self.mixing))
+
+    def save(self, path: Any) -> None:
+        """Write a netCDF file that `load` and ArviZ open."""
+        groups, attrs = idata.groups(self.mixing), idata.attributes(self.mixing)
+        netcdf.write(path, groups, *mixes.pack(self.mixing), attrs)
+
+    def page(
+        self,
+        ci_prob: float = 0.9,
+        *,
+        compositions: Compositions = None,
+        costs: Amounts = None,
+        prices: Amounts = None,
+    ) -> Page:
+        """The result in words and a table; it has ``text()`` and ``html()``."""
+        if compositions is None:
+            return self.best(costs=costs, prices=prices).page(ci_prob)
+        return display.listed_page(*self._listed(compositions, ci_prob, costs, prices))
+
+    def to_dict(
+        self,
+        ci_prob: float = 0.9,
+        *,
+        compositions: Compositions = None,
+        costs: Amounts = None,
+        prices: Amounts = None,
+    ) -> dict[str, Any]:
+        """The page's figures, the check and the notes as JSON values."""
+        if compositions is None:
+            return self.best(costs=costs, prices=prices).to_dict(ci_prob)
+        return display.listed_record(*self._listed(compositions, ci_prob, costs, prices))
+
+    def plot(
+        self, ax: "Axes | None" = None, ci_prob: float = 0.9, *, compositions: Compositions = None
+    ) -> "Axes":
+        """Plot the score against size, for those proportions and for each family alone."""
+        if compositions is None:
+            return self.best().plot(ax, ci_prob)
+        ci_prob = check_probability(ci_prob, "ci_prob")
+        return display.plot_mixes(self.mixing, self._forecasts(compositions), None, ax, ci_prob)
+
+    def _forecasts(self, compositions: Compositions) -> list[Forecast]:
+        mixing = self.mixing
+        if compositions is None:
+            return mixing.usual
+        several = isinstance(compositions, list | tuple) and len(compositions) > 0
+        given: Any = compositions if several else [compositions]
+        return [mixing.forecast(counts) for counts in [mixing.counts_of(own) for own in given]]
+
+    def _listed(
+        self, compositions: Compositions, ci_prob: float, costs: Amounts, prices: Amounts
+    ) -> tuple[Mixing, list[Forecast], Any, float]:
+        ci_prob, each = check_probability(ci_prob, "ci_prob"), costs_of(self.mixing, costs, prices)
+        return self.mixing, self._forecasts(compositions), each, ci_prob
+
+
+def mix(
+    families: Mapping[str, Votes],
+    *,
+    metric: str | Mapping[Any, float] | Metric = "accuracy",
+    rule: Literal["plurality", "majority"] | Rule | None = None,
+    ties: Literal["split", "wrong"] | None = None,
+    abstain: Literal["skip", "wrong"] | None = None,
+    threshold: float | None = None,
+    positive: Any = None,
+    seed: int | None = 0,
+) -> MixResult:
+    """Forecast a vote that mixes several families of members, in any numbers.
+
+    The families are modelled together, so the forecast knows whether they find the same examples
+    hard and give the same wrong answers.
+
+    Parameters
+    ----------
+    families : mapping of name to Votes
+        A pilot of each, of any size, on the same examples. Rows are matched as in `compare`, and
+        answers by their text. Row weights and clusters are honoured; groups are pooled.
+    metric : str or mapping
+        What to report and optimise; see `Metric.parse`. Not pass@n, nor a score of probabilities.
+    rule, ties, abstain, threshold, positive : optional
+        A `Rule`, or its vote and other fields. The votes are hard, and all count alike.
+    seed : int
+        The same seed gives the same output.
+
+    Returns
+    -------
+    MixResult
+
+    Examples
+    --------
+    Each of two families is strong where the other is weak:
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> ease = rng.choice([0.3, 0.9], (200, 1))
+    >>> right = {"a": rng.random((200, 8)) < ease, "b": rng.random((200, 8)) < 1.2 - ease}
+    >>> mixed = mix({name: Votes.from_correct(table) for name, table in right.items()})
+    >>> table = mixed.summary([{"a": 64}, {"a": 32, "b": 32}])
+    >>> bool(table.loc["a=32,b=32", "lower"] > table.loc["a=64", "upper"])
+    True
+    """
+    names = {str(name) for name in families} if isinstance(families, Mapping) else set()
+    if len(names) < 2 or len(names) < len(families):
+        raise InputError(
+            "families must map two or more different names to votes, as in {'a': …, 'b': …}."
+        )
+    for name, votes in families.items():
+        if not isinstance(votes, Votes):
+            raise InputError(
+                f"A mix needs each example's votes, and {name} is a {type(votes).__name__}. Give "
+                "Votes, from read_votes or from Votes.from_estimator or from_predictions."
+            )
+    asked: dict[str, Any] = {"metric": metric, "rule": rule, "ties": ties, "abstain": abstain}
+    asked |= {"threshold": threshold, "positive": positive}
+    pilots = {str(name): votes for name, votes in families.items()}
+    mixing = forecast.run(pilots, asked, check_seed(seed))
+    # The votes raised their own notes when they were read.
+    raised = {note.code for votes in pilots.values() for note in votes.notes}
+    warn(note for note in mixing.notes if note.code not in raised)
+    return MixResult(mixing)

@@ -1,0 +1,70 @@
+"""The mix command."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import bayes_pe as bpe
+from bayes_pe.cli.console import Console, Outcome
+from bayes_pe.cli.input import read_options
+from bayes_pe.cli.steps import RULE, given, outcome_of, read_input
+from bayes_pe.errors import InputError
+from bayes_pe.storage.netcdf import is_saved_fit
+
+
+def mix(args: argparse.Namespace) -> int:
+    console, limits = Console(args), given(args, "size", "budget")
+    if args.counts and limits:
+        raise InputError("Give --counts to forecast a mix, or --size or --budget to find one.")
+    mixed = _loaded(args) if any(map(is_saved_fit, args.files)) else _fitted(args, console)
+    if args.save:
+        mixed.save(args.save)
+    priced = {"costs": args.costs, "prices": args.price}
+    if args.counts:
+        shown = {"ci_prob": args.ci_prob, "compositions": args.counts}
+        page, record, table = (
+            partial(form, **shown, **priced) for form in (mixed.page, mixed.to_dict, mixed.summary)
+        )
+        console.deliver(Outcome(page, record, table, partial(mixed.plot, **shown)))
+    else:
+        console.working("Searching")
+        console.deliver(outcome_of(mixed.best(**limits, **priced), args))
+    return 0
+
+
+def names_for(args: argparse.Namespace) -> list[str]:
+    """A different name for each of two or more files: those given, or else the files' own."""
+    files = args.files
+    names = args.names or [Path(file).name.removesuffix(".gz").rsplit(".", 1)[0] for file in files]
+    if not args.names and len(set(names)) < len(files):
+        names = [
+            f"{file} ({at})" if files.count(file) > 1 else file for at, file in enumerate(files, 1)
+        ]
+    if len(files) < 2 or len(set(names)) != len(files) or len(names) != len(files):
+        raise InputError(
+            f"{args.command} needs two or more files, and with --names, a different name for each."
+        )
+    return names
+
+
+def _fitted(args: argparse.Namespace, console: Console) -> Any:
+    named = zip(names_for(args), args.files, strict=True)
+    families = {name: read_input([file], args, console) for name, file in named}
+    console.working("Fitting")
+    return bpe.mix(families, seed=args.seed, **given(args, *RULE))
+
+
+def _loaded(args: argparse.Namespace) -> Any:
+    file = next(filter(is_saved_fit, args.files))
+    loaded = bpe.load(file)
+    if len(args.files) > 1 or not isinstance(loaded, bpe.MixResult):
+        raise InputError(
+            f"{file} is a saved result, and mix needs each family's votes, or one saved mix alone."
+        )
+    if given(args, "names", *RULE) or read_options(args):
+        raise InputError(
+            f"{file} is a saved mix, so options for reading, naming and scoring cannot apply. "
+            "Leave them out, or name the files of votes."
+        )
+    return loaded

@@ -1,0 +1,248 @@
+"""Several families' pilots as one table: the examples that they share, and answers matched."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayes_pe.decisions.pairing import match
+from bayes_pe.errors import InputError
+from bayes_pe.inference.models.families import Slots
+from bayes_pe.inference.pilot import Pilot
+from bayes_pe.notes import Note
+from bayes_pe.votes import Votes
+from bayes_pe.votes.codes import ABSENT, ABSTAINED
+from bayes_pe.votes.matching import Matching
+
+#: The sampler's time grows with both, so larger pilots are sampled down.
+MOST_EXAMPLES, MOST_VOTES = 10_000, 256
+#: Up to this many wrong classes each get a slot; past it, only the answers that repeat do.
+_MOST_RIVALS = 9
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """The pilots on their shared examples.
+
+    Attributes
+    ----------
+    pilots : mapping of name to Pilot
+        Each family's tally, for its size and costs.
+    examples : Votes
+        The truth, weights and clusters, with the counts of all the families together.
+    marks : mapping of int to ndarray, (2, example, vote)
+        For each family whose members are named: whether each vote is right (1, 0, or −1 if it was
+        not asked for), and whose it is.
+    """
+
+    pilots: Mapping[str, Pilot]
+    examples: Votes
+    slots: Slots
+    marks: Mapping[int, NDArray[Any]]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.pilots)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The pilots' own composition."""
+        return tuple(pilot.tally.max_votes for pilot in self.pilots.values())
+
+
+def join(families: Mapping[str, Votes], rng: np.random.Generator) -> tuple[Joint, list[Note]]:
+    names = list(families)
+    matching = _matching(list(families.values()))
+    tables, notes = _shared_rows(names, _with_common_labels(list(families.values()), matching))
+    if (total := len(tables[0])) > MOST_EXAMPLES:
+        rows = np.sort(rng.choice(total, MOST_EXAMPLES, replace=False))
+        tables = [table.take(rows) for table in tables]
+        message = (
+            f"The mix is forecast from a random {MOST_EXAMPLES:,} of the {total:,} examples, so "
+            "its intervals are those of that many."
+        )
+        notes.append(Note("examples_sampled", message, "info"))
+
+    kinds = {table.kind for table in tables}
+    kind = next(kind for kind in ("graded", "open", "classes") if kind in kinds)
+    if kind == "graded":
+        slots = _right_and_wrong(tables)
+    else:
+        _check_truths(names, tables)
+        slots = _by_answer(tables, kind, matching)
+    notes += _repeated_pilots(names, tables) + _thin(slots, rng)
+
+    labelled = next((table for table in tables if table.classes and kind != "open"), None)
+    examples = Votes(
+        kind,
+        truth=None if labelled is None else labelled.truth,
+        labels=() if labelled is None else labelled.labels,
+        counts=np.column_stack([slots.counts[..., 0].sum(axis=1), slots.counts.sum(axis=(1, 2))]),
+        weights=_agreed(names, tables, "weights"),
+        clusters=_agreed(names, tables, "clusters"),
+    )
+    pilots = {name: Pilot(votes.tally(), None) for name, votes in families.items()}
+    marks = {at: _marks(table) for at, table in enumerate(tables) if table.members is not None}
+    return Joint(pilots, examples, slots, marks), notes
+
+
+def _matching(tables: Sequence[Votes]) -> Matching:
+    """How to compare one family's labels with another's: as they were read, if that was alike."""
+    ways = [(table.matching or Matching.usual(table.labels)).normalise for table in tables]
+    if any(way is False for way in ways):
+        return Matching(False)
+    if callable(ways[0]) and all(way is ways[0] for way in ways):
+        return Matching(ways[0])
+    return Matching("math" if "math" in ways else True)
+
+
+def _with_common_labels(tables: list[Votes], matching: Matching) -> list[Votes]:
+    """The same votes, with one code for one answer. The fullest set of labels keeps its order."""
+    texts = [t for table in sorted(tables, key=lambda v: -len(v.labels)) for t in table.labels]
+    codes = pd.factorize(np.array(matching.positions(texts, texts), int))[0]
+    labels = tuple(texts[at] for at in np.unique(codes, return_index=True)[1])
+    code_of, result = dict(zip(texts, codes, strict=True)), []
+    for table in tables:
+        # The last two entries are where the negative codes land.
+        new = np.array([*(code_of[text] for text in table.labels), ABSENT, ABSTAINED], np.int32)
+        truth = None if table.truth is None else new[table.truth]
+        answers = table.answers if table.kind == "graded" else new[table.answers]
+        result.append(replace(table, answers=answers, truth=truth, labels=labels, scores=None))
+    return result
+
+
+def _shared_rows(names: list[str], tables: list[Votes]) -> tuple[list[Votes], list[Note]]:
+    rows = np.full((len(tables), len(tables[0])), -1)
+    rows[0] = range(len(tables[0]))
+    for name, table, own in zip(names[1:], tables[1:], rows[1:], strict=True):
+        found = match(tables[0], table)
+        if isinstance(found, str):
+            raise InputError(
+                f"{names[0]} and {name} cannot be mixed, because {found}. Give every family's "
+                "votes on the same examples, with the same ids and truths."
+            )
+        own[found[0]] = found[1]
+    rows = rows[:, (rows >= 0).all(axis=0)]
+    if (shared := rows.shape[1]) < 2:
+        raise InputError(
+            f"A mix needs at least 2 examples that every family voted on; these share {shared}. "
+            "Give their votes on the same examples."
+        )
+    had = ", ".join(f"{name} has {len(t):,}" for name, t in zip(names, tables, strict=True))
+    message = f"The mix uses the {shared:,} examples that every family voted on ({had})."
+    notes = [Note("partly_paired", message, "decision")] * (shared < max(map(len, tables)))
+    return [table.take(own) for table, own in zip(tables, rows, strict=True)], notes
+
+
+def _check_truths(names: list[str], tables: list[Votes]) -> None:
+    first = tables[0]
+    for name, table in zip(names, tables, strict=True):
+        assert first.truth is not None
+        assert table.truth is not None
+        if (differ := np.flatnonzero(table.truth != first.truth)).size:
+            at = differ[0]
+            said = " and ".join(repr(first.labels[t[at]]) for t in (first.truth, table.truth))
+            raise InputError(
+                f"{names[0]} and {name} disagree on the truth of {differ.size:,} of their examples "
+                f"({said} for {at if first.ids is None else first.ids[at]}), so their wrong "
+                "answers cannot be matched. If the options were shuffled, give each answer's "
+                "text in place of its letter, or give only whether each vote is right."
+            )
+
+
+def _agreed(names: list[str], tables: list[Votes], field: str) -> NDArray[Any] | None:
+    """The weights or clusters of the families that have them."""
+    given = {
+        name: values
+        for name, table in zip(names, tables, strict=True)
+        if (values := getattr(table, field)) is not None
+    }
+    if not given:
+        return None
+    if field == "clusters":
+        given = {n: pd.factorize(v, use_na_sentinel=False)[0] for n, v in given.items()}
+    (first, values), *others = given.items()
+    for name, own in others:
+        if not np.allclose(own * values.sum(), values * own.sum(), rtol=1e-6, atol=0):
+            raise InputError(
+                f"{first} and {name} give their examples different {field}. Give them the same, "
+                "or give them with one family only."
+            )
+    if field == "weights" and not values.any():
+        raise InputError("The examples that the families share all have weight 0. Give others.")
+    return np.asarray(values)
+
+
+def _right_and_wrong(tables: list[Votes]) -> Slots:
+    columns = []
+    for table in tables:
+        if table.answers is None:
+            assert table.counts is not None
+            (right, cast), failed = table.counts.T, np.zeros(len(table), int)
+        else:
+            right, cast = table.right().sum(axis=1), np.sum(table.answers >= 0, axis=1)
+            failed = np.sum(table.answers == ABSTAINED, axis=1)
+        columns.append([right, cast - right, failed])
+    counts = np.array(columns, np.int64).transpose(2, 0, 1)
+    failures = bool(counts[..., 2].any())
+    return Slots(counts[..., : 2 + failures].copy(), 1, False, failures)
+
+
+def _by_answer(tables: list[Votes], kind: str, matching: Matching) -> Slots:
+    """Each example's wrong answers take the rivals' slots, the commonest first."""
+    labels, plain, wrong = tables[0].labels, _right_and_wrong(tables), []
+    for family, table in enumerate(tables):
+        assert table.answers is not None
+        row, column = np.nonzero((table.answers >= 0) & ~table.right())
+        wrong.append(pd.DataFrame({"row": row, "code": table.answers[row, column], "by": family}))
+    votes = pd.concat(wrong, ignore_index=True)
+    if matching.normalise == "math":
+        for _, own in votes.groupby("row"):
+            keys = np.array(matching.keys(labels[code] for code in own["code"]), str)
+            votes.loc[own.index, "code"] = pd.factorize(keys)[0].astype(np.int32)
+    row, code, family = votes.to_numpy(np.int64).T
+    stride = code.max(initial=0) + 1
+    answers, place, times = np.unique(row * stride + code, return_inverse=True, return_counts=True)
+    rows, rank = answers // stride, np.empty(len(answers), int)
+    rank[np.lexsort([-times, rows])] = np.arange(len(rows)) - np.searchsorted(rows, rows)
+
+    strays = kind == "open" or len(labels) - 1 > _MOST_RIVALS
+    rivals = min(rank[times > 1].max(initial=0) + 2, _MOST_RIVALS) if strays else len(labels) - 1
+    rivals = max(int(rivals), 1)
+    counts = np.zeros((*plain.counts.shape[:2], 1 + rivals + strays), np.int64)
+    counts[..., 0] = plain.counts[..., 0]
+    np.add.at(counts, (row, family, 1 + np.minimum(rank[place], rivals)), 1)
+    return Slots(np.dstack([counts, plain.counts[..., 2:]]), rivals, strays, plain.failures)
+
+
+def _thin(slots: Slots, rng: np.random.Generator) -> list[Note]:
+    crowded = np.argwhere(slots.counts.sum(axis=2) > MOST_VOTES)
+    for row, family in crowded:
+        own = slots.counts[row, family]
+        own[:] = rng.multivariate_hypergeometric(own, MOST_VOTES)
+    message = f"The mix is forecast from a random {MOST_VOTES} of a family's votes on each example."
+    return [Note("votes_sampled", message, "info")] if len(crowded) else []
+
+
+def _marks(table: Votes) -> NDArray[np.int32]:
+    assert table.answers is not None
+    right = np.where(table.answers == ABSENT, -1, table.right())
+    who = np.arange(right.shape[1]) if table.voters is None else table.voters
+    return np.array([right, np.where(right < 0, 0, who)], np.int32)
+
+
+def _repeated_pilots(names: list[str], tables: list[Votes]) -> list[Note]:
+    """Two pilots that are one and the same, where chance could not have made them so."""
+    cast = [table.counts if table.answers is None else table.answers for table in tables]
+    for at, (table, own) in enumerate(zip(tables, cast, strict=True)):
+        same = [name for name, c in zip(names[:at], cast, strict=False) if np.array_equal(c, own)]  # type: ignore[arg-type]
+        if same and (t := table.tally()).examples[(t.k > 0) & (t.k < t.n)].sum() >= 10:
+            message = (
+                f"{same[0]} and {names[at]} hold the very same votes, which then count twice and "
+                "make the forecast too sure. Give each family a pilot of its own."
+            )
+            return [Note("same_pilot", message, "member")]
+    return []

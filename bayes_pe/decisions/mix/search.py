@@ -1,0 +1,165 @@
+"""The best composition for a size or a budget, scored without the help that the search gave it."""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from math import comb
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayes_pe.arguments import check_amount, check_whole
+from bayes_pe.decisions.compare import member_costs
+from bayes_pe.decisions.mix.forecast import Counts, Forecast, Mixing
+from bayes_pe.decisions.prune.crossfit import deal_folds
+from bayes_pe.errors import InputError
+from bayes_pe.inference.sample import stream
+from bayes_pe.limits import MAX_SIZE
+
+#: The most ways to share out the members, and the finest share.
+_MOST_SHARES, _MOST_STEPS = 160, 32
+#: Draws × examples that the search compares compositions on.
+_PARTICLES = 16_000
+#: A cost that rounding puts just over the budget is within it.
+_SLACK = 1 + 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """What a search found.
+
+    Attributes
+    ----------
+    best : Forecast
+        Cross-fitted: each example is scored by the composition that was chosen without it.
+    uncorrected : float
+        Its score on the examples that chose it.
+    alone : list of Forecast
+        Each family alone within the same limits, if it can be afforded.
+    each : ndarray or None
+        The cost of a member of each family.
+    tried : int
+        How many compositions were compared.
+    """
+
+    mixing: Mixing
+    best: Forecast
+    uncorrected: float
+    alone: list[Forecast]
+    each: NDArray[np.float64] | None
+    budget: float | None
+    size: int | None
+    tried: int
+
+    @property
+    def others(self) -> list[Forecast]:
+        return [own for own in self.alone if own.counts != self.best.counts]
+
+    @property
+    def runner_up(self) -> Forecast | None:
+        """The best of the families alone, other than the choice."""
+        sign = self.mixing.target.metric.sign
+        return max(self.others, key=lambda own: sign * own.estimate.mean, default=None)
+
+    def table(self, ci_prob: float) -> pd.DataFrame:
+        table = self.mixing.table([self.best, *self.others], ci_prob, self.each)
+        ahead = [self.mixing.scorer.chance_ahead(self.best.draws, o.draws) for o in self.others]
+        return table.assign(prob_best_better=[np.nan, *ahead])
+
+
+def costs_of(mixing: Mixing, costs: Any = None, prices: Any = None) -> NDArray[np.float64] | None:
+    """What a member of each family costs; None unless that is known for all."""
+    each = member_costs(mixing.joint.pilots, costs, prices)
+    return None if None in each else np.array(each, float)
+
+
+def search(mixing: Mixing, size: Any, budget: Any, costs: Any, prices: Any) -> Choice:
+    """See `MixResult.best`."""
+    each = costs_of(mixing, costs, prices)
+    if size is not None or budget is None:
+        size = check_whole(sum(mixing.joint.sizes) if size is None else size, "size", most=MAX_SIZE)
+    # What one member of each family uses of each limit, as (limit, family).
+    uses = np.full((1, len(mixing.joint.names)), 1 / (size or MAX_SIZE))
+    if budget is not None:
+        budget = check_amount(budget, "budget")
+        uses = np.vstack([uses, _share_of_budget(each, budget, size)])
+    alone = [c for own in np.eye(uses.shape[1]) if any(c := _most(own, uses))]
+    tried = _candidates(uses, exact=budget is None, parity=mixing.target.rule.ties == "wrong")
+
+    scorer, quick = mixing.scorer, mixing.votes.thinned(_PARTICLES)
+    credit = scorer.credit(np.array([quick.credit(counts).mean(axis=(0, 1)) for counts in tried]))
+    # Among equals, the cheapest comes first.
+    spent = np.array(tried) @ uses[-1]
+    gains = scorer.weights * credit - 1e-12 * spent[:, None] / len(scorer.weights)
+    if scorer.n_units < 2:
+        raise InputError(
+            "Finding the best mix needs at least 2 examples or clusters with weight, one to choose "
+            "it on and one to score it on. Give more, or name the composition to forecast."
+        )
+    fold = deal_folds(scorer, scorer.weights > 0, stream(mixing.seed, "mix folds"))
+    # Row 0 leaves nothing out, and row f leaves out fold f.
+    used = np.ones((fold.max() + 1, fold.shape[1]))
+    used[fold, np.arange(fold.shape[1])] = 0
+    picks, place = np.unique(np.argmax(used @ gains.T, axis=1), return_inverse=True)
+    credit = np.array([mixing.credit(tried[pick]) for pick in picks])
+    best = mixing.forecast(tried[picks[place[0]]], np.take_along_axis(credit, place[fold], 0))
+    yardsticks = [mixing.forecast(counts) for counts in alone]
+    uncorrected = scorer.score(credit[place[0]])
+    return Choice(mixing, best, uncorrected, yardsticks, each, budget, size, len(tried))
+
+
+def _share_of_budget(each: Any, budget: float, size: int | None) -> NDArray[np.float64]:
+    if each is None:
+        raise InputError(
+            "A budget needs the cost of a member of every family. Give costs, or prices for votes "
+            "that carry their tokens."
+        )
+    if each.min() > budget * _SLACK:
+        raise InputError(
+            f"A budget of {budget:,.10g} buys no member at {each.min():.4g} or more. Raise it."
+        )
+    if size is None and not each.all():
+        raise InputError(
+            "A family costs nothing, so the budget sets no limit. Give a size as well."
+        )
+    return np.asarray(np.minimum(each / max(budget, 1e-200), 2))
+
+
+def _candidates(uses: NDArray[Any], exact: bool, parity: bool) -> list[Counts]:
+    """Compositions that reach a limit, with even steps in the shares of the votes and of the cost.
+
+    Unless the size is `exact`, a few smaller ones are tried too, since more members can do harm.
+    """
+    families = uses.shape[1]
+    fine = [n for n in range(1, _MOST_STEPS + 1) if comb(n + families - 1, n) <= _MOST_SHARES]
+    steps = max(fine, default=1)
+    if exact:
+        steps = min(steps, round(1 / uses[0, 0]))
+    shares = [*_shares(families, steps), np.ones(families)]
+    if not exact:
+        shares += [share / np.maximum(uses[-1], 1e-9) for share in shares]
+    found = {_most(share, uses) for share in shares}
+    if not exact:
+        found |= {_most(share, 4 * uses) for share in _shares(families, min(steps, 2))}
+        found |= {tuple(map(int, one)) for one in np.eye(families) if np.all(uses @ one <= _SLACK)}
+    if parity and not exact:
+        found |= {tuple(n - (at == np.argmax(c)) for at, n in enumerate(c)) for c in found}
+    return sorted(counts for counts in found if sum(counts) > 0)
+
+
+def _shares(families: int, steps: int) -> list[NDArray[Any]]:
+    ways = combinations_with_replacement(range(families), steps)
+    return [np.bincount(way, minlength=families) for way in ways]
+
+
+def _most(shares: NDArray[Any], uses: NDArray[Any]) -> Counts:
+    """As many members as the limits allow, in about these proportions."""
+    ideal = shares / np.max(uses @ shares)
+    counts = np.floor(ideal)
+    while (room := np.all((uses @ counts)[:, None] + uses <= _SLACK, axis=0) & (shares > 0)).any():
+        family = np.argmax(np.where(room, ideal - counts, -np.inf))
+        # What a dear family leaves over may buy many of a cheap one.
+        fits = np.min((1 - uses @ counts) / np.maximum(uses[:, family], 1e-300))
+        counts[family] += max(fits // (2 * len(shares)), 1)
+    return tuple(map(int, counts))
