@@ -64,10 +64,16 @@ def counted(table):
 def truth_of(table, protocol, mix):
     counts, rng = counted(table), runner.rng_for(table, mix)
     if protocol == "coverage":
-        return simulated(counts, mix, rng, 200_000)
-    times, draw = -(-200_000 // counts.shape[1]), rng.multivariate_hypergeometric
+        return simulated(counts, mix, rng, 100_000)
+    times, draw = -(-100_000 // counts.shape[1]), rng.multivariate_hypergeometric
     rows = counts.transpose(1, 0, 2)
     return np.mean([won(sum(map(draw, row, mix, [times] * len(mix)))) for row in rows])
+
+
+def as_printed(row):
+    ends = {f"{end}{level}": np.nan for end in ("lower", "upper") for level in runner.LEVELS}
+    ends |= {"lower90": row["lower"], "upper90": row["upper"]}
+    return {"method": "mix", "mean": row["mean"]} | ends
 
 
 def judged(pilots, truth, number, rng):
@@ -76,18 +82,15 @@ def judged(pilots, truth, number, rng):
     mixed = bpe.mix(dict(zip("abc", pilots, strict=False)), seed=number)
     best, mixes = mixed.best(size=SIZE), MIXES[len(pilots)]
     facts = {"seconds": time.perf_counter() - start, "misfit": not mixed.check()["passed"].all()}
-    draws = mixed.accuracy([dict(zip("abc", mix, strict=False)) for mix in mixes])
-    means = mixed.summary([dict(zip("abc", mix, strict=False)) for mix in mixes])["mean"]
+    table = mixed.summary([dict(zip("abc", mix, strict=False)) for mix in mixes])
     counts, rows = answer_counts(pilots), []
-    for mix, mean, own in zip(
-        mixes, means, draws.to_numpy().reshape(-1, len(mixes)).T, strict=True
-    ):
+    for mix, (_, own) in zip(mixes, table.iterrows(), strict=True):
         what = "alone" if SIZE in mix else "mix" if sum(mix) == SIZE else "pilots"
         cell = {"what": what, "truth": truth(mix)}
-        rows.append(cell | {"method": "mix"} | runner.of_draws(own) | {"mean": mean})
-        rows.append(cell | {"method": "bootstrap", "mean": simulated(counts, mix, rng, 40_000)})
-    chosen = {"what": "best", "method": "mix", "truth": truth(tuple(best.counts.values()))}
-    rows.append(chosen | runner.of_draws(best.accuracy().to_numpy()) | {"mean": best.mean})
+        rows.append(cell | as_printed(own))
+        rows.append(cell | {"method": "bootstrap", "mean": simulated(counts, mix, rng, 30_000)})
+    chosen = {"what": "best", "truth": truth(tuple(best.counts.values()))}
+    rows.append(chosen | as_printed(best.summary().iloc[0]))
     return [row | facts for row in rows]
 
 
@@ -130,7 +133,7 @@ def made_up(kind, examples, rng):
 @cache
 def made_up_truth(kind, mix):
     rng = runner.rng_for(kind)
-    return simulated(made_up(kind, 400_000, rng), mix, rng)
+    return simulated(made_up(kind, 200_000, rng), mix, rng)
 
 
 def cast(chances, votes, rng):
@@ -149,16 +152,15 @@ def made_up_trial(kind, protocol, seed, number):
     return judged(pilots, lambda mix: made_up_truth(kind, mix), number, rng)
 
 
-def itself_trial(table, protocol, seed, number):
-    """Two pilots of one family, against `fit` of both together and of the first."""
+def agreement_trial(table, protocol, seed, number):
+    """Against `fit`: two pilots of one family mixed, and a family alone in a mix with another."""
     rng, families = runner.rng_for(table, protocol, seed, number), TABLES[table]
     both = draw_votes(families[number % len(families)], 2 * PILOT, rng, False)
-    halves = {"a": both.select(range(PILOT)), "b": both.select(range(PILOT, 2 * PILOT))}
-    mixed = bpe.mix(halves, seed=number).summary([{"a": SIZE // 2, "b": SIZE // 2}, {"a": SIZE}])
-    rows = []
-    for what, votes, (_, own) in zip(
-        ("both", "one"), (both, halves["a"]), mixed.iterrows(), strict=True
-    ):
+    first, second = both.select(range(PILOT)), both.select(range(PILOT, 2 * PILOT))
+    other, rows = draw_votes(families[(number + 1) % len(families)], PILOT, rng, False), []
+    for what, votes, partner, count in (("itself", both, second, 32), ("alone", first, other, 0)):
+        mixed = bpe.mix({"a": first, "b": partner}, seed=number)
+        own = mixed.summary({"a": SIZE - count, "b": count}).iloc[0]
         fit = bpe.fit(votes, engine="hmc", seed=number).summary([SIZE]).iloc[0]
         widths = (own["upper"] - own["lower"]) / (fit["upper"] - fit["lower"])
         rows.append({"what": what, "gap": 100 * (own["mean"] - fit["mean"]), "widths": widths})
@@ -166,7 +168,7 @@ def itself_trial(table, protocol, seed, number):
 
 
 def trial(table, protocol, seed, number):
-    run = {"made up": made_up_trial, "itself": itself_trial}.get(protocol, table_trial)
+    run = {"made up": made_up_trial, "agreement": agreement_trial}.get(protocol, table_trial)
     cell = {"table": table, "protocol": protocol, "pilot": f"{table} {number}"}
     return [cell | row for row in run(table, protocol, seed, number)]
 
@@ -190,10 +192,10 @@ def trained(path, members=300):
 
 def report(rows):
     for protocol, own in rows.groupby("protocol", sort=False):
-        if protocol == "itself":
+        if protocol == "agreement":
             own = own.assign(distance=own["gap"].abs(), most=own["gap"].abs())
             how = {"gap": "mean", "distance": "mean", "most": "max", "widths": "mean"}
-            runner.show("A family with itself, less fit", own.groupby(["table", "what"]).agg(how))
+            runner.show("The mix less fit, in points", own.groupby(["table", "what"]).agg(how))
             continue
         by = ["table", "what", "method"]
         table = runner.score(own, by, SLACK)[["cover90", "±90", "width", "error"]]
@@ -213,7 +215,7 @@ def main(argv=None):
     add = parser.add_argument
     add("--logs", nargs="+", action="append", default=[], help="files of families, in one order")
     add("--tabular", nargs="+", default=[], help="CSV files to train three families on")
-    add("--protocols", nargs="+", default=["error", "coverage", "itself", "made up"])
+    add("--protocols", nargs="+", default=["error", "coverage", "agreement", "made up"])
     add("--seed", type=int, default=1)
     args = parser.parse_args(argv)
     for files in args.logs:

@@ -8,6 +8,7 @@ the type of example i, f a family, and vectors over the slots:
     mean_kf ~ Dirichlet(likeness_k · base_k)
     chances_if ~ Dirichlet(firmness_kf · mean_kf)
     counts_if ~ Multinomial(chances_if)
+    the types' shares ~ Dirichlet(variety)
 
 So each family's votes follow Pólya's urn within a type, and the types carry what the families have
 in common: hard examples and favourite wrong answers, or the opposite. The sampler is Gibbs's, with
@@ -26,12 +27,12 @@ from scipy.special import gammaln
 
 from bayes_pe.votes import Rule
 
-TYPES = 24
+TYPES = 32
 #: The values that a concentration can take. How often each does is learned from the votes.
 FIRMNESS = np.array([0.3, 1, 3, 8, 20, 60, 1000])
 LIKENESS = np.array([1, 3, 10, 40, 400])
-VARIETY = np.array([0.02, 0.06, 0.2, 0.6])
-_GRID_PRIOR, _TINY = 0.5, 1e-12
+VARIETY = np.array([0.02, 0.2, 1.0])
+_GRID_PRIOR, _TINY, _SWEEPS = 0.5, 1e-12, 50
 #: The share of the examples that a chain's first type starts with.
 _START = 0.9
 
@@ -69,14 +70,14 @@ class Slots:
 
 
 def sample_chances(
-    slots: Slots, strata: NDArray[Any], sweeps: int, draws: int, rng: np.random.Generator
+    slots: Slots, strata: NDArray[Any], warm_up: int, draws: int, rng: np.random.Generator
 ) -> Iterator[NDArray[np.float64]]:
     """One chain's draws of every example's chances, each as (example, family, slot).
 
-    The first half of the sweeps is warm-up. Each stratum has its own shares of the types.
+    Each stratum has its own shares of the types.
     """
     chain = _Chain(slots, strata, rng)
-    kept = np.bincount(np.linspace(sweeps // 2, sweeps - 1, draws).astype(int))
+    kept = np.bincount(np.linspace(warm_up, warm_up + _SWEEPS, draws).astype(int))
     for wanted in kept:
         chain.sweep()
         for _ in range(wanted):

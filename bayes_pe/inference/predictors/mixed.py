@@ -11,7 +11,8 @@ from bayes_pe.inference.models.families import Slots, sample_chances
 from bayes_pe.inference.sample import stream
 from bayes_pe.votes import Rule
 
-CHAINS, SWEEPS = 4, 100
+#: Chains and their warm-up. Few examples settle sooner, and leave more doubt to average over.
+_THOROUGH, _QUICK, _MANY_EXAMPLES = (6, 30), (4, 50), 1000
 #: Draws × examples to aim for, and the fewest and most draws in a chain.
 _PARTICLES, _DRAWS = 40_000, (8, 50)
 #: A count is some single votes and some blocks of this times a power of 2. Compositions share
@@ -22,12 +23,12 @@ _CACHE_BYTES = 2**27
 
 def posterior_chances(slots: Slots, strata: NDArray[Any], seed: int) -> NDArray[np.float32]:
     """Draws of the chance of each answer, as (family, slot, draw, example)."""
-    draws = int(np.clip(_PARTICLES // (CHAINS * len(strata)), *_DRAWS))
-    chains = (stream(seed, f"mix chain {chain}") for chain in range(CHAINS))
+    chains, warm_up = _THOROUGH if len(strata) <= _MANY_EXAMPLES else _QUICK
+    draws = int(np.clip(_PARTICLES // (chains * len(strata)), *_DRAWS))
     found = [
         draw.astype(np.float32)
-        for rng in chains
-        for draw in sample_chances(slots, strata, SWEEPS, draws, rng)
+        for chain in range(chains)
+        for draw in sample_chances(slots, strata, warm_up, draws, stream(seed, f"mix {chain}"))
     ]
     return np.ascontiguousarray(np.transpose(found, (2, 3, 0, 1)))
 
@@ -50,9 +51,9 @@ class MixedVotes:
         return self._credit(self._cast(counts))
 
     def thinned(self, particles: int) -> "MixedVotes":
-        """The same with about this many draws × examples, and at least one draw from each chain."""
+        """The same with about this many draws × examples, and at least four draws."""
         draws, examples = self.chances.shape[2:]
-        kept = np.linspace(0, draws - 1, np.clip(particles // examples, CHAINS, draws)).astype(int)
+        kept = np.linspace(0, draws - 1, np.clip(particles // examples, 4, draws)).astype(int)
         chances = np.ascontiguousarray(self.chances[:, :, kept])
         return MixedVotes(self.slots, chances, self.rule, self.cut, self.seed)
 
