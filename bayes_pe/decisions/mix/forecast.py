@@ -173,7 +173,7 @@ class Mixing:
         """The same for which members a pilot got, by the jackknife that `MemberNoise` describes."""
         right, who = self.joint.marks[family]
         asked = right >= 0
-        n = asked.sum(axis=1, keepdims=True)
+        n = np.maximum(asked.sum(axis=1, keepdims=True), 1)
         residuals = asked * (right - np.sum(right > 0, axis=1, keepdims=True) / n)
         slope = (weights * self.votes.slope(counts, family))[:, None]
         moves = slope * residuals / np.sqrt(n * np.maximum(n - 1, 1))

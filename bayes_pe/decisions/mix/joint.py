@@ -122,7 +122,7 @@ def _shared_rows(names: list[str], tables: list[Votes]) -> tuple[list[Votes], li
         if isinstance(found, str):
             raise InputError(
                 f"{names[0]} and {name} cannot be mixed, because {found}. Give every family's "
-                "votes on the same examples, with the same ids and truths."
+                "votes on the same examples, with the same ids and truths (so options unshuffled)."
             )
         own[found[0]] = found[1]
     rows = rows[:, (rows >= 0).all(axis=0)]
@@ -236,9 +236,9 @@ def _marks(table: Votes) -> NDArray[np.int32]:
 
 def _repeated_pilots(names: list[str], tables: list[Votes]) -> list[Note]:
     """Two pilots that are one and the same, where chance could not have made them so."""
-    cast = [table.counts if table.answers is None else table.answers for table in tables]
+    cast: list[Any] = [table.counts if table.answers is None else table.answers for table in tables]
     for at, (table, own) in enumerate(zip(tables, cast, strict=True)):
-        same = [name for name, c in zip(names[:at], cast, strict=False) if np.array_equal(c, own)]  # type: ignore[arg-type]
+        same = [name for name, c in zip(names[:at], cast, strict=False) if np.array_equal(c, own)]
         if same and (t := table.tally()).examples[(t.k > 0) & (t.k < t.n)].sum() >= 10:
             message = (
                 f"{same[0]} and {names[at]} hold the very same votes, which then count twice and "
