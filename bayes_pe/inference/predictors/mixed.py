@@ -12,9 +12,10 @@ from bayes_pe.inference.sample import stream
 from bayes_pe.votes import Rule
 
 #: Chains and their warm-up. Few examples settle sooner, and leave more doubt to average over.
-_THOROUGH, _QUICK, _MANY_EXAMPLES = (6, 30), (4, 50), 1000
+#: Many take longest to settle where it is unknown which rival is which.
+_THOROUGH, _QUICK, _PATIENT, _MANY_EXAMPLES = (6, 30), (4, 50), (3, 150), 1000
 #: Draws × examples to aim for, and the fewest and most draws in a chain.
-_PARTICLES, _DRAWS = 40_000, (8, 50)
+_PARTICLES, _DRAWS = 40_000, (10, 50)
 #: A count is some single votes and some blocks of this times a power of 2. Compositions share
 #: those parts, so they share their luck as far as they can.
 _BLOCK = 64
@@ -23,7 +24,9 @@ _CACHE_BYTES = 2**27
 
 def posterior_chances(slots: Slots, strata: NDArray[Any], seed: int) -> NDArray[np.float32]:
     """Draws of the chance of each answer, as (family, slot, draw, example)."""
-    chains, warm_up = _THOROUGH if len(strata) <= _MANY_EXAMPLES else _QUICK
+    chains, warm_up = _PATIENT if slots.rivals > 1 else _QUICK
+    if len(strata) <= _MANY_EXAMPLES:
+        chains, warm_up = _THOROUGH
     draws = int(np.clip(_PARTICLES // (chains * len(strata)), *_DRAWS))
     found = [
         draw.astype(np.float32)
