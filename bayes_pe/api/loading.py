@@ -42,8 +42,10 @@ def load(
         return StoppingRule.load(path, normalise=normalise)
 
     from bayes_pe.api.fit_result import Fit
+    from bayes_pe.api.mixing import MixResult
     from bayes_pe.api.pruning import PruneResult
     from bayes_pe.api.weighing import WeighResult
+    from bayes_pe.decisions.mix.forecast import Mixing
     from bayes_pe.decisions.prune import Pruning
     from bayes_pe.decisions.weigh import Weighing
     from bayes_pe.inference.study import Study
@@ -57,4 +59,5 @@ def load(
             )
         loaded = weighings.with_normalise(loaded, normalise)
     results: dict[type, Any] = {Study: Fit, Pruning: PruneResult, Weighing: WeighResult}
+    results[Mixing] = MixResult
     return results[type(loaded)](loaded)

@@ -15,6 +15,7 @@ from bayes_pe.cli import reading
 from bayes_pe.cli.console import Console, Outcome
 from bayes_pe.cli.gates import GATE_FAILED, floor_gate, no_worse_gate
 from bayes_pe.cli.input import read_options
+from bayes_pe.cli.mix import mix as mix
 from bayes_pe.cli.steps import (
     ASKED,
     RULE,

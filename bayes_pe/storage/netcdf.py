@@ -23,7 +23,7 @@ from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.sample import Sample
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.storage import models, prunings, tables, tallies, upgrade, weighings
+from bayes_pe.storage import mixes, models, prunings, tables, tallies, upgrade, weighings
 from bayes_pe.storage.files import check_output, write_whole
 from bayes_pe.version import __version__
 from bayes_pe.votes.point import PointEstimate
@@ -115,6 +115,8 @@ def load(path: Any, given: Any = None) -> Any:
     record = json.loads(arrays["record"].tobytes())
     if "tally" not in record and given is not None:
         raise InputError(f"{path} is not a fit, and takes no model. Leave model= out.")
+    if record.get("result") == "mix":
+        return mixes.unpack(arrays, record)
     if "paths" in record:
         return prunings.unpack(arrays, record)
     if record.get("result") == "weighing":
