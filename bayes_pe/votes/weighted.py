@@ -1,5 +1,6 @@
 """A vote table as a matrix, so that a weighted vote's totals are one product."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,25 @@ class WeightedBallots:
         slot[codes == ABSTAINED] = slots
         counted = codes != ABSENT if self._against else codes >= 0
         self.table = self._matrix(counted, slot, len(self.answers))
+
+    @cached_property
+    def tilt(self) -> NDArray[np.float64]:
+        """What each slot's total is multiplied by, so that two classes are level at a threshold."""
+        tilt = np.ones(self.answers.shape)
+        tilt[0], tilt[1] = 2 * (1 - self.cut), 2 * self.cut
+        return tilt
+
+    @cached_property
+    def leads(self) -> Any:
+        """The tilted `table`. If dense, each later slot less the truth's, in single precision.
+
+        With two answers that is a quarter of the memory, whose reading is most of a fit's time.
+        """
+        if sparse.issparse(self.table):
+            return sparse.csr_array(self.table * self.tilt.ravel())
+        table = self.table.T.reshape(*self.tilt.shape, -1)
+        leads = table[1:] * self.tilt[1:, :, None] - table[0] * self.tilt[0, :, None]
+        return leads.reshape(-1, self.n_members).astype(np.float32).T
 
     def totals(self, weights: NDArray[Any]) -> NDArray[np.float64]:
         """The weight in each slot, as (weighting, slot, example), from (weighting, member)."""

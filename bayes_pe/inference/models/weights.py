@@ -62,9 +62,7 @@ class WeightModel:
         voted = ballots.totals(np.ones((1, ballots.n_members)))[0] > 0
         with np.errstate(divide="ignore"):
             self._offset = np.log(ballots.answers * np.where(voted, 1, UNVOTED))
-        # A threshold scales the two classes' totals, so that they are level at the threshold.
-        self._tilt = np.ones(ballots.answers.shape)
-        self._tilt[0], self._tilt[1] = 2 * (1 - ballots.cut), 2 * ballots.cut
+        self._table = ballots.table if self.pooled else ballots.leads
 
     def weights(self, points: NDArray[Any]) -> NDArray[np.float64]:
         """(point, member) from (point, coordinate)."""
@@ -91,14 +89,14 @@ class WeightModel:
         """Its value for each row of weights, and its gradient in them."""
         logs, slopes = self._by_example(weights)
         slopes *= self.counts[:, None]
-        gradient = slopes.reshape(len(weights), -1) @ self.ballots.table.T
-        return (logs * self.counts).sum(axis=1), np.asarray(gradient)
+        gradient = slopes.reshape(len(weights), -1) @ self._table.T
+        return (logs * self.counts).sum(axis=1), np.asarray(gradient, float)
 
     def pulls(self, weights: NDArray[Any]) -> Any:
         """Each example's gradient at one set of weights, as (member, example); it may be sparse."""
         slopes, examples = self._by_example(weights[None])[1][0], self.ballots.n_examples
         cells = np.arange(slopes.size)
-        return self.ballots.table @ sparse.csr_array((slopes.ravel(), (cells, cells % examples)))
+        return self._table @ sparse.csr_array((slopes.ravel(), (cells, cells % examples)))
 
     def information(self, weights: NDArray[Any]) -> Any:
         """The likelihood's curvature in the weights, from the outer products of the `pulls`."""
@@ -135,7 +133,7 @@ class WeightModel:
     def build(self, likeness: float, names: tuple[str, ...]) -> "pm.Model":
         """The PyMC graph, for the first weighting of the examples."""
         pm, pt = heavy("pymc"), heavy("pytensor.tensor")
-        votes, shape = sparse.coo_array(self.ballots.table), self._tilt.shape
+        votes, shape = sparse.coo_array(self.ballots.table), self._offset.shape
         with pm.Model(coords={"member": names}) as graph:
             own = pm.Gamma("own", likeness, likeness, dims="member")
             slope = pm.Normal("slope", self.centre[0], self.spread[0])
@@ -147,7 +145,7 @@ class WeightModel:
             if self.pooled:
                 logs = pt.log(totals[0] / (totals.sum(axis=0) + 1e-100) + FLOOR)
             else:
-                scores = totals * self._tilt + np.maximum(self._offset, -1e4)
+                scores = totals * self.ballots.tilt + np.maximum(self._offset, -1e4)
                 logs = pt.special.log_softmax(scores, axis=0)[0]
             pm.Potential("truth", (logs * self.counts[0]).sum())
         return graph
@@ -160,8 +158,9 @@ class WeightModel:
         return np.asarray(self.skill - (self._shares(points) * self.skill).sum(1, keepdims=True))
 
     def _by_example(self, weights: NDArray[Any]) -> tuple[Any, Any]:
-        """The truth's log-probability, and its gradient in the slots' totals."""
-        totals = self.ballots.totals(weights)
+        """The truth's log-probability, and its gradient in the totals of `_table`."""
+        kind = self._table.dtype
+        totals = (weights.astype(kind) @ self._table).reshape(len(weights), -1, len(self.counts.T))
         if self.pooled:
             cast = totals.sum(axis=1) + 1e-100
             mean = totals[:, 0] / cast
@@ -169,15 +168,16 @@ class WeightModel:
             totals[:] = -(mean * scale)[:, None]
             totals[:, 0] += scale
             return np.log(mean + FLOOR), totals
-        totals *= self._tilt
-        totals += self._offset
-        totals -= totals.max(axis=1, keepdims=True)
-        truth, chances = totals[:, 0].copy(), np.exp(totals, out=totals)
-        whole = chances.sum(axis=1)
-        chances /= -whole[:, None]
-        chances[:, 0] += 1
-        chances *= self._tilt
-        return truth - np.log(whole), chances
+        if sparse.issparse(self._table):
+            totals = totals[:, 1:] - totals[:, :1]
+        totals += (self._offset[1:] - self._offset[0]).astype(kind)
+        top = totals.max(axis=1, initial=0)
+        odds = np.exp(totals - top[:, None], out=totals)
+        whole = odds.sum(axis=1) + np.exp(-top)
+        odds /= -whole[:, None]
+        if sparse.issparse(self._table):
+            odds = np.concatenate([-odds.sum(axis=1, keepdims=True), odds], axis=1)
+        return -top - np.log(whole), odds
 
 
 def _skill(right: NDArray[Any], cast: NDArray[Any]) -> NDArray[np.float64]:
