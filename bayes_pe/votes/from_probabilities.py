@@ -22,7 +22,7 @@ def probability_fields(
     given, extras = as_pandas(given), {"truth": truth, "classes": classes, **extras}
     found: dict[str, Any] = {}
     if isinstance(given, Mapping):
-        given, found = _by_member(given, truth)
+        given, found = by_member(given, truth)
     elif isinstance(given, pd.DataFrame):
         given, extras = split_columns(given, extras, "probabilities")
         found = {"members": given.columns, "ids": row_names(given)}
@@ -32,7 +32,7 @@ def probability_fields(
     extras |= {name: value for name, value in found.items() if extras[name] is None}
     truth, reading = extras.pop("truth"), Reading(open_ended=False, classes=extras.pop("classes"))
 
-    scores = _by_class(_numbers(given), np.size(truth), logits)
+    scores = _by_class(as_numbers(given), np.size(truth), logits)
     normalised(scores)
     if np.ma.is_masked(given):
         absent = np.ma.getmaskarray(given).reshape(*scores.shape[:2], -1).any(axis=2, keepdims=True)
@@ -52,7 +52,7 @@ def two_classes(second: NDArray[Any], logits: bool = False) -> NDArray[np.float6
     return np.stack([np.zeros_like(second) if logits else 1 - second, second], axis=2)
 
 
-def _by_member(given: Mapping[Any, Any], truth: Any) -> tuple[NDArray[Any], dict[str, Any]]:
+def by_member(given: Mapping[Any, Any], truth: Any) -> tuple[NDArray[Any], dict[str, Any]]:
     """Data frames' columns name the classes, if they include every truth."""
     tables, found = [as_pandas(own) for own in given.values()], {"members": list(given)}
     if tables and all(isinstance(own, pd.DataFrame) for own in tables):
@@ -61,7 +61,7 @@ def _by_member(given: Mapping[Any, Any], truth: Any) -> tuple[NDArray[Any], dict
             raise InputError("Every member in probabilities needs the same columns, in one order.")
         if set(map(spell, columns)) >= set(map(spell, pd.Series(np.ravel(truth)).dropna())):
             found["classes"] = columns
-    scores = _numbers(tables)
+    scores = as_numbers(tables)
     return scores.swapaxes(0, 1) if scores.ndim > 1 else scores, found
 
 
@@ -81,7 +81,7 @@ def _by_class(scores: NDArray[Any], truths: int, logits: bool) -> NDArray[np.flo
     return softmax(np.clip(scores, -1e300, 1e300), axis=2) if logits else scores
 
 
-def _numbers(values: Any) -> NDArray[np.float64]:
+def as_numbers(values: Any) -> NDArray[np.float64]:
     try:
         if isinstance(values, pd.DataFrame):
             return np.array(values.to_numpy(float, na_value=np.nan))

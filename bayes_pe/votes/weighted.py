@@ -94,8 +94,14 @@ class WeightedBallots:
         """`totals` of each of these members alone, with a weight of 1."""
         return dense(self.table[members]).reshape(len(members), *self.answers.shape)
 
-    def outcome(self, totals: NDArray[Any]) -> NDArray[np.float64]:
-        """What each weighting's vote comes to on each example, for weights that sum to about 1."""
+    def asked_of(self, members: NDArray[np.intp]) -> slice | NDArray[np.intp]:
+        """Examples that include all those that these members were asked about."""
+        if self.soft is not None or not sparse.issparse(self.asked):
+            return slice(None)
+        return np.unique(self.asked[members].indices)
+
+    def outcome(self, totals: NDArray[Any], at: Any = slice(None)) -> NDArray[np.float64]:
+        """What each weighting's vote comes to on the examples `at`, for weights that sum to 1."""
         if self.soft is not None:
             cast = totals.sum(axis=1, keepdims=True)
             means = totals / np.where(cast > 1e-12, cast, np.inf)
@@ -105,7 +111,8 @@ class WeightedBallots:
         right, rivals = votes[:, 0], votes[:, 1 : len(self.answers) - self._against]
         rival, against = rivals.max(axis=1), totals.sum(axis=1) * self.n_members - right
         tied = (rivals == rival[:, None]).sum(axis=1)
-        return self.rule.credit(right, against, 0, rival, tied, self.cut)
+        cut = self.cut[at] if np.ndim(self.cut) else self.cut
+        return self.rule.credit(right, against, 0, rival, tied, cut)
 
     def _matrix(self, held: NDArray[np.bool_], slot: Any = None, slots: int = 1) -> Any:
         """1 for each vote that is `held`, in its member's row and its slot's column."""

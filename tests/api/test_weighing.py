@@ -60,6 +60,8 @@ def test_the_classifier_and_predict_cast_the_vote_that_was_scored(rule):
     assert np.mean(predicted == y[400:]) == pytest.approx(result.summary()["uncorrected"].iloc[0])
     answers = votes.probabilities if rule == "soft" else votes.answers
     np.testing.assert_array_equal(result.predict(answers), predicted)
+    by_name = dict(reversed(list(zip(members, answers.swapaxes(0, 1), strict=True))))
+    np.testing.assert_array_equal(result.predict(by_name), predicted)
 
 
 def test_predict_matches_columns_by_name_and_answers_as_the_votes_did():

@@ -221,5 +221,10 @@ def test_a_sparse_crowd_gives_its_tables_result_with_or_without_the_full_curvatu
         result.members(), bpe.weigh(crowd.select(range(40))).members(), atol=1e-4
     )
     assert result.prob_beats("equal") > 0.99
+    assert bpe.weigh(crowd, [1] * 40, costs=2).summary().loc["equal", "cost"] == pytest.approx(10)
+    monkeypatch.setattr(weighted, "_DENSE_SHARE", 0)
+    np.testing.assert_allclose(
+        bpe.weigh(crowd.select(range(40))).members(), result.members(), atol=1e-3
+    )
     monkeypatch.setattr(weight_model, "MOST_COUPLED", 10)
     np.testing.assert_allclose(bpe.weigh(crowd).members()["weight"], result.weights, atol=0.005)

@@ -57,18 +57,24 @@ def losses(weighing: Weighing) -> NDArray[np.float64]:
     totals = ballots.totals(weights)[fold, :, examples].swapaxes(1, 2)
     whole = weights.sum(axis=1)[fold][:, None]
 
-    def score(totals: NDArray[Any]) -> float:
-        return scorer.score(scorer.credit(ballots.outcome(totals / whole)).mean(axis=0))
+    outcome = ballots.outcome(totals / whole)
 
-    result, full = np.zeros(ballots.n_members), score(totals)
+    def score(outcome: NDArray[Any]) -> float:
+        return scorer.score(scorer.credit(outcome).mean(axis=0))
+
+    result, full = np.zeros(ballots.n_members), score(outcome)
     for member in np.flatnonzero(weights[0]):
-        moved = totals - weights[fold, member][:, None] * ballots.votes_of(np.array([member]))
+        heir, gain = np.full(len(weights), member), np.zeros(len(weights))
         if handover is not None:
-            heir, gain = handover.heirs(weights, np.full(len(weights), member))
-            heirs, place = np.unique(heir, return_inverse=True)
-            taken = ballots.votes_of(heirs)[place[fold], :, examples].swapaxes(1, 2)
-            moved += gain[fold][:, None] * taken
-        result[member] = problem.metric.sign * (full - score(moved)) + 0.0
+            heir, gain = handover.heirs(weights, heir)
+        concerned, place = np.unique([member, *heir], return_inverse=True)
+        at = ballots.asked_of(concerned)
+        theirs, own = ballots.votes_of(concerned)[..., at], fold[:, at]
+        taken = theirs[place[1:][own], :, np.arange(own.shape[1])].swapaxes(1, 2)
+        moved = gain[own][:, None] * taken - weights[own, member][:, None] * theirs[place[0]]
+        after = outcome.copy()
+        after[:, at] = ballots.outcome((totals[..., at] + moved) / whole[..., at], at)
+        result[member] = problem.metric.sign * (full - score(after)) + 0.0
     return result
 
 

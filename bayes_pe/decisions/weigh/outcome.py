@@ -92,7 +92,8 @@ class Weighing:
         cheaper = self.undropped is not None
         if cheaper or self.prob_beats("weighted", "equal") >= problem.prob:
             lead = self.scored["weighted"].estimate.mean - self.scored["best"].estimate.mean
-            carried = self.weights[self.learned.best[0]] > 0.5 and abs(lead) < 1e-12
+            own = self.weights[self.learned.best[0]]
+            carried = own == 1 or (own > 0.5 and abs(lead) < 1e-12)
             beaten = self.prob_beats("best", "weighted") >= problem.prob
             return "best" if carried or beaten else "weighted"
         behind = self.prob_beats("best", "equal") >= problem.prob

@@ -1,6 +1,7 @@
 """The weighted vote on new examples, which have no truth."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayes_pe.votes.arrays import as_pandas, split_columns, unwrap
 from bayes_pe.votes.codes import places
 from bayes_pe.votes.coding import Coded, objects
 from bayes_pe.votes.extras import member_names
+from bayes_pe.votes.from_probabilities import as_numbers, by_member
 from bayes_pe.votes.labels import quoted
 from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.probabilities import Probabilities
@@ -27,7 +29,7 @@ def predict(problem: Problem, weights: NDArray[np.float64], answers: Any) -> NDA
     """See `WeighResult.predict`."""
     if isinstance(answers, Votes):
         raise InputError("answers is a Votes. Give the table of answers itself, with no truth.")
-    table = split_columns(as_pandas(answers), {}, "answers")[0]
+    table = as_pandas(answers)
     if problem.rule.soft:
         totals, labels, rows = _soft_totals(problem, weights, table)
     else:
@@ -42,7 +44,7 @@ def predict(problem: Problem, weights: NDArray[np.float64], answers: Any) -> NDA
 
 def _hard_totals(problem: Problem, weights: NDArray[Any], table: Any) -> tuple[Any, Any, Any]:
     """Each example's answers and their totals, as (example, place), and its votes' keys."""
-    given, votes = unwrap(table, "answers"), problem.votes
+    given, votes = unwrap(split_columns(table, {}, "answers")[0], "answers"), problem.votes
     if not isinstance(given.table, Coded) or given.ragged:
         raise InputError(
             "answers must be a table of examples × members, with one answer in each cell and None "
@@ -78,18 +80,16 @@ def _soft_totals(problem: Problem, weights: NDArray[Any], table: Any) -> tuple[A
     """As `_hard_totals`, from what `Votes.from_probabilities` takes."""
     votes, names = problem.votes, None
     assert votes.scores is not None
-    if isinstance(table, pd.DataFrame):
-        names = member_names(table.columns, table.shape[1])
-    weights = _by_column(problem, weights, names, len(names or np.atleast_2d(table[:1])[0]))
-    try:
-        cells = (
-            table.loc[:, weights > 0].to_numpy().tolist()
-            if names
-            else np.ma.array(table)[:, weights > 0]
-        )
-        scores = np.ma.filled(np.ma.array(cells, dtype=float), np.nan)
-    except (TypeError, ValueError, IndexError):
-        scores = np.empty(0)
+    if isinstance(table, Mapping):
+        table, names = by_member(table, votes.labels)[0], list(table)
+    elif isinstance(table, pd.DataFrame):
+        names = table.columns
+    else:
+        table = as_numbers(table)
+    scores: Any = np.empty(0)
+    if table.ndim in (2, 3):
+        weights = _by_column(problem, weights, names, table.shape[1])
+        scores = as_numbers(getattr(table, "loc", table)[:, weights > 0])
     scores = np.stack([1 - scores, scores], axis=2) if scores.ndim == 2 else scores
     if scores.ndim != 3 or scores.shape[2] != len(votes.scores.labels):
         raise InputError(

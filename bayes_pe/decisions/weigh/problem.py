@@ -16,7 +16,7 @@ from bayes_pe.decisions.prune.scoring import Scorer
 from bayes_pe.decisions.prune.search import affordable
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
-from bayes_pe.votes import Metric, Rule, Votes
+from bayes_pe.votes import ABSENT, Metric, Rule, Votes
 from bayes_pe.votes.estimators import own_vote
 from bayes_pe.votes.labels import quoted, spell
 from bayes_pe.votes.metric import PASS
@@ -35,7 +35,7 @@ class Problem:
     given : ndarray, (member,), or None
         The user's own weights, summing to 1.
     prices : ndarray, (member,), or None
-        The cost of one vote by each member.
+        What each member costs on an example, on average: nothing where it is not asked.
     """
 
     votes: Votes
@@ -100,6 +100,8 @@ def pose(
     votes = replace(votes, also_right=None)
     budget = None if budget is None else check_amount(budget, "budget")
     prices, notes = member_prices(votes, costs, needed=budget is not None)
+    if prices is not None:
+        prices = prices * _shares_asked(votes)
     if budget is not None and weights is not None:
         raise InputError("budget drops members, and weights are scored as given. Leave one out.")
     if budget is not None and not affordable(prices.min(), budget):
@@ -121,6 +123,14 @@ def pose(
         check_seed(seed),
         tuple(notes),
     )
+
+
+def _shares_asked(votes: Votes) -> NDArray[np.float64]:
+    assert votes.answers is not None
+    asked = votes.answers != ABSENT
+    if votes.voters is None:
+        return np.asarray(asked.mean(axis=0))
+    return np.asarray(np.bincount(votes.voters[asked], minlength=votes.n_members) / len(votes))
 
 
 def _given(weights: Any, names: tuple[str, ...]) -> NDArray[np.float64]:

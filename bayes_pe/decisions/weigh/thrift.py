@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from bayes_pe.decisions.weigh.problem import Problem
 from bayes_pe.inference.models.weight_modes import Mode
 from bayes_pe.inference.models.weights import WeightModel
-from bayes_pe.votes.weighted import dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,7 @@ class Handover:
     Attributes
     ----------
     information : ndarray or sparse array, (member, member)
+        If it is only a diagonal, no weight moves.
     drag : ndarray, (weighting, member)
         The likelihood's slope for members that it would give less weight if it could.
     """
@@ -32,8 +33,10 @@ class Handover:
 
     def heirs(self, weights: NDArray[Any], leaving: NDArray[np.intp]) -> tuple[Any, Any]:
         """In each weighting, the member that best makes up for the one leaving, and by how much."""
+        if sparse.issparse(self.information):
+            return leaving, np.zeros(len(leaving))
         each, curvature = np.arange(len(weights)), self.information.diagonal() + 1e-12
-        slopes = weights[each, leaving, None] * dense(self.information[leaving]) + self.drag
+        slopes = weights[each, leaving, None] * self.information[leaving] + self.drag
         slopes = np.where(weights > 0, slopes.clip(min=0), 0)
         slopes[each, leaving] = 0
         heir = (slopes**2 / curvature).argmax(axis=1)
