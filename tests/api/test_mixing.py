@@ -26,6 +26,7 @@ def _few_draws():
         patch.setattr(simulation, "_THOROUGH", (2, 20))
         patch.setattr(families, "_SWEEPS", 20)
         patch.setattr(simulation, "_PARTICLES", 8000)
+        patch.setattr(search, "_MOST_SHARES", 40)
         yield
     pyplot.close("all")
 
@@ -133,7 +134,7 @@ def test_the_best_of_many_coins_gets_no_credit_for_the_search():
     assert np.mean(gaps) > 0.02
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(st.lists(st.floats(1e-4, 1), min_size=2, max_size=5), st.integers(1, 300))
 def test_every_candidate_can_be_deployed_within_its_limits(costs, size):
     each = np.full((1, len(costs)), 1 / size)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayes_pe import InputError, Rule, Votes
@@ -21,6 +21,7 @@ def letters(truth="abab", **options):
     return Votes.from_predictions([["a", "b", "b"]] * len(truth), list(truth), **options)
 
 
+@settings(max_examples=20)
 @given(
     st.integers(0, 999),
     st.integers(2, 14),

@@ -97,7 +97,8 @@ class _Chain:
         examples, families, width = self.counts.shape
         self.asked = self.counts.sum(axis=2)
         both = np.column_stack([strata, self.asked])
-        self.alike, self.kind = np.unique(both, axis=0, return_inverse=True)
+        self.alike, kind = np.unique(both, axis=0, return_inverse=True)
+        self.kind = kind.ravel()
         self.steps = np.arange(self.asked.max() + 1)
         self.cells = np.arange(families * width, dtype=np.int32).reshape(families, width)
 
