@@ -90,8 +90,8 @@ def plot_mixes(
         }
         ax.plot(table["cost"], table["mean"], ".--" if alone else "-", **look)
     table = mixing.table(marked, ci_prob, unit)
-    errors = [table["mean"] - table["lower"], table["upper"] - table["mean"]]
-    ax.errorbar(table["cost"], table["mean"], errors, fmt="o", color="black", label="Forecast")
+    cost, mean, lower, upper = table[["cost", "mean", "lower", "upper"]].to_numpy().T
+    ax.errorbar(cost, mean, [mean - lower, upper - mean], fmt="o", color="black", label="Forecast")
     style.score_axis(ax, mixing.target.metric)
     style.size_axis(ax, "Size (members)" if each is None else "Cost of an example")
     title = f"Bands, bars: {level(ci_prob)} intervals"

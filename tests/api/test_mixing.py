@@ -61,12 +61,16 @@ def test_made_up_families_are_forecast_at_four_times_their_pilots(kind):
     assert result.check()["passed"].all()
 
 
-def test_a_family_alone_or_with_itself_agrees_with_fit():
+def test_a_family_alone_or_with_itself_agrees_with_fit(monkeypatch):
+    # Two short chains would add as much noise as is allowed here.
+    monkeypatch.setattr(simulation, "_THOROUGH", (6, 30))
     rates = np.random.default_rng(1).beta(2, 1.2, 500)
     pilots = graded(rates, rates)
     both = bpe.Votes.from_counts(sum(votes.right().sum(axis=1) for votes in pilots.values()), 16)
-    wanted = bpe.fit(both, "pe", engine="quadrature").summary([64]).iloc[0]
-    for _, row in bpe.mix(pilots).summary([EVEN, {"a": 64}]).iterrows():
+    result = bpe.mix(pilots)
+    for composition, votes in ((EVEN, both), ({"a": 64}, pilots["a"])):
+        row = result.summary(composition).iloc[0]
+        wanted = bpe.fit(votes, "pe", engine="quadrature").summary([64]).iloc[0]
         assert row["mean"] == pytest.approx(wanted["mean"], abs=0.025)
         assert 0.7 < (row["upper"] - row["lower"]) / (wanted["upper"] - wanted["lower"]) < 1.6
 
