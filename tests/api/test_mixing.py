@@ -70,7 +70,7 @@ def test_a_family_alone_or_with_itself_agrees_with_fit(monkeypatch):
     result = bpe.mix(pilots)
     for composition, votes in ((EVEN, both), ({"a": 64}, pilots["a"])):
         row = result.summary(composition).iloc[0]
-        wanted = bpe.fit(votes, "pe", engine="quadrature").summary([64]).iloc[0]
+        wanted = bpe.fit(votes, engine="hmc").summary([64]).iloc[0]
         assert row["mean"] == pytest.approx(wanted["mean"], abs=0.025)
         assert 0.7 < (row["upper"] - row["lower"]) / (wanted["upper"] - wanted["lower"]) < 1.6
 
