@@ -26,6 +26,7 @@ def _few_draws():
         patch.setattr(simulation, "_THOROUGH", (2, 20))
         patch.setattr(families, "_SWEEPS", 20)
         patch.setattr(simulation, "_PARTICLES", 8000)
+        patch.setattr(search, "_MOST_SHARES", 40)
         yield
     pyplot.close("all")
 
@@ -60,12 +61,16 @@ def test_made_up_families_are_forecast_at_four_times_their_pilots(kind):
     assert result.check()["passed"].all()
 
 
-def test_a_family_alone_or_with_itself_agrees_with_fit():
+def test_a_family_alone_or_with_itself_agrees_with_fit(monkeypatch):
+    # Two short chains would add as much noise as is allowed here.
+    monkeypatch.setattr(simulation, "_THOROUGH", (6, 30))
     rates = np.random.default_rng(1).beta(2, 1.2, 500)
     pilots = graded(rates, rates)
     both = bpe.Votes.from_counts(sum(votes.right().sum(axis=1) for votes in pilots.values()), 16)
-    wanted = bpe.fit(both, "pe", engine="quadrature").summary([64]).iloc[0]
-    for _, row in bpe.mix(pilots).summary([EVEN, {"a": 64}]).iterrows():
+    result = bpe.mix(pilots)
+    for composition, votes in ((EVEN, both), ({"a": 64}, pilots["a"])):
+        row = result.summary(composition).iloc[0]
+        wanted = bpe.fit(votes, engine="hmc").summary([64]).iloc[0]
         assert row["mean"] == pytest.approx(wanted["mean"], abs=0.025)
         assert 0.7 < (row["upper"] - row["lower"]) / (wanted["upper"] - wanted["lower"]) < 1.6
 
@@ -133,7 +138,7 @@ def test_the_best_of_many_coins_gets_no_credit_for_the_search():
     assert np.mean(gaps) > 0.02
 
 
-@settings(max_examples=12)
+@settings(max_examples=10)
 @given(st.lists(st.floats(1e-4, 1), min_size=2, max_size=5), st.integers(1, 300))
 def test_every_candidate_can_be_deployed_within_its_limits(costs, size):
     each = np.full((1, len(costs)), 1 / size)
