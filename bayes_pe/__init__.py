@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bayes_pe.api.fit_result import Fit as Fit
     from bayes_pe.api.fitting import fit as fit
     from bayes_pe.api.loading import load as load
+    from bayes_pe.api.mixing import BestMix as BestMix
     from bayes_pe.api.mixing import MixResult as MixResult
     from bayes_pe.api.mixing import mix as mix
     from bayes_pe.api.pruning import PruneResult as PruneResult
@@ -78,7 +79,7 @@ _HOMES = {
     "api.results": ["Check", "SizeRecommendation"],
     "api.comparison": ["Comparison", "compare"],
     "api.pruning": ["PruneResult", "prune"],
-    "api.mixing": ["MixResult", "mix"],
+    "api.mixing": ["BestMix", "MixResult", "mix"],
     "api.stopping": ["StoppingRule"],
     "api.weighing": ["WeighResult", "weigh"],
     "api.classifiers": ["SizedVotingClassifier", "VoteClassifier"],

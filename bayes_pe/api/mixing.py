@@ -11,6 +11,7 @@ from bayes_pe.arguments import check_probability, check_seed
 from bayes_pe.decisions.mix import forecast, idata
 from bayes_pe.decisions.mix.forecast import Forecast, Mixing
 from bayes_pe.decisions.mix.search import Choice, costs_of, search
+from bayes_pe.decisions.prune.idata import attributes
 from bayes_pe.display import mixing as display
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.errors import InputError
@@ -184,11 +185,11 @@ class MixResult(Shown):
     @cached_property
     def idata(self) -> Any:
         """For ArviZ: each family's mean member accuracy ``p``, and `accuracy` as predictions."""
-        return inference_data(idata.groups(self.mixing), idata.attributes(self.mixing))
+        return inference_data(idata.groups(self.mixing), attributes("mix", self.mixing.seed))
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open."""
-        groups, attrs = idata.groups(self.mixing), idata.attributes(self.mixing)
+        groups, attrs = idata.groups(self.mixing), attributes("mix", self.mixing.seed)
         netcdf.write(path, groups, *mixes.pack(self.mixing), attrs)
 
     def page(

@@ -5,7 +5,6 @@ import json
 import shlex
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import bayes_pe as bpe
@@ -22,6 +21,7 @@ from bayes_pe.cli.steps import (
     fit_input,
     given,
     load_saved,
+    names_for,
     outcome_of,
     read_input,
     saved_input,
@@ -123,15 +123,7 @@ def prune(args: argparse.Namespace) -> int:
 
 def compare(args: argparse.Namespace) -> int:
     console, files = Console(args), args.files
-    names = args.names or [Path(file).name.removesuffix(".gz").rsplit(".", 1)[0] for file in files]
-    if not args.names and len(set(names)) < len(files):
-        names = [
-            f"{file} ({at})" if files.count(file) > 1 else file for at, file in enumerate(files, 1)
-        ]
-    if len(files) < 2 or len(set(names)) != len(files) or len(names) != len(files):
-        raise InputError(
-            "compare needs two or more files, and with --names, a different name for each."
-        )
+    names = names_for(args)
     if args.no_worse is not None:
         check_choice(args.no_worse, "--no-worse", names)
     elif args.prob is not None:

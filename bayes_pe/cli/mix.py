@@ -2,13 +2,12 @@
 
 import argparse
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import bayes_pe as bpe
 from bayes_pe.cli.console import Console, Outcome
 from bayes_pe.cli.input import read_options
-from bayes_pe.cli.steps import RULE, given, outcome_of, read_input
+from bayes_pe.cli.steps import RULE, given, names_for, outcome_of, read_input
 from bayes_pe.errors import InputError
 from bayes_pe.storage.netcdf import is_saved_fit
 
@@ -31,21 +30,6 @@ def mix(args: argparse.Namespace) -> int:
         console.working("Searching")
         console.deliver(outcome_of(mixed.best(**limits, **priced), args))
     return 0
-
-
-def names_for(args: argparse.Namespace) -> list[str]:
-    """A different name for each of two or more files: those given, or else the files' own."""
-    files = args.files
-    names = args.names or [Path(file).name.removesuffix(".gz").rsplit(".", 1)[0] for file in files]
-    if not args.names and len(set(names)) < len(files):
-        names = [
-            f"{file} ({at})" if files.count(file) > 1 else file for at, file in enumerate(files, 1)
-        ]
-    if len(files) < 2 or len(set(names)) != len(files) or len(names) != len(files):
-        raise InputError(
-            f"{args.command} needs two or more files, and with --names, a different name for each."
-        )
-    return names
 
 
 def _fitted(args: argparse.Namespace, console: Console) -> Any:

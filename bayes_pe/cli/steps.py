@@ -13,7 +13,12 @@ from bayes_pe.storage.netcdf import is_saved_fit
 
 RULE = ("metric", "rule", "ties", "abstain", "threshold", "positive")
 ASKED = (*RULE, "members", "test_size")
-_SAVERS = {"Fit": "forecast", "PruneResult": "prune", "WeighResult": "weigh", "MixResult": "mix"}
+_KINDS = {
+    "Fit": "fit",
+    "PruneResult": "pruning result",
+    "WeighResult": "weighting",
+    "MixResult": "mix",
+}
 _STREAM_BYTES = 256 * 2**20
 
 
@@ -21,7 +26,7 @@ def load_saved(file: str, kind: type) -> Any:
     loaded = bpe.load(file)
     if not isinstance(loaded, kind):
         raise InputError(
-            f"{file} was saved by {_SAVERS[type(loaded).__name__]}, and this command needs the "
+            f"{file} is a saved {_KINDS[type(loaded).__name__]}, and this command needs the "
             "votes. Name their file."
         )
     return loaded
@@ -43,6 +48,21 @@ def saved_input(args: argparse.Namespace, kind: type, options: Any) -> Any:
 
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+
+
+def names_for(args: argparse.Namespace) -> list[str]:
+    """A different name for each of two or more files: those given, or else the files' own."""
+    files = args.files
+    names = args.names or [Path(file).name.removesuffix(".gz").rsplit(".", 1)[0] for file in files]
+    if not args.names and len(set(names)) < len(files):
+        names = [
+            f"{file} ({at})" if files.count(file) > 1 else file for at, file in enumerate(files, 1)
+        ]
+    if len(files) < 2 or len(set(names)) != len(files) or len(names) != len(files):
+        raise InputError(
+            f"{args.command} needs two or more files, and with --names, a different name for each."
+        )
+    return names
 
 
 def outcome_of(result: Any, args: argparse.Namespace) -> Outcome:

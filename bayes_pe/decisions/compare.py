@@ -14,6 +14,7 @@ from bayes_pe.arguments import check_amount, check_choice, check_sizes
 from bayes_pe.decisions.pairing import joint_draws, match_all
 from bayes_pe.decisions.size import Curve, largest_size, vote_cost
 from bayes_pe.errors import InputError
+from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.sample import stream
@@ -185,7 +186,7 @@ def compare(
     )
 
 
-def member_costs(pilots: Mapping[str, Any], costs: Any, prices: Any) -> list[float | None]:
+def member_costs(pilots: Mapping[str, Pilot], costs: Any, prices: Any) -> list[float | None]:
     """What one vote costs in each `Pilot`; None where that is unknown."""
     names = list(pilots)
     given = _each(costs, names, "costs"), _each(prices, names, "prices")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_probability, check_sizes
 from bayes_pe.errors import InputError
+from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
@@ -111,13 +112,13 @@ class Curve:
             sizes = np.unique([sizes[best], *self.usable(np.linspace(low, high, 7))])
 
 
-def vote_cost(study: Study, cost: Any, price: Any) -> float | None:
+def vote_cost(pilot: Pilot, cost: Any, price: Any) -> float | None:
     """The cost of one vote: as given, or the mean of those recorded, times their price."""
     if cost is not None and price is not None:
         raise InputError("Give a cost per member or a price per token, not both.")
     if cost is not None:
         return check_amount(cost, "cost")
-    recorded = study.tally.cost_per_vote
+    recorded = pilot.tally.cost_per_vote
     if price is None:
         return recorded
     if recorded is None:

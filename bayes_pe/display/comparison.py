@@ -3,7 +3,7 @@
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
-from bayes_pe.decisions.compare import Contestants
+from bayes_pe.decisions.compare import Contestants, with_owners
 from bayes_pe.display import style
 from bayes_pe.display.page import Page, Table, chance, count, level, number, sentence
 from bayes_pe.display.records import note_records, plain
@@ -16,12 +16,7 @@ if TYPE_CHECKING:
 
 def all_notes(field: Contestants) -> list[Note]:
     """The comparison's own notes, then each ensemble's, with the names that they apply to."""
-    owners: dict[Note, list[str]] = {}
-    for name, study in field.studies.items():
-        for note in study.notes:
-            owners.setdefault(note, []).append(name)
-    named = [Note(n.code, f"{', '.join(who)}: {n.message}", n.kind) for n, who in owners.items()]
-    return [*field.notes, *named]
+    return [*field.notes, *with_owners({name: s.notes for name, s in field.studies.items()})]
 
 
 def comparison_page(field: Contestants, ci_prob: float) -> Page:

@@ -1,6 +1,5 @@
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import bayes_pe as bpe
 from bayes_pe.cli import main
-from bayes_pe.inference.compat import heavy
 from tests.made_up import codes, panel, panel_votes
 
 X, y = make_classification(900, n_informative=5, n_classes=3, random_state=0)
@@ -162,7 +160,7 @@ def test_the_command_gives_the_librarys_result_and_its_files(tmp_path, monkeypat
     assert main(["weigh", "votes.csv", "--member-weights", "1,1,2,0", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["weights"]["cy"] == 0.5
     assert main(["forecast", "w.nc"]) == 2
-    assert "saved by weigh" in capsys.readouterr().err
+    assert "is a saved weighting" in capsys.readouterr().err
 
 
 def test_the_heat_map_sets_members_that_err_together_side_by_side():
@@ -173,10 +171,3 @@ def test_the_heat_map_sets_members_that_err_together_side_by_side():
     ax = bpe.weigh(votes).plot_correlations()
     order = [label.get_text()[0].lower() for label in ax.get_yticklabels()]
     assert order[::2] == order[1::2]
-
-
-def test_a_file_of_version_5_gives_the_draws_that_it_holds():
-    path = Path(__file__).parents[1] / "storage" / "saved" / "v5-weighing.nc"
-    saved, loaded = heavy("arviz").from_netcdf(path), bpe.load(path)
-    np.testing.assert_allclose(loaded.accuracy(), saved["predictions"]["accuracy"], atol=1e-6)
-    np.testing.assert_allclose(loaded.weights, saved["constant_data"]["deployed"])

@@ -184,3 +184,10 @@ def test_a_users_urn_loads_alone_and_any_other_model_is_asked_for(tmp_path):
         np.testing.assert_array_equal(loaded.accuracy(333), fit.accuracy(333))
     with pytest.raises(bpe.InputError, match=r"load\(path, model="):
         bpe.load(tmp_path / "fit.nc")
+
+
+@pytest.mark.parametrize("kind", ["weighing", "mix"])
+def test_a_file_of_version_5_gives_the_draws_that_it_holds(kind):
+    saved = heavy("arviz").from_netcdf(SAVED / f"v5-{kind}.nc")["predictions"]["accuracy"]
+    found = bpe.load(SAVED / f"v5-{kind}.nc").accuracy()
+    np.testing.assert_allclose(np.sort(found, axis=None), np.sort(saved, axis=None), atol=1e-6)

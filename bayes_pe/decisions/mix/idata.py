@@ -1,13 +1,13 @@
 """Compositions as labelled arrays, for ArviZ and for saving."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayes_pe.decisions.mix.forecast import Forecast, Mixing
-from bayes_pe.decisions.prune.scoring import CHAINS, DRAWS
+from bayes_pe.decisions.prune.idata import labelled
+from bayes_pe.decisions.prune.scoring import DRAWS
 from bayes_pe.inference.sample import stream
-from bayes_pe.version import __version__
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def accuracy(mixing: Mixing, forecasts: list[Forecast]) -> "xr.DataArray":
     labels = [mixing.label(own.counts) for own in forecasts]
-    draws = _labelled(np.column_stack([own.draws for own in forecasts]), "composition", labels)
+    draws = labelled([own.draws for own in forecasts], "composition", labels)
     sizes = "composition", [sum(own.counts) for own in forecasts]
     metric = ascii(str(mixing.target.metric))[1:-1]
     return draws.rename("accuracy").assign_coords(size=sizes).assign_attrs(metric=metric)
@@ -31,19 +31,8 @@ def groups(mixing: Mixing) -> dict[str, "xr.Dataset"]:
         weights = rng.exponential(size=unit.max() + 1)[unit] * (1 if given is None else given)
         p.append(rates[:, draw] @ weights / weights.sum())
     return {
-        "posterior": xr.Dataset({"p": _labelled(np.array(p), "family", mixing.joint.names)}),
+        "posterior": xr.Dataset(
+            {"p": labelled(list(np.transpose(p)), "family", mixing.joint.names)}
+        ),
         "predictions": xr.Dataset({"accuracy": accuracy(mixing, mixing.usual)}),
     }
-
-
-def attributes(mixing: Mixing) -> dict[str, Any]:
-    library = {"inference_library": "bayes-pe", "inference_library_version": __version__}
-    return library | {"result": "mix", "seed": str(mixing.seed)}
-
-
-def _labelled(draws: Any, axis: str, labels: list[str]) -> "xr.DataArray":
-    import xarray as xr
-
-    names = np.array([label.replace("\0", "") for label in labels])
-    coords = {"chain": np.arange(CHAINS), "draw": np.arange(DRAWS // CHAINS), axis: names}
-    return xr.DataArray(draws.reshape(CHAINS, -1, len(labels)), coords, list(coords))

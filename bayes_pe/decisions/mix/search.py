@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bayes_pe.arguments import check_amount, check_whole
 from bayes_pe.decisions.compare import member_costs
 from bayes_pe.decisions.mix.forecast import Counts, Forecast, Mixing
-from bayes_pe.decisions.prune.crossfit import deal_folds
+from bayes_pe.decisions.prune.crossfit import deal_folds, kept_in
 from bayes_pe.errors import InputError
 from bayes_pe.inference.sample import stream
 from bayes_pe.limits import MAX_SIZE
@@ -92,16 +92,8 @@ def search(mixing: Mixing, size: Any, budget: Any, costs: Any, prices: Any) -> C
     # Among equals, the cheapest comes first.
     spent = np.array(tried) @ uses[-1]
     gains = scorer.weights * credit - 1e-12 * spent[:, None] / len(scorer.weights)
-    if scorer.n_units < 2:
-        raise InputError(
-            "Finding the best mix needs at least 2 examples or clusters with weight, one to choose "
-            "it on and one to score it on. Give more, or name the composition to forecast."
-        )
-    fold = deal_folds(scorer, scorer.weights > 0, stream(mixing.seed, "mix folds"))
-    # Row 0 leaves nothing out, and row f leaves out fold f.
-    used = np.ones((fold.max() + 1, fold.shape[1]))
-    used[fold, np.arange(fold.shape[1])] = 0
-    picks, place = np.unique(np.argmax(used @ gains.T, axis=1), return_inverse=True)
+    fold = deal_folds(scorer, scorer.weights > 0, stream(mixing.seed, "mix folds"), "The search")
+    picks, place = np.unique(np.argmax(kept_in(fold) @ gains.T, axis=1), return_inverse=True)
     credit = np.array([mixing.credit(tried[pick]) for pick in picks])
     best = mixing.forecast(tried[picks[place[0]]], np.take_along_axis(credit, place[fold], 0))
     yardsticks = [mixing.forecast(counts) for counts in alone]
