@@ -1,14 +1,39 @@
 """Checks of the arguments that many public functions share."""
 
-from collections.abc import Collection
+import inspect
+from collections.abc import Callable, Collection
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def spelled_out(function: Function) -> Function:
+    """Show the keywords of ``**name: Unpack[Keywords]`` in `help`, as editors already do.
+
+    Examples
+    --------
+    >>> from bayes_pe import Fit
+    >>> inspect.signature(Fit.summary).parameters["test_size"]
+    <Parameter "test_size: int | None = None">
+    """
+    signature = inspect.signature(function)
+    *own, rest = signature.parameters.values()
+    more = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind | None
+        )
+        for name, kind in get_args(rest.annotation)[0].__annotations__.items()
+        if name not in signature.parameters
+    ]
+    vars(function)["__signature__"] = signature.replace(parameters=[*own, *more])
+    return function
 
 
 def check_sizes(sizes: Any, name: str = "sizes") -> NDArray[np.int64]:

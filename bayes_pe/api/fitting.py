@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from bayes_pe.api.fit_result import Fit
-from bayes_pe.arguments import check_seed
+from bayes_pe.arguments import check_seed, spelled_out
 from bayes_pe.inference.engines.run import Engine
 from bayes_pe.inference.models.choice import Grouping, ModelName
 from bayes_pe.inference.models.contract import Model
@@ -15,6 +15,23 @@ from bayes_pe.notes import warn
 from bayes_pe.votes import Tally, Votes
 
 
+class FitKeywords(Asked, total=False):
+    """The keywords of `fit`, for a method that passes them on."""
+
+    model: ModelName | Model
+    seed: int
+    by: Grouping
+    engine: Engine
+    priors: Mapping[str, Any]
+    member_uncertainty: bool
+    draws: int
+    chains: int
+    tune: int
+    target_accept: float
+    progress: bool
+
+
+@spelled_out
 def fit(
     votes: Votes | Tally,
     model: ModelName | Model = "auto",
@@ -58,7 +75,7 @@ def fit(
     draws, chains : int
     tune, target_accept, progress
         For the NUTS engines.
-    **asked
+    members, metric, test_size, rule, ties, abstain, threshold, positive : optional
         What to forecast unless a call says otherwise; see `Fit`.
 
     Returns

@@ -1,10 +1,11 @@
 """Tallying a source in bounded memory."""
 
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Unpack
 
+from bayes_pe.arguments import spelled_out
 from bayes_pe.notes import warn
-from bayes_pe.readers.columns.options import parse_options
+from bayes_pe.readers.columns.options import ReadKeywords, parse_options
 from bayes_pe.readers.formats.frames import library
 from bayes_pe.readers.sources.source import open_source
 from bayes_pe.readers.stream.tally import tally_table
@@ -12,8 +13,14 @@ from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
 
+@spelled_out
 def read_tally(
-    source: Any, *, truth: Any = None, out_of: Any = None, progress: bool = False, **options: Any
+    source: Any,
+    *,
+    truth: Any = None,
+    out_of: Any = None,
+    progress: bool = False,
+    **options: Unpack[ReadKeywords],
 ) -> Tally:
     """The tally of ``read_votes(source, ...)``, without holding the votes in memory.
 

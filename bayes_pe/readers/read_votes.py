@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.arguments import spelled_out
 from bayes_pe.notes import warn
-from bayes_pe.readers.columns.options import Options, parse_options
+from bayes_pe.readers.columns.options import Options, ReadKeywords, parse_options
 from bayes_pe.readers.columns.table import concat, naming
 from bayes_pe.readers.formats.frames import library
 from bayes_pe.readers.layouts.choice import layout_of, make_draft
@@ -24,7 +25,10 @@ from bayes_pe.votes.table import Votes
 _PER_VOTE = {"costs": np.nan, "also_right": False}
 
 
-def read_votes(source: Any, *, truth: Any = None, out_of: Any = None, **options: Any) -> Votes:
+@spelled_out
+def read_votes(
+    source: Any, *, truth: Any = None, out_of: Any = None, **options: Unpack[ReadKeywords]
+) -> Votes:
     """Read votes as they were saved, working out the layout and the format.
 
     The result's ``source`` says in one line what was read, and its ``notes`` what looks wrong.

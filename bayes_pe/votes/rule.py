@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,6 +118,16 @@ class Rule:
         else:
             lead, share = right - rival, 2 * self.tie_credit / (1 + tied)
         return np.where(lead > 0, 1.0, np.where((lead == 0) & (right > 0), share, 0.0))
+
+
+class RuleKeywords(TypedDict, total=False):
+    """A `Rule`, or its vote and other fields."""
+
+    rule: Literal["plurality", "majority", "soft"] | Rule
+    ties: Literal["split", "wrong"]
+    abstain: Literal["skip", "wrong"]
+    threshold: float
+    positive: Any
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.arguments import spelled_out
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
 from bayes_pe.votes.arrays import counts_fields, table_fields
@@ -19,7 +20,7 @@ from bayes_pe.votes.from_probabilities import probability_fields
 from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.observed import observed_score
 from bayes_pe.votes.probabilities import Probabilities, no_probabilities, notes_for
-from bayes_pe.votes.rule import Rule
+from bayes_pe.votes.rule import Rule, RuleKeywords
 from bayes_pe.votes.scheme import Reading
 from bayes_pe.votes.tally import Tally
 
@@ -333,7 +334,21 @@ class Votes:
         return cls._announce(fields)
 
     @classmethod
-    def from_oob(cls, estimator: Any, X: Any, y: Any, **options: Any) -> "Votes":
+    def from_oob(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        probabilities: bool = False,
+        members: Any = None,
+        ids: Any = None,
+        groups: Any = None,
+        weights: Any = None,
+        clusters: Any = None,
+        costs: Any = None,
+        anonymous: bool = False,
+    ) -> "Votes":
         """Out-of-bag votes: each member votes on the training rows that it did not see.
 
         Parameters
@@ -343,7 +358,7 @@ class Votes:
         X, y
             Its training rows, in the same order. Rows that every member saw are left out, and if
             that falls unevenly on the classes, the rest are weighted to y's shares.
-        **options
+        probabilities, members, ids, groups, weights, clusters, costs, anonymous
             As in `from_estimator`.
 
         Examples
@@ -354,7 +369,9 @@ class Votes:
         >>> Votes.from_oob(RandomForestClassifier(50, random_state=0).fit(X, y), X, y)
         <Votes: 150 examples × 50 members, 3 classes>
         """
-        return cls.from_estimator(estimator, X, y, oob=True, **options)
+        extras = {"ids": ids, "groups": groups, "weights": weights, "clusters": clusters}
+        extras.update(costs=costs, members=members, anonymous=anonymous)
+        return cls.from_estimator(estimator, X, y, oob=True, probabilities=probabilities, **extras)
 
     @classmethod
     def _announce(cls, fields: dict[str, Any]) -> "Votes":
@@ -468,7 +485,10 @@ class Votes:
         """The tally, with each example's place in it."""
         return count_votes(self)
 
-    def accuracy(self, size: Any = None, **rule: Any) -> Any:
+    @spelled_out
+    def accuracy(
+        self, size: Any = None, *, metric: Any = "accuracy", **rule: Unpack[RuleKeywords]
+    ) -> Any:
         """Exact accuracy of the vote as cast, or of a random `size` of each example's votes.
 
         Parameters
@@ -476,8 +496,10 @@ class Votes:
         size : int or sequence of int, optional
             Votes drawn without replacement. An example with fewer votes uses all that it has. For
             a soft vote this is the mean of up to 200 subsets, which use all the members alike.
-        **rule
-            ``metric=``, and a `Rule` as ``rule=`` or by its fields.
+        metric : str or mapping
+            See `Metric.parse`.
+        rule, ties, abstain, threshold, positive : optional
+            A `Rule`, or its vote and other fields.
 
         Returns
         -------
@@ -488,4 +510,4 @@ class Votes:
         >>> Votes.from_correct([[1, 1, 1, 0, 0]]).accuracy([1, 3, 5]).round(3)
         array([0.6, 0.7, 1. ])
         """
-        return observed_score(self, size, **rule)
+        return observed_score(self, size, metric=metric, **rule)

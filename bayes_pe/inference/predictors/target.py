@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, Literal, get_args
 
 from bayes_pe.arguments import check_choice, check_whole
 from bayes_pe.votes import Metric, Rule
 from bayes_pe.votes.observed import agreed, make_rule
+from bayes_pe.votes.rule import RuleKeywords
 
 Members = Literal["fresh", "one", "these"]
 _WHOSE = {
@@ -18,17 +19,12 @@ _WHOSE = {
 MAX_TEST_SIZE = 10**15
 
 
-class Asked(TypedDict, total=False):
+class Asked(RuleKeywords, total=False):
     """The keywords that say what to forecast; `Fit` describes them."""
 
     members: Members
     metric: str | Mapping[Any, float] | Metric
     test_size: int
-    rule: Literal["plurality", "majority", "soft"] | Rule
-    ties: Literal["split", "wrong"]
-    abstain: Literal["skip", "wrong"]
-    threshold: float
-    positive: Any
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn, TypedDict
 
 import numpy as np
 
@@ -23,6 +23,40 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon"
 _FLAGS = {"groups": "group", "weights": "weight", "clusters": "cluster", "ids": "id"}
 _FLAGS |= {"costs": "cost-column", "member": "member-column", "quotes": "no-quotes"}
 _ONE_COLUMN = ("answer", "mark", "count", "frequency", "groups", "weights", "clusters", "costs")
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The keywords that say how to read; `read_votes` describes them."""
+
+    layout: Literal["wide", "long", "lists", "counts", "histogram", "members"]
+    cells: Literal["answers", "marks", "counts", "probabilities"]
+    columns: str | Sequence[str]
+    ignore: str | Sequence[str]
+    ids: str | Sequence[str]
+    member: str | Sequence[str]
+    answer: str
+    mark: str
+    count: str
+    frequency: str
+    groups: str
+    weights: str
+    clusters: str
+    costs: str
+    anonymous: bool
+    open_ended: bool
+    abstain: Any
+    normalise: Callable[[str], Any] | bool | Literal["math"]
+    classes: Sequence[Any]
+    missing: Literal["abstain", "absent"]
+    extract: str | re.Pattern[str]
+    scorer: str
+    container: Literal["csv", "json"]
+    separator: str
+    encoding: str
+    decimal: str
+    header: int
+    quotes: bool
+    sheet: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +104,7 @@ def refuse(name: str, why: str) -> NoReturn:
 def parse_options(given: Mapping[str, Any]) -> Options:
     """Check the keyword arguments of `read_votes`."""
     on_answers = {field.name for field in fields(Reading)}
-    known = on_answers | {field.name for field in fields(Options)} - {"reading"}
-    if unknown := given.keys() - known:
+    if unknown := given.keys() - {"truth", "out_of", *ReadKeywords.__annotations__}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     values = {name: value for name, value in given.items() if value is not None}
     reading = Reading(**{name: values.pop(name) for name in on_answers & values.keys()})
