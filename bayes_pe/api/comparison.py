@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import pandas as pd
 
 from bayes_pe.api.fit_result import Fit
-from bayes_pe.arguments import check_probability, check_seed
+from bayes_pe.api.report import Reported
+from bayes_pe.arguments import check_probability, check_seed, spelled_out
 from bayes_pe.decisions import compare as comparing
 from bayes_pe.display.comparison import (
     all_notes,
@@ -15,7 +16,7 @@ from bayes_pe.display.comparison import (
     comparison_record,
     plot_comparison,
 )
-from bayes_pe.display.page import Page, Shown
+from bayes_pe.display.page import Page
 from bayes_pe.errors import InputError
 from bayes_pe.inference.models.choice import ModelName
 from bayes_pe.inference.models.contract import Model
@@ -31,8 +32,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Shown):
+class Comparison(Reported):
     """What `compare` returns. With several sizes, `best` and `winner` are for the last."""
+
+    caption = "Each ensemble's score against its size."
 
     contestants: comparing.Contestants
 
@@ -98,6 +101,7 @@ class Comparison(Shown):
         vars(self)["contestants"] = replace(pickled, studies=studies)
 
 
+@spelled_out
 def compare(
     ensembles: Mapping[str, Votes | Tally | Fit],
     sizes: Any = None,
@@ -126,7 +130,7 @@ def compare(
         Differences up to this count as practically equivalent.
     model, seed
         As in `fit`.
-    **asked
+    members, metric, test_size, rule, ties, abstain, threshold, positive : optional
         What to forecast; see `Fit`.
 
     Returns

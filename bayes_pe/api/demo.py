@@ -11,6 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from bayes_pe.api.fit_result import Fit
 from bayes_pe.api.fitting import fit
+from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_seed, check_sizes
 from bayes_pe.display import style
 from bayes_pe.display.forecast import size_text
@@ -24,9 +25,11 @@ if TYPE_CHECKING:
 PILOT, TRAINING, VALIDATION, LARGEST = 15, 150, 800, 5001
 
 
-@dataclass(frozen=True, eq=False)
-class Demo:
+@dataclass(frozen=True, eq=False, repr=False)
+class Demo(Reported):
     """A fit to a pilot forest, and what a larger forest then scored on other examples."""
+
+    caption = "The forecast, and what then happened."
 
     pilot: Fit
     sizes: NDArray[np.int64]
@@ -62,7 +65,7 @@ class Demo:
             row["happened"] = float(happened)
         return record
 
-    def page(self, ci_prob: float) -> Page:
+    def page(self, ci_prob: float = 0.9) -> Page:
         table = self.summary(ci_prob)
         columns = {
             "trees": [f"{size:,}" for size in self.sizes],
@@ -77,15 +80,15 @@ class Demo:
             f"grown forest on {self.test_size} others."
         )
         return Page(
-            title, [Table.of(columns), size_text(self.pilot.recommend_size())], self.pilot.notes
+            title, [Table.of(columns)], self.pilot.notes, size_text(self.pilot.recommend_size())
         )
 
-    def plot(self, ax: "Axes", ci_prob: float) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         largest = max(int(self.sizes.max()), PILOT)
         chosen = self.pilot.recommend_size().size
-        self.pilot.plot(
+        ax = self.pilot.plot(
             ax, max_size=largest, recommended=chosen, ci_prob=ci_prob, test_size=self.test_size
         )
         ax.plot(self.sizes, self.happened, "D", color=style.PINK, label="happened, on other images")
-        ax.legend(fontsize="small")
+        style.legend(ax)
         return ax

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.api.report import fit_report
+from bayes_pe.api.fit_report import fit_figures, fit_settings
 from bayes_pe.api.results import Check, SizeRecommendation
 from bayes_pe.api.stopping import StoppingRule, stopping_rule
-from bayes_pe.arguments import check_probability, check_sizes
+from bayes_pe.arguments import check_probability, check_sizes, spelled_out
 from bayes_pe.decisions import size as sizing
 from bayes_pe.decisions.precision import precision
 from bayes_pe.display import plots
-from bayes_pe.display.forecast import forecast_page, forecast_record
+from bayes_pe.display.forecast import advised, forecast_page, forecast_record
 from bayes_pe.display.page import Page, Shown
+from bayes_pe.display.report import report_html
 from bayes_pe.inference import idata, tables
 from bayes_pe.inference.predictors.target import Asked, Target
 from bayes_pe.inference.study import Study
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 class Fit(Shown):
     """What `fit` and `load` return. Print it for a forecast at the usual sizes.
 
-    Every method that takes ``**asked`` accepts these, in place of those given to `fit`:
+    Every method that forecasts accepts these keywords, in place of those given to `fit`:
 
     members : {"fresh", "one", "these"}
         The mean over ensembles of new members made the same way; the one such ensemble that you
@@ -91,12 +92,14 @@ class Fit(Shown):
         """
         return idata.loo(self.study)
 
+    @spelled_out
     def accuracy(self, sizes: Any = None, **asked: Unpack[Asked]) -> "xr.DataArray":
         """Draws of the score at each size, as (chain, draw, size)."""
         sizes, target = self._ask(sizes, asked)
         array = idata.labelled(self.study.draws(sizes, target), self.study.posterior, size=sizes)
         return array.rename("accuracy").assign_attrs(target=str(target), rule=str(target.rule))
 
+    @spelled_out
     def prior_accuracy(self, sizes: Any = None, **asked: Unpack[Asked]) -> "xr.DataArray":
         """As `accuracy`, for fresh members before the votes are seen. Nothing is compiled.
 
@@ -111,6 +114,7 @@ class Fit(Shown):
         draws = self.study.prior_draws(sizes, target)
         return idata.labelled(draws, self.study.posterior, size=sizes).rename("accuracy")
 
+    @spelled_out
     def summary(
         self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
     ) -> pd.DataFrame:
@@ -121,12 +125,14 @@ class Fit(Shown):
         """
         return tables.by_size(self.study, *self._ask(sizes, asked), _level(ci_prob))
 
+    @spelled_out
     def by_group(
         self, sizes: Any = None, ci_prob: float = 0.9, by: str | None = None, **asked: Unpack[Asked]
     ) -> pd.DataFrame:
         """Accuracy in each ``"group"`` or true ``"class"``, then overall and balanced."""
         return tables.by_group(self.study, *self._ask(sizes, asked), _level(ci_prob), by)
 
+    @spelled_out
     def by_example(self, size: int, start: int = 1, **asked: Unpack[Asked]) -> pd.DataFrame:
         """Each example's ``chance`` of a right vote at `size`, and its ``change`` from `start`.
 
@@ -135,6 +141,7 @@ class Fit(Shown):
         size, start = check_sizes([size, start], "size and start")
         return tables.by_example(self.study, size, start, self.study.ask(**asked))
 
+    @spelled_out
     def uncertainty(self, sizes: Any = None, **asked: Unpack[Asked]) -> pd.DataFrame:
         """By size: the ``sd``, and the variance's shares ``from_examples`` and ``from_members``.
 
@@ -143,6 +150,7 @@ class Fit(Shown):
         """
         return precision(self.study, *self._ask(sizes, asked))
 
+    @spelled_out
     def recommend_size(
         self,
         within: float | None = None,
@@ -179,6 +187,7 @@ class Fit(Shown):
         warn(choice.notes)
         return SizeRecommendation(**vars(choice))
 
+    @spelled_out
     def stopping_rule(
         self,
         max_size: int = 101,
@@ -209,6 +218,7 @@ class Fit(Shown):
         target = self.study.ask(**asked)
         return stopping_rule(self.study, target, max_size, within, prob, budget, per, batch)
 
+    @spelled_out
     def gain(self, size: int, to: int, ci_prob: float = 0.9, **asked: Unpack[Asked]) -> pd.Series:
         """The ``mean``, ``lower`` and ``upper`` of the score at size `to` less that at `size`.
 
@@ -226,10 +236,12 @@ class Fit(Shown):
         found = tables.gains(self.study, size, [to], self.study.ask(**asked), _level(ci_prob))
         return found.iloc[0].rename("gain")
 
+    @spelled_out
     def prob_helps(self, size: int, to: int, by: float = 0.0, **asked: Unpack[Asked]) -> float:
         """The probability that going from `size` members `to` another gains more than `by`."""
         return sizing.prob_helps(self.study, self.study.ask(**asked), size, to, by)
 
+    @spelled_out
     def prob_reaches(self, size: int, floor: float, **asked: Unpack[Asked]) -> float:
         """The probability that the score at `size` is above `floor`; for a loss, below it."""
         return sizing.prob_reaches(self.study, self.study.ask(**asked), size, floor)
@@ -238,6 +250,7 @@ class Fit(Shown):
         """Compare the model with the counts and their exact score, and back-test it."""
         return Check(**vars(check(self.study)))
 
+    @spelled_out
     def plot(
         self,
         ax: "Axes | None" = None,
@@ -256,6 +269,7 @@ class Fit(Shown):
             self.study, target, largest, recommended or None, ax, _level(ci_prob)
         )
 
+    @spelled_out
     def plot_prior(
         self,
         ax: "Axes | None" = None,
@@ -274,25 +288,34 @@ class Fit(Shown):
         return plots.plot_counts(self.study, ax, _level(ci_prob))
 
     def plot_posterior(self, ax: "Axes | None" = None) -> "Axes":
-        """Plot the draws of p and ψ, with the valid region and the paper's estimate."""
+        """Plot the draws of p and ψ, the paper's estimate, and the valid region's edge if near."""
         return plots.plot_posterior(self.study, ax)
 
+    @spelled_out
     def page(self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]) -> Page:
         """The forecast in words and tables; it has ``text()`` and ``html()``."""
         return forecast_page(self.study, *self._ask(sizes, asked), _level(ci_prob))
 
+    @spelled_out
     def to_dict(
         self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
     ) -> dict[str, Any]:
         """The forecast, its settings and its warnings as JSON values."""
         return dict(forecast_record(self.study, *self._ask(sizes, asked), _level(ci_prob)))
 
+    @spelled_out
     def report(
         self, path: Any, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
     ) -> None:
         """Write the answer, plots, checks and settings as one self-contained HTML file."""
         advice = self.recommend_size(**asked)
-        write_whole(path, fit_report(self, sizes, ci_prob, advice, {}, asked).encode())
+        html = report_html(
+            advised(self.page(sizes, ci_prob, **asked), advice),
+            fit_figures(self, sizes, ci_prob, advice, asked),
+            self.check().page(),
+            fit_settings(self.study, self.study.ask(**asked)),
+        )
+        write_whole(path, html.encode(errors="replace"))
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. An earlier file survives a failure."""

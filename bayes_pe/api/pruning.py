@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
 from bayes_pe.api.fit_result import Fit
-from bayes_pe.api.fitting import fit
-from bayes_pe.arguments import check_probability
+from bayes_pe.api.fitting import FitKeywords, fit
+from bayes_pe.api.report import Reported
+from bayes_pe.arguments import check_probability, spelled_out
 from bayes_pe.decisions.prune import Candidate, Pruning, idata, pose, solve
-from bayes_pe.display.page import Page, Shown
+from bayes_pe.display.page import Page
 from bayes_pe.display.pruning import plot_frontier, pruning_page
 from bayes_pe.inference.compat import inference_data
 from bayes_pe.notes import Note, warn
@@ -29,7 +30,7 @@ Which = int | str | Candidate | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PruneResult(Shown):
+class PruneResult(Reported):
     """Subsets of an ensemble's members, and what each will score on new examples.
 
     `prune` makes one. Print it for the advice and its tables.
@@ -42,6 +43,8 @@ class PruneResult(Shown):
     >>> result.recommended.size, result.names(), result.members(1)
     (1, ['a'], [0])
     """
+
+    caption = "The score of the members kept, against how many they are."
 
     pruning: Pruning
 
@@ -126,7 +129,10 @@ class PruneResult(Shown):
         attributes = idata.attributes("pruning", self.pruning.problem.seed)
         return inference_data(idata.groups(self.pruning), attributes)
 
-    def fit(self, size: Which = None, method: str | None = None, **options: Any) -> Fit:
+    @spelled_out
+    def fit(
+        self, size: Which = None, method: str | None = None, **options: Unpack[FitKeywords]
+    ) -> Fit:
         """A candidate's own `Fit`, by the metric and rule that it was scored by.
 
         If these examples chose it, each example gets the votes of the members that were chosen
@@ -136,12 +142,13 @@ class PruneResult(Shown):
         ----------
         size, method
             As in `members`.
-        **options
-            As in `bayes_pe.fit`, such as ``model="pe"``.
+        model, seed, ... : optional
+            As in `bayes_pe.fit`.
         """
         problem = self.pruning.problem
-        options = {"metric": problem.metric, "rule": problem.rule, "seed": problem.seed, **options}
-        return fit(self.pruning.find(size, method).fair_votes(), **options)
+        chosen: Any = {"metric": problem.metric, "rule": problem.rule, "seed": problem.seed}
+        chosen |= {name: value for name, value in options.items() if value is not None}
+        return fit(self.pruning.find(size, method).fair_votes(), **chosen)
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. It holds the votes."""

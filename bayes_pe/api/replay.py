@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability
 from bayes_pe.decisions.stop.replay import Replayed
 from bayes_pe.decisions.stop.terms import Figure
-from bayes_pe.display.page import Page, Shown
+from bayes_pe.display.page import Page
 from bayes_pe.display.records import note_records, plain
 from bayes_pe.display.stopping import figures_frame, replay_page
 from bayes_pe.display.stopping_plots import plot_used
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Replay(Shown, Replayed):
+class Replay(Reported, Replayed):
     """What `StoppingRule.replay` returns. Its attributes are those of `Replayed`."""
+
+    caption = "The votes that examples took, beside the forecast."
 
     def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
         """By figure: the log's ``mean``, ``lower`` and ``upper``, and the rule's ``forecast``."""

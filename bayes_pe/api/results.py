@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bayes_pe.decisions.size import SizeChoice
-from bayes_pe.display.forecast import check_page, size_record, size_text
+from bayes_pe.display.forecast import check_page, size_page, size_record
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.display.records import plain
 from bayes_pe.errors import InputError
@@ -37,7 +37,7 @@ class SizeRecommendation(Shown, SizeChoice):
         return dict(size_record(self))
 
     def page(self) -> Page:
-        return Page("Recommended size", [size_text(self), f"Rule: {self.target.rule}."], self.notes)
+        return size_page(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,10 +6,12 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability
 from bayes_pe.decisions.stop.terms import Terms
 from bayes_pe.display import stopping as display
-from bayes_pe.display.page import Page, Shown
+from bayes_pe.display.page import Page
+from bayes_pe.display.report import Figures
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
 from bayes_pe.storage import rules
@@ -36,7 +38,7 @@ class Stopped(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StoppingRule(Shown):
+class StoppingRule(Reported):
     """What `Fit.stopping_rule` returns. Print it for the forecast.
 
     Examples
@@ -49,6 +51,8 @@ class StoppingRule(Shown):
     >>> rule.run(lambda: "yes").answer
     'yes'
     """
+
+    caption = "What each kind of rule scores for its cost."
 
     terms: Terms
     #: The fit and its draws, which a file does not keep.
@@ -187,6 +191,10 @@ class StoppingRule(Shown):
         from bayes_pe.display.stopping_plots import plot_rule
 
         return plot_rule(self._fitted("A plot"), ax, check_probability(ci_prob, "ci_prob"))
+
+    def plots(self, ci_prob: float = 0.9) -> Figures:
+        """The report's plot; a loaded rule has none."""
+        return {} if self.choice is None else super().plots(ci_prob)
 
     def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
         """What `save` writes, with the notes apart as other results have them."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_choice, check_probability
 from bayes_pe.decisions.prune.idata import attributes
 from bayes_pe.decisions.weigh import Weighing, idata, members, pose, posterior, solve
@@ -15,7 +16,8 @@ from bayes_pe.decisions.weigh.outcome import VoteName
 from bayes_pe.decisions.weigh.predict import predict
 from bayes_pe.decisions.weigh.problem import WeightEngine
 from bayes_pe.display import weighing as display
-from bayes_pe.display.page import Page, Shown
+from bayes_pe.display.page import Page
+from bayes_pe.display.report import Figures
 from bayes_pe.inference.compat import inference_data
 from bayes_pe.notes import Note, warn
 from bayes_pe.storage import netcdf, weighings
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WeighResult(Shown):
+class WeighResult(Reported):
     """The members' weights, and what the weighted vote will score on new examples.
 
     `weigh` makes one. Print it for the advice and its tables.
@@ -43,6 +45,8 @@ class WeighResult(Shown):
     >>> result.weights.idxmax(), result.predict([["x", "y", "y"]]).tolist()
     ('a', ['x'])
     """
+
+    caption = "Each member's weight, against its own accuracy."
 
     weighing: Weighing
 
@@ -178,6 +182,10 @@ class WeighResult(Shown):
     def plot_correlations(self, ax: "Axes | None" = None) -> "Axes":
         """Plot `correlations` as a heat map, with members that err together side by side."""
         return display.plot_correlations(self.weighing, ax)
+
+    def plots(self, ci_prob: float = 0.9) -> Figures:
+        """The report's plots: `plot` and `plot_correlations`."""
+        return {**super().plots(ci_prob), "Which members err together.": self.plot_correlations}
 
     @cached_property
     def _losses(self) -> NDArray[np.float64]:

@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import shlex
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import bayes_pe as bpe
-from bayes_pe.api.report import fit_report
+from bayes_pe.api.fit_report import fit_figures, fit_settings
 from bayes_pe.arguments import check_choice, check_probability
 from bayes_pe.cli import reading
 from bayes_pe.cli.console import Console, Outcome
@@ -28,13 +27,16 @@ from bayes_pe.cli.steps import (
 )
 from bayes_pe.cli.stop import stop as stop
 from bayes_pe.cli.weigh import weigh as weigh
-from bayes_pe.display.forecast import size_text
+from bayes_pe.display.forecast import advised
 from bayes_pe.display.page import Page, printable
 from bayes_pe.display.records import to_csv
 from bayes_pe.errors import InputError
 from bayes_pe.readers.read_votes import read_with_plan
 from bayes_pe.storage.files import write_whole
 from bayes_pe.storage.netcdf import is_saved_fit
+from bayes_pe.storage.rules import is_saved_rule
+
+_GOALS = ("within", "prob", "target", "price", "budget", "max_size")
 
 
 def demo(args: argparse.Namespace) -> int:
@@ -62,49 +64,65 @@ def forecast(args: argparse.Namespace) -> int:
     console, asked = Console(args), given(args, *ASKED)
     fit = fit_input(args, console)
     console.working("Forecasting")
-    goals = given(args, "within", "prob", "target", "price", "budget", "max_size")
+    goals = given(args, *_GOALS)
     advice = fit.recommend_size(cost=args.costs, **goals, **asked)
     check = fit.check() if args.check or args.require_check else None
     gate, verdict = floor_gate(args, fit, asked)
     shown = {"sizes": args.sizes, "ci_prob": args.ci_prob, **asked}
 
     def page() -> Page:
-        made = fit.page(**shown)
-        added = [
-            size_text(advice),
-            *verdict,
-            *([] if check is None else [check.verdict, *check.page().parts]),
-        ]
-        parts = [*made.parts[:-1], *added, made.parts[-1]]
-        return replace(made, parts=parts, notes=(*made.notes, *advice.notes))
+        made = advised(fit.page(**shown), advice)
+        opening = [*verdict, *([] if check is None else [check.verdict]), made.answer]
+        details = (*made.details, *(() if check is None else check.page().parts))
+        # What failed is not a detail.
+        if check is not None and not check.passed:
+            made, details = (
+                replace(made, parts=(*made.parts, *check.page().parts)),
+                (*made.details,),
+            )
+        return replace(made, answer=" ".join(opening), details=details)
 
     def record() -> dict[str, Any]:
         made = fit.to_dict(**shown) | {"recommendation": advice.to_dict(), "gate": gate}
         made["warnings"] += [note.to_dict() for note in advice.notes]
         return made | {"check": None if check is None else check.to_dict()}
 
-    largest = max(fit.summary(**shown).index)
-    reach = max(largest, advice.max_size)
-    plot = partial(fit.plot, max_size=reach, recommended=advice.size, ci_prob=args.ci_prob, **asked)
     if args.per_example:
-        table = fit.by_example(largest, **asked)
+        table = fit.by_example(max(fit.summary(**shown).index), **asked)
         write_whole(args.per_example, to_csv(table).encode(errors="replace"))
     if args.save:
         fit.save(args.save)
-    if args.command == "report":
-        facts = {"command": shlex.join(["bayes-pe", *args.words])}
-        html = fit_report(fit, args.sizes, args.ci_prob, advice, facts, asked)
-        write_whole(args.output, html.encode(errors="replace"))
-        console.tell(f"Wrote {args.output}")
-    outcome = Outcome(page, record, partial(fit.summary, **shown), plot)
-    console.deliver(outcome, output=args.command != "report")
+    console.deliver(
+        Outcome(
+            page,
+            record,
+            partial(fit.summary, **shown),
+            partial(fit_figures, fit, args.sizes, args.ci_prob, advice, asked),
+            lambda: (check or fit.check()).page(),
+            partial(fit_settings, fit.study, fit.study.ask(**asked)),
+        )
+    )
     unchecked = args.require_check and check is not None and not check.passed
     if unchecked:
         console.fail("Gate FAILED: the forecast did not pass its check.")
     return GATE_FAILED if unchecked or (gate and not gate["passed"]) else 0
 
 
-report = forecast
+def report(args: argparse.Namespace) -> int:
+    """Of votes or a saved fit, the forecast; of any other saved result, that result."""
+    file = args.files[0]
+    saved = len(args.files) == 1 and (is_saved_fit(file) or is_saved_rule(file))
+    if not saved or isinstance(result := bpe.load(file), bpe.Fit):
+        return forecast(args)
+    flags = given(args, "sizes", "model", "by", "engine", "costs", "floor", "save", *_GOALS, *ASKED)
+    flags.pop("prob")
+    if flags or args.check or args.require_check or args.per_example or read_options(args):
+        raise InputError(
+            f"{file} is a saved result and not a fit, so options for reading and forecasting "
+            "cannot apply. Leave them out, or name the file of votes."
+        )
+    Console(args).deliver(outcome_of(result, args))
+    return 0
 
 
 def prune(args: argparse.Namespace) -> int:
@@ -144,7 +162,7 @@ def compare(args: argparse.Namespace) -> int:
     console.deliver(
         replace(
             outcome,
-            page=lambda: replace(page, parts=[*page.parts, *verdict]),
+            page=lambda: replace(page, answer=" ".join([*verdict, page.answer])),
             record=lambda: outcome.record() | {"gate": gate},
         )
     )

@@ -3,23 +3,26 @@
 import argparse
 import json
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from bayes_pe.cli.flags import with_flags
 from bayes_pe.cli.input import input_paths
 from bayes_pe.display.page import Page, note_text, printable
 from bayes_pe.display.records import to_csv
-from bayes_pe.display.report import Plot, document, picture
+from bayes_pe.display.report import Figures, Plot, picture, report_html
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.storage.files import check_output, write_whole
 
 _PICTURES = (".png", ".svg", ".pdf")
+_NAMED_FILES = 6
 _OUTPUTS = ("output", "plot", "save", "per_example", "heat_map")
 
 
@@ -30,7 +33,10 @@ class Outcome:
     page: Callable[[], Page]
     record: Callable[[], dict[str, Any]]
     table: Callable[[], pd.DataFrame]
-    plot: Plot
+    figures: Callable[[], Figures]
+    #: What a report adds: a check's page, and the settings.
+    check: Callable[[], Page | None] = lambda: None
+    settings: Callable[[], dict[str, str]] = dict
 
 
 class Console:
@@ -39,11 +45,8 @@ class Console:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
         self.progress = sys.stderr.isatty() and not args.quiet
-        if (
-            args.command in ("forecast", "report", "prune", "weigh", "mix")
-            and _suffix(args.output) == ".nc"
-            and not args.save
-        ):
+        saves = args.command != "stop" and not getattr(args, "save", True)
+        if saves and _suffix(args.output) == ".nc":
             args.output, args.save = None, args.output
         if args.command == "report":
             args.output = args.output or "report.html"
@@ -78,24 +81,38 @@ class Console:
     def warn(self, notes: Iterable[Note]) -> None:
         for note in notes:
             if note.kind != "info" or not self.args.quiet:
-                print(note_text(note), file=sys.stderr)
+                flagged = replace(note, message=with_flags(note.message, self.args))
+                print(note_text(flagged), file=sys.stderr)
 
-    def deliver(self, outcome: Outcome, output: bool = True) -> None:
+    def deliver(self, outcome: Outcome) -> None:
         args, page = self.args, outcome.page()
+        if files := getattr(args, "files", ()):
+            shown = ["standard input" if file == "-" else file for file in files[:_NAMED_FILES]]
+            more = f" and {len(files) - _NAMED_FILES:,} more" * (len(files) > _NAMED_FILES)
+            page = replace(page, title=f"{page.title} ({', '.join(shown)}{more})")
+
+        def report() -> str:
+            repeat = {"command": shlex.join(["bayes-pe", *args.words]), **outcome.settings()}
+            return report_html(page, outcome.figures(), outcome.check(), repeat)
+
         forms = {
             ".json": lambda: json.dumps(outcome.record(), indent=2, allow_nan=False) + "\n",
-            ".txt": lambda: page.text(notes=False) + "\n",
+            ".txt": lambda: page.text(notes=False, details=args.verbose) + "\n",
             ".csv": lambda: to_csv(outcome.table()),
-            ".html": lambda: document(page.title, page.html("h1")),
+            ".html": report,
         }
         printed = forms[".json" if args.json else ".txt"]()
-        for path in filter(None, (args.plot, args.output if output else None)):
+        if args.command == "report":
+            write_whole(args.output, report().encode(errors="replace"))
+            self.tell(f"Wrote {args.output}")
+        for path in filter(None, (args.plot, None if args.command == "report" else args.output)):
             if _suffix(path) in _PICTURES:
-                write_picture(path, outcome.plot)
+                if not (figures := list(outcome.figures().values())):
+                    raise InputError(f"This saved result has no plot to write to {path}.")
+                write_picture(path, figures[0])
             else:
-                write_whole(
-                    path, forms.get(_suffix(path), lambda: printed)().encode(errors="replace")
-                )
+                text = forms.get(_suffix(path), lambda: printed)()
+                write_whole(path, text.encode(errors="replace"))
         sys.stdout.write(printed)
         sys.stdout.flush()
         self.warn(page.notes)

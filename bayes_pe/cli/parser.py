@@ -17,12 +17,13 @@ _COMMANDS = {
     "compare": "which of several ensembles is best, and from what size on",
     "stop": "when to stop voting on each example, and what that costs in accuracy",
     "mix": "the accuracy of a vote that mixes several models, and the best mix for a budget",
-    "report": "the forecast, its plots and its checks as one HTML file",
+    "report": "a forecast or any saved result, with its plots, as one HTML file",
 }
 _FILES = {
     "forecast": "votes (one file, one for each member, or - for standard input), or a saved fit",
     "prune": "votes (one file, one for each member, or - for standard input), or a saved result",
     "weigh": "votes (one file, one for each member, or - for standard input), or a saved result",
+    "report": "votes, as for forecast, or any saved result",
     "read": "votes: one file, one for each member, or - for standard input",
     "compare": "a file of votes, or a saved fit, for each ensemble",
     "mix": "a file of votes for each family, on the same examples, or a saved result",
@@ -48,6 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
             description=text,
             allow_abbrev=False,
         )
+        command.set_defaults(parser=command)
         _add_common(command, name)
         if name == "demo":
             continue
@@ -85,6 +87,7 @@ def _add_common(command: argparse.ArgumentParser, name: str) -> None:
     report = "the HTML file to write (default report.html)"
     add("--output", "-o", metavar="FILE", help=report if name == "report" else written)
     add("--plot", metavar="FILE", help="write a plot, as .png, .svg or .pdf")
+    add("--verbose", "-v", action="store_true", help="also print the detail behind the answer")
     add("--quiet", action="store_true", help="no progress or notes; warnings still show")
 
 

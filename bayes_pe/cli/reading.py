@@ -5,10 +5,11 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from fnmatch import filter as matching
+from functools import partial
 from typing import Any
 
 from bayes_pe.cli.input import as_flags
-from bayes_pe.display.page import Page, Table, percent
+from bayes_pe.display.page import Page, Table, percent, short
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes import ABSENT, ABSTAINED, Votes
 from bayes_pe.votes.labels import quoted
@@ -32,6 +33,7 @@ _ROLES = {
     "clusters": ("cluster", "clusters"),
     "ignored": ("ignored", None),
 }
+_short = partial(short, width=10)
 
 
 def reading_record(
@@ -74,11 +76,12 @@ def reading_page(votes: Votes, record: Mapping[str, Any]) -> Page:
     width = max(map(len, rows)) - 2
     who = votes.members if votes.members and votes.voters is None else ["vote"] * width
     header = ["example", "truth", *map(_short, who[:width])]
-    parts += [
-        Table(header, [row + [""] * (width + 2 - len(row)) for row in rows], "The first examples:"),
-        f"The vote as cast has accuracy {percent(record['observed_accuracy'])}.",
-    ]
-    return Page("How the votes were read", [votes.source, *parts], votes.notes)
+    padded = [row + [""] * (width + 2 - len(row)) for row in rows]
+    parts.append(Table(header, padded, "The first examples:"))
+    answer = (
+        f"{votes.source}. The vote as cast has accuracy {percent(record['observed_accuracy'])}."
+    )
+    return Page("", parts, votes.notes, answer)
 
 
 def command(record: Mapping[str, Any], files: Sequence[str]) -> str:
@@ -120,7 +123,3 @@ def _example(votes: Votes, at: int) -> dict[str, Any]:
         "truth": None if votes.truth is None else votes.labels[votes.truth[at]],
         "votes": cast,
     }
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= 10 else text[:9] + "…"

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from bayes_pe.cli.flags import with_flags
 from bayes_pe.cli.parser import make_parser
 from bayes_pe.errors import InputError
 from bayes_pe.notes import BayesPEWarning
@@ -18,9 +19,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    args = make_parser().parse_args(argv)
+    args.words = list(sys.argv[1:] if argv is None else argv)
     try:
-        args = make_parser().parse_args(argv)
-        args.words = list(sys.argv[1:] if argv is None else argv)
         # Importing the numerical libraries takes a moment, which --help should not wait for.
         from bayes_pe.cli import commands
 
@@ -30,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             code: int = getattr(commands, args.command)(args)
         sys.stdout.flush()
     except InputError as error:
-        return _fail(str(error))
+        return _fail(with_flags(str(error), args))
     except MemoryError:
         return _fail("There is not enough memory for this input. Use forecast --stream.")
     except KeyboardInterrupt:

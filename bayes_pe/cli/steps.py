@@ -66,7 +66,7 @@ def names_for(args: argparse.Namespace) -> list[str]:
 
 
 def outcome_of(result: Any, args: argparse.Namespace) -> Outcome:
-    forms = (result.page, result.to_dict, result.summary, result.plot)
+    forms = (result.page, result.to_dict, result.summary, result.plots)
     return Outcome(*(partial(form, ci_prob=args.ci_prob) for form in forms))
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_choice, check_sizes
 from bayes_pe.decisions.pairing import joint_draws, match_all
-from bayes_pe.decisions.size import Curve, largest_size, vote_cost
+from bayes_pe.decisions.size import Curve, beyond_notes, largest_size, vote_cost
 from bayes_pe.errors import InputError
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.predictors.predictor import interval
@@ -20,6 +20,7 @@ from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.sample import stream
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
+from bayes_pe.votes.units import GIVEN, cost_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class Contestants:
     rope: float
     paired: bool
     notes: tuple[Note, ...]
+    unit: str = GIVEN
 
     @property
     def names(self) -> list[str]:
@@ -108,6 +110,8 @@ class Contestants:
         """For each pair: from what equal size on the one that ends ahead stays ahead."""
         rows, studies = [], list(self.studies.values())
         grid = max(self.curves, key=lambda curve: curve.step).grid
+        # With the compared sizes among them, no crossing can disagree with the standings.
+        grid = np.union1d(grid, self.sizes[self.sizes <= grid[-1]])
         means = [curve(grid).mean(axis=0) for curve in self.curves]
         for pair in combinations(range(len(studies)), 2):
             ahead, behind = sorted(pair, key=lambda index: -means[index][-1])
@@ -182,7 +186,8 @@ def compare(
         budget=None if budget is None else float(budget),
         rope=check_amount(rope, "rope"),
         paired=len(matches) == len(names) * (len(names) - 1) // 2,
-        notes=tuple(notes),
+        notes=(*notes, *beyond_pilots(studies, table.max(axis=0))),
+        unit=shared_unit(studies, costs, prices),
     )
 
 
@@ -191,6 +196,18 @@ def member_costs(pilots: Mapping[str, Pilot], costs: Any, prices: Any) -> list[f
     names = list(pilots)
     given = _each(costs, names, "costs"), _each(prices, names, "prices")
     return [vote_cost(*case) for case in zip(pilots.values(), *given, strict=True)]
+
+
+def shared_unit(pilots: Mapping[str, Any], costs: Any, prices: Any) -> str:
+    """What `member_costs` are in."""
+    units = {cost_unit(pilot.tally.source, costs, prices) for pilot in pilots.values()}
+    return units.pop() if len(units) == 1 else GIVEN
+
+
+def beyond_pilots(pilots: Mapping[str, Any], sizes: Iterable[int]) -> list[Note]:
+    """`beyond_notes` for a size of each `Pilot`."""
+    cases = zip(pilots.items(), sizes, strict=True)
+    return with_owners({name: beyond_notes(pilot.tally, size) for (name, pilot), size in cases})
 
 
 def with_owners(notes: Mapping[str, Iterable[Note]]) -> list[Note]:

@@ -15,6 +15,8 @@ from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
+from bayes_pe.votes import Tally
+from bayes_pe.votes.units import GIVEN, cost_unit
 
 #: The largest size of fresh members that is considered, unless the pilot is larger.
 LARGEST = 1001
@@ -46,6 +48,10 @@ class SizeChoice:
         The best size, if the curve probably falls after it.
     max_size : int
         The largest size considered.
+    cost, unit : float or None, str
+        What `nearest` members cost on an example, and in what.
+    at_hand : int or None
+        How many named members the votes have.
     """
 
     size: int | None
@@ -64,6 +70,8 @@ class SizeChoice:
     cost: float | None
     target: Target
     notes: tuple[Note, ...]
+    unit: str = GIVEN
+    at_hand: int | None = None
 
 
 class Curve:
@@ -126,6 +134,19 @@ def vote_cost(pilot: Pilot, cost: Any, price: Any) -> float | None:
             "A price needs votes that carry tokens. Give the cost of a member instead."
         )
     return check_amount(price, "price") * recorded
+
+
+def beyond_notes(tally: Tally, size: int) -> list[Note]:
+    """Say when a size takes more members than exist. A crowd's cannot simply be made."""
+    if tally.members is None or size <= tally.n_members:
+        return []
+    crowd = 2 * tally.usual_votes < tally.n_members
+    message = (
+        f"{size:,} votes on an example take {size - tally.n_members:,} more members than the "
+        f"{tally.n_members:,} that these votes have, and the new ones must be like them. For those "
+        f"that exist, ask for a size of at most {tally.n_members:,}."
+    )
+    return [Note("beyond_members", message, "decision" if crowd else "info")]
 
 
 def largest_size(
@@ -202,7 +223,7 @@ def recommend_size(
     fall = steady([best])[:, 0] - on_grid[:, -1]
     peak = best if np.mean(fall > 0) >= 0.9 and fall.mean() > 0.001 else None
 
-    notes = []
+    notes = [note for note in beyond_notes(study.tally, nearest) if note.kind != "info"]
     if size is None:
         message = (
             f"No size up to {largest:,} meets the goal with probability {prob:.0%}; size "
@@ -224,6 +245,8 @@ def recommend_size(
         cost=None if each is None else each * nearest,
         target=asked,
         notes=tuple(notes),
+        unit=cost_unit(study.tally.source, cost, price),
+        at_hand=None if study.tally.members is None else study.tally.n_members,
         **score,
     )
 

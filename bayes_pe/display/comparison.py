@@ -3,15 +3,31 @@
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from bayes_pe.decisions.compare import Contestants, with_owners
 from bayes_pe.display import style
-from bayes_pe.display.page import Page, Table, chance, count, level, number, sentence
+from bayes_pe.display.page import (
+    Page,
+    Table,
+    caution,
+    chance,
+    count,
+    level,
+    number,
+    sentence,
+    short,
+)
 from bayes_pe.display.records import note_records, plain
 from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.notes import Note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_DASHES, _MARKERS = ("-", "--", "-.", ":", "-"), "osD^vPX"
+#: The ratio of sizes between neighbouring bars; and how near two mean accuracies count as equal.
+_ASIDE, _EQUAL_MEMBERS = 1.09, 0.005
 
 
 def all_notes(field: Contestants) -> list[Note]:
@@ -45,18 +61,22 @@ def comparison_page(field: Contestants, ci_prob: float) -> Page:
         "P(equal)": list(map(chance, differences["prob_equivalent"])),
     }
     how = "paired by example" if field.paired else "not all paired"
-    unit = " and regret are in points" if metric.is_share else ""
     rope = style.tolerance_text(metric, field.rope)
     baseline = field.baseline
     constant = "" if baseline is None else f" {style.constant_words(metric)} has {score(baseline)}."
-    parts: list[str | Table] = [
-        _verdict(field),
-        Table.of(ranked, f"{sentence(target)}:"),
-        Table.of(pairs, f"Differences{unit}, {how}; equal means within {rope}:"),
-        *(_crossing_text(row) for row in field.crossings().itertuples()),
-        f"Rule: {target.rule}.{constant}",
+    cost = f"; the cost is in {field.unit}" * ("cost" in standings)
+    parts = [
+        Table.of(ranked, f"{sentence(target)}{'; regret is in points' * metric.is_share}{cost}:")
     ]
-    return Page(f"Comparison of {len(field.names)} ensembles", parts, all_notes(field))
+    unit = " in points" * metric.is_share
+    details: list[str | Table] = [
+        Table.of(pairs, f"Differences{unit}, {how}; equal means within {rope}:"),
+        _crossings_table(field),
+        f"Regret is the expected shortfall from the best. Rule: {target.rule}.{constant}",
+    ]
+    notes = all_notes(field)
+    answer = _verdict(field, ci_prob) + caution(notes, target.members != "these")
+    return Page(f"Comparison of {len(field.names)} ensembles", parts, notes, answer, details)
 
 
 def comparison_record(field: Contestants, ci_prob: float) -> Any:
@@ -78,41 +98,64 @@ def comparison_record(field: Contestants, ci_prob: float) -> Any:
 
 
 def plot_comparison(field: Contestants, ax: "Axes | None", ci_prob: float) -> "Axes":
-    ax = style.axes(ax)
-    looks = zip(cycle(style.PALETTE), cycle(("-", "--", "-.", ":")), strict=False)
-    for index, (name, (colour, dashes)) in enumerate(zip(field.names, looks, strict=False)):
-        curve, sizes = field.curves[index], field.sizes[:, index]
+    """Bands hide one another, so past two ensembles the intervals are bars, side by side."""
+    ax, ensembles = style.axes(ax), len(field.names)
+    looks = zip(cycle(style.PALETTE), cycle(_DASHES), cycle(_MARKERS), strict=False)
+    for at, (name, (colour, dashes, marker)) in enumerate(zip(field.names, looks, strict=False)):
+        curve, target = field.curves[at], field.targets[at]
         band = interval(field.sign * curve(curve.grid), ci_prob)
-        ax.fill_between(curve.grid, band["lower"], band["upper"], color=colour, alpha=0.13, lw=0)
-        if field.targets[index].members == "one":
-            one = interval(field.studies[name].draws(curve.grid, field.targets[index]), ci_prob)
+        if ensembles == 2:
+            ax.fill_between(
+                curve.grid, band["lower"], band["upper"], color=colour, alpha=0.13, lw=0
+            )
+        if ensembles == 2 and target.members == "one":
+            one = interval(field.studies[name].draws(curve.grid, target), ci_prob)
             ax.plot(curve.grid, one["lower"], curve.grid, one["upper"], color=colour, lw=0.6)
-        ax.plot(curve.grid, band["mean"], dashes, color=colour, label=style.literal(name))
-        ax.plot(sizes, field.draws[..., index].mean(axis=0), "o", color=colour)
+        look: Any = {"color": colour, "marker": marker}
+        label = style.literal(short(name, 40))
+        ax.plot(curve.grid, band["mean"], dashes, markevery=[], label=label, **look)
+        found = interval(field.draws[..., at], ci_prob)
+        errors = np.abs([found["mean"] - found["lower"], found["upper"] - found["mean"]])
+        aside = field.sizes[:, at] * _ASIDE ** ((at - (ensembles - 1) / 2) * min(1, 5 / ensembles))
+        ax.errorbar(aside, found["mean"], errors, linestyle="", capsize=2, elinewidth=1, **look)
     style.score_axis(ax, field.targets[0].metric)
     style.size_axis(ax)
-    title = f"Bands: {level(ci_prob)} intervals. Dots: sizes compared."
-    title += "\nThin lines: the interval for one ensemble." * (field.targets[0].members == "one")
-    ax.legend(title=title, fontsize="small", title_fontsize="small", alignment="left")
+    title = f"Bars: {level(ci_prob)} intervals at the sizes compared, set a little apart"
+    thin = ensembles == 2 and field.targets[0].members == "one"
+    style.legend(ax, title + "\nThin lines: the interval for one ensemble" * thin)
     return ax
 
 
-def _verdict(field: Contestants) -> str:
+def _verdict(field: Contestants, ci_prob: float) -> str:
+    """The leader, its chance of being the best, and its lead over the runner-up."""
     name, size, probability = field.leader()
-    lead = f"{name} with {count(size, 'member')}"
-    within = "" if field.budget is None else f" within a budget of {number(field.budget)}"
+    metric, lead = field.targets[0].metric, f"{name} with {count(size, 'member')}"
+    within = "" if field.budget is None else f" for {style.cost_text(field.budget, field.unit)}"
+    text = f"No clear winner{within}: {lead} is the best with probability {chance(probability)}."
     if field.winner() is not None:
-        return f"The best{within} is {lead}, with probability {chance(probability)}."
-    return f"No clear winner{within}: {lead} is the best with probability {chance(probability)}."
+        text = f"The best{within} is {lead}, with probability {chance(probability)}."
+    draws, at = field.draws[:, -1], field.names.index(name)
+    second = next(i for i in np.argsort(-field.sign * draws.mean(axis=0)) if i != at)
+    own, gap = interval(draws[:, at], ci_prob), interval(draws[:, at] - draws[:, second], ci_prob)
+    mean, lower, upper = (style.difference_format(metric)(float(v)) for v in gap.values())
+    return (
+        f"{text} Expect {metric} {style.score_format(metric)(float(own['mean']))}: {mean}"
+        f"{' points' * metric.is_share} against {field.names[second]} ({level(ci_prob)} interval "
+        f"{lower} to {upper})."
+    )
 
 
-def _crossing_text(row: Any) -> str:
-    text = f"On average {row.ahead} is never behind {row.behind} at equal size."
-    if row.size == row.size:
-        text = f"On average {row.ahead} overtakes {row.behind} at {count(int(row.size), 'member')}."
-    if row.paper_rule == row.paper_rule:
-        text += (
-            f" The paper's rule, for members that are equally accurate, has "
-            f"{count(int(row.paper_rule), 'member')} of the first beat any number of the second."
-        )
-    return text
+def _crossings_table(field: Contestants) -> Table:
+    """The paper's rule is for equally accurate members, and is shown only where they are."""
+    rows = []
+    for row in field.crossings().itertuples():
+        p = [field.studies[name].plug_in.p for name in (row.ahead, row.behind)]
+        applies = row.paper_rule == row.paper_rule and abs(p[0] - p[1]) <= _EQUAL_MEMBERS
+        start = f"{int(row.size) if row.size == row.size else 1:,}"
+        rows.append([row.ahead, row.behind, start, f"{int(row.paper_rule):,}" if applies else "–"])
+    largest = min(curve.grid[-1] for curve in field.curves)
+    caption = (
+        f"At equal sizes up to {largest:,}, where A takes the lead for good in expectation, "
+        "however slightly; and where, by the paper's rule, it beats any number of B:"
+    )
+    return Table(["A", "B", "A leads from", "paper's rule"], rows, caption)

@@ -10,10 +10,21 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.precision import precision
 from bayes_pe.decisions.size import SizeChoice
-from bayes_pe.display.page import Page, Table, chance, count, level, number, percent, sentence
+from bayes_pe.display.page import (
+    Page,
+    Table,
+    caution,
+    chance,
+    count,
+    level,
+    number,
+    percent,
+    sentence,
+)
 from bayes_pe.display.records import note_records, plain
 from bayes_pe.display.style import (
     constant_words,
+    cost_text,
     difference_format,
     interval_text,
     score_format,
@@ -24,6 +35,7 @@ from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.inference.verdict import BACKTEST_PROB, Findings
 from bayes_pe.votes.metric import PASS, Metric
+from bayes_pe.votes.units import cost_unit
 
 
 def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> Page:
@@ -48,12 +60,32 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
         columns["pass@n"] = list(map(percent, table["pass_at_n"]))
     if "cost" in table:
         columns["cost"] = list(map(number, table["cost"]))
-    parts: list[str | Table] = [opening, Table.of(columns, f"{sentence(target)}:")]
-    parts.append(gain_text(study, sizes, target, ci_prob))
+    vote = f"; {'soft' if target.rule.soft else 'hard'} vote"
+    unit = f"; the cost is in {cost_unit(tally.source)}" * ("cost" in table)
+    parts: list[str | Table] = [Table.of(columns, f"{sentence(target)}{vote}{unit}:")]
+    parts.append(f"{opening} {gain_text(study, sizes, target, ci_prob)}".strip())
     if tally.split_by[0]:
         parts.append(_group_table(study, sizes.max(keepdims=True), target, ci_prob))
-    parts += [_width_text(study, sizes.max(keepdims=True), target), _method_text(study, target)]
-    return Page(title, parts, (*study.notes, *study.predictor(target).notes(sizes)))
+    details = [_width_text(study, sizes.max(keepdims=True), target), _method_text(study, target)]
+    notes, last = (*study.notes, *study.predictor(target).notes(sizes)), table.iloc[sizes.argmax()]
+    answer = (
+        f"With {count(int(sizes.max()), who)}, expect {target.metric} {score(last['mean'])} "
+        f"({level(ci_prob)} interval {interval_text(target.metric, last['lower'], last['upper'])})."
+        f"{caution(notes, target.members != 'these')}"
+    )
+    return Page(title, parts, notes, answer, details)
+
+
+def advised(page: Page, choice: SizeChoice) -> Page:
+    """A forecast's page, with a recommended size as its answer."""
+    answer = size_text(choice) + caution(page.notes, choice.target.members != "these")
+    details = (_considered_text(choice), *page.details)
+    return replace(page, answer=answer, details=details, notes=(*page.notes, *choice.notes))
+
+
+def size_page(choice: SizeChoice) -> Page:
+    details = [_considered_text(choice), f"Rule: {choice.target.rule}."]
+    return Page("", [], choice.notes, size_text(choice), details)
 
 
 def forecast_record(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> Any:
@@ -116,12 +148,20 @@ def size_text(choice: SizeChoice) -> str:
         text = f"Use {members}: the fewest that are {level(choice.prob)} sure to {goal}"
         text += ", counting the seed's luck." if choice.target.members == "one" else "."
     bounds = interval_text(metric, choice.lower, choice.upper)
-    text += f" Expect {score(choice.mean)} (90% interval {bounds})"
-    text += "." if choice.cost is None else f", at a cost of {number(choice.cost)} an example."
+    text += f" Expect {metric} {score(choice.mean)} (90% interval {bounds})"
+    text += "." if choice.cost is None else f", for {cost_text(choice.cost, choice.unit)}."
+    if choice.at_hand is not None and choice.nearest > choice.at_hand:
+        text += (
+            f" That is more than the {choice.at_hand:,} that exist: it takes new ones like them."
+        )
     if choice.peak is not None:
         text += f" The vote is best at {count(choice.peak, 'member')}; more make it worse."
+    return text
+
+
+def _considered_text(choice: SizeChoice) -> str:
     which = "for" if choice.target.members == "one" else "of"
-    return f"{text} Sizes up to {choice.max_size:,} {which} {choice.target.whose} were considered."
+    return f"Sizes up to {choice.max_size:,} {which} {choice.target.whose} were considered."
 
 
 def size_record(choice: SizeChoice) -> Any:

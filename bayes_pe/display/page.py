@@ -9,6 +9,12 @@ from dataclasses import dataclass
 from bayes_pe.notes import Note
 
 WIDTH = 100
+_DOUBTS = {
+    "misfit": "the model does not quite fit these votes",
+    "convergence": "the sampler did not settle",
+    "one_member": "one vote says nothing of a vote of many",
+    "identical_members": "the members look identical",
+}
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,14 @@ class Table:
 
 @dataclass(frozen=True)
 class Page:
-    """A title, then paragraphs and tables, then the notes.
+    """A result as every command gives it: the answer, what it rests on, the detail, the notes.
+
+    Attributes
+    ----------
+    answer : str
+        The decision, its risk and its units, in one paragraph.
+    parts, details : sequence of paragraphs and tables
+        A command prints the details only with ``--verbose``.
 
     Examples
     --------
@@ -70,18 +83,21 @@ class Page:
     title: str
     parts: Sequence[str | Table]
     notes: Sequence[Note] = ()
+    answer: str = ""
+    details: Sequence[str | Table] = ()
 
-    def text(self, notes: bool = True) -> str:
+    def text(self, notes: bool = True, details: bool = True) -> str:
         """Plain text. The command leaves the notes out, and sends them to standard error."""
-        parts = [wrap(p) if isinstance(p, str) else p.text() for p in (self.title, *self.parts)]
+        shown = (self.answer, self.title, *self.parts, *(self.details if details else ()))
+        parts = [wrap(part) if isinstance(part, str) else part.text() for part in shown]
         if notes and self.notes:
             parts.append("\n".join(note_text(note) for note in self.notes))
         return "\n\n".join(part for part in parts if part)
 
     def html(self, heading: str = "h4", notes: bool = True) -> str:
-        parts = [f"<p>{escape(p)}</p>" if isinstance(p, str) else p.html() for p in self.parts if p]
         title = f"<{heading}>{escape(self.title)}</{heading}>"
-        return f"<div>{title}{''.join(parts)}{notes_html(self.notes) if notes else ''}</div>"
+        body = parts_html([self.answer, *self.parts, *self.details])
+        return f"<div>{title}{body}{notes_html(self.notes) if notes else ''}</div>"
 
 
 class Shown(ABC):
@@ -123,6 +139,19 @@ def _label(note: Note) -> str:
 
 def note_text(note: Note) -> str:
     return wrap(f"{_label(note)}: {note.message}", indent="  ")
+
+
+def parts_html(parts: Sequence[str | Table]) -> str:
+    return "".join(f"<p>{escape(p)}</p>" if isinstance(p, str) else p.html() for p in parts if p)
+
+
+def caution(notes: Sequence[Note], fresh: bool = True) -> str:
+    """A sentence for the answer, if a warning undermines it. `fresh` members must be alike."""
+    found = {note.kind for note in notes} | {note.code for note in notes}
+    if fresh and found & {"unlike_members", "mixed_members", "boosted_members"}:
+        return " But the members look unlike, so more of the same may not exist: see weigh and mix."
+    doubts = [words for kind, words in _DOUBTS.items() if kind in found]
+    return f" But {' and '.join(doubts)}: see the warnings." if doubts else ""
 
 
 def notes_html(notes: Sequence[Note]) -> str:

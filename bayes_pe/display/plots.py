@@ -14,6 +14,7 @@ from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.urn import psi_lower_bound
+from bayes_pe.votes.units import cost_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,8 +62,8 @@ def plot_accuracy(
     if each:
         to_cost, to_size = partial(np.multiply, each), partial(np.multiply, 1 / each)
         top = ax.secondary_xaxis("top", functions=(to_cost, to_size))
-        top.set_xlabel("Cost per example (in the votes' units)")
-    ax.legend(fontsize="small")
+        top.set_xlabel(f"Cost of an example (in {cost_unit(study.tally.source)})")
+    style.legend(ax)
     return ax
 
 
@@ -82,7 +83,7 @@ def plot_prior(
     ax.plot(sizes, prior[:_CURVES].T, color=style.GREY, lw=0.6)[0].set_label("draws of the prior")
     style.score_axis(ax, target.metric)
     style.size_axis(ax)
-    ax.legend(fontsize="small", ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
+    style.legend(ax)
     return ax
 
 
@@ -100,7 +101,7 @@ def plot_counts(study: Study, ax: "Axes | None", ci_prob: float) -> "Axes":
     ax.set_xlabel(f"Right votes on an example ({f'of {most:,}' if same else '% of its votes'})")
     ax.set_ylabel("Examples (%)")
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    ax.legend(fontsize="small")
+    style.legend(ax)
     return ax
 
 
@@ -123,20 +124,15 @@ def plot_posterior(study: Study, ax: "Axes | None") -> "Axes":
             markersize=10,
             label=f"{name} estimate",
         )
-    left, right = ax.get_xlim()
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
     grid = np.linspace(max(left, 0), min(right, 100), 200)
-    bound, top = psi_lower_bound(grid / 100, most), ax.get_ylim()[1]
-    floor = bound.min() - 0.08 * (top - bound.min())
-    ax.fill_between(
-        grid,
-        floor,
-        bound,
-        color=style.GREY,
-        alpha=0.3,
-        lw=0,
-        label=f"not valid for {most:,} members",
-    )
-    ax.set(xlim=(grid[0], grid[-1]), ylim=(floor, top + 0.1 * (top - floor)))
-    ax.set(xlabel="p: mean member accuracy (%)", ylabel="ψ: how members err together (no unit)")
-    ax.legend(fontsize="small")
+    bound = psi_lower_bound(grid / 100, most)
+    # The edge of the valid region is drawn only where the draws come near it.
+    if bottom - bound.max() < 0.2 * (top - bottom):
+        bottom = min(bottom, bound.min() - 0.05 * (top - bottom))
+        label = f"not valid for {most:,} members"
+        ax.fill_between(grid, bottom, bound, color=style.GREY, alpha=0.3, lw=0, label=label)
+    ax.set(xlim=(grid[0], grid[-1]), ylim=(bottom, top))
+    ax.set(xlabel="p: mean member accuracy (%)", ylabel="ψ: erring together (no unit)")
+    style.legend(ax)
     return ax

@@ -18,6 +18,7 @@ from bayes_pe.display.page import (
     sentence,
     short,
 )
+from bayes_pe.votes.units import GIVEN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,14 +31,11 @@ def pruning_page(pruning: Pruning, ci_prob: float = 0.9) -> Page:
     problem = pruning.problem
     votes = problem.votes
     title = f"Pruning {count(votes.n_members, 'member')} on {count(len(votes), 'example')}"
-    parts: list[str | Table] = [
-        *_advice(pruning, ci_prob),
-        _path_table(pruning, ci_prob),
-        _legend(pruning),
-        _candidates_table(pruning, ci_prob),
-        _urns_table(pruning, ci_prob),
-    ]
-    return Page(title, parts, pruning.notes)
+    answer, *kept = _advice(pruning, ci_prob)
+    parts: list[str | Table] = [*kept, _path_table(pruning, ci_prob)]
+    details: list[str | Table] = [_legend(pruning)]
+    (parts if pruning.named else details).append(_candidates_table(pruning, ci_prob))
+    return Page(title, parts, pruning.notes, answer, [*details, _urns_table(pruning, ci_prob)])
 
 
 def plot_frontier(pruning: Pruning, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
@@ -72,7 +70,7 @@ def plot_frontier(pruning: Pruning, ax: "Axes | None" = None, ci_prob: float = 0
     ax.plot(kept.size, kept.estimate.mean, "o", **ring)  # type: ignore[arg-type]
     style.score_axis(ax, problem.metric)
     style.size_axis(ax, "Size (members kept)")
-    ax.legend(fontsize="small", ncols=2)
+    style.legend(ax)
     return ax
 
 
@@ -96,7 +94,7 @@ def _advice(pruning: Pruning, ci_prob: float) -> list[str]:
         f"({level(ci_prob)} interval {_interval(pruning, kept, ci_prob)})."
     )
     if kept.cost is not None:
-        text += f" They cost {number(kept.cost)} per example."
+        text += f" They cost {style.cost_text(kept.cost, GIVEN)}."
     if pruning.baseline is not None:
         text += f" {style.constant_words(problem.metric)} scores {score(pruning.baseline)}."
     if whole:

@@ -2,16 +2,19 @@
 
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from bayes_pe.display.page import Page, Table, escape, notes_html
+from bayes_pe.display.page import Page, Table, escape, notes_html, parts_html
+from bayes_pe.display.style import FIGURE
 from bayes_pe.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Plot = Callable[["Axes"], Any]
+#: Plots by their captions, the main one first.
+Figures = Mapping[str, Plot]
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -27,7 +30,7 @@ figcaption { color: #555; font-size: .9rem; }
 """
 
 
-def picture(plot: Plot, kind: str, size: tuple[float, float] = (7, 4.2)) -> bytes:
+def picture(plot: Plot, kind: str, size: tuple[float, float] = FIGURE) -> bytes:
     """A plot as the bytes of an image file, drawn without any window."""
     from matplotlib.figure import Figure
 
@@ -41,7 +44,7 @@ def picture(plot: Plot, kind: str, size: tuple[float, float] = (7, 4.2)) -> byte
 
 def figure_html(plot: Plot, caption: str) -> str:
     # A small figure, scaled up, keeps its text readable on a phone.
-    source = base64.b64encode(picture(plot, "png", (5.6, 3.8))).decode()
+    source = base64.b64encode(picture(plot, "png", (6, 4.6))).decode()
     image = f'<img src="data:image/png;base64,{source}" alt="{escape(caption)}">'
     return f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>"
 
@@ -57,32 +60,23 @@ def document(title: str, body: str) -> str:
 
 
 def report_html(
-    answer: Sequence[str],
-    forecast: Page,
-    check: Page,
-    plots: dict[str, Plot],
-    repeat: dict[str, str],
+    page: Page, figures: Figures, check: Page | None = None, repeat: Mapping[str, str] | None = None
 ) -> str:
-    """The answer, the forecast, the check, the warnings, and how to repeat the run."""
-    title = "How accurate will the vote be?"
-    captions = {
-        "accuracy": "The forecast at each size, with what the members at hand scored.",
-        "counts": "Examples by their number of right votes. Bars should end near the dots.",
-        "posterior": "The members' mean accuracy, and how much they err together.",
-    }
-    figures = {name: figure_html(plot, captions[name]) for name, plot in plots.items()}
+    """The answer, its warnings, the first figure, the tables, the rest, and the settings."""
+    first, *rest = [figure_html(plot, caption) for caption, plot in figures.items()] or [""]
     parts = [
-        f"<h1>{title}</h1>",
-        f'<div class="answer">{"".join(f"<p>{escape(text)}</p>" for text in answer)}</div>',
-        figures["accuracy"],
-        forecast.html("h2", notes=False),
-        "<h2>Checks</h2>",
-        check.html("h3", notes=False),
-        figures.get("counts", ""),
-        figures.get("posterior", ""),
-        "<h2>Warnings</h2>",
-        notes_html(forecast.notes) or "<p>None.</p>",
-        "<h2>To repeat this run</h2>",
-        f'<div class="repeat">{Table(["setting", "value"], list(repeat.items())).html()}</div>',
+        f"<h1>{escape(page.title)}</h1>",
+        f'<div class="answer">{parts_html([page.answer])}</div>',
+        notes_html([note for note in page.notes if note.kind != "info"]),
+        first,
+        parts_html(page.parts),
+        "" if check is None else f"<h2>Checks</h2>{check.html('h3', notes=False)}",
+        *rest,
+        "<h2>Detail</h2>" * bool(page.details),
+        parts_html(page.details),
+        notes_html([note for note in page.notes if note.kind == "info"]),
     ]
-    return document(title, "".join(parts))
+    if repeat:
+        table = Table(["setting", "value"], list(repeat.items())).html()
+        parts.append(f'<h2>To repeat this run</h2><div class="repeat">{table}</div>')
+    return document(page.title, "".join(parts))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayes_pe.decisions.stop.terms import Figure, Terms
-from bayes_pe.display.page import Page, Table, chance, count, level, number, percent
+from bayes_pe.display.page import Page, Table, caution, chance, count, level, number, percent
 from bayes_pe.display.style import score_format, tolerance_text
 from bayes_pe.votes import Metric
 
@@ -32,7 +32,7 @@ def rule_page(terms: Terms) -> Page:
         aim = f"keeps to a mean of {number(goal.amount)} {unit}"
     cost, fixed = promise.figures[unit].mean, promise.fixed[unit].mean
     if not promise.worthwhile:
-        verdict = f"It is not worth it: use a fixed size of {promise.fixed_size:,}."
+        verdict = f"Stopping early is not worth it: use a fixed size of {promise.fixed_size:,}."
     elif goal.name == "within":
         verdict = f"That is {percent(cost / fixed, 0)} of the cheapest fixed size that does so."
     else:
@@ -48,15 +48,19 @@ def rule_page(terms: Terms) -> Page:
     )
     half, most, nearly_all = np.searchsorted(np.cumsum(promise.used), [0.5, 0.9, 0.99]) + 1
     batches = f", {terms.batch:,} at a time" if terms.batch > 1 else ""
-    parts: list[str | Table] = [
-        f"The rule {aim} with probability {chance(promise.probability)}, and takes "
-        f"{number(cost)} {unit} an example. {verdict}",
-        Table.of(table, caption),
+    answer = (
+        f"{'Stop early: the' if promise.worthwhile else verdict + ' The best'} rule {aim} with "
+        f"probability {chance(promise.probability)}, and takes {number(cost)} {unit} an example. "
+        f"{verdict * promise.worthwhile}"
+    )
+    details = [
         f"Half of the examples stop within {count(half, 'vote')}, 90% within {most:,} and 99% "
         f"within {nearly_all:,}.",
         f"Rule: {terms.rule}.",
     ]
-    return Page(f"Stopping rule: at most {count(size, 'vote')}{batches}", parts, promise.notes)
+    title = f"Stopping rule for at most {count(size, 'vote')}{batches}"
+    answer = answer.strip() + caution(promise.notes)
+    return Page(title, [Table.of(table, caption)], promise.notes, answer, details)
 
 
 def replay_page(found: "Replayed", figures: Mapping[str, Figure], ci_prob: float) -> Page:
@@ -73,7 +77,7 @@ def replay_page(found: "Replayed", figures: Mapping[str, Figure], ci_prob: float
         f"forecast ({level(promise.ci_prob)})": _cells(promise.figures, names, metric),
     }
     title = f"Replay of a stopping rule on {count(len(found.used), 'example')}"
-    return Page(title, [verdict, Table.of(table), f"Rule: {found.terms.rule}."], found.notes)
+    return Page(title, [Table.of(table)], found.notes, verdict, [f"Rule: {found.terms.rule}."])
 
 
 def _title(name: str, metric: Metric) -> str:

@@ -31,7 +31,7 @@ def plot_rule(choice: StopChoice, ax: "Axes | None", ci_prob: float) -> "Axes":
     score, loss, cost = (promise.figures[name] for name in ("score", "loss", unit))
     across = np.abs([[cost.mean - cost.lower], [cost.upper - cost.mean]])
     up = np.abs([[loss.upper - loss.mean], [loss.mean - loss.lower]])[:: metric.sign]
-    label = f"this rule ({level(ci_prob)} intervals of cost and loss)"
+    label = f"this rule (cost and loss, {level(ci_prob)} intervals)"
     ax.errorbar(cost.mean, score.mean, up, across, "o", color="black", capsize=3, label=label)
     if goal.name == "within":
         bar = score.mean + metric.sign * (loss.mean - goal.amount)
@@ -41,7 +41,7 @@ def plot_rule(choice: StopChoice, ax: "Axes | None", ci_prob: float) -> "Axes":
         ax.axvline(goal.amount, color=style.GREEN, ls=":", label="budget")
     style.score_axis(ax, metric)
     style.size_axis(ax, f"Mean {unit} per example")
-    ax.legend(fontsize="small")
+    style.legend(ax)
     return ax
 
 
@@ -57,5 +57,5 @@ def plot_used(found: Replayed, ax: "Axes | None", ci_prob: float) -> "Axes":
     ax.fill_between(sizes, low, high, step="post", color=style.ORANGE, alpha=0.2, lw=0)
     ax.set_ylabel("Examples that have stopped (%)")
     style.size_axis(ax, "Votes")
-    ax.legend(fontsize="small")
+    style.legend(ax)
     return ax

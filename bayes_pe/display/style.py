@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayes_pe.display.page import number, percent, printable, sentence
 from bayes_pe.votes import Metric
+from bayes_pe.votes.units import TOKENS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,6 +21,8 @@ BLUE, ORANGE, GREEN, PINK, SKY, YELLOW = (
 )
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, YELLOW)
 GREY = "#555555"
+#: Width and height in inches, with room for the legend.
+FIGURE = 7, 4.8
 
 
 def axes(ax: "Axes | None") -> "Axes":
@@ -27,17 +30,30 @@ def axes(ax: "Axes | None") -> "Axes":
     if ax is None:
         from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=(7, 4.2), layout="constrained")
+        _, ax = pyplot.subplots(figsize=FIGURE, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(alpha=0.2)
     return ax
 
 
-def legend(ax: "Axes", columns: int = 2, title: str | None = None) -> None:
-    """A legend above the axes, where it covers no data."""
-    place: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1.02), "borderaxespad": 0}
-    sizes: Any = {"fontsize": "small", "title_fontsize": "small"}
-    ax.legend(ncols=columns, title=title, frameon=False, alignment="left", **place, **sizes)
+def legend(ax: "Axes", title: str | None = None) -> None:
+    """A legend under the axis's label, where it covers no data."""
+    from matplotlib.transforms import ScaledTranslation
+
+    longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
+    below = ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans)
+    ax.legend(
+        loc="upper left",
+        bbox_to_anchor=(0, 0),
+        bbox_transform=below,
+        borderaxespad=0,
+        ncols=3 if longest <= 18 else 2 if longest <= 40 else 1,
+        title=title,
+        alignment="left",
+        frameon=False,
+        fontsize="small",
+        title_fontsize="small",
+    )
 
 
 def literal(text: str) -> str:
@@ -49,6 +65,13 @@ def literal(text: str) -> str:
 def score_format(metric: Metric) -> Callable[[float], str]:
     """How a value of this metric is written."""
     return percent if metric.is_share else number
+
+
+def cost_text(amount: float, unit: str) -> str:
+    """A cost with its unit, as `cost_unit` gives it."""
+    if unit == TOKENS:
+        return f"{number(amount)} tokens an example"
+    return f"{number(amount)} an example (in {unit})"
 
 
 def constant_words(metric: Metric) -> str:

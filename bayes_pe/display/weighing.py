@@ -20,6 +20,7 @@ from bayes_pe.display.page import (
     short,
 )
 from bayes_pe.display.records import note_records, plain
+from bayes_pe.votes.units import GIVEN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,13 +35,9 @@ def weighing_page(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -> 
     method = "The weights are yours, and are taken to be chosen without these examples."
     if problem.given is None:
         method = "Expected is corrected for the learning by cross-fitting."
-    parts: list[str | Table] = [
-        _advice(weighing, ci_prob),
-        _votes_table(weighing, ci_prob),
-        _members_table(weighing, members, ci_prob),
-        f"{method} Uncorrected is the score on these examples. Rule: {problem.rule}.",
-    ]
-    return Page(title, parts, weighing.notes)
+    parts = [_votes_table(weighing, ci_prob), _members_table(weighing, members, ci_prob)]
+    details = [f"{method} Uncorrected is the score on these examples. Rule: {problem.rule}."]
+    return Page(title, parts, weighing.notes, _advice(weighing, ci_prob), details)
 
 
 def weighing_record(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -> dict[str, Any]:
@@ -124,8 +121,8 @@ def _advice(weighing: Weighing, ci_prob: float) -> str:
     if (whole := weighing.undropped) is not None:
         text += (
             f" It keeps {count(int(np.count_nonzero(weighing.weights)), 'member')}, for "
-            f"{number(weighing.scored['weighted'].cost or 0)} an example in the units of the "
-            f"costs. All {len(problem.names):,} would score {score(whole.estimate.mean)}, for "
+            f"{style.cost_text(weighing.scored['weighted'].cost or 0, GIVEN)}. "
+            f"All {len(problem.names):,} would score {score(whole.estimate.mean)}, for "
             f"{number(whole.cost or 0)}."
         )
     return text

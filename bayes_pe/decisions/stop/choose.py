@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_whole
+from bayes_pe.decisions.size import beyond_notes
 from bayes_pe.decisions.stop.courses import Course, Exact, Simulated
 from bayes_pe.decisions.stop.goal import Goal
 from bayes_pe.decisions.stop.outlook import Forecasts, Outlook
@@ -170,6 +171,7 @@ def _notes(
     """The fit's own warnings, and those about the rule."""
     notes = [note for note in study.notes if note.kind in ("misfit", "convergence", "member")]
     notes += [note for note in study.notes if note.code == "rare_class" and target.needs_classes]
+    notes += beyond_notes(study.tally, plan.size)
     if not met:
         message = f"Even the cheapest rule is not {goal.prob:.0%} sure to keep to the budget."
         notes.append(Note("budget_unsure", f"{message} Raise it.", "decision"))
