@@ -36,17 +36,21 @@ def by_cell(results, cells):
 
 
 def grid(table):
-    """The paper's gap where it gives one / the plug-in's / the posterior's (coverage)."""
-
-    def entry(row):
-        gaps = row[["published", "sneath_sokal", "auto"]].dropna()
-        return f"{' / '.join(f'{gap:.2f}' for gap in gaps)} ({row['auto_covers_fresh']:.0f}%)"
-
+    """By cell: the paper's gap where it gives one, the plug-in's, the posterior's, and coverage."""
+    figures = {
+        "published": ("the paper's gap", "{:.2f}"),
+        "sneath_sokal": ("plug-in's gap", "{:.2f}"),
+        "auto": ("posterior's gap", "{:.2f}"),
+        "auto_covers_fresh": ("covers the mean", "{:.0f}%"),
+    }
     rows = []
     for (data, k), cells in table.groupby(["data", "k"], sort=False):
-        entries = {row["kind"]: entry(row) for _, row in cells.iterrows()}
-        rows.append([f"{data}, {k}", *(entries.get(kind, "") for kind in KINDS)])
-    return _markdown(["Data, k", *KINDS], rows)
+        known = cells.set_index("kind")[list(figures)].dropna(axis=1, how="all")
+        for at, (name, values) in enumerate(known.items()):
+            label, form = figures[name]
+            entries = [form.format(values[kind]) if kind in values else "" for kind in KINDS]
+            rows.append(["" if at else f"{data}, {k}", label, *entries])
+    return _markdown(["Data, k", "Figure", *KINDS], rows)
 
 
 def methods(table):
