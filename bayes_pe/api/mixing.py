@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability, check_seed
+from bayes_pe.decisions.compare import shared_unit
 from bayes_pe.decisions.mix import forecast, idata
 from bayes_pe.decisions.mix.forecast import Forecast, Mixing
 from bayes_pe.decisions.mix.search import Choice, costs_of, search
 from bayes_pe.decisions.prune.idata import attributes
 from bayes_pe.display import mixing as display
-from bayes_pe.display.page import Page, Shown
+from bayes_pe.display.page import Page
 from bayes_pe.errors import InputError
 from bayes_pe.inference.compat import inference_data
 from bayes_pe.notes import Note, warn
@@ -32,13 +34,17 @@ Amounts = float | Mapping[str, float] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BestMix(Shown):
+class BestMix(Reported):
     """What `MixResult.best` returns. Its score allows for the search.
 
     `lower` and `upper` bound the 90% interval; `summary` gives any other.
     """
 
+    caption = "The score of the mix, and of each family alone."
+
     choice: Choice
+    #: What the costs are in.
+    unit: str
 
     @property
     def counts(self) -> dict[str, int]:
@@ -89,7 +95,7 @@ class BestMix(Shown):
 
     def page(self, ci_prob: float = 0.9) -> Page:
         """The result in words and a table; it has ``text()`` and ``html()``."""
-        return display.choice_page(self.choice, check_probability(ci_prob, "ci_prob"))
+        return display.choice_page(self.choice, self.unit, check_probability(ci_prob, "ci_prob"))
 
     def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
         return display.choice_record(self.choice, check_probability(ci_prob, "ci_prob"))
@@ -100,12 +106,14 @@ class BestMix(Shown):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MixResult(Shown):
+class MixResult(Reported):
     """What `mix` returns: the score of any composition of the families' fresh members.
 
     `page`, `to_dict` and `plot` show the `compositions` given, and otherwise the `best` one with
     as many members as the pilots have together.
     """
+
+    caption = BestMix.caption
 
     mixing: Mixing
 
@@ -173,7 +181,8 @@ class MixResult(Shown):
         costs, prices : number or mapping of family to number, optional
             The cost of a member, or of each token that the votes carry.
         """
-        return BestMix(search(self.mixing, size, budget, costs, prices))
+        choice = search(self.mixing, size, budget, costs, prices)
+        return BestMix(choice, shared_unit(self.mixing.joint.pilots, costs, prices))
 
     def check(self) -> pd.DataFrame:
         """The accuracy of the pilots' own vote, together and alone, beside the model's.
@@ -203,7 +212,8 @@ class MixResult(Shown):
         """The result in words and a table; it has ``text()`` and ``html()``."""
         if compositions is None:
             return self.best(costs=costs, prices=prices).page(ci_prob)
-        return display.listed_page(*self._listed(compositions, ci_prob, costs, prices))
+        unit = shared_unit(self.mixing.joint.pilots, costs, prices)
+        return display.listed_page(*self._listed(compositions, ci_prob, costs, prices), unit)
 
     def to_dict(
         self,

@@ -25,7 +25,8 @@ def mix(args: argparse.Namespace) -> int:
         page, record, table = (
             partial(form, **shown, **priced) for form in (mixed.page, mixed.to_dict, mixed.summary)
         )
-        console.deliver(Outcome(page, record, table, partial(mixed.plot, **shown)))
+        plots = {mixed.caption: partial(mixed.plot, **shown)}
+        console.deliver(Outcome(page, record, table, lambda: plots))
     else:
         console.working("Searching")
         console.deliver(outcome_of(mixed.best(**limits, **priced), args))

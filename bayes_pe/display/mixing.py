@@ -1,16 +1,26 @@
 """A mix as a page, as JSON values and as a plot."""
 
 from itertools import cycle
-from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from bayes_pe.decisions.compare import beyond_pilots
 from bayes_pe.decisions.mix.forecast import Counts, Forecast, Mixing
 from bayes_pe.decisions.mix.search import Choice
 from bayes_pe.display import style
-from bayes_pe.display.page import Page, Table, chance, count, level, number, sentence
+from bayes_pe.display.page import (
+    Page,
+    Table,
+    caution,
+    chance,
+    count,
+    level,
+    number,
+    sentence,
+    short,
+)
 from bayes_pe.display.records import note_records, plain
 from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.limits import MAX_SIZE
@@ -19,20 +29,24 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def choice_page(choice: Choice, ci_prob: float) -> Page:
+def choice_page(choice: Choice, unit: str, ci_prob: float) -> Page:
     mixing, best = choice.mixing, choice.best
     limits = [] if choice.size is None else [count(choice.size, "member")]
-    limits += [] if choice.budget is None else [f"a budget of {number(choice.budget)} an example"]
+    limits += [] if choice.budget is None else [style.cost_text(choice.budget, unit)]
     opening = (
         f"For {' and '.join(limits)}, use {_words(mixing, best.counts)}. "
         f"{_expect(mixing, best, ci_prob)}, allowing for the search."
     )
     if choice.runner_up is not None:
         opening += f" {_against(mixing, best, choice.runner_up, ci_prob)}"
-    return _page(mixing, opening, [best, *choice.others], choice.table(ci_prob), ci_prob)
+    return _page(
+        mixing, opening, [best, *choice.others], choice.table(ci_prob), unit, ci_prob, best
+    )
 
 
-def listed_page(mixing: Mixing, forecasts: list[Forecast], each: Any, ci_prob: float) -> Page:
+def listed_page(
+    mixing: Mixing, forecasts: list[Forecast], each: Any, ci_prob: float, unit: str
+) -> Page:
     sign = mixing.target.metric.sign
     first, *rest = sorted(forecasts, key=lambda own: -sign * own.estimate.mean)
     words, expect = _words(mixing, first.counts), _expect(mixing, first, ci_prob)
@@ -42,7 +56,9 @@ def listed_page(mixing: Mixing, forecasts: list[Forecast], each: Any, ci_prob: f
             f"Of these {len(forecasts)}, use {words}. {expect}, with no allowance for picking it. "
             f"{_against(mixing, first, rest[0], ci_prob)}"
         )
-    return _page(mixing, opening, forecasts, mixing.table(forecasts, ci_prob, each), ci_prob)
+    return _page(
+        mixing, opening, forecasts, mixing.table(forecasts, ci_prob, each), unit, ci_prob, first
+    )
 
 
 def choice_record(choice: Choice, ci_prob: float) -> dict[str, Any]:
@@ -75,7 +91,7 @@ def plot_mixes(
     reach = max(unit @ own.counts for own in marked)
     curves = {mixing.alone(at, 1): f"{name} alone" for at, name in enumerate(names)}
     mixed = [own.counts for own in marked if np.count_nonzero(own.counts) > 1]
-    curves |= {counts: f"In the proportions of {_words(mixing, counts)}" for counts in mixed}
+    curves |= {counts: f"in the proportions of {_words(mixing, counts)}" for counts in mixed}
     for (counts, label), colour in zip(curves.items(), cycle(style.PALETTE)):
         alone = sum(counts) == 1
         points = _scaled(counts, float(reach / (unit @ counts)))
@@ -85,18 +101,16 @@ def plot_mixes(
         )
         look: Any = {
             "color": colour,
-            "label": fill(style.literal(label), 26),
+            "label": style.literal(short(label, 80)),
             "lw": 1.2 if alone else 2,
         }
         ax.plot(table["cost"], table["mean"], ".--" if alone else "-", **look)
     table = mixing.table(marked, ci_prob, unit)
     cost, mean, lower, upper = table[["cost", "mean", "lower", "upper"]].to_numpy().T
-    ax.errorbar(cost, mean, [mean - lower, upper - mean], fmt="o", color="black", label="Forecast")
+    ax.errorbar(cost, mean, [mean - lower, upper - mean], fmt="o", color="black", label="forecast")
     style.score_axis(ax, mixing.target.metric)
     style.size_axis(ax, "Size (members)" if each is None else "Cost of an example")
-    title = f"Bands, bars: {level(ci_prob)} intervals"
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "alignment": "left"}
-    ax.legend(title=title, fontsize="small", title_fontsize="small", frameon=False, **place)
+    style.legend(ax, f"Bands and bars: {level(ci_prob)} intervals")
     return ax
 
 
@@ -135,7 +149,13 @@ def _against(mixing: Mixing, own: Forecast, other: Forecast, ci_prob: float) -> 
 
 
 def _page(
-    mixing: Mixing, opening: str, forecasts: list[Forecast], table: pd.DataFrame, ci_prob: float
+    mixing: Mixing,
+    opening: str,
+    forecasts: list[Forecast],
+    table: pd.DataFrame,
+    unit: str,
+    ci_prob: float,
+    advised: Forecast,
 ) -> Page:
     joint, metric = mixing.joint, mixing.target.metric
     rows = list(table.itertuples())
@@ -156,8 +176,12 @@ def _page(
         f"{seen['observed']:.1%} of their {len(joint.examples):,} examples right together, where "
         f"the model expects {seen['model']:.1%}."
     )
-    shown = Table([*joint.names, *columns], cells, f"{sentence(mixing.target)}:")
-    return Page(f"Mix of {len(joint.names)} families", [opening, shown, closing], mixing.notes)
+    cost = f"; the cost is in {unit}" * ("cost" in table)
+    shown = Table([*joint.names, *columns], cells, f"{sentence(mixing.target)}{cost}:")
+    notes = (*mixing.notes, *beyond_pilots(joint.pilots, advised.counts))
+    return Page(
+        f"Mix of {len(joint.names)} families", [shown], notes, opening + caution(notes), [closing]
+    )
 
 
 def _rows(mixing: Mixing, forecasts: list[Forecast], table: pd.DataFrame) -> list[dict[str, Any]]:
