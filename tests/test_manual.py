@@ -1,5 +1,6 @@
 """The examples run, and so does the code in the manual."""
 
+import inspect
 import re
 import runpy
 import shlex
@@ -12,6 +13,7 @@ from matplotlib import pyplot
 import bayes_pe as bpe
 from bayes_pe.cli import main
 from bayes_pe.cli.parser import make_parser
+from tests import made_up
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,6 +46,26 @@ def test_each_pages_code_runs_in_order_and_its_links_lead_somewhere(path):
             assert main(shlex.split(line)) == 0, line
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
     assert [link for link in links if not (path.parent / link).exists()] == []
+
+
+def test_each_of_the_readmes_questions_is_answered_by_its_line():
+    lines = re.findall(r"^\| .*\? \| `(.*?)` \|", (ROOT / "README.md").read_text(), re.M)
+    votes, other = (made_up.panel_votes([0.7] * 5, 80, seed=0), made_up.panel_votes([0.8] * 4, 80))
+    assert len(lines) >= 7
+    for line in lines:
+        assert re.search(r"\d", repr(eval(line, {"bpe": bpe, "votes": votes, "other": other}))), (
+            line
+        )
+
+
+def test_help_shows_every_keyword():
+    kinds = (bpe.Fit, bpe.Votes, bpe.PruneResult)
+    functions = [getattr(kind, name) for kind in kinds for name in vars(kind) if name[0] != "_"]
+    for function in filter(
+        callable, (*functions, bpe.fit, bpe.compare, bpe.read_votes, bpe.read_tally)
+    ):
+        assert "**" not in str(inspect.signature(function)), function
+    assert {"metric", "threshold"} < inspect.signature(bpe.Fit.summary).parameters.keys()
 
 
 def test_the_reference_names_every_public_name_and_flag():

@@ -44,6 +44,7 @@ class Console:
 
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
+        self._told: list[str] = []
         self.progress = sys.stderr.isatty() and not args.quiet
         saves = args.command != "stop" and not getattr(args, "save", True)
         if saves and _suffix(args.output) == ".nc":
@@ -68,8 +69,9 @@ class Console:
             )
 
     def tell(self, text: str) -> None:
+        """Say something on standard error, once the answer is out."""
         if not self.args.quiet:
-            print(printable(text), file=sys.stderr)
+            self._told.append(printable(text))
 
     def fail(self, text: str) -> None:
         print(text, file=sys.stderr)
@@ -115,6 +117,7 @@ class Console:
                 write_whole(path, text.encode(errors="replace"))
         sys.stdout.write(printed)
         sys.stdout.flush()
+        sys.stderr.writelines(f"{text}\n" for text in self._told)
         self.warn(page.notes)
 
 

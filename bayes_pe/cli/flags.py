@@ -7,14 +7,17 @@ import re
 _ALSO = {
     "costs": ("cost",),
     "price": ("prices",),
+    "sizes": ("size",),
     "subset": ("subsets",),
+    "input_groups": ("groups",),
+    "input_clusters": ("clusters",),
     "member_weights": ("weights",),
 }
 #: Quoted text is the user's, and "--flag (keyword=)" already names both.
 _LEFT_ALONE = r"""(?<!\w)(?:'[^']*'|"[^"]*")|--[\w=-]+(?: \w+)? \(\w+=[^)]*\)|\S*\w[./]\w\S*"""
 #: A keyword at the start, after words that introduce one, with an underscore, or with its value.
 _KEYWORD = (
-    r"(?P<lead>^|\b(?:Give|both|and|or|in|lower|widen|Leave) (?!the\b))?"
+    r"(?P<lead>^|\(|\b(?:[Aa]|Give|both|and|or|in|so|lower|widen|Leave) )?"
     r"(?<![\w-])(?P<name>[a-z]+(?:_[a-z]+)*)(?P<value>=(?:'[^']*'|[\w.]*\w)?)?(?![\w-])"
 )
 

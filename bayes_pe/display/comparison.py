@@ -25,7 +25,8 @@ from bayes_pe.notes import Note
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_DASHES, _MARKERS = ("-", "--", "-.", ":", "-"), "osD^vPX"
+_COLOURS = style.BLUE, style.ORANGE, style.GREEN, style.PINK, "black", style.YELLOW, style.SKY
+_DASHES, _MARKERS = ("-", "--", "-.", ":"), "osD^vPX"
 #: The ratio of sizes between neighbouring bars; and how near two mean accuracies count as equal.
 _ASIDE, _EQUAL_MEMBERS = 1.09, 0.005
 
@@ -100,7 +101,7 @@ def comparison_record(field: Contestants, ci_prob: float) -> Any:
 def plot_comparison(field: Contestants, ax: "Axes | None", ci_prob: float) -> "Axes":
     """Bands hide one another, so past two ensembles the intervals are bars, side by side."""
     ax, ensembles = style.axes(ax), len(field.names)
-    looks = zip(cycle(style.PALETTE), cycle(_DASHES), cycle(_MARKERS), strict=False)
+    looks = zip(cycle(_COLOURS), cycle(_DASHES), cycle(_MARKERS), strict=False)
     for at, (name, (colour, dashes, marker)) in enumerate(zip(field.names, looks, strict=False)):
         curve, target = field.curves[at], field.targets[at]
         band = interval(field.sign * curve(curve.grid), ci_prob)
@@ -130,7 +131,9 @@ def _verdict(field: Contestants, ci_prob: float) -> str:
     """The leader, its chance of being the best, and its lead over the runner-up."""
     name, size, probability = field.leader()
     metric, lead = field.targets[0].metric, f"{name} with {count(size, 'member')}"
-    within = "" if field.budget is None else f" for {style.cost_text(field.budget, field.unit)}"
+    within = ""
+    if field.budget is not None:
+        within = f" for a budget of {style.cost_text(field.budget, field.unit)}"
     text = f"No clear winner{within}: {lead} is the best with probability {chance(probability)}."
     if field.winner() is not None:
         text = f"The best{within} is {lead}, with probability {chance(probability)}."
@@ -154,8 +157,8 @@ def _crossings_table(field: Contestants) -> Table:
         start = f"{int(row.size) if row.size == row.size else 1:,}"
         rows.append([row.ahead, row.behind, start, f"{int(row.paper_rule):,}" if applies else "–"])
     largest = min(curve.grid[-1] for curve in field.curves)
-    caption = (
-        f"At equal sizes up to {largest:,}, where A takes the lead for good in expectation, "
-        "however slightly; and where, by the paper's rule, it beats any number of B:"
-    )
+    caption = f"The size, up to {largest:,}, from which A stays ahead in expectation, if only just"
+    if all(row[-1] == "–" for row in rows):
+        return Table(["A", "B", "A leads from"], [row[:-1] for row in rows], f"{caption}:")
+    caption += "; and at which, by the paper's rule, it beats any number of B:"
     return Table(["A", "B", "A leads from", "paper's rule"], rows, caption)

@@ -32,7 +32,9 @@ if TYPE_CHECKING:
 def choice_page(choice: Choice, unit: str, ci_prob: float) -> Page:
     mixing, best = choice.mixing, choice.best
     limits = [] if choice.size is None else [count(choice.size, "member")]
-    limits += [] if choice.budget is None else [style.cost_text(choice.budget, unit)]
+    limits += (
+        [] if choice.budget is None else [f"a budget of {style.cost_text(choice.budget, unit)}"]
+    )
     opening = (
         f"For {' and '.join(limits)}, use {_words(mixing, best.counts)}. "
         f"{_expect(mixing, best, ci_prob)}, allowing for the search."

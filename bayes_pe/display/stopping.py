@@ -48,9 +48,10 @@ def rule_page(terms: Terms) -> Page:
     )
     half, most, nearly_all = np.searchsorted(np.cumsum(promise.used), [0.5, 0.9, 0.99]) + 1
     batches = f", {terms.batch:,} at a time" if terms.batch > 1 else ""
+    taken = number(round(cost, 1) if cost >= 1 else cost)
     answer = (
         f"{'Stop early: the' if promise.worthwhile else verdict + ' The best'} rule {aim} with "
-        f"probability {chance(promise.probability)}, and takes {number(cost)} {unit} an example. "
+        f"probability {chance(promise.probability)}, and takes {taken} {unit} an example. "
         f"{verdict * promise.worthwhile}"
     )
     details = [

@@ -13,9 +13,13 @@ def fit():
 
 def drawn(plot):
     """Each labelled line's points, from a plot on given axes that renders and has labelled axes."""
-    ax = Figure().add_subplot()
+    ax = Figure(layout="constrained").add_subplot()
     assert plot(ax) is ax
     ax.figure.draw_without_rendering()
+    legend = ax.get_legend().get_window_extent()
+    assert not legend.overlaps(ax.bbox)
+    assert not legend.overlaps(ax.xaxis.label.get_window_extent())
+    assert ax.figure.bbox.padded(1).contains(legend.x1, legend.y0)
     assert "(" in ax.get_xlabel()
     assert "(" in ax.get_ylabel()
     return ax, {line.get_label(): np.asarray(line.get_data(), float) for line in ax.lines}
@@ -46,6 +50,20 @@ def test_the_posterior_plot_marks_the_papers_estimate(fit):
         100 * point.p,
         point.psi,
     ]
+
+
+def test_the_posteriors_draws_fill_its_plot(fit):
+    low, high = drawn(fit.plot_posterior)[0].get_ylim()
+    assert np.ptp(fit.study.posterior.draws["psi"]) > 0.8 * (high - low)
+
+
+def test_five_ensembles_differ_in_colour_and_marker_and_their_intervals_stand_apart(fit):
+    ax, _ = drawn(bpe.compare(dict.fromkeys("abcde", fit), sizes=25).plot)
+    lines = ax.get_legend().get_lines()
+    assert (
+        len({line.get_color() for line in lines}) == len({line.get_marker() for line in lines}) == 5
+    )
+    assert len({bars[0].get_xdata()[0] for bars in ax.containers}) == 5
 
 
 def test_names_stay_text_in_a_plot_a_terminal_and_a_notebook(fit):

@@ -50,7 +50,8 @@ def test_the_report_stands_alone_fits_a_phone_and_shows_labels_as_text(tmp_path)
             page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
         )
         assert page.locator("script").count() == 0
-        assert page.inner_text(".answer").startswith("With 501 members, expect recall")
+        assert page.inner_text(".answer").startswith(("Use ", "No size"))
+        assert "Expect recall" in page.inner_text(".answer")
         browser.close()
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
     assert not errors
