@@ -237,8 +237,8 @@ def test_a_pruning_result_is_saved_shown_again_and_not_taken_for_a_fit(tmp_path,
         file, index=False
     )
     assert main(["prune", file, "--sizes", "3", "--output", saved]) == 0
-    shown = capsys.readouterr().out
-    assert (main(["prune", saved]), capsys.readouterr().out) == (0, shown)
+    shown = capsys.readouterr().out.replace(file, saved).split()
+    assert (main(["prune", saved]), capsys.readouterr().out.split()) == (0, shown)
     assert main(["forecast", saved]) == 2
     assert "is a saved pruning result" in capsys.readouterr().err
 
