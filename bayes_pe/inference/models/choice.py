@@ -39,15 +39,8 @@ def make_model(model: Any, priors: Mapping[str, Any] | None, tally: Tally) -> Mo
 
 def grouped(tally: Tally, by: Grouping, model: Any, need_classes: bool) -> Tally:
     """The tally that the model is fitted to."""
-    check_choice(by, "by", get_args(Grouping))
+    _check_grouping(tally, by)
     has_groups, has_classes = tally.split_by
-    if by in ("group", "both") and not has_groups:
-        raise InputError(f"by={by!r} needs groups, and these votes have none. Give them groups=.")
-    if by in ("class", "both") and not has_classes:
-        raise InputError(
-            f"by={by!r} needs each example's true class, and these votes have none. "
-            "Give the truth, with a fixed set of classes."
-        )
     groups = has_groups and by in ("auto", "group", "both")
     classes = has_classes and (by in ("class", "both") or need_classes)
     if by == "auto" and has_classes and model in ("auto", "flexible", "plurality"):
@@ -68,9 +61,21 @@ def grouped_softly(tally: Tally, by: Grouping, metric: Metric) -> Tally:
     Each group's curve is pulled a little by its own prior, and over many small groups that adds
     up. So the main fit has at most the two classes, and finer ones are conditioned on it.
     """
-    grouped(tally, by, "auto", False)
+    _check_grouping(tally, by)
     usual = grouped(tally, "none" if by == "none" else "auto", "auto", False)
     return usual.regroup(groups=False, classes=not metric.needs_probabilities)
+
+
+def _check_grouping(tally: Tally, by: Grouping) -> None:
+    check_choice(by, "by", get_args(Grouping))
+    has_groups, has_classes = tally.split_by
+    if by in ("group", "both") and not has_groups:
+        raise InputError(f"by={by!r} needs groups, and these votes have none. Give them groups=.")
+    if by in ("class", "both") and not has_classes:
+        raise InputError(
+            f"by={by!r} needs each example's true class, and these votes have none. "
+            "Give the truth, with a fixed set of classes."
+        )
 
 
 def _classes_help(tally: Tally) -> bool:

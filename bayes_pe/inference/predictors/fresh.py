@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.predictors.influence import covariance, untempered
+from bayes_pe.inference.predictors.influence import Untempering, centred, covariance
 from bayes_pe.inference.predictors.member_noise import MemberNoise
 from bayes_pe.inference.predictors.predictor import Predictor, modelled
 from bayes_pe.notes import Note
@@ -52,7 +52,7 @@ class Fresh(Predictor):
         with one_thread():
             # One size at a time, so that not even rounding depends on the others.
             each = np.split(self._modelled(sizes, rule), len(sizes), axis=2)
-            pairs = [(own, untempered(self.posterior, own)) for own in map(np.copy, each)]
+            pairs = [(own, self._untempered(own)) for own in map(np.copy, each)]
             if not members:
                 return np.dstack([pair[1] for pair in pairs])
             return np.dstack([self._with_members(*p, n) for p, n in zip(pairs, sizes, strict=True)])
@@ -62,7 +62,8 @@ class Fresh(Predictor):
 
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
         tally, posterior, cell = self.tally, self.posterior, self.tally.patterns.cell
-        by_count = covariance(posterior.cell_log_prob, weights @ self._modelled(sizes, rule))
+        forecast = weights @ self._modelled(sizes, rule)
+        by_count = covariance(centred(posterior.cell_log_prob), forecast)
         moves = (by_count * (posterior.model.worth(tally) / tally.weight)[:, None])[cell]
         if posterior.model.scores_plurality:
             # What the count of right votes does not explain.
@@ -71,6 +72,10 @@ class Fresh(Predictor):
 
     def _modelled(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         return modelled(self.posterior, self.posterior.draws, sizes, rule)
+
+    @cached_property
+    def _untempered(self) -> Untempering:
+        return Untempering(self.posterior)
 
     @cached_property
     def _member_noise(self) -> MemberNoise:

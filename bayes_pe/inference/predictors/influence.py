@@ -17,37 +17,48 @@ _EDGE = 1e-12
 _DECIDED = 0.1
 
 
+def centred(draws: NDArray[Any]) -> NDArray[np.float64]:
+    return np.asarray(draws - draws.mean(axis=0))
+
+
 def covariance(per_cell: NDArray[Any], values: NDArray[Any]) -> NDArray[np.float64]:
-    """Covariance over draws of (draw, cell) with (draw, ...), as (cell, ...)."""
-    centred = values - values.mean(axis=0)
-    return np.tensordot(per_cell - per_cell.mean(axis=0), centred, (0, 0)) / len(values)
+    """Covariance over draws of a `centred` (draw, cell) with (draw, ...), as (cell, ...)."""
+    return np.tensordot(per_cell, centred(values), (0, 0)) / len(values)
 
 
-def untempered(posterior: Posterior, accuracy: NDArray[Any]) -> NDArray[np.float64]:
-    """Give back the precision that a model gave up by capping the worth of its examples.
+class Untempering:
+    """Gives back the precision that a model gave up by capping the worth of its examples.
 
     A likelihood raised to the power β leaves out λ = 1/β − 1 times its own information. Taking the
     posterior as normal, that is a Kalman update. Along an axis of the cells' probabilities whose
     variance is v times the capped sampling variance, deviations shrink by 1/√(1 + vλ), and the mean
     moves vλ/(1 + vλ) of the way to the counts. Where the prior decides, the doubt stays.
     """
-    tally, worth = posterior.tally, posterior.model.worth(posterior.tally)
-    totals, used = tally.by_group(tally.effective), tally.by_group(worth)
-    accuracy = accuracy.copy()
-    for group in np.flatnonzero(used < totals * (1 - 1e-9)):
-        cells = tally.group == group
-        asked = np.bincount(tally.n[cells], worth[cells])[tally.n[cells]]
-        # On this scale a cell's sampling variance is 1.
-        expected = 2 * np.sqrt(asked * np.exp(posterior.cell_log_prob[:, cells]))
-        mean, root = expected.mean(axis=0), np.sqrt(len(expected))
-        draws, spread, axes = np.linalg.svd((expected - mean) / root, full_matrices=False)
-        kept = spread**2 > _DECIDED
-        left = 1 / (1 + spread[kept] ** 2 * (totals[group] / used[group] - 1))
-        surplus = (worth[cells] - mean**2 / 4) / (mean / 2)
-        moved = (1 - left) * (axes[kept] @ surplus) / spread[kept] / root
-        draws, own = draws[:, kept], accuracy[:, group]
-        own += (moved + draws * (np.sqrt(left) - 1)) @ (draws.T @ own)
-    return np.clip(accuracy, 0, 1)
+
+    def __init__(self, posterior: Posterior) -> None:
+        tally, worth = posterior.tally, posterior.model.worth(posterior.tally)
+        totals, used = tally.by_group(tally.effective), tally.by_group(worth)
+        self._updates = []
+        for group in np.flatnonzero(used < totals * (1 - 1e-9)):
+            cells = tally.group == group
+            asked = np.bincount(tally.n[cells], worth[cells])[tally.n[cells]]
+            # On this scale a cell's sampling variance is 1.
+            expected = 2 * np.sqrt(asked * np.exp(posterior.cell_log_prob[:, cells]))
+            mean, root = expected.mean(axis=0), np.sqrt(len(expected))
+            draws, spread, axes = np.linalg.svd((expected - mean) / root, full_matrices=False)
+            kept = spread**2 > _DECIDED
+            left = 1 / (1 + spread[kept] ** 2 * (totals[group] / used[group] - 1))
+            surplus = (worth[cells] - mean**2 / 4) / (mean / 2)
+            moved = (1 - left) * (axes[kept] @ surplus) / spread[kept] / root
+            draws = draws[:, kept]
+            self._updates.append((group, draws, moved + draws * (np.sqrt(left) - 1)))
+
+    def __call__(self, accuracy: NDArray[Any]) -> NDArray[np.float64]:
+        """Update the model's own draws, which are (draw, group, size)."""
+        accuracy = accuracy.copy()
+        for group, draws, change in self._updates:
+            accuracy[:, group] += change @ (draws.T @ accuracy[:, group])
+        return np.clip(accuracy, 0, 1)
 
 
 def probit(accuracy: NDArray[Any]) -> NDArray[np.float64]:

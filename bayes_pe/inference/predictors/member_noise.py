@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.predictors.influence import covariance, probit
+from bayes_pe.inference.predictors.influence import centred, covariance, probit
 from bayes_pe.inference.predictors.row_noise import RowNoise
 from bayes_pe.inference.sample import stream
 
@@ -38,7 +38,8 @@ class MemberNoise:
         step = posterior.model.log_prob(posterior.draws, group, n, up)
         step -= posterior.model.log_prob(posterior.draws, group, n, down)
         step *= posterior.model.worth(tally) / tally.weight / np.maximum(up - down, 1)
-        self._step = np.nan_to_num(step, posinf=0, neginf=0) * np.sqrt(n / np.maximum(n - 1, 1))
+        step = np.nan_to_num(step, posinf=0, neginf=0) * np.sqrt(n / np.maximum(n - 1, 1))
+        self._step = centred(step)
         self._independent = tally.mass[:, 2] * k * (n - k) / np.maximum(n, 1)
         self._residuals, self._seed, asked = (
             tally.members.residuals,
@@ -53,11 +54,11 @@ class MemberNoise:
 
     def __call__(self, modelled: NDArray[Any], accuracy: NDArray[Any]) -> NDArray[np.float64]:
         """Add it to `accuracy`, from the model's own draws; both are (draw, group, size)."""
-        moves = self._moves(modelled)
-        shift = self._heavy * self._noise(moves.reshape(len(moves), -1)).reshape(accuracy.shape)
-        return np.asarray(ndtr(probit(accuracy) + shift))
+        return self._of_pilot(self._moves(modelled), accuracy)
 
-    def of_one(self, modelled: NDArray[Any], accuracy: NDArray[Any], size: int) -> NDArray[Any]:
+    def of_one(
+        self, modelled: NDArray[Any], accuracy: NDArray[Any], size: int, pilot: bool
+    ) -> NDArray[Any]:
         """Add the luck of one new ensemble of `size` to draws of the mean over all of them.
 
         N members put the variance Σ U_j² into the pilot's mean, so to first order n new ones have
@@ -65,14 +66,22 @@ class MemberNoise:
         and most if they differ on whole regions of them at once. That most is the ratio of an
         example's whole variance to its first-order part, which over evenly spread hit rates is
         2n/(n + 1). Sums by member cannot tell which holds, so the ratio is drawn between them.
+
+        With `pilot`, the noise of the pilot's members is added first.
         """
-        moves, rng = self._moves(modelled)[..., 0], stream(self._seed, f"one {size}")
+        moves = self._moves(modelled)
+        accuracy = self._of_pilot(moves, accuracy) if pilot else accuracy
+        moves, rng = moves[..., 0], stream(self._seed, f"one {size}")
         values, axes = np.linalg.eigh(moves.T @ moves * self._members / size)
         root = axes * np.sqrt(values.clip(0)) @ axes.T
         higher = np.sqrt(rng.uniform(1, 2 * size / (size + 1), (len(accuracy), 1)))
         shift = self._heavy * (higher * rng.standard_normal(accuracy.shape[:2]) @ root)[..., None]
         # The mean of Φ(z·√(1 + s²) + s·ε) is Φ(z).
         return np.asarray(ndtr(probit(accuracy) * np.sqrt(1 + shift.var(axis=0)) + shift))
+
+    def _of_pilot(self, moves: NDArray[Any], accuracy: NDArray[Any]) -> NDArray[np.float64]:
+        shift = self._heavy * self._noise(moves.reshape(len(moves), -1)).reshape(accuracy.shape)
+        return np.asarray(ndtr(probit(accuracy) + shift))
 
     def _moves(self, modelled: NDArray[Any]) -> NDArray[np.float64]:
         """The U_j as (member, group, size), less what independent votes would give."""

@@ -21,9 +21,7 @@ class OneEnsemble(Fresh):
     varies = True
 
     def _with_members(self, modelled: NDArray[Any], accuracy: NDArray[Any], size: int) -> Any:
-        return self._member_noise.of_one(
-            modelled, super()._with_members(modelled, accuracy, size), size
-        )
+        return self._member_noise.of_one(modelled, accuracy, size, self.member_uncertainty)
 
 
 class SameExamples(Fresh):

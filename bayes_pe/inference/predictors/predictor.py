@@ -15,6 +15,7 @@ from bayes_pe.inference.sample import Draws
 from bayes_pe.notes import Note
 from bayes_pe.votes import Rule, Votes
 from bayes_pe.votes.keyed import sum_by
+from bayes_pe.votes.metric import OF_CONFUSION
 from bayes_pe.votes.observed import group_cuts, score_groups
 from bayes_pe.votes.rule import AnyRight
 
@@ -116,7 +117,9 @@ class Predictor(ABC):
         shares, accuracy = totals / totals.sum(), self.by_group(sizes, rule, False).mean(axis=0)
         score = partial(score_groups, tally, metric)
         slopes = score(shares, accuracy + _NUDGE * units[..., None]) - score(shares, accuracy)
-        moves = [self._moves(sizes[[at]], rule, own / _NUDGE) for at, own in enumerate(slopes.T)]
+        # Any other metric is linear in the groups' accuracies, with the same slopes at every size.
+        parts = np.split(sizes, len(sizes)) if metric.name in OF_CONFUSION else [sizes]
+        moves = [self._moves(part, rule, slopes[:, at] / _NUDGE) for at, part in enumerate(parts)]
         # An example also raises its group's share.
         scores = score((totals + units) / (totals.sum() + 1), accuracy)
         return np.asarray(np.hstack(moves) + (scores - shares @ scores)[self.pattern_groups])

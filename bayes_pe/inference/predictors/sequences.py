@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
 from bayes_pe.inference.models.mixes import Mixes
-from bayes_pe.inference.predictors.influence import untempered
+from bayes_pe.inference.predictors.influence import Untempering
 from bayes_pe.inference.predictors.member_noise import MemberNoise
 from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.votes.codes import ABSTAINED
@@ -50,10 +50,14 @@ class Types:
     def forecast(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """`means` of values between 0 and 1, after the steps that a forecast of accuracy takes."""
         modelled = self.means(values)
-        draws = untempered(self.predictor.posterior, modelled)
+        draws = self._untempered(modelled)
         if not self.predictor.member_uncertainty:
             return draws
         return self._member_noise(modelled, draws)
+
+    @cached_property
+    def _untempered(self) -> Untempering:
+        return Untempering(self.predictor.posterior)
 
     @cached_property
     def _member_noise(self) -> MemberNoise:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -119,6 +119,7 @@ class SoftFresh(Soft):
         super().__init__(posterior, votes, metric)
         self.fitted, self.member_uncertainty, self.varies = fitted, member_uncertainty, one
         self.observed_until, self._zeros = self.tally.usual_votes, zeros
+        self._noise = cache(_subset_noise)
 
     def posterior_for(self, rule: Rule) -> Posterior:
         return self.fitted(self.scored(rule))
@@ -138,7 +139,7 @@ class SoftFresh(Soft):
         posterior, model = self._fit(rule)
         with one_thread():
             each = list(self.link.inverse(model.linked(posterior.draws, sizes)).transpose(2, 0, 1))
-            noise = SubsetNoise(model.curves, posterior.seed, posterior.n_draws)
+            noise = self._noise(posterior)
             for at, size in enumerate(sizes if members else ()):
                 shift = noise.of_pilot(size) if self.member_uncertainty else 0
                 shift = shift + (noise.of_one(size) if self.varies else 0)
@@ -179,6 +180,11 @@ class SoftFresh(Soft):
         posterior = self.posterior_for(rule)
         assert isinstance(posterior.model, SoftModel)
         return posterior, posterior.model
+
+
+def _subset_noise(posterior: Posterior) -> SubsetNoise:
+    assert isinstance(posterior.model, SoftModel)
+    return SubsetNoise(posterior.model.curves, posterior.seed, posterior.n_draws)
 
 
 def giving_truth_a_chance(votes: Votes) -> Votes:
