@@ -1,10 +1,13 @@
 """Running a command, and ending it quietly however it goes."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from bayes_pe.cli.flags import with_flags
 from bayes_pe.cli.parser import make_parser
@@ -23,7 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args.words = list(sys.argv[1:] if argv is None else argv)
     try:
         # Importing the numerical libraries takes a moment, which --help should not wait for.
-        from bayes_pe.cli import commands
+        with _uncollected() if argv is None else nullcontext():
+            from bayes_pe.cli import commands
 
         with warnings.catch_warnings():
             # Results carry their own notes, which the commands print.
@@ -41,6 +45,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED if isinstance(error, BrokenPipeError) else _fail(str(error))
     return code
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Spare the collector what is made here, and whatever is left at exit.
+
+    Modules are never garbage, and searching them takes a fifth of a forecast's time. This is for a
+    process that runs one command, and not for a program that calls `main` with arguments.
+    """
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _fail(message: str) -> int:

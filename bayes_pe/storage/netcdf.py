@@ -8,13 +8,11 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.prune import Pruning
-from bayes_pe.decisions.prune import idata as pruning_idata
 from bayes_pe.errors import InputError
 from bayes_pe.inference.idata import attributes, small_groups
 from bayes_pe.inference.posterior import Posterior
@@ -23,10 +21,13 @@ from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.sample import Sample
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.storage import mixes, models, prunings, tables, tallies, upgrade, weighings
+from bayes_pe.storage import models, tables, tallies, upgrade
 from bayes_pe.storage.files import check_output, write_whole
 from bayes_pe.version import __version__
 from bayes_pe.votes.point import PointEstimate
+
+if TYPE_CHECKING:
+    from bayes_pe.decisions.prune import Pruning
 
 FORMAT = 5
 _VOTE_FILES = (".csv", ".tsv", ".json", ".jsonl", ".gz", ".parquet", ".xlsx", ".npy", ".npz")
@@ -79,7 +80,10 @@ def save(study: Study, path: Any) -> None:
     write(path, small_groups(study), arrays | urn, record, attrs)
 
 
-def save_pruning(pruning: Pruning, path: Any) -> None:
+def save_pruning(pruning: "Pruning", path: Any) -> None:
+    from bayes_pe.decisions.prune import idata as pruning_idata
+    from bayes_pe.storage import prunings
+
     attrs = pruning_idata.attributes("pruning", pruning.problem.seed)
     write(path, pruning_idata.groups(pruning), *prunings.pack(pruning), attrs)
 
@@ -110,6 +114,9 @@ def write(
 
 
 def load(path: Any, given: Any = None) -> Any:
+    # These bring in their decisions, which a forecast should not wait for.
+    from bayes_pe.storage import mixes, prunings, weighings
+
     groups = _read(path)
     arrays = _arrays(groups["bayes_pe"])
     record = json.loads(arrays["record"].tobytes())

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import expit
 
-from bayes_pe.decisions.prune import Pruning, solve
 from bayes_pe.inference.engines.run import one_thread, run_engine
 from bayes_pe.inference.idata import dataset
 from bayes_pe.inference.models.choice import make_model
@@ -20,6 +19,9 @@ from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
 from bayes_pe.votes import Tally, Votes
+
+if TYPE_CHECKING:
+    from bayes_pe.decisions.prune import Pruning
 
 #: The groups that hold draws, and what is added to their names when the fit is made again.
 DRAWN, SUFFIX = ("posterior", "latent", "sample_stats", "predictions"), "_v1"
@@ -83,8 +85,10 @@ def with_todays_variables(posterior: Posterior) -> Posterior:
     return replace(posterior, sample=replace(posterior.sample, variables=variables, dims=DIMS))
 
 
-def unpickled_pruning(pruning: Pruning) -> Pruning:
+def unpickled_pruning(pruning: "Pruning") -> "Pruning":
     """The first release kept no draws, so its search is run again. Its recommendation stays."""
+    from bayes_pe.decisions.prune import solve
+
     if hasattr(pruning, "near_best"):
         return pruning
     again, before = solve(pruning.problem), pruning.recommended
