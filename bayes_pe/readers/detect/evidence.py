@@ -44,7 +44,7 @@ class Evidence:
     def share_in(self, keys: Any) -> NDArray[np.float64]:
         """The share of each column's values that are among `keys`."""
         inside = np.array([key in keys for key in self.keys] + [False, False])
-        return np.asarray(inside[self.cells].sum(axis=0) / np.maximum(self.filled, 1))
+        return np.asarray(inside.take(self.cells).sum(axis=0) / np.maximum(self.filled, 1))
 
     def keys_in(self, columns: Mask) -> set[str]:
         used = np.zeros(len(self.keys) + 2, bool)

@@ -151,7 +151,7 @@ def _lay_out(plan: Plan, sample: Batch) -> Plan:
 def _by_rows(plan: Plan, sample: Batch) -> Plan:
     """Tell a row for each vote from a row for each example."""
     options = plan.options
-    evidence, found, graded = survey(plan, sample)
+    evidence, found, graded = surveyed = survey(plan, sample)
     likely = list(compress(evidence.columns, found if graded else evidence.convincing(found)))
     if options.layout == "long" or plan.member:
         return plan_long(plan, sample, likely)
@@ -173,4 +173,6 @@ def _by_rows(plan: Plan, sample: Batch) -> Plan:
         return plan_long(plan, sample, likely)
     if not several and looks_counted(plan, sample):
         return plan_counts(plan, sample)
-    return plan_long(plan, sample, likely) if repeated or named_member else plan_wide(plan, sample)
+    if repeated or named_member:
+        return plan_long(plan, sample, likely)
+    return plan_wide(plan, sample, surveyed)

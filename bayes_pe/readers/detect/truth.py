@@ -102,7 +102,8 @@ def truth_column(sample: Batch, columns: Sequence[str]) -> str | None:
     if not found and len(fields) == 1 and not is_nested(sample[fields[0]]):
         return fields[0]
     best = [name for name in found if names.rank(name, "truth") == names.rank(found[0], "truth")]
-    if len({tuple(map(normalise, code_truth(sample, name).values())) for name in best}) > 1:
+    contents = (tuple(map(normalise, code_truth(sample, name).values())) for name in best)
+    if len(best) > 1 and len(set(contents)) > 1:
         raise InputError(f"{quoted(best)} may each be the truth. Name one in --truth (truth=).")
     return best[0] if best else None
 

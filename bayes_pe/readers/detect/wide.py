@@ -20,8 +20,10 @@ from bayes_pe.votes.labels import is_number, quoted
 
 _OTHER_ROLES = ("id", "truth", "member", "repeat", "cost")
 
+Survey = tuple[Evidence, Mask, bool]
 
-def survey(plan: Plan, sample: Batch) -> tuple[Evidence, Mask, bool]:
+
+def survey(plan: Plan, sample: Batch) -> Survey:
     """The evidence, the columns that pass for members, and whether they hold marks."""
     given = names.find_all(list(sample.columns), plan.options.columns, "--columns (columns=)")
     for name in given:
@@ -57,9 +59,9 @@ def survey(plan: Plan, sample: Batch) -> tuple[Evidence, Mask, bool]:
     return evidence, found | (eligible & (related | (evidence.all_failed & found.any()))), graded
 
 
-def plan_wide(plan: Plan, sample: Batch) -> Plan:
+def plan_wide(plan: Plan, sample: Batch, surveyed: Survey | None = None) -> Plan:
     """Choose the members' columns, and whether they hold answers or marks."""
-    evidence, found, graded = survey(plan, sample)
+    evidence, found, graded = surveyed or survey(plan, sample)
     columns = list(sample.columns)
     if plan.marks and plan.options.cells != "answers":
         return _with_marks(

@@ -117,6 +117,8 @@ def _dialect(start: str, options: Options, ended: bool) -> dict[str, Any]:
         for s in separators
         for quoting in _quotings(s, options.quotes)
     ]
+    if len(dialects) == 1:
+        return dialects[0]
     return max(dialects, key=lambda dialect: _regularity(start, dialect, ended))
 
 
