@@ -21,6 +21,8 @@ class Ballots:
     ----------
     marks : dict
         For each of those codes that occurs, bar `WRONG`, where it does: (example, member).
+    by_member : dict
+        The same as (member, example).
     rivals : Rivals or None
         Which wrong answer each wrong vote is for. None when the rule does not depend on that.
     soft : SoftBallots or None
@@ -35,6 +37,7 @@ class Ballots:
         if votes.answers.min() < 0:
             found = {code: votes.answers == code for code in (ABSTAINED, ABSENT)}
             self.marks.update({code: where for code, where in found.items() if where.any()})
+        self.by_member = {code: where.T.copy() for code, where in self.marks.items()}
         self.cut: Any = (
             rule.cut if rule.threshold is None else rule.cuts(votes.classes)[votes.truth]
         )
@@ -56,33 +59,47 @@ class Ballots:
 class Rivals:
     """A cell for each wrong answer that was given on each example.
 
-    Every example's first cell collects its votes that are not wrong, and is never counted.
-
     Attributes
     ----------
-    cell : ndarray, (example, member)
-        Where each vote is counted.
-    starts, widths : ndarray, (example,)
-        Each example's first cell and number of cells.
+    example : ndarray, (cell,)
+        The example that each cell is of. An example with no wrong votes has one that stays empty.
+    cells : list of ndarray
+        For each member, the cells that its wrong votes are counted in.
     voters : sparse array, (member, cell)
         1 where the member gave that wrong answer.
     """
 
     def __init__(self, answers: NDArray[Any], right: NDArray[np.bool_]) -> None:
-        self.cell = places(np.where(right, ABSTAINED, answers))
-        self.widths = self.cell.max(axis=1) + 1
-        self.starts = np.cumsum(self.widths) - self.widths
-        is_wrong = np.ascontiguousarray((self.cell > 0).T)
-        self.cell += self.starts[:, None].astype(np.int32)
-        cells, ends = self.cell.T[is_wrong], np.cumsum([0, *is_wrong.sum(axis=1)])
-        shape = answers.shape[1], int(self.widths.sum())
+        place = places(np.where(right, ABSTAINED, answers))
+        widths = np.maximum(place.max(axis=1), 1)
+        starts, self.example = np.cumsum(widths) - widths, np.arange(len(widths)).repeat(widths)
+        is_wrong = np.ascontiguousarray((place > 0).T)
+        place += (starts[:, None] - 1).astype(np.int32)
+        cells, ends = place.T[is_wrong], np.cumsum([0, *is_wrong.sum(axis=1)])
+        self.cells, shape = np.split(cells, ends[1:-1]), (answers.shape[1], len(self.example))
         self.voters = sparse.csr_array(
             (np.ones(len(cells), np.float32), cells, ends), shape
         ).tocsc()
+        # With the widest examples first, those that have a j-th cell are the first so many.
+        order = np.argsort(-widths, kind="stable")
+        self._layers = [starts[order[: np.sum(widths > j)]] + j for j in range(widths.max())]
+        self._back = order.argsort()
 
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """Repeat (subset, example) values for each of the example's cells."""
-        return np.repeat(values, self.widths, axis=1)
+        return values.take(self.example, axis=1)
+
+    def leaders(self, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each example's highest of (subset, cell) counts, and how many answers have that many."""
+        layers = [counts.take(cells, axis=1) for cells in self._layers]
+        top, tied = np.zeros((2, *layers[0].shape), counts.dtype)
+        for layer in layers:
+            own = top[:, : layer.shape[1]]
+            np.maximum(own, layer, out=own)
+        for layer in layers:
+            tied[:, : layer.shape[1]] += layer == top[:, : layer.shape[1]]
+        tied *= top > 0
+        return top.take(self._back, axis=1), tied.take(self._back, axis=1)
 
 
 class Count:
@@ -100,14 +117,14 @@ class Count:
         kind = np.int16 if ballots.n_members < 2**15 - 1 else np.int32
         self.right, self.wrong, self.abstained = np.zeros((3, subsets, ballots.n_examples), kind)
         rivals = ballots.rivals
-        self.by_rival = None if rivals is None else np.zeros((subsets, rivals.widths.sum()), kind)
+        self.by_rival = None if rivals is None else np.zeros((subsets, len(rivals.example)), kind)
 
     def change(self, members: NDArray[np.intp], step: int) -> None:
         """Add one member to each subset (`step` 1) or take it out (−1)."""
         ballots, unit = self.ballots, np.int8(step)
         self.wrong += unit
-        for code, where in ballots.marks.items():
-            cast = np.ascontiguousarray(where[:, members].T) * unit
+        for code, where in ballots.by_member.items():
+            cast = where[members] * unit
             self.wrong -= cast
             if code == RIGHT:
                 self.right += cast
@@ -115,18 +132,14 @@ class Count:
                 self.abstained += cast
         if self.by_rival is not None and ballots.rivals is not None:
             for counts, member in zip(self.by_rival, members, strict=True):
-                counts[ballots.rivals.cell[:, member]] += unit
-            self.by_rival[:, ballots.rivals.starts] = 0
+                np.add.at(counts, ballots.rivals.cells[member], counts.dtype.type(step))
 
     def standing(self) -> tuple[Any, ...]:
         """The first five arguments of `Rule.credit`."""
         rivals = self.ballots.rivals
         if self.by_rival is None or rivals is None:
             return self.right, self.wrong, self.abstained, self.wrong, 1
-        top = np.maximum.reduceat(self.by_rival, rivals.starts, axis=1)
-        leading = self.by_rival == rivals.spread(np.maximum(top, 1))
-        tied = np.add.reduceat(leading, rivals.starts, axis=1, dtype=top.dtype)
-        return self.right, self.wrong, self.abstained, top, tied
+        return self.right, self.wrong, self.abstained, *rivals.leaders(self.by_rival)
 
     def credit(self) -> NDArray[np.float64]:
         """What each subset's vote earns on each example."""

@@ -44,7 +44,11 @@ class MeanAccuracy(Objective):
 
     def __init__(self, ballots: Ballots, weights: NDArray[np.float64]) -> None:
         super().__init__(ballots, weights)
-        self.accuracy = ballots.total(RIGHT, self.weights).clip(0, 1)
+        self.accuracy = self.own_scores(weights)
+
+    def own_scores(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Each member's score under each weighting, as (subset, member)."""
+        return self.ballots.total(RIGHT, weights).clip(0, 1)
 
     def values(self) -> NDArray[np.float64]:
         so_far = self.accuracy.sum(axis=1, where=self.held, keepdims=True)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.ballots import Ballots
-from bayes_pe.decisions.prune.objectives import Objective, smooth_share, smoothed
+from bayes_pe.decisions.prune.objectives import MeanAccuracy, Objective, smooth_share, smoothed
 from bayes_pe.votes import Metric
 
 #: Cells that are valued at a time, so that they stay in the processor's cache.
@@ -74,13 +74,8 @@ class SmoothedSoftScore(SoftScore):
         return smoothed(exact, lead, self.size + 1, self._share[subset])
 
 
-class OwnSoftScore(SoftScore):
-    """The members' mean score, each on its own."""
+class OwnSoftScore(MeanAccuracy):
+    """The members' mean score, each by its own probabilities."""
 
-    def __init__(self, ballots: Ballots, weights: NDArray[np.float64]) -> None:
-        super().__init__(ballots, weights)
-        self._own = super().values()
-
-    def values(self) -> NDArray[np.float64]:
-        so_far = self._own.sum(axis=1, where=self.held, keepdims=True)
-        return np.asarray((so_far + self._own) / (self.size + 1))
+    def own_scores(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        return SoftScore(self.ballots, weights).values()
