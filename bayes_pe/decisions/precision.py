@@ -20,7 +20,7 @@ def precision(study: Study, sizes: NDArray[Any], target: Target) -> pd.DataFrame
 
     def more(have: int, share: float) -> float:
         """To halve the interval by this part alone, the other must be under a quarter already."""
-        return ceil(have * (share / (share - 0.75) - 1)) if share > 0.76 else np.nan
+        return ceil(round(have * (share / (share - 0.75) - 1), 6)) if share > 0.76 else np.nan
 
     columns = {
         "sd": np.sqrt(total),
