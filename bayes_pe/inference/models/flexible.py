@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from bayes_pe.inference.compat import heavy
 from bayes_pe.inference.models.constants import Constants
 from bayes_pe.inference.models.contract import Model, group_sizes
+from bayes_pe.inference.models.count_density import CountDensity
 from bayes_pe.inference.models.graph_arrays import graph_arrays
 from bayes_pe.inference.models.likelihood import FLOOR
 from bayes_pe.inference.models.mixes import Mixes
@@ -102,7 +103,11 @@ class FlexibleModel(Model):
         return {"z": rng.standard_normal((draws, len(self.space.prior(self.scales).scales)))}
 
     def fast_density(self, tally: Tally) -> SmoothDensity:
-        evaluate = partial(self.space.prior(self.scales).posterior, self.space.likelihood)
+        prior, likelihood = self.space.prior(self.scales), self.space.likelihood
+        plain = prior.groups <= FEW_GROUPS and not likelihood.traits
+        evaluate = (
+            CountDensity(prior, likelihood) if plain else partial(prior.posterior, likelihood)
+        )
         variables = partial(self._variables, tally)
         return SmoothDensity(evaluate, self._mode.point, self._mode.root, variables, DIMS)
 

@@ -93,9 +93,13 @@ def cosines(x: NDArray[Any], waves: int, length: float) -> NDArray[np.float64]:
     return np.column_stack([smooth, np.eye(len(x))[:, [0, -1]]])
 
 
+def relative(log_w: NDArray[Any], axis: int) -> NDArray[np.float64]:
+    """Weights over the largest, in place. The floor keeps their products from being subnormal."""
+    log_w -= np.maximum.reduce(log_w, axis, keepdims=True)
+    return np.asarray(np.exp(np.maximum(log_w, -100.0, out=log_w), out=log_w))
+
+
 def _softmax(log_w: NDArray[Any], axis: int) -> NDArray[np.float64]:
-    """In place. The floor keeps products of weights out of the slow, subnormal range."""
-    log_w -= log_w.max(axis=axis, keepdims=True)
-    w = np.exp(np.maximum(log_w, -100, out=log_w), out=log_w)
-    w /= w.sum(axis=axis, keepdims=True)
+    w = relative(log_w, axis)
+    w /= np.add.reduce(w, axis, keepdims=True)
     return w
