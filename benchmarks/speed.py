@@ -7,6 +7,7 @@ import sys
 import tempfile
 import tracemalloc
 import warnings
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import pandas as pd
 import bayes_pe as bpe
 from benchmarks.runner import seconds
 
+FLOOR = "import sys, pandas, scipy.special; pandas.read_csv(sys.argv[1])"
 BY_HAND = """
 import sys
 import pandas as pd
@@ -73,6 +75,42 @@ def soft_against_hard():
         return seconds(lambda: bpe.fit(bpe.Votes.from_probabilities(p, truth), **asked).summary())
 
     report("warm soft fit and summary, 1,000 × 25", run(rule="soft"), run(), "at most 3×")
+
+
+@contextmanager
+def written(table):
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(csv := str(Path(folder, "votes.csv")), index=False)
+        yield csv
+
+
+def with_truth(examples, members):
+    answers, truth = predictions(examples, members)
+    return pd.DataFrame(answers).add_prefix("member_").assign(truth=truth)
+
+
+def against_floor(turns=9):
+    """The two processes take turns, so that a busy spell slows both."""
+    answers = with_truth(10_000, 100)
+    marks = answers.drop(columns="truth").eq(answers["truth"], axis=0).astype(int)
+    commands = ("-m", "bayes_pe", "forecast"), ("-c", FLOOR)
+    for name, table in (("two classes", answers), ("right or wrong", marks)):
+        with written(table) as csv, tempfile.TemporaryDirectory() as bytecode:
+            # Both have their bytecode after the first turn, however the packages were installed.
+            env = os.environ | {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
+            run = partial(subprocess.run, env=env, check=True, capture_output=True)
+            works = [partial(run, [sys.executable, *command, csv]) for command in commands]
+            times = [[seconds(work, 1) for work in works] for _ in range(1 + turns)]
+        title = f"forecast against reading, 10,000 × 100, {name}"
+        report(title, *np.median(times[1:], axis=0), "at most 2×")
+
+
+def against_pymc():
+    for examples, members in ((1000, 25), (10_000, 100)):
+        with written(with_truth(examples, members)) as csv:
+            cold_start(csv, f"{examples:,} × {members}")
+            if members == 100:
+                per_effective_draw(csv)
 
 
 def cold_start(csv, shape):
@@ -186,22 +224,23 @@ def main(argv=None):
     parser.add_argument(
         "--no-pymc", action="store_true", help="skip the two baselines that compile"
     )
+    parts = {
+        "pymc": against_pymc,
+        "training": lambda: against_training(args.data),
+        "soft": soft_against_hard,
+        "examples": many_examples,
+        "plurality": plurality,
+        "growth": growth,
+        "floor": against_floor,
+    }
+    parser.add_argument(
+        "--only", action="append", choices=parts, help="run this part alone; may be repeated"
+    )
     args = parser.parse_args(argv)
     warnings.simplefilter("ignore", bpe.BayesPEWarning)
-    if not args.no_pymc:
-        with tempfile.TemporaryDirectory() as folder:
-            csv = str(Path(folder, "votes.csv"))
-            for examples, members in ((1000, 25), (10_000, 100)):
-                answers, truth = predictions(examples, members)
-                table = pd.DataFrame(answers).add_prefix("member_").assign(truth=truth)
-                table.to_csv(csv, index=False)
-                cold_start(csv, f"{examples:,} × {members}")
-            per_effective_draw(csv)
-    against_training(args.data)
-    soft_against_hard()
-    many_examples()
-    plurality()
-    growth()
+    for name in args.only or parts:
+        if not (args.no_pymc and name == "pymc"):
+            parts[name]()
 
 
 if __name__ == "__main__":
