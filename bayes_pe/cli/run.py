@@ -51,8 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _uncollected() -> Iterator[None]:
     """Spare the collector what is made here, and whatever is left at exit.
 
-    Modules are never garbage, and searching them takes a fifth of a forecast's time. This is for a
-    process that runs one command, and not for a program that calls `main` with arguments.
+    Modules are never garbage, and searching them is slow. This is for a process that runs one
+    command, and not for a program that calls `main` with arguments.
     """
     atexit.register(gc.freeze)
     gc.disable()
