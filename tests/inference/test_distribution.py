@@ -15,7 +15,7 @@ from scipy import stats
 from bayes_pe import PolyaEggenberger, polya_eggenberger, psi_lower_bound
 from bayes_pe.urn import is_valid, log_pmf
 
-pytestmark = pytest.mark.filterwarnings("ignore:Numba will use object mode")
+pytestmark = [pytest.mark.compiles, pytest.mark.filterwarnings("ignore:Numba will use object mode")]
 
 #: Compiles nothing, which suits a graph that is run once.
 INTERPRETED = pytensor.compile.mode.Mode(linker="py", optimizer=None)

@@ -48,6 +48,7 @@ def test_loo_counts_examples_and_not_histogram_cells(times):
     assert elpd == pytest.approx(stats.binom.logpmf(counts, 3, 0.7).sum() - 1, abs=0.3)
 
 
+@pytest.mark.compiles
 def test_compare_ranks_the_built_in_models_beside_a_row_wise_one():
     votes = made_up.mixture_votes(500)
     fits = {model: bpe.fit(votes, model) for model in ("binomial", "pe", "flexible")}

@@ -84,6 +84,7 @@ def test_prior_accuracy_is_the_graphs_prior_predictive(name):
     assert ours.std() > 3 * fit.accuracy([1]).std()
 
 
+@pytest.mark.compiles
 def test_a_users_own_run_of_the_graph_agrees_with_the_fit_and_has_loo():
     fit = bpe.fit(made_up.two_class_votes(examples=120))
     assert not fit.model.potentials

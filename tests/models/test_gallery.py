@@ -12,6 +12,7 @@ from scipy.special import expit
 import bayes_pe as bpe
 
 GALLERY = Path(__file__).parents[2] / "models"
+pytestmark = pytest.mark.compiles
 
 
 def run(name):

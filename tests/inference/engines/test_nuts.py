@@ -10,6 +10,8 @@ from bayes_pe import InputError, UrnModel, Votes, polya_eggenberger, psi_prior
 from bayes_pe.inference.engines.run import run_engine
 from bayes_pe.inference.models.pe import PEModel
 
+pytestmark = pytest.mark.compiles
+
 
 def simulated(examples, n, p, psi, **extras):
     counts = polya_eggenberger.rvs(n, p, psi, size=examples, random_state=0)

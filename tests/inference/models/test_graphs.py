@@ -55,6 +55,7 @@ def test_the_fast_engines_density_gradient_and_variables_are_the_graphs(model, g
             np.testing.assert_allclose(variables[variable.name][at], expected, rtol=1e-8)
 
 
+@pytest.mark.compiles
 def test_the_fast_engine_and_nuts_agree_and_nuts_is_the_fall_back(monkeypatch):
     fast = bpe.fit(votes(9, 0), draws=400)
     nuts = bpe.fit(votes(9, 0), engine="nutpie", draws=600, chains=2, tune=400)

@@ -26,6 +26,7 @@ def test_any_mix_can_be_given_any_p_and_psi(seed, p, psi):
     assert (w @ rates, rho) == pytest.approx((p, psi / (1 + psi)), abs=1e-3)
 
 
+@pytest.mark.compiles
 def test_a_prior_on_the_default_model_moves_it_as_bayes_rule_says(tmp_path):
     rng = np.random.default_rng(0)
     counts = bpe.polya_eggenberger(9, 0.7, 0.2).rvs(150, random_state=rng)
