@@ -166,7 +166,7 @@ def test_read_prints_the_flags_that_repeat_the_reading(save, name, capsys):
     first = capsys.readouterr().out
     assert main(shlex.split(first.splitlines()[-1])[1:]) == 0
     again = capsys.readouterr().out
-    assert f"accuracy {ACCURACY:.1%}" in first
+    assert f"accuracy {ACCURACY:.1%}" in " ".join(first.split())
     assert again[again.index("The first examples") :] == first[first.index("The first examples") :]
 
 

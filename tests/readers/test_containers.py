@@ -100,8 +100,10 @@ def test_a_file_saved_another_way_gives_the_same_votes(save, variant):
         FRAME.to_dict("records"),
         FRAME.set_index("id").to_xarray(),
         pa.Table.from_pandas(FRAME),
-        pl.from_pandas(FRAME),
-        pl.from_pandas(FRAME).with_columns(pl.col("m1").cast(pl.Categorical)).lazy(),
+        pl.from_arrow(pa.Table.from_pandas(FRAME)),
+        pl.from_arrow(pa.Table.from_pandas(FRAME))
+        .with_columns(pl.col("m1").cast(pl.Categorical))
+        .lazy(),
     ],
 )
 def test_tables_in_memory_give_the_same_votes(frame):

@@ -143,8 +143,9 @@ def favouring_the_rare_class(estimator, X, y):
 @pytest.mark.parametrize("weights", [None, 1 + np.arange(600) % 3])
 def test_classes_that_lose_rows_unevenly_keep_their_share_of_y(estimator, weights):
     X, y = skewed(600, 0.22)
+    fitted = favouring_the_rare_class(estimator, X, y)
     with pytest.warns(InputWarning, match="share of y"):
-        votes = Votes.from_oob(favouring_the_rare_class(estimator, X, y), X, y, weights=weights)
+        votes = Votes.from_oob(fitted, X, y, weights=weights)
     assert votes.truth.mean() < y.mean() - 0.03
     share = np.average(votes.truth, weights=votes.weights)
     assert share == pytest.approx(np.average(y, weights=weights))
