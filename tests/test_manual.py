@@ -17,6 +17,7 @@ from tests import made_up
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MARKS = {"own-models.md": pytest.mark.compiles}
 #: This one downloads a language model.
 OPTIONAL = "sample_a_model.py"
 EXAMPLES = [path for path in sorted(ROOT.glob("examples/*.py")) if path.name != OPTIONAL]
@@ -36,7 +37,9 @@ def test_each_example_runs_and_prints_a_result(path, monkeypatch, capsys):
     assert re.search(r"\d", capsys.readouterr().out)
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [pytest.param(path, marks=MARKS.get(path.name, ()), id=path.name) for path in PAGES]
+)
 def test_each_pages_code_runs_in_order_and_its_links_lead_somewhere(path):
     text, names = path.read_text(), {"__name__": "__main__"}
     for language, code in re.findall(r"^```(python|console)\n(.*?)^```", text, re.S | re.M):

@@ -8,6 +8,7 @@ import numpy as np
 from bayes_pe.decisions.compare import Contestants, with_owners
 from bayes_pe.display import style
 from bayes_pe.display.page import (
+    Later,
     Page,
     Table,
     caution,
@@ -70,11 +71,13 @@ def comparison_page(field: Contestants, ci_prob: float) -> Page:
         Table.of(ranked, f"{sentence(target)}{'; regret is in points' * metric.is_share}{cost}:")
     ]
     unit = " in points" * metric.is_share
-    details: list[str | Table] = [
-        Table.of(pairs, f"Differences{unit}, {how}; equal means within {rope}:"),
-        _crossings_table(field),
-        f"Regret is the expected shortfall from the best. Rule: {target.rule}.{constant}",
-    ]
+    details = Later(
+        lambda: [
+            Table.of(pairs, f"Differences{unit}, {how}; equal means within {rope}:"),
+            _crossings_table(field),
+            f"Regret is the expected shortfall from the best. Rule: {target.rule}.{constant}",
+        ]
+    )
     notes = all_notes(field)
     answer = _verdict(field, ci_prob) + caution(notes, target.members != "these")
     return Page(f"Comparison of {len(field.names)} ensembles", parts, notes, answer, details)

@@ -3,8 +3,10 @@
 import html
 import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 from bayes_pe.notes import Note
 
@@ -98,6 +100,19 @@ class Page:
         title = f"<{heading}>{escape(self.title)}</{heading}>"
         body = parts_html([self.answer, *self.parts, *self.details])
         return f"<div>{title}{body}{notes_html(self.notes) if notes else ''}</div>"
+
+
+class Later(Sequence[str | Table]):
+    """Details that are worked out only if they are shown."""
+
+    def __init__(self, make: Callable[[], Sequence[str | Table]]) -> None:
+        self._parts = cache(make)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._parts()[at]
+
+    def __len__(self) -> int:
+        return len(self._parts())
 
 
 class Shown(ABC):

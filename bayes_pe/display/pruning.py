@@ -8,6 +8,7 @@ import numpy as np
 from bayes_pe.decisions.prune import METHODS, Candidate, Pruning
 from bayes_pe.display import style
 from bayes_pe.display.page import (
+    Later,
     Page,
     Table,
     chance,
@@ -33,9 +34,13 @@ def pruning_page(pruning: Pruning, ci_prob: float = 0.9) -> Page:
     title = f"Pruning {count(votes.n_members, 'member')} on {count(len(votes), 'example')}"
     answer, *kept = _advice(pruning, ci_prob)
     parts: list[str | Table] = [*kept, _path_table(pruning, ci_prob)]
-    details: list[str | Table] = [_legend(pruning)]
-    (parts if pruning.named else details).append(_candidates_table(pruning, ci_prob))
-    return Page(title, parts, pruning.notes, answer, [*details, _urns_table(pruning, ci_prob)])
+    parts += [_candidates_table(pruning, ci_prob)] if pruning.named else []
+
+    def details() -> list[str | Table]:
+        others = [] if pruning.named else [_candidates_table(pruning, ci_prob)]
+        return [_legend(pruning), *others, _urns_table(pruning, ci_prob)]
+
+    return Page(title, parts, pruning.notes, answer, Later(details))
 
 
 def plot_frontier(pruning: Pruning, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":

@@ -42,7 +42,7 @@ def test_the_report_stands_alone_fits_a_phone_and_shows_labels_as_text(tmp_path)
         page = browser.new_page(viewport={"width": 360, "height": 740})
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: errors.append(message.text))
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(error))
         page.goto(path.as_uri())
         text = page.inner_text("body")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
