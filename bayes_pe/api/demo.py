@@ -15,7 +15,7 @@ from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_seed, check_sizes
 from bayes_pe.display import style
 from bayes_pe.display.forecast import size_text
-from bayes_pe.display.page import Page, Table, level, percent
+from bayes_pe.display.page import Page, TextTable, level, percent
 from bayes_pe.errors import InputError
 from bayes_pe.votes import Metric, Votes
 
@@ -80,7 +80,7 @@ class Demo(Reported):
             f"grown forest on {self.test_size} others."
         )
         return Page(
-            title, [Table.of(columns)], self.pilot.notes, size_text(self.pilot.recommend_size())
+            title, [TextTable.of(columns)], self.pilot.notes, size_text(self.pilot.recommend_size())
         )
 
     def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":

@@ -73,14 +73,8 @@ def forecast(args: argparse.Namespace) -> int:
     def page() -> Page:
         made = advised(fit.page(**shown), advice)
         opening = [*verdict, *([] if check is None else [check.verdict]), made.answer]
-        details = (*made.details, *(() if check is None else check.page().parts))
-        # What failed is not a detail.
-        if check is not None and not check.passed:
-            made, details = (
-                replace(made, parts=(*made.parts, *check.page().parts)),
-                (*made.details,),
-            )
-        return replace(made, answer=" ".join(opening), details=details)
+        parts = (*made.parts, *(() if check is None else check.page().parts))
+        return replace(made, answer=" ".join(opening), parts=parts)
 
     def record() -> dict[str, Any]:
         made = fit.to_dict(**shown) | {"recommendation": advice.to_dict(), "gate": gate}

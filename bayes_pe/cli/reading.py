@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from bayes_pe.cli.input import as_flags
-from bayes_pe.display.page import Page, Table, percent, short
+from bayes_pe.display.page import Page, TextTable, percent, short
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes import ABSENT, ABSTAINED, Votes
 from bayes_pe.votes.labels import quoted
@@ -66,7 +66,7 @@ def reading_page(votes: Votes, record: Mapping[str, Any]) -> Page:
     by_role: dict[str, list[str]] = {}
     for column, role in record["columns"].items():
         by_role.setdefault(role, []).append(column)
-    parts: list[str | Table] = [
+    parts: list[str | TextTable] = [
         f"{role.capitalize()}: {quoted(c, 12)}" for role, c in by_role.items()
     ]
     rows = [
@@ -77,7 +77,7 @@ def reading_page(votes: Votes, record: Mapping[str, Any]) -> Page:
     who = votes.members if votes.members and votes.voters is None else ["vote"] * width
     header = ["example", "truth", *map(_short, who[:width])]
     padded = [row + [""] * (width + 2 - len(row)) for row in rows]
-    parts.append(Table(header, padded, "The first examples:"))
+    parts.append(TextTable(header, padded, "The first examples:"))
     answer = (
         f"{votes.source}. The vote as cast has accuracy {percent(record['observed_accuracy'])}."
     )

@@ -104,7 +104,7 @@ class Contestants:
         """Every ensemble's curve, up to the largest size that all can reach."""
         cases = list(zip(self.studies.values(), self.targets, strict=True))
         largest = min(largest_size(study, target, None, None, None) for study, target in cases)
-        return [Curve(study, target, largest, luck=False) for study, target in cases]
+        return [Curve(study, target, largest, own_noise=False) for study, target in cases]
 
     def crossings(self) -> pd.DataFrame:
         """For each pair: from what equal size on the one that ends ahead stays ahead."""
@@ -155,7 +155,9 @@ def compare(
         if sizes is not None:
             raise InputError("Give sizes or a budget, not both: the budget sets the sizes.")
         cases = zip(all_studies, targets, each, strict=True)
-        curves = [Curve(s, t, largest_size(s, t, None, budget, c), luck=False) for s, t, c in cases]
+        curves = [
+            Curve(s, t, largest_size(s, t, None, budget, c), own_noise=False) for s, t, c in cases
+        ]
         chosen = [[curve.highest() for curve in curves]]
     elif isinstance(sizes, Mapping):
         chosen = [check_sizes(_each(sizes, names, "sizes")).tolist()]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.arguments import check_amount, check_probability, check_sizes
+from bayes_pe.arguments import check_amount, check_probability, check_whole
 from bayes_pe.errors import InputError
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.predictors.predictor import interval
@@ -77,8 +77,8 @@ class SizeChoice:
 class Curve:
     """Draws of a score at any size, signed so that more is better, each worked out once."""
 
-    def __init__(self, study: Study, target: Target, max_size: int, luck: bool = True) -> None:
-        self._study, self._target, self._luck = study, target, luck
+    def __init__(self, study: Study, target: Target, max_size: int, own_noise: bool = True) -> None:
+        self._study, self._target, self._luck = study, target, own_noise
         self._known: dict[int, NDArray[Any]] = {}
         rule = target.rule
         # With two answers and split ties, an even vote scores the same as one vote fewer.
@@ -156,7 +156,7 @@ def largest_size(
     at_hand = study.predictor(target).largest
     largest = at_hand or max(LARGEST, study.tally.max_votes)
     if max_size is not None:
-        largest = int(check_sizes([max_size], "max_size")[0])
+        largest = check_whole(max_size, "max_size", most=MAX_SIZE)
     if budget is None:
         return largest
     if each is None:
@@ -199,7 +199,7 @@ def recommend_size(
     largest = largest_size(study, asked, max_size, budget, each)
     curve, sign = Curve(study, asked, largest), asked.metric.sign
     # One ensemble is set against the best that can be expected, and not against the luckiest.
-    steady = Curve(study, asked, largest, luck=False) if asked.members == "one" else curve
+    steady = Curve(study, asked, largest, own_noise=False) if asked.members == "one" else curve
     on_grid = steady(curve.grid)
     bar = (
         sign * _check_score(target, "target", asked)

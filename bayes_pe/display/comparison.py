@@ -10,7 +10,7 @@ from bayes_pe.display import style
 from bayes_pe.display.page import (
     Later,
     Page,
-    Table,
+    TextTable,
     caution,
     chance,
     count,
@@ -68,12 +68,14 @@ def comparison_page(field: Contestants, ci_prob: float) -> Page:
     constant = "" if baseline is None else f" {style.constant_words(metric)} has {score(baseline)}."
     cost = f"; the cost is in {field.unit}" * ("cost" in standings)
     parts = [
-        Table.of(ranked, f"{sentence(target)}{'; regret is in points' * metric.is_share}{cost}:")
+        TextTable.of(
+            ranked, f"{sentence(target)}{'; regret is in points' * metric.is_share}{cost}:"
+        )
     ]
     unit = " in points" * metric.is_share
     details = Later(
         lambda: [
-            Table.of(pairs, f"Differences{unit}, {how}; equal means within {rope}:"),
+            TextTable.of(pairs, f"Differences{unit}, {how}; equal means within {rope}:"),
             _crossings_table(field),
             f"Regret is the expected shortfall from the best. Rule: {target.rule}.{constant}",
         ]
@@ -151,7 +153,7 @@ def _verdict(field: Contestants, ci_prob: float) -> str:
     )
 
 
-def _crossings_table(field: Contestants) -> Table:
+def _crossings_table(field: Contestants) -> TextTable:
     """The paper's rule is for equally accurate members, and is shown only where they are."""
     rows = []
     for row in field.crossings().itertuples():
@@ -162,6 +164,6 @@ def _crossings_table(field: Contestants) -> Table:
     largest = min(curve.grid[-1] for curve in field.curves)
     caption = f"The size, up to {largest:,}, from which A stays ahead in expectation, if only just"
     if all(row[-1] == "–" for row in rows):
-        return Table(["A", "B", "A leads from"], [row[:-1] for row in rows], f"{caption}:")
+        return TextTable(["A", "B", "A leads from"], [row[:-1] for row in rows], f"{caption}:")
     caption += "; and at which, by the paper's rule, it beats any number of B:"
-    return Table(["A", "B", "A leads from", "paper's rule"], rows, caption)
+    return TextTable(["A", "B", "A leads from", "paper's rule"], rows, caption)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from bayes_pe.decisions.precision import precision
 from bayes_pe.decisions.size import SizeChoice
 from bayes_pe.display.page import (
+    Later,
     Page,
-    Table,
+    TextTable,
     caution,
     chance,
     count,
@@ -34,6 +35,7 @@ from bayes_pe.inference import tables
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.inference.verdict import BACKTEST_PROB, Findings
+from bayes_pe.votes import Rule
 from bayes_pe.votes.metric import PASS, Metric
 from bayes_pe.votes.units import cost_unit
 
@@ -60,13 +62,17 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
         columns["pass@n"] = list(map(percent, table["pass_at_n"]))
     if "cost" in table:
         columns["cost"] = list(map(number, table["cost"]))
-    vote = f"; {'soft' if target.rule.soft else 'hard'} vote"
+    usual = target.rule in (Rule(), Rule("soft")) or (
+        tally.two_sided and target.rule == Rule("majority")
+    )
+    vote = f"; {'soft' if target.rule.soft else 'hard'} vote" if usual else f"; {target.rule}"
     unit = f"; the cost is in {cost_unit(tally.source)}" * ("cost" in table)
-    parts: list[str | Table] = [Table.of(columns, f"{sentence(target)}{vote}{unit}:")]
+    parts: list[str | TextTable] = [TextTable.of(columns, f"{sentence(target)}{vote}{unit}:")]
     parts.append(f"{opening} {gain_text(study, sizes, target, ci_prob)}".strip())
     if tally.split_by[0]:
         parts.append(_group_table(study, sizes.max(keepdims=True), target, ci_prob))
-    details = [_width_text(study, sizes.max(keepdims=True), target), _method_text(study, target)]
+    largest = sizes.max(keepdims=True)
+    details = Later(lambda: [_width_text(study, largest, target), _method_text(study, target)])
     notes, last = (*study.notes, *study.predictor(target).notes(sizes)), table.iloc[sizes.argmax()]
     answer = (
         f"With {count(int(sizes.max()), who)}, expect {target.metric} {score(last['mean'])} "
@@ -79,7 +85,7 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
 def advised(page: Page, choice: SizeChoice) -> Page:
     """A forecast's page, with a recommended size as its answer."""
     answer = size_text(choice) + caution(page.notes, choice.target.members != "these")
-    details = (_considered_text(choice), *page.details)
+    details = Later(lambda: [_considered_text(choice), *page.details])
     return replace(page, answer=answer, details=details, notes=(*page.notes, *choice.notes))
 
 
@@ -139,6 +145,7 @@ def size_text(choice: SizeChoice) -> str:
         f"reach {metric} {score(choice.amount)}" if choice.goal == "target" else f"be {near_best}"
     )
     if not choice.met:
+        odds = "nearly" if odds == level(choice.prob) else odds
         text = f"No size is {level(choice.prob)} sure to {goal}. The nearest is {members} ({odds})."
     elif choice.goal == "cost":
         text = f"Use {members}: the best {metric} after a cost of {choice.amount:g} for each."
@@ -208,7 +215,7 @@ def _intervals(table: pd.DataFrame, target: Target) -> list[str]:
     ]
 
 
-def _group_table(study: Study, size: NDArray[Any], target: Target, ci_prob: float) -> Table:
+def _group_table(study: Study, size: NDArray[Any], target: Target, ci_prob: float) -> TextTable:
     metric = target.metric if target.metric.name == PASS else Metric()
     target = replace(target, metric=metric, test_size=None)
     table = tables.by_group(study, size, target, ci_prob, "group")
@@ -218,7 +225,7 @@ def _group_table(study: Study, size: NDArray[Any], target: Target, ci_prob: floa
         "expected": list(map(percent, table["mean"])),
         f"{level(ci_prob)} interval": _intervals(table, target),
     }
-    return Table.of(columns, f"{sentence(metric)} by group at size {size[0]:,}:")
+    return TextTable.of(columns, f"{sentence(metric)} by group at size {size[0]:,}:")
 
 
 def _width_text(study: Study, size: NDArray[Any], target: Target) -> str:

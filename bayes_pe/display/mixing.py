@@ -12,7 +12,7 @@ from bayes_pe.decisions.mix.search import Choice
 from bayes_pe.display import style
 from bayes_pe.display.page import (
     Page,
-    Table,
+    TextTable,
     caution,
     chance,
     count,
@@ -179,7 +179,7 @@ def _page(
         f"the model expects {seen['model']:.1%}."
     )
     cost = f"; the cost is in {unit}" * ("cost" in table)
-    shown = Table([*joint.names, *columns], cells, f"{sentence(mixing.target)}{cost}:")
+    shown = TextTable([*joint.names, *columns], cells, f"{sentence(mixing.target)}{cost}:")
     notes = (*mixing.notes, *beyond_pilots(joint.pilots, advised.counts))
     return Page(
         f"Mix of {len(joint.names)} families", [shown], notes, opening + caution(notes), [closing]

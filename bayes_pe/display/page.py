@@ -20,7 +20,7 @@ _DOUBTS = {
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Cells that are already text. The first column names the rows."""
 
     header: Sequence[str]
@@ -28,7 +28,7 @@ class Table:
     caption: str = ""
 
     @classmethod
-    def of(cls, columns: Mapping[str, Sequence[str]], caption: str = "") -> "Table":
+    def of(cls, columns: Mapping[str, Sequence[str]], caption: str = "") -> "TextTable":
         return cls(list(columns), list(zip(*columns.values(), strict=True)), caption)
 
     def text(self) -> str:
@@ -75,7 +75,7 @@ class Page:
 
     Examples
     --------
-    >>> print(Page("Votes", [Table(["size", "accuracy"], [["5", percent(0.8)]])]).text())
+    >>> print(Page("Votes", [TextTable(["size", "accuracy"], [["5", percent(0.8)]])]).text())
     Votes
     <BLANKLINE>
     size  accuracy
@@ -83,10 +83,10 @@ class Page:
     """
 
     title: str
-    parts: Sequence[str | Table]
+    parts: Sequence[str | TextTable]
     notes: Sequence[Note] = ()
     answer: str = ""
-    details: Sequence[str | Table] = ()
+    details: Sequence[str | TextTable] = ()
 
     def text(self, notes: bool = True, details: bool = True) -> str:
         """Plain text. The command leaves the notes out, and sends them to standard error."""
@@ -102,10 +102,10 @@ class Page:
         return f"<div>{title}{body}{notes_html(self.notes) if notes else ''}</div>"
 
 
-class Later(Sequence[str | Table]):
+class Later(Sequence[str | TextTable]):
     """Details that are worked out only if they are shown."""
 
-    def __init__(self, make: Callable[[], Sequence[str | Table]]) -> None:
+    def __init__(self, make: Callable[[], Sequence[str | TextTable]]) -> None:
         self._parts = cache(make)
 
     def __getitem__(self, at: Any) -> Any:
@@ -156,7 +156,7 @@ def note_text(note: Note) -> str:
     return wrap(f"{_label(note)}: {note.message}", indent="  ")
 
 
-def parts_html(parts: Sequence[str | Table]) -> str:
+def parts_html(parts: Sequence[str | TextTable]) -> str:
     return "".join(f"<p>{escape(p)}</p>" if isinstance(p, str) else p.html() for p in parts if p)
 
 

@@ -33,7 +33,7 @@ def plot_accuracy(
     ax = style.axes(ax)
     at_hand = study.predictor(target).observed_until
     sizes = Curve(study, target, max_size).grid
-    draws, whose = study.draws(sizes, target, luck=False), f"{target.members} members"
+    draws, whose = study.draws(sizes, target, own_noise=False), f"{target.members} members"
     if target.members == "one":
         one, inner = interval(study.draws(sizes, target), ci_prob), interval(draws, ci_prob)
         unit = "run" if target.rerun else "ensemble"

@@ -10,7 +10,7 @@ from bayes_pe.display import style
 from bayes_pe.display.page import (
     Later,
     Page,
-    Table,
+    TextTable,
     chance,
     count,
     level,
@@ -33,10 +33,10 @@ def pruning_page(pruning: Pruning, ci_prob: float = 0.9) -> Page:
     votes = problem.votes
     title = f"Pruning {count(votes.n_members, 'member')} on {count(len(votes), 'example')}"
     answer, *kept = _advice(pruning, ci_prob)
-    parts: list[str | Table] = [*kept, _path_table(pruning, ci_prob)]
+    parts: list[str | TextTable] = [*kept, _path_table(pruning, ci_prob)]
     parts += [_candidates_table(pruning, ci_prob)] if pruning.named else []
 
-    def details() -> list[str | Table]:
+    def details() -> list[str | TextTable]:
         others = [] if pruning.named else [_candidates_table(pruning, ci_prob)]
         return [_legend(pruning), *others, _urns_table(pruning, ci_prob)]
 
@@ -108,7 +108,7 @@ def _advice(pruning: Pruning, ci_prob: float) -> list[str]:
     return [text, f"Members to keep: {', '.join(kept.names[:_LISTED_MEMBERS])}{more}"]
 
 
-def _path_table(pruning: Pruning, ci_prob: float) -> Table:
+def _path_table(pruning: Pruning, ci_prob: float) -> TextTable:
     problem = pruning.problem
     score = style.score_format(problem.metric)
     header = ["size", "expected", f"{level(ci_prob)} interval", "uncorrected", "random"]
@@ -129,7 +129,7 @@ def _path_table(pruning: Pruning, ci_prob: float) -> Table:
         f"{sentence(problem.metric)} on new examples of the members chosen by "
         f"{METHODS[problem.method].description}:"
     )
-    return Table(header, rows, caption)
+    return TextTable(header, rows, caption)
 
 
 def _legend(pruning: Pruning) -> str:
@@ -143,7 +143,7 @@ def _legend(pruning: Pruning) -> str:
     )
 
 
-def _candidates_table(pruning: Pruning, ci_prob: float) -> Table:
+def _candidates_table(pruning: Pruning, ci_prob: float) -> TextTable:
     """The method's choice at one size, beside the named subsets or else other methods' choices."""
     searched = pruning.finalists
     score = style.score_format(pruning.problem.metric)
@@ -165,10 +165,10 @@ def _candidates_table(pruning: Pruning, ci_prob: float) -> Table:
         caption += "; named subsets are taken to be chosen without these examples"
     elif others:
         caption += f"; members are chosen for {others}"
-    return Table([*header, "P(near best)", *_cost_header(pruning), ""], rows, f"{caption}:")
+    return TextTable([*header, "P(near best)", *_cost_header(pruning), ""], rows, f"{caption}:")
 
 
-def _urns_table(pruning: Pruning, ci_prob: float) -> Table:
+def _urns_table(pruning: Pruning, ci_prob: float) -> TextTable:
     def cells(candidate: Candidate) -> list[str]:
         row = candidate.urn.row(ci_prob)
         if np.isnan(row["urn"]):
@@ -181,7 +181,7 @@ def _urns_table(pruning: Pruning, ci_prob: float) -> Table:
     path = [c for c in pruning.path if c.selected]
     shown = (*path, *pruning.finalists[1:], *pruning.named, pruning.full)
     within = f"{level(ci_prob)} interval"
-    return Table(
+    return TextTable(
         ["candidate", "size", "p", within, "psi", within, "urn", "plug-in"],
         [[short(c.name), f"{c.size:,}", *cells(c)] for c in shown],
         "The members' mean accuracy p and how they err together, psi, corrected for selection; "

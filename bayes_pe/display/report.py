@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from bayes_pe.display.page import Page, Table, escape, notes_html, parts_html
+from bayes_pe.display.page import Page, TextTable, escape, notes_html, parts_html
 from bayes_pe.display.style import FIGURE
 from bayes_pe.errors import InputError
 
@@ -77,6 +77,6 @@ def report_html(
         notes_html([note for note in page.notes if note.kind == "info"]),
     ]
     if repeat:
-        table = Table(["setting", "value"], list(repeat.items())).html()
+        table = TextTable(["setting", "value"], list(repeat.items())).html()
         parts.append(f'<h2>To repeat this run</h2><div class="repeat">{table}</div>')
     return document(page.title, "".join(parts))

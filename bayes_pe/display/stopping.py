@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayes_pe.decisions.stop.terms import Figure, Terms
-from bayes_pe.display.page import Page, Table, caution, chance, count, level, number, percent
+from bayes_pe.display.page import Page, TextTable, caution, chance, count, level, number, percent
 from bayes_pe.display.style import score_format, tolerance_text
 from bayes_pe.votes import Metric
 
@@ -61,7 +61,7 @@ def rule_page(terms: Terms) -> Page:
     ]
     title = f"Stopping rule for at most {count(size, 'vote')}{batches}"
     answer = answer.strip() + caution(promise.notes)
-    return Page(title, [Table.of(table, caption)], promise.notes, answer, details)
+    return Page(title, [TextTable.of(table, caption)], promise.notes, answer, details)
 
 
 def replay_page(found: "Replayed", figures: Mapping[str, Figure], ci_prob: float) -> Page:
@@ -78,7 +78,7 @@ def replay_page(found: "Replayed", figures: Mapping[str, Figure], ci_prob: float
         f"forecast ({level(promise.ci_prob)})": _cells(promise.figures, names, metric),
     }
     title = f"Replay of a stopping rule on {count(len(found.used), 'example')}"
-    return Page(title, [Table.of(table)], found.notes, verdict, [f"Rule: {found.terms.rule}."])
+    return Page(title, [TextTable.of(table)], found.notes, verdict, [f"Rule: {found.terms.rule}."])
 
 
 def _title(name: str, metric: Metric) -> str:

@@ -10,7 +10,7 @@ from bayes_pe.decisions.weigh.members import correlations
 from bayes_pe.display import style
 from bayes_pe.display.page import (
     Page,
-    Table,
+    TextTable,
     chance,
     count,
     level,
@@ -128,7 +128,7 @@ def _advice(weighing: Weighing, ci_prob: float) -> str:
     return text
 
 
-def _votes_table(weighing: Weighing, ci_prob: float) -> Table:
+def _votes_table(weighing: Weighing, ci_prob: float) -> TextTable:
     metric, table = weighing.problem.metric, weighing.summary(ci_prob)
     score = style.score_format(metric)
     columns = {
@@ -141,10 +141,10 @@ def _votes_table(weighing: Weighing, ci_prob: float) -> Table:
     }
     if "cost" in table:
         columns["cost"] = list(map(number, table["cost"]))
-    return Table.of(columns, f"{sentence(metric)} on new examples:")
+    return TextTable.of(columns, f"{sentence(metric)} on new examples:")
 
 
-def _members_table(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -> Table:
+def _members_table(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -> TextTable:
     metric = weighing.problem.metric
     shown = members.sort_values("weight", ascending=False, kind="stable").head(_LISTED)
     columns = {
@@ -159,4 +159,4 @@ def _members_table(weighing: Weighing, members: pd.DataFrame, ci_prob: float) ->
     if "cost" in shown:
         columns["cost"] = list(map(number, shown["cost"]))
     which = "Members" if len(shown) == len(members) else f"The {_LISTED} members with most weight"
-    return Table.of(columns, f"{which}{'; the loss is in points' * metric.is_share}:")
+    return TextTable.of(columns, f"{which}{'; the loss is in points' * metric.is_share}:")

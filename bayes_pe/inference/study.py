@@ -96,13 +96,13 @@ class Study(Pilot):
             )
         return replace(target, rule=rule)
 
-    def predictor(self, target: Target, by: str | None = None, luck: bool = True) -> Predictor:
+    def predictor(self, target: Target, by: str | None = None, own_noise: bool = True) -> Predictor:
         """One that knows each ``"group"`` or ``"class"``, and what the target needs.
 
         That takes another fit if the first one merged them.
         """
         classes = by == "class" or target.needs_classes
-        return self._predictors.get(target, by == "group", classes, luck)
+        return self._predictors.get(target, by == "group", classes, own_noise)
 
     def posterior_for(self, target: Target) -> Posterior:
         """The fit's own, unless the target is the other kind of vote."""
@@ -110,9 +110,9 @@ class Study(Pilot):
             return self.posterior
         return self._predictors.get(target).posterior_for(target.rule)
 
-    def draws(self, sizes: Any, target: Target, luck: bool = True) -> NDArray[np.float64]:
-        """As (draw, size). Without `luck`, "one" ensemble is replaced by the mean of all such."""
-        return self.predictor(target, luck=luck).draws(check_sizes(sizes), target)
+    def draws(self, sizes: Any, target: Target, own_noise: bool = True) -> NDArray[np.float64]:
+        """As (draw, size). Without `own_noise`, "one" ensemble is the mean of all such."""
+        return self.predictor(target, own_noise=own_noise).draws(check_sizes(sizes), target)
 
     def observed(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
         """The pilot's exact score at each size where it estimates the target; otherwise NaN."""

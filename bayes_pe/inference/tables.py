@@ -28,7 +28,7 @@ def by_size(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -
         table["pass_at_n"] = (
             study.observed(sizes, solved)
             if target.members == "these"
-            else study.draws(sizes, solved, luck=False).mean(axis=0)
+            else study.draws(sizes, solved, own_noise=False).mean(axis=0)
         )
     if study.tally.cost_per_vote is not None:
         table["cost"] = sizes * study.tally.cost_per_vote

@@ -15,7 +15,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.storage.files import check_output, write_whole
 from bayes_pe.votes import Metric, Rule
-from bayes_pe.votes.boundary import Boundary, Layout
+from bayes_pe.votes.boundary import Boundary, BoundaryLayout
 from bayes_pe.votes.matching import CUSTOM, Matching
 
 NAME, VERSION = "bayes-pe stopping rule", 1
@@ -115,7 +115,10 @@ def _unpack(saved: dict[str, Any]) -> Terms:
         len(classes) == len(rows[0]) == 2 and cut == rule.cuts(classes)[1]
     ):
         raise InputError("cut must be the second class's threshold, with a column for each class")
-    boundary, metric = Boundary(needed, Layout(len(rows[0]), cut)), Metric.parse(saved["metric"])
+    boundary, metric = (
+        Boundary(needed, BoundaryLayout(len(rows[0]), cut)),
+        Metric.parse(saved["metric"]),
+    )
     matching, promise = _matching(saved["answers"]), _promise(saved["forecast"], size)
     return Terms(boundary, batch, classes, matching, rule, metric, promise)
 

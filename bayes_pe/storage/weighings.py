@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.weigh import Problem, Weighing
+from bayes_pe.decisions.weigh import Weighing, WeighProblem
 from bayes_pe.decisions.weigh.learn import Learned
 from bayes_pe.inference.sample import Sample
 from bayes_pe.notes import Note
@@ -40,7 +40,7 @@ def unpack(
 ) -> Weighing:
     of_votes, of_problem = (tuple(Note(**n) for n in part) for part in record["notes"])
     matching = record["matching"] and Matching.from_dict(record["matching"])
-    problem = Problem(
+    problem = WeighProblem(
         votes=replace(tables.unpack(arrays, record, of_votes), matching=matching),
         given=arrays.get("given"),
         metric=Metric.parse(record["metric"]),
@@ -61,7 +61,7 @@ def with_normalise(weighing: Weighing, normalise: Callable[[str], Any]) -> Weigh
     return _sampled(problem, weighing.learned, weighing.sample)
 
 
-def _sampled(problem: Problem, learned: Learned, sample: Sample) -> Weighing:
+def _sampled(problem: WeighProblem, learned: Learned, sample: Sample) -> Weighing:
     weighing = Weighing(problem, learned)
     vars(weighing)["sample"] = sample
     return weighing

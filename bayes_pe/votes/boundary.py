@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
-class Layout:
+class BoundaryLayout:
     """Where the votes so far stand in a rule's table: a column, and a level to compare with it.
 
     The level is the leader's votes less the runner-up's. The column grows with the share of the
@@ -19,9 +19,9 @@ class Layout:
 
     Examples
     --------
-    >>> Layout(columns=4).place(10, 5, 2)
+    >>> BoundaryLayout(columns=4).place(10, 5, 2)
     (1, 3)
-    >>> [int(part) for part in Layout(columns=2, cut=0.25).place(10, 7, 3)]
+    >>> [int(part) for part in BoundaryLayout(columns=2, cut=0.25).place(10, 7, 3)]
     [1, 3]
     """
 
@@ -52,7 +52,7 @@ class Boundary:
     """
 
     needed: NDArray[np.int64]
-    layout: Layout
+    layout: BoundaryLayout
 
     @property
     def max_size(self) -> int:

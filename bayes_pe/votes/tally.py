@@ -219,8 +219,8 @@ class Tally:
             noise = np.maximum(noise, between * len(sums) / (len(sums) - 1))
         varies = noise > 1e-12 * self.mass[:, 2].sum()
         units = self.mass[:, 2] if self.clusters is None else self.clusters.sums[:, 0] ** 2
-        worth = (total * (weight @ square))[varies] / noise[varies]
-        size = worth.min() if varies.any() else total**2 / units.sum()
+        effective = (total * (weight @ square))[varies] / noise[varies]
+        size = effective.min() if varies.any() else total**2 / units.sum()
         return np.asarray(weight * np.clip(size, 1, self.n_examples) / total)
 
     def by_group(self, values: NDArray[Any]) -> NDArray[np.float64]:

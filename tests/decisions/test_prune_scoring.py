@@ -76,8 +76,8 @@ def test_intervals_hold_with_weights_and_clusters(metric, true):
     for _ in range(300):
         clusters = np.repeat(np.arange(60), 8)
         truth = (rng.random(480) < 0.2).astype(int)
-        luck = np.where(rng.random(480) < 0.7, rng.random(60)[clusters], rng.random(480))
-        credit = 1.0 * (luck < np.where(truth, 0.6, 0.9))
+        own_noise = np.where(rng.random(480) < 0.7, rng.random(60)[clusters], rng.random(480))
+        credit = 1.0 * (own_noise < np.where(truth, 0.6, 0.9))
         judge = scorer(truth, metric, clusters=clusters, weights=rng.uniform(0.2, 2, 480))
         lower, upper = estimated(judge, Credit(credit)).interval(0.9)
         held.append(lower <= true <= upper)

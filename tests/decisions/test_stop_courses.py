@@ -9,9 +9,9 @@ from scipy import stats
 from bayes_pe import Rule
 from bayes_pe.decisions.stop.courses import Exact, Simulated
 from bayes_pe.decisions.stop.induction import best_rules
-from bayes_pe.decisions.stop.plan import Plan
+from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.inference.predictors.sequences import AnswerTypes, CountTypes
-from bayes_pe.votes.boundary import Layout
+from bayes_pe.votes.boundary import BoundaryLayout
 from tests.stopping import binary_fit, plurality_fit
 
 SIZE = 7
@@ -23,8 +23,8 @@ def predictor(fit):
 
 
 def exact(threshold=None, size=SIZE, batch=1):
-    layout = Layout() if threshold is None else Layout(2, threshold)
-    plan = Plan(size, batch, Rule(threshold=threshold), layout, True)
+    layout = BoundaryLayout() if threshold is None else BoundaryLayout(2, threshold)
+    plan = StopPlan(size, batch, Rule(threshold=threshold), layout, True)
     return Exact(plan, CountTypes.of(predictor(binary_fit()), size))
 
 
@@ -87,7 +87,7 @@ def test_induction_finds_the_best_of_all_tables_at_each_price(batch):
 
 
 def test_simulated_votes_score_what_the_model_forecasts_draw_by_draw():
-    fit, plan = plurality_fit(), Plan(16, 1, Rule(), Layout(6), True)
+    fit, plan = plurality_fit(), StopPlan(16, 1, Rule(), BoundaryLayout(6), True)
     course = Simulated(plan, AnswerTypes.of(predictor(fit)))
     lost, votes = course.follow(np.array([plan.fixed(1), plan.fixed(4), plan.decided]))
     found, draws = course.types.means(lost)[:, 0], fit.study.draws([1, 4, 16], fit.study.ask())

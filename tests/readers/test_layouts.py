@@ -329,3 +329,10 @@ def test_published_files_give_their_known_figures(name, examples, members, accur
     votes = read_votes(folder / name, truth=truth)
     assert (len(votes), votes.n_members) == (examples, members)
     assert votes.accuracy() == pytest.approx(accuracy, abs=5e-5)
+
+
+@pytest.mark.parametrize(("name", "member"), [("tree", True), ("judge", True), ("seed", False)])
+def test_a_member_among_marks_may_have_the_name_of_a_long_tables_column(name, member):
+    marks = np.random.default_rng(0).integers(2, size=(40, 4))
+    votes = read_votes(pd.DataFrame(marks, columns=["svm", "knn", "bayes", name]))
+    assert (name in votes.members) == member

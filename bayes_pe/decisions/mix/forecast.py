@@ -108,7 +108,7 @@ class Mixing:
 
         parts = [(estimate.variance, estimate.freedom, self.target.metric.sign * draws)]
         parts.append(self._doubt(runs, outcome, weights))
-        parts += [self._luck(counts, f, weights) for f in self.joint.marks if counts[f]]
+        parts += [self._member_noise(counts, f, weights) for f in self.joint.marks if counts[f]]
         variance = sum(part for part, _, _ in parts)
         # Welch and Satterthwaite's degrees of freedom, for a sum of estimated variances.
         unsure = sum((part / variance) ** 2 / freedom for part, freedom, _ in parts)
@@ -169,7 +169,9 @@ class Mixing:
     def _normal(self) -> NDArray[np.float64]:
         return stream(self.seed, "mix doubt").standard_normal((DRAWS, self.chances.shape[2]))
 
-    def _luck(self, counts: Counts, family: int, weights: Any) -> tuple[float, float, NDArray[Any]]:
+    def _member_noise(
+        self, counts: Counts, family: int, weights: Any
+    ) -> tuple[float, float, NDArray[Any]]:
         """The same for which members a pilot got, by the jackknife that `MemberNoise` describes."""
         right, who = self.joint.marks[family]
         asked = right >= 0

@@ -146,8 +146,8 @@ class Count:
         right, wrong, abstained, rival, tied = self.standing()
         return self.ballots.rule.credit(right, wrong, abstained, rival, tied, self.ballots.cut)
 
-    def totals_after(self, worth: Any, weights: NDArray[np.float32]) -> NDArray[np.float64]:
-        """Σ weights × worth(standing) once each member is added, as (subset, member).
+    def totals_after(self, value_of: Any, weights: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Σ weights × value_of(standing) once each member is added, as (subset, member).
 
         One more vote can change an example's standing in only a few ways. Valuing each way once
         leaves a matrix product, and no (example, member) table is built for any subset.
@@ -160,14 +160,14 @@ class Count:
             ABSTAINED: (right, wrong, abstained + 1, rival, tied),
             ABSENT: (right, wrong, abstained, rival, tied),
         }
-        base = weights * worth(*after[WRONG])
+        base = weights * value_of(*after[WRONG])
         totals = base.sum(axis=1, dtype=float, keepdims=True)
         for code in ballots.marks:
-            totals = totals + ballots.total(code, weights * worth(*after[code]) - base)
+            totals = totals + ballots.total(code, weights * value_of(*after[code]) - base)
         if self.by_rival is None or rivals is None:
             return totals
-        leads = weights * worth(right, wrong + 1, abstained, rival + 1, 1) - base
-        joins = weights * worth(right, wrong + 1, abstained, rival, tied + 1) - base
+        leads = weights * value_of(right, wrong + 1, abstained, rival + 1, 1) - base
+        joins = weights * value_of(right, wrong + 1, abstained, rival, tied + 1) - base
         behind = rivals.spread(rival) - self.by_rival
         harm = rivals.spread(leads) * (behind == 0) + rivals.spread(joins) * (behind == 1)
         return totals + (rivals.voters @ np.ascontiguousarray(harm.T)).T

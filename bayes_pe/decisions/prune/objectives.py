@@ -97,9 +97,11 @@ class VoteScore(Objective):
         self.count.change(members, step)
 
     def values(self) -> NDArray[np.float64]:
-        return self.count.totals_after(self.worth, self.weights)
+        return self.count.totals_after(self.value_of, self.weights)
 
-    def worth(self, right: Any, wrong: Any, abstained: Any, rival: Any, tied: Any) -> NDArray[Any]:
+    def value_of(
+        self, right: Any, wrong: Any, abstained: Any, rival: Any, tied: Any
+    ) -> NDArray[Any]:
         credit = self.ballots.rule.credit(right, wrong, abstained, rival, tied, self.ballots.cut)
         return credit.astype(np.float32)
 
@@ -116,14 +118,16 @@ class SmoothedVoteScore(VoteScore):
         super().__init__(ballots, weights)
         self._share = smooth_share(self.weights)
 
-    def worth(self, right: Any, wrong: Any, abstained: Any, rival: Any, tied: Any) -> NDArray[Any]:
+    def value_of(
+        self, right: Any, wrong: Any, abstained: Any, rival: Any, tied: Any
+    ) -> NDArray[Any]:
         rule = self.ballots.rule
         if rule.by_share:
             counted = right + wrong + (abstained if rule.abstain == "wrong" else 0)
             lead = 2 * (right - np.asarray(self.ballots.cut, np.float32) * counted)
         else:
             lead = right - rival
-        exact = super().worth(right, wrong, abstained, rival, tied)
+        exact = super().value_of(right, wrong, abstained, rival, tied)
         return smoothed(exact, lead, self.size + 1, self._share)
 
 

@@ -208,7 +208,7 @@ class Scorer:
         from the prior. The rest of the variance is the sum of the squared moves.
         """
         means, moves = self._means(loss), [self._residuals(loss)]
-        n = self._worth(moves[0]) * self.telling
+        n = self._effective(moves[0]) * self.telling
         few = self.units / np.maximum(self.units - 1, 1) if self.clustered else 1
         scale = (self.stratum_weights * np.sqrt(few * n**2 / ((n + 1) * (n + 2))))[self.stratum]
         if (unseen := credit.unseen) is not None:
@@ -224,7 +224,7 @@ class Scorer:
         centre = self.stratum_weights @ (means + pull * (prior - means))
         return float(centre), np.array(moves), float(self.stratum_weights**2 @ unmet)
 
-    def _worth(self, residuals: NDArray[Any]) -> NDArray[np.float64]:
+    def _effective(self, residuals: NDArray[Any]) -> NDArray[np.float64]:
         """Each stratum's worth in independent examples, between its clusters and its examples."""
         if not self.clustered:
             return self.examples

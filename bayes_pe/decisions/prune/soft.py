@@ -50,10 +50,10 @@ class SoftScore(Objective):
         for subset, weights in enumerate(self.weights):
             for start in range(0, result.shape[1], step):
                 after = sums[:, [subset]] + self._table[:, start : start + step]
-                result[subset, start : start + step] = self.worth(after, subset) @ weights
+                result[subset, start : start + step] = self.value_of(after, subset) @ weights
         return result
 
-    def worth(self, sums: NDArray[Any], subset: int) -> NDArray[Any]:
+    def value_of(self, sums: NDArray[Any], subset: int) -> NDArray[Any]:
         outcome = self.soft.outcome(sums)
         return -outcome if self.soft.metric.needs_probabilities else outcome
 
@@ -66,8 +66,8 @@ class SmoothedSoftScore(SoftScore):
         self._share = smooth_share(self.weights)
         self._spread = np.sqrt(self.soft.lead(self._table).var(axis=0).mean()) + np.float32(1e-6)
 
-    def worth(self, sums: NDArray[Any], subset: int) -> NDArray[Any]:
-        exact = super().worth(sums, subset)
+    def value_of(self, sums: NDArray[Any], subset: int) -> NDArray[Any]:
+        exact = super().value_of(sums, subset)
         if self.soft.metric.needs_probabilities:
             return exact
         lead = self.soft.lead(sums) / self._spread

@@ -12,7 +12,7 @@ from bayes_pe.decisions.size import beyond_notes
 from bayes_pe.decisions.stop.courses import Course, Exact, Simulated
 from bayes_pe.decisions.stop.goal import Goal
 from bayes_pe.decisions.stop.outlook import Forecasts, Outlook
-from bayes_pe.decisions.stop.plan import Plan
+from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.search import families, search, spread
 from bayes_pe.decisions.stop.terms import MAX_STOP_SIZE, Figure, Promise, Terms
 from bayes_pe.errors import InputError
@@ -21,7 +21,7 @@ from bayes_pe.inference.predictors.sequences import AnswerTypes, CountTypes
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.votes.boundary import Boundary, Layout
+from bayes_pe.votes.boundary import Boundary, BoundaryLayout
 from bayes_pe.votes.matching import Matching
 
 WITHIN = 0.005
@@ -40,7 +40,7 @@ class StopChoice:
 
     study: Study
     target: Target
-    plan: Plan
+    plan: StopPlan
     terms: Terms
     found: Forecasts
 
@@ -121,7 +121,7 @@ def choose(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) 
     return StopChoice(study, target, plan, terms, found)
 
 
-def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -> Plan:
+def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -> StopPlan:
     """Refuse what cannot be planned for, and lay out the table."""
     rule, tally = target.rule, study.tally
     for supported, what, way_out in (
@@ -138,13 +138,13 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
     size = check_whole(max_size, "max_size", most=MAX_STOP_SIZE)
     if check_whole(batch, "batch") > size:
         raise InputError(f"batch can be at most max_size, which is {size:,}; got {batch!r}.")
-    layout = Layout(1 if tally.two_sided else _COLUMNS)
+    layout = BoundaryLayout(1 if tally.two_sided else _COLUMNS)
     if tally.two_sided and target.needs_classes and len(tally.classes) == 2:
-        layout = Layout(2, float(rule.cuts(tally.classes)[1]))
-    return Plan(size, int(batch), rule, layout, tally.two_sided or not rule.by_share)
+        layout = BoundaryLayout(2, float(rule.cuts(tally.classes)[1]))
+    return StopPlan(size, int(batch), rule, layout, tally.two_sided or not rule.by_share)
 
 
-def _outlook(study: Study, target: Target, plan: Plan) -> Outlook:
+def _outlook(study: Study, target: Target, plan: StopPlan) -> Outlook:
     predictor = study.predictor(target)
     course: Course = (
         Exact(plan, CountTypes.of(predictor, plan.size))
@@ -154,7 +154,9 @@ def _outlook(study: Study, target: Target, plan: Plan) -> Outlook:
     return Outlook(study, target.metric, course)
 
 
-def _draws(study: Study, target: Target, plan: Plan, found: Forecasts) -> dict[str, NDArray[Any]]:
+def _draws(
+    study: Study, target: Target, plan: StopPlan, found: Forecasts
+) -> dict[str, NDArray[Any]]:
     score = study.draws([plan.size], target) - target.metric.sign * found.loss
     score = np.clip(score, 0, None if target.metric.name == "cost" else 1)
     draws = {"score": score, "loss": found.loss, "votes": found.votes}
@@ -166,7 +168,7 @@ def _figures(draws: dict[str, NDArray[Any]], ci_prob: float) -> list[dict[str, F
 
 
 def _notes(
-    study: Study, target: Target, plan: Plan, goal: Goal, met: bool, fixed: int | None
+    study: Study, target: Target, plan: StopPlan, goal: Goal, met: bool, fixed: int | None
 ) -> tuple[Note, ...]:
     """The fit's own warnings, and those about the rule."""
     notes = [note for note in study.notes if note.kind in ("misfit", "convergence", "member")]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.decisions.stop.induction import Step
-from bayes_pe.decisions.stop.plan import Plan
+from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.inference.predictors.sequences import AnswerTypes, CountTypes, Types
 from bayes_pe.votes.standings import standings
 
@@ -32,7 +32,7 @@ class Course(ABC):
     at_once: int
     enough: int
 
-    def __init__(self, plan: Plan, types: Types) -> None:
+    def __init__(self, plan: StopPlan, types: Types) -> None:
         self.plan, self.types = plan, types
 
     @abstractmethod
@@ -57,7 +57,7 @@ class Exact(Course):
 
     at_once, enough = 12, 0
 
-    def __init__(self, plan: Plan, types: CountTypes) -> None:
+    def __init__(self, plan: StopPlan, types: CountTypes) -> None:
         super().__init__(plan, types)
         cut, tally = plan.layout.cut, types.predictor.tally
         self._cuts = np.array([[0.5]] if cut is None else [[1 - cut], [cut]])

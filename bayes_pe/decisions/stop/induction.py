@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayes_pe.decisions.stop.plan import Plan
+from bayes_pe.decisions.stop.plan import StopPlan
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,9 @@ class Step:
     seen: NDArray[np.intp]
 
     @classmethod
-    def of(cls, plan: Plan, asked: int, before: Any, after: Any, amounts: Sequence[Any]) -> Self:
+    def of(
+        cls, plan: StopPlan, asked: int, before: Any, after: Any, amounts: Sequence[Any]
+    ) -> Self:
         """From moves between `Plan.state` codes, and the mass, gain and cost of each."""
         columns, (top, next_top) = plan.layout.columns, plan.highest[asked - 1 : asked + 1]
         column, level = plan.unpack(before)
@@ -54,7 +56,7 @@ class Step:
 
 
 def best_rules(
-    plan: Plan, steps: Sequence[Step], prices: NDArray[Any], caution: float, enough: int
+    plan: StopPlan, steps: Sequence[Step], prices: NDArray[Any], caution: float, enough: int
 ) -> NDArray[np.int64]:
     """For each price, the table with the best score less price × cost: (price, vote, column).
 
@@ -71,13 +73,15 @@ def best_rules(
     value = np.zeros((columns * (plan.highest[-1] + 1), len(prices)))
     for row, step in reversed(list(enumerate(steps))):
         gain = (1 - caution) * step.gain + caution * step.change
-        worth = (gain - step.cost * prices + step.moves @ value).reshape(columns, -1, len(prices))
+        going_on = (gain - step.cost * prices + step.moves @ value).reshape(
+            columns, -1, len(prices)
+        )
         if plan.looks[row]:
-            below = np.pad(np.cumsum(worth[:, :-1], axis=1), ((0, 0), (1, 0), (0, 0)))
+            below = np.pad(np.cumsum(going_on[:, :-1], axis=1), ((0, 0), (1, 0), (0, 0)))
             level = below.argmax(axis=1)
             for column in np.flatnonzero(step.seen < enough):
                 level[column] = level[column - 1] if column else plan.highest[row]
             needed[:, row] = level.T
-            worth *= np.arange(worth.shape[1])[:, None] < level[:, None]
-        value = worth.reshape(len(gain), -1) / np.maximum(step.mass, 1e-300)
+            going_on *= np.arange(going_on.shape[1])[:, None] < level[:, None]
+        value = going_on.reshape(len(gain), -1) / np.maximum(step.mass, 1e-300)
     return np.minimum(needed, plan.decided)

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy.special import betainc
 
 from bayes_pe.votes import Rule
-from bayes_pe.votes.boundary import Layout
+from bayes_pe.votes.boundary import BoundaryLayout
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class StopPlan:
     """At most `size` votes, drawn `batch` at a time and counted by `rule`.
 
     Attributes
@@ -25,7 +25,7 @@ class Plan:
     size: int
     batch: int
     rule: Rule
-    layout: Layout
+    layout: BoundaryLayout
     plurality: bool
 
     @cached_property

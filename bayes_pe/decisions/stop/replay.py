@@ -153,17 +153,17 @@ def _estimates(
     terms: Terms, votes: Votes, each: dict[str, NDArray[Any]]
 ) -> dict[str, tuple[float, float]]:
     metric, weight = terms.metric, np.ones(len(votes)) if votes.weights is None else votes.weights
-    worth = np.ones(len(votes))
+    stakes = np.ones(len(votes))
     if metric.needs_classes:
         truth = votes.truth if votes.classes and votes.truth is not None else np.zeros(0, int)
         shares = np.bincount(truth, weight[: len(truth)], len(votes.classes)) / weight.sum()
-        worth = (metric.weights(votes.classes, shares) / np.maximum(shares, 1e-300))[truth]
+        stakes = (metric.weights(votes.classes, shares) / np.maximum(shares, 1e-300))[truth]
     lost = each["full"] - each["credit"]
     # A cost is a mean over all examples; a recall is one over those of its class.
     values, scale = (
-        ({"score": worth * (1 - each["credit"]), "loss": worth * lost}, weight)
+        ({"score": stakes * (1 - each["credit"]), "loss": stakes * lost}, weight)
         if metric.name == "cost"
-        else ({"score": each["credit"], "loss": lost}, weight * worth)
+        else ({"score": each["credit"], "loss": lost}, weight * stakes)
     )
     unit = np.arange(len(votes)) if votes.clusters is None else votes.clusters.astype(str)
     unit = np.unique(unit, return_inverse=True)[1]

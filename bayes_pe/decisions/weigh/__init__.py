@@ -7,6 +7,6 @@ the weights.
 """
 
 from bayes_pe.decisions.weigh.outcome import Weighing, solve
-from bayes_pe.decisions.weigh.problem import Problem, pose
+from bayes_pe.decisions.weigh.problem import WeighProblem, pose
 
-__all__ = ["Problem", "Weighing", "pose", "solve"]
+__all__ = ["WeighProblem", "Weighing", "pose", "solve"]

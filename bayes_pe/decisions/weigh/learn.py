@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.crossfit import fold_weightings, kept_in
-from bayes_pe.decisions.weigh.problem import Problem
+from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.decisions.weigh.thrift import Handover, thrifty
-from bayes_pe.inference.models.weight_modes import Mode
+from bayes_pe.inference.models.weight_modes import WeightMode
 from bayes_pe.inference.models.weights import WeightModel
 from bayes_pe.votes.metric import OF_CONFUSION
 from bayes_pe.votes.weighted import dense
@@ -39,15 +39,15 @@ class Learned:
     weights: NDArray[np.float64]
     best: NDArray[np.intp]
 
-    def model(self, problem: Problem) -> WeightModel:
+    def model(self, problem: WeighProblem) -> WeightModel:
         """The model on every weighting."""
         return WeightModel(problem.ballots, self.counts * kept_in(self.fold))
 
-    def mode(self, problem: Problem) -> Mode:
-        return Mode(WeightModel(problem.ballots, self.counts[None]), self.points[0])
+    def mode(self, problem: WeighProblem) -> WeightMode:
+        return WeightMode(WeightModel(problem.ballots, self.counts[None]), self.points[0])
 
 
-def learn(problem: Problem) -> Learned:
+def learn(problem: WeighProblem) -> Learned:
     ballots, scorer = problem.ballots, problem.scorer
     equal = ballots.outcome(ballots.totals(np.full((1, ballots.n_members), 1 / ballots.n_members)))
     matters = scorer.search_weights(equal[0])
@@ -59,7 +59,7 @@ def learn(problem: Problem) -> Learned:
 
     # Unequal examples are worth Kish's number of equal ones.
     counts = matters[0] * matters[0].sum() / (matters[0] ** 2).sum()
-    mode = Mode.find(ballots, counts, problem.votes.clusters)
+    mode = WeightMode.find(ballots, counts, problem.votes.clusters)
     model = WeightModel(ballots, mode.model.counts * kept_in(fold))
     points = mode.climb(model)
     weights = model.weights(points[:, :-1])
@@ -68,7 +68,7 @@ def learn(problem: Problem) -> Learned:
     return Learned(fold, mode.model.counts[0], points, weights, best)
 
 
-def _best_members(problem: Problem, used: NDArray[np.bool_]) -> NDArray[np.intp]:
+def _best_members(problem: WeighProblem, used: NDArray[np.bool_]) -> NDArray[np.intp]:
     """The member that scores best alone on each weighting, of those that the budget buys."""
     ballots, scorer = problem.ballots, problem.scorer
     alone: Any = ballots.right

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.scoring import Estimate
 from bayes_pe.decisions.weigh.outcome import Weighing
-from bayes_pe.decisions.weigh.problem import Problem
+from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.decisions.weigh.thrift import Handover
 from bayes_pe.inference.models.weight_modes import by_cluster
 from bayes_pe.urn.diversity import sneath_sokal
 from bayes_pe.votes.weighted import dense
 
 
-def accuracies(problem: Problem, ci_prob: float) -> pd.DataFrame:
+def accuracies(problem: WeighProblem, ci_prob: float) -> pd.DataFrame:
     """On the examples that each was asked: Jeffreys's interval, at its effective number of them."""
     ballots, clusters, shares = problem.ballots, problem.votes.clusters, _shares(problem)
     asked, right = ballots.asked * shares, ballots.right * shares
@@ -78,7 +78,7 @@ def losses(weighing: Weighing) -> NDArray[np.float64]:
     return result
 
 
-def correlations(problem: Problem, members: NDArray[np.intp]) -> pd.DataFrame:
+def correlations(problem: WeighProblem, members: NDArray[np.intp]) -> pd.DataFrame:
     """Sneath and Sokal's ρ of each pair, on the examples that both were asked; NaN if undefined."""
     shares, ballots = _shares(problem), problem.ballots
     right, asked = ballots.right[members], ballots.asked[members]
@@ -90,6 +90,6 @@ def correlations(problem: Problem, members: NDArray[np.intp]) -> pd.DataFrame:
     return pd.DataFrame(rho.clip(-1, 1), index, index)
 
 
-def _shares(problem: Problem) -> NDArray[np.float64]:
+def _shares(problem: WeighProblem) -> NDArray[np.float64]:
     weights = problem.votes.weights
     return np.ones(len(problem.votes)) if weights is None else weights / weights.max()

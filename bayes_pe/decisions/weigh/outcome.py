@@ -13,7 +13,7 @@ from bayes_pe.decisions.prune.advice import metric_notes
 from bayes_pe.decisions.prune.scoring import Credit, Estimate
 from bayes_pe.decisions.weigh import posterior
 from bayes_pe.decisions.weigh.learn import Learned, learn
-from bayes_pe.decisions.weigh.problem import Problem
+from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.sample import Sample
 from bayes_pe.notes import Note
@@ -46,7 +46,7 @@ class Scored:
 class Weighing:
     """The weights, and what they are worth. Build one with `solve`."""
 
-    problem: Problem
+    problem: WeighProblem
     learned: Learned
 
     @property
@@ -145,6 +145,6 @@ class Weighing:
         return Scored(estimate, scorer.score(credit.seen), draws, cost)
 
 
-def solve(problem: Problem) -> Weighing:
+def solve(problem: WeighProblem) -> Weighing:
     with one_thread():
         return Weighing(problem, learn(problem))

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_pe.decisions.prune.scoring import CHAINS, DRAWS
 from bayes_pe.decisions.weigh.learn import Learned
-from bayes_pe.decisions.weigh.problem import Problem
+from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.errors import InputError
 from bayes_pe.inference.engines.hmc import run_hmc
 from bayes_pe.inference.engines.nuts import sample_graph
@@ -20,14 +20,14 @@ if TYPE_CHECKING:
 _LATENT = ("own",)
 
 
-def graph(problem: Problem, learned: Learned) -> "pm.Model":
+def graph(problem: WeighProblem, learned: Learned) -> "pm.Model":
     if problem.given is not None:
         raise InputError("These weights were given, so there is no model. Leave weights= out.")
     mode = learned.mode(problem)
     return mode.model.build(mode.likeness, problem.names)
 
 
-def sample(problem: Problem, learned: Learned) -> Sample:
+def sample(problem: WeighProblem, learned: Learned) -> Sample:
     """Draws of the weights of all the members; given weights are the same in every draw."""
     draws = DRAWS // CHAINS
     if problem.given is not None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.weigh.problem import Problem
+from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
 from bayes_pe.votes import ABSENT, Votes
@@ -25,7 +25,7 @@ from bayes_pe.votes.ties import elect
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 
 
-def predict(problem: Problem, weights: NDArray[np.float64], answers: Any) -> NDArray[Any]:
+def predict(problem: WeighProblem, weights: NDArray[np.float64], answers: Any) -> NDArray[Any]:
     """See `WeighResult.predict`."""
     if isinstance(answers, Votes):
         raise InputError("answers is a Votes. Give the table of answers itself, with no truth.")
@@ -42,7 +42,7 @@ def predict(problem: Problem, weights: NDArray[np.float64], answers: Any) -> NDA
     return _typed(elected)
 
 
-def _hard_totals(problem: Problem, weights: NDArray[Any], table: Any) -> tuple[Any, Any, Any]:
+def _hard_totals(problem: WeighProblem, weights: NDArray[Any], table: Any) -> tuple[Any, Any, Any]:
     """Each example's answers and their totals, as (example, place), and its votes' keys."""
     given, votes = unwrap(split_columns(table, {}, "answers")[0], "answers"), problem.votes
     if not isinstance(given.table, Coded) or given.ragged:
@@ -76,7 +76,7 @@ def _hard_totals(problem: Problem, weights: NDArray[Any], table: Any) -> tuple[A
     return totals, labels, keys
 
 
-def _soft_totals(problem: Problem, weights: NDArray[Any], table: Any) -> tuple[Any, Any, Any]:
+def _soft_totals(problem: WeighProblem, weights: NDArray[Any], table: Any) -> tuple[Any, Any, Any]:
     """As `_hard_totals`, from what `Votes.from_probabilities` takes."""
     votes, names = problem.votes, None
     assert votes.scores is not None
@@ -102,12 +102,14 @@ def _soft_totals(problem: Problem, weights: NDArray[Any], table: Any) -> tuple[A
     return totals, np.broadcast_to(objects(votes.labels), totals.shape), scores
 
 
-def _tilts(problem: Problem) -> NDArray[np.float64]:
+def _tilts(problem: WeighProblem) -> NDArray[np.float64]:
     """What each class's total is multiplied by, so that two are level at a threshold."""
     return 2 * (1 - problem.rule.cuts(problem.votes.classes))
 
 
-def _by_column(problem: Problem, weights: NDArray[Any], names: Any, width: int) -> NDArray[Any]:
+def _by_column(
+    problem: WeighProblem, weights: NDArray[Any], names: Any, width: int
+) -> NDArray[Any]:
     """The weight of each column of the answers: by name if they have the members' names."""
     members, votes = problem.names, problem.votes
     names = () if names is None else member_names(names, width)

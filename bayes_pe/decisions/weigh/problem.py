@@ -27,7 +27,7 @@ WeightEngine = Literal["hmc", "nutpie", "pymc"]
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class WeighProblem:
     """The checked arguments of `bayes_pe.weigh`. Build one with `pose`.
 
     Attributes
@@ -83,7 +83,7 @@ def pose(
     engine: Any,
     seed: Any,
     **rule: Any,
-) -> Problem:
+) -> WeighProblem:
     """Check the arguments of `bayes_pe.weigh`."""
     check_named(votes, "Weighting")
     if hasattr(weights, "fit"):
@@ -110,7 +110,7 @@ def pose(
             "Raise the budget."
         )
     check_choice(engine, "engine", get_args(WeightEngine))
-    return Problem(
+    return WeighProblem(
         votes,
         None if weights is None else _given(weights, votes.members),
         metric,

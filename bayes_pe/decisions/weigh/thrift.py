@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayes_pe.decisions.weigh.problem import Problem
-from bayes_pe.inference.models.weight_modes import Mode
+from bayes_pe.decisions.weigh.problem import WeighProblem
+from bayes_pe.inference.models.weight_modes import WeightMode
 from bayes_pe.inference.models.weights import WeightModel
 
 
@@ -28,7 +28,7 @@ class Handover:
     drag: NDArray[np.float64]
 
     @classmethod
-    def of(cls, mode: Mode, model: WeightModel, weights: NDArray[Any]) -> "Handover":
+    def of(cls, mode: WeightMode, model: WeightModel, weights: NDArray[Any]) -> "Handover":
         return cls(mode.information, np.minimum(model.log_likelihood(weights)[1], 0))
 
     def heirs(self, weights: NDArray[Any], leaving: NDArray[np.intp]) -> tuple[Any, Any]:
@@ -44,7 +44,7 @@ class Handover:
 
 
 def thrifty(
-    problem: Problem, weights: NDArray[Any], handover: Handover, used: NDArray[np.bool_]
+    problem: WeighProblem, weights: NDArray[Any], handover: Handover, used: NDArray[np.bool_]
 ) -> NDArray[np.float64]:
     """Each weighting's weights, less the members that its own examples can do without.
 

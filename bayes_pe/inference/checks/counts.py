@@ -52,7 +52,7 @@ class CountCheck:
 
 
 def check_counts(posterior: Posterior) -> CountCheck:
-    tally, worth = posterior.tally, posterior.model.worth(posterior.tally)
+    tally, effective = posterior.tally, posterior.model.worth(posterior.tally)
     share = tally.k / np.maximum(tally.n, 1)
     most = tally.max_votes
     step = max(np.ceil(np.ptp(share) * most / (_BINS - 1)), 1) / most
@@ -66,8 +66,8 @@ def check_counts(posterior: Posterior) -> CountCheck:
     deviance, freedom, gap, seen, expected = 0.0, 0.0, 0.0, [], []
     for group in range(tally.n_groups):
         cells = tally.group == group
-        observed = np.bincount(place(share[cells]), worth[cells], len(shares))
-        asked = np.bincount(tally.n[cells], worth[cells])
+        observed = np.bincount(place(share[cells]), effective[cells], len(shares))
+        asked = np.bincount(tally.n[cells], effective[cells])
         means: Any = 0.0
         for n in np.flatnonzero(asked):
             edges, chances = posterior.count_chances(posterior.few_draws, group, int(n))
@@ -88,7 +88,7 @@ def check_counts(posterior: Posterior) -> CountCheck:
         errors = np.cumsum(o - mean)[:-1] / np.sqrt(below * (1 - below / mean.sum()))
         gap = np.abs(errors).max(initial=gap)
 
-    total, means = worth.sum(), np.sum(expected, axis=0)
+    total, means = effective.sum(), np.sum(expected, axis=0)
     chances = means / means.sum(axis=1, keepdims=True)
     examples = max(round(total), 1)
     predicted = posterior.rng("replicates").multinomial(examples, chances) / examples

@@ -61,7 +61,7 @@ def check_exact(predictor: Predictor, rule: Rule) -> ExactCheck:
     if len(lengths) > _LENGTHS:
         lengths = np.unique(np.geomspace(lengths[0], lengths[-1], _LENGTHS).round().astype(int))
     near = np.column_stack([np.interp(asked, lengths, unit) for unit in np.eye(len(lengths))])
-    totals, worth = tally.by_group(tally.weight), tally.by_group(tally.effective)
+    totals, effective = tally.by_group(tally.weight), tally.by_group(tally.effective)
     mix = sum_by(tally.group, near, tally.n_groups, tally.weight) / totals[:, None]
 
     # The first row is all the examples, and each other one a group.
@@ -74,10 +74,10 @@ def check_exact(predictor: Predictor, rule: Rule) -> ExactCheck:
         as_cast = np.sum(draws[..., len(few) :] * mix, axis=-1, keepdims=True)
         forecasts.append(parts @ np.concatenate([draws[..., : len(few)], as_cast], axis=-1))
     means = group_means(tally, credit)
-    sampling = parts**2 @ ((group_means(tally, credit**2) - means**2) / worth[:, None])
+    sampling = parts**2 @ ((group_means(tally, credit**2) - means**2) / effective[:, None])
     alone, full = (own.var(axis=0) for own in forecasts)
     # Half an example is the least that a score can be off by.
-    least = (0.5 / np.append(worth.sum(), worth)[: len(parts), None]) ** 2
+    least = (0.5 / np.append(effective.sum(), effective)[: len(parts), None]) ** 2
     noise = np.sqrt(np.maximum(sampling, alone) + np.maximum(full - alone, 0) + least)
 
     forecast, observed = forecasts[1].mean(axis=0), parts @ means

@@ -62,7 +62,7 @@ def _ess(chains: NDArray[Any]) -> NDArray[np.float64]:
     rho = 1 - (within - covariance) / total
     rho[0] = 1
     pairs = rho[: draws // 2 * 2].reshape(draws // 2, 2, -1).sum(axis=1)
-    last = np.sum(np.minimum.accumulate(pairs[:-2]) > 0, axis=0)
+    last = np.sum(np.minimum.accumulate(pairs[: (draws - 3) // 2]) > 0, axis=0)
     kept = np.minimum.accumulate(pairs) * (np.arange(len(pairs))[:, None] < last)
     time = 2 * kept.sum(axis=0) - 1 + np.maximum(rho[2 * last, np.arange(len(last))], 0)
     count = len(chains) * draws

@@ -35,9 +35,9 @@ class CountDensity:
 
         # One more cell, that is certain and counts against all the others, normalises the weights.
         table = likelihood.counts.table
-        worth = (likelihood.counts.scatter() @ likelihood.worth).reshape(groups, 1, -1)
+        effective = (likelihood.counts.scatter() @ likelihood.effective).reshape(groups, 1, -1)
         self._table = np.hstack([table, np.ones_like(table[:, :1])])
-        self._worth = np.dstack([worth, -worth.sum(axis=2)])
+        self._worth = np.dstack([effective, -effective.sum(axis=2)])
 
     def __call__(self, points: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         (size, count), groups = points.shape, len(self._table)

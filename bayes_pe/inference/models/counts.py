@@ -53,22 +53,22 @@ def observe_counts(
 
 
 def observe(
-    tally: Tally, counts: Callable[..., Any], worth: NDArray[Any], total: Any = None
+    tally: Tally, counts: Callable[..., Any], effective: NDArray[Any], total: Any = None
 ) -> None:
-    """`observe_counts` for ``counts(group, n)``, with each cell raised to the power `worth`.
+    """`observe_counts` for ``counts(group, n)``, with each cell raised to the power `effective`.
 
     `total` is the whole log-likelihood, if that reads more than the counts.
     """
     graph, listed = pm.modelcontext(None), tally.listing
-    times = np.bincount(listed, minlength=len(worth))
+    times = np.bincount(listed, minlength=len(effective))
     if listed.size:
         dim = "example" if listed.size == tally.n_examples else "cell"
         graph.add_coord(dim, np.arange(listed.size))
         group, n, k = tally.cells[listed].T
         graph.register_rv(counts(group, n), "k", observed=k, dims=(dim,))
-    if total is None and np.array_equal(worth, times):
+    if total is None and np.array_equal(effective, times):
         return
-    rest, power = (0, worth - times) if total is None else (total, -times)
+    rest, power = (0, effective - times) if total is None else (total, -times)
     if power.any():
         rest += pt.sum(power * pm.logp(counts(tally.group, tally.n), tally.k))
     pm.Potential("counts", rest)

@@ -68,7 +68,7 @@ class Curves:
         values, squares = sums.mT / by_subset.shape[1]
         by_chance = examples.means((squares - values**2) * examples.within[:, None]).T
         means, noise = examples.scores(values, link)
-        grain = _GRAIN * link.slope(means) / examples.worth[:, None]
+        grain = _GRAIN * link.slope(means) / examples.effective[:, None]
         noise += grain[..., None] ** 2 * np.eye(len(sizes))
         who = np.array([np.vstack(own) for own in held])
         return cls(
@@ -87,7 +87,7 @@ class Curves:
         # One member shows nothing of that, and may be far from the vote of many.
         moved = self.examples.means(moved)[:, 0] if len(self.sizes) > 1 else 0.5 * self.means[:, 0]
         slope = self.link.slope(self.means.mean(axis=1))
-        return np.asarray((moved + 0.5 / self.examples.worth) * slope)
+        return np.asarray((moved + 0.5 / self.examples.effective) * slope)
 
     @cached_property
     def noise(self) -> NDArray[np.float64]:

@@ -32,7 +32,7 @@ def flexible_graph(
     priors: Mapping[str, Any],
     values: Mapping[str, Any],
     tally: Tally,
-    worth: NDArray[Any],
+    effective: NDArray[Any],
 ) -> pm.Model:
     groups = space.groups
     coords = {"group": tally.group_names, "coordinate": range(len(values["mode"]))}
@@ -82,7 +82,7 @@ def flexible_graph(
         if 1 in traits:
             by_type = (_at_nodes(traits[1], data).transpose(0, 2, 1) * w[:, None]).ravel()
         total = _total(w, traits, data) if traits or not tally.listing.size else None
-        observe(tally, partial(MixedCounts(space).dist, by_type), worth, total)
+        observe(tally, partial(MixedCounts(space).dist, by_type), effective, total)
     return graph
 
 

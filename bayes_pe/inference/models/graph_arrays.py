@@ -20,7 +20,7 @@ def graph_arrays(
     root = np.linalg.cholesky(root @ root.T)
     data: dict[str, Any] = {"mode": mode.point[free], "root": root}
     data["inverse_root"] = np.linalg.inv(root)
-    data |= _linear_parts(space, prior) | {"hats": space.hats, "worth": space.observed.worth}
+    data |= _linear_parts(space, prior) | {"hats": space.hats, "worth": space.observed.effective}
 
     urn = space.hit_rates
     data["terms"] = np.broadcast_to(urn.terms, (space.groups, *urn.terms.shape[1:])).copy()

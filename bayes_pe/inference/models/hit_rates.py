@@ -26,14 +26,16 @@ class Moments:
     psi_error: NDArray[np.float64]
 
     @classmethod
-    def of(cls, group: NDArray[Any], n: NDArray[Any], k: NDArray[Any], worth: NDArray[Any]) -> Self:
-        votes = np.bincount(group, worth * n) + 1
-        pairs = np.bincount(group, worth * n * (n - 1)) + 1e-9
-        p = (np.bincount(group, worth * k) + 0.5) / votes
+    def of(
+        cls, group: NDArray[Any], n: NDArray[Any], k: NDArray[Any], effective: NDArray[Any]
+    ) -> Self:
+        votes = np.bincount(group, effective * n) + 1
+        pairs = np.bincount(group, effective * n * (n - 1)) + 1e-9
+        p = (np.bincount(group, effective * k) + 0.5) / votes
         # Pairs weigh long rows more than votes do, so ψ needs a p of its own.
-        paired = (np.bincount(group, worth * k * (n - 1)) + 0.5) / (pairs + 1)
+        paired = (np.bincount(group, effective * k * (n - 1)) + 0.5) / (pairs + 1)
         spread = paired * (1 - paired)
-        disagree = (np.bincount(group, worth * k * (n - k)) + spread) / (pairs + 1)
+        disagree = (np.bincount(group, effective * k * (n - k)) + spread) / (pairs + 1)
         return cls(p, spread / disagree - 1, np.sqrt(p * (1 - p) / votes), np.sqrt(2 / pairs))
 
 

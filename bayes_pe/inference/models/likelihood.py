@@ -73,13 +73,18 @@ class Likelihood:
         counts: Factor,
         hats: NDArray[Any],
         traits: Sequence[tuple[Factor, Sequence[Ladder]]],
-        worth: NDArray[Any],
+        effective: NDArray[Any],
     ) -> None:
-        self.hit_rates, self.counts, self.traits, self.worth = hit_rates, counts, traits, worth
+        self.hit_rates, self.counts, self.traits, self.effective = (
+            hit_rates,
+            counts,
+            traits,
+            effective,
+        )
         self.hats, (groups, _, nodes) = hats, counts.table.shape
         self._by_knot = (counts.table[:, :, None] * hats.T).reshape(groups, -1, nodes)
         self._scatters = [factor.scatter() for factor in (counts, *(f for f, _ in traits))]
-        self._of_cells = (self._scatters[0] @ worth).reshape(groups, -1, 1)
+        self._of_cells = (self._scatters[0] @ effective).reshape(groups, -1, 1)
         self._of_groups = self._of_cells.sum(axis=1, keepdims=True)
         self._width = hit_rates.terms.shape[2]
 
@@ -119,7 +124,7 @@ class Likelihood:
             states.append((w, found))
         by_knot = product.reshape(-1, knots, points)
         total = np.einsum("rkp->rp", by_knot)
-        by_knot *= (self.worth[:, None] / total)[:, None]
+        by_knot *= (self.effective[:, None] / total)[:, None]
         shares = [scatter @ product for scatter in self._scatters]
         at_knot = shares[0].reshape(groups, -1, knots * points).sum(axis=1, keepdims=True)
 
@@ -132,4 +137,4 @@ class Likelihood:
             for ladder, margin, weights in zip(ladders, margins, found, strict=True):
                 gradients.append(ladder.pull_back(margin - at_knot * weights))
         slope = (shares[0] / factors[0]).reshape(chances.shape)
-        return self.worth @ np.log(total), slope, gradients
+        return self.effective @ np.log(total), slope, gradients

@@ -88,13 +88,13 @@ class Examples:
         return cls(group, unit, weights / totals[group], totals / totals.sum(), telling)
 
     @cached_property
-    def worth(self) -> NDArray[np.float64]:
+    def effective(self) -> NDArray[np.float64]:
         """How many equal examples each group's weights come to."""
         return np.asarray(1 / np.bincount(self.group, self.within**2))
 
     def means(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """(group, column) from (example, column)."""
-        return sum_by(self.group, values, len(self.worth), self.within)
+        return sum_by(self.group, values, len(self.effective), self.within)
 
     def residuals(self, values: NDArray[Any]) -> NDArray[np.float64]:
         return np.asarray(values - self.means(values)[self.group])
@@ -105,29 +105,33 @@ class Examples:
 
     def independent(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """Each group's worth in independent examples, for the least certain of these columns."""
-        worth, moves = self.worth.copy(), self.moves(values)
-        for code in range(len(worth)) if self.unit.max() + 1 < len(self.unit) else ():
+        effective, moves = self.effective.copy(), self.moves(values)
+        for code in range(len(effective)) if self.unit.max() + 1 < len(self.unit) else ():
             own = self.group == code
             units, place = np.unique(self.unit[own], return_inverse=True)
             between = np.sum(sum_by(place, moves[own], len(units)) ** 2, axis=0)
             apart = np.sum(moves[own] ** 2, axis=0)
             effect = between / (apart + 1e-300) * len(units) / max(len(units) - 1, 1)
             known = len(units) > 1 and apart.max() > 1e-20
-            worth[code] = worth[code] / max(effect.max(), 1) if known else len(units)
-        return worth
+            effective[code] = effective[code] / max(effect.max(), 1) if known else len(units)
+        return effective
 
     def scores(self, values: NDArray[Any], link: Link) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each group's means with the prior's examples, and their covariance on the link."""
         independent, moves = self.independent(values), self.moves(values)
-        worth = independent * self.telling
+        effective = independent * self.telling
         # The log of a mean that rests on less than a whole example has a wild tail.
         prior = 1.0 if link.name == "log" else _PRIOR
-        total = (worth + 2 * prior)[:, None]
+        total = (effective + 2 * prior)[:, None]
         means = self.means(values).clip(0, 1 if link.name == "arcsine" else None)
-        means = (means * worth[:, None] + prior) / total
+        means = (means * effective[:, None] + prior) / total
         covariance = np.empty((*means.shape, means.shape[1]))
         for code, mean in enumerate(means):
-            own = moves[self.group == code] * worth[code] * np.sqrt(self.worth / independent)[code]
+            own = (
+                moves[self.group == code]
+                * effective[code]
+                * np.sqrt(self.effective / independent)[code]
+            )
             spread = own.T @ own + prior * (np.outer(mean, mean) + np.outer(1 - mean, 1 - mean))
             covariance[code] = spread / total[code] ** 2 * np.outer(*[link.slope(mean)] * 2)
         return means, covariance

@@ -20,38 +20,38 @@ class Observations:
     rows : ndarray of int, (row, 7)
         The group; the votes cast, right and abstained; then the wrong votes that are used, and
         those of them that the two leading wrong answers got.
-    worth : ndarray, (row,)
+    effective : ndarray, (row,)
     """
 
     rows: NDArray[np.int64]
-    worth: NDArray[np.float64]
+    effective: NDArray[np.float64]
 
     @classmethod
-    def of_counts(cls, tally: Tally, worth: NDArray[Any]) -> Self:
+    def of_counts(cls, tally: Tally, effective: NDArray[Any]) -> Self:
         """Right and wrong alone: an abstention is one more wrong vote."""
-        return cls(np.pad(tally.cells, ((0, 0), (0, 4))), worth)
+        return cls(np.pad(tally.cells, ((0, 0), (0, 4))), effective)
 
     @classmethod
-    def of_answers(cls, tally: Tally, worth: NDArray[Any], most: int) -> Self:
+    def of_answers(cls, tally: Tally, effective: NDArray[Any], most: int) -> Self:
         """With abstentions, and the wrong answers of a systematic sample of `most` examples."""
         patterns = tally.patterns
-        worth = patterns.weight * (worth / np.maximum(tally.weight, 1e-300))[patterns.cell]
-        counts, picked, used = counts_of(tally), np.arange(len(worth)), worth
+        effective = patterns.weight * (effective / np.maximum(tally.weight, 1e-300))[patterns.cell]
+        counts, picked, used = counts_of(tally), np.arange(len(effective)), effective
         if not most:
             picked, used = picked[:0], used[:0]
-        elif worth.sum() > most or patterns.wrong.sum(axis=1).max() > EXACT:
+        elif effective.sum() > most or patterns.wrong.sum(axis=1).max() > EXACT:
             # Each example gets a sample of its own votes, though it shares its pattern.
             picks = min(most, tally.n_examples)
-            step = worth.sum() / picks
-            picked = np.searchsorted(np.cumsum(worth), (np.arange(picks) + 0.5) * step)
+            step = effective.sum() / picks
+            picked = np.searchsorted(np.cumsum(effective), (np.arange(picks) + 0.5) * step)
             used = np.full(picks, min(step, 1.0))
         rows = np.column_stack([counts[picked], leaders(patterns.wrong[picked])])
         # Every example gives its counts once: with its wrong answers, or in a row without them.
         rows, place = distinct(stack([rows, counts[picked], counts]))
-        worth = sum_by(place, np.concatenate([used, -used, worth]), len(rows))
-        kept = np.abs(worth) > 1e-9
+        effective = sum_by(place, np.concatenate([used, -used, effective]), len(rows))
+        kept = np.abs(effective) > 1e-9
         kept[np.unique(rows[:, 0], return_index=True)[1]] = True
-        return cls(rows[kept], worth[kept])
+        return cls(rows[kept], effective[kept])
 
 
 def counts_of(tally: Tally) -> NDArray[np.int64]:

@@ -42,7 +42,7 @@ class Space:
     @classmethod
     def of(cls, observed: Observations, wrong_answers: int, constants: Constants) -> Self:
         group, n, k, abstained = observed.rows[:, :4].T
-        moments, most = Moments.of(group, n, k, observed.worth), int((n + abstained).max())
+        moments, most = Moments.of(group, n, k, observed.effective), int((n + abstained).max())
         nodes = int(np.clip(_MOST_NODES // len(moments.p), 24, constants.nodes))
         return cls(
             constants,
@@ -62,7 +62,7 @@ class Space:
         grid, found, rows = self.grid, self.moments, self.observed.rows
         if self.groups > FEW_GROUPS:
             # A tilt laid out for each of many groups would fit the noise in their moments.
-            found = Moments.of(0 * rows[:, 0], rows[:, 1], rows[:, 2], self.observed.worth)
+            found = Moments.of(0 * rows[:, 0], rows[:, 1], rows[:, 2], self.observed.effective)
         floor, base = np.interp(found.p, grid.rates, grid.psi)[:, None], grid.beta_terms[:, :2]
         urn = TiltedBeta(base[None], grid.beta_terms[:, 2:], floor)
         widest = np.clip(found.psi + 3 * found.psi_error, _LEAST_PSI, 20)
@@ -117,7 +117,7 @@ class Space:
         if (rivals := self.rivals) is not None:
             factor = Factor.of(rows[:, [0, 4, 5, 6]], lambda _, *votes: rivals.top_two(*votes))
             traits.append((factor, [ladders[n] for n in ("lead", "packing") if n in ladders]))
-        return Likelihood(self.hit_rates, counts, self.hats, traits, self.observed.worth)
+        return Likelihood(self.hit_rates, counts, self.hats, traits, self.observed.effective)
 
     def pmf(self, group: int, n: Any, k: Any) -> NDArray[np.float64]:
         """P(k right of n asked) as (..., abstention, hit rate)."""

@@ -99,7 +99,7 @@ def _all_alike(
     assert space.rivals is not None
     rivals, scales, point = space.likelihood.traits[-1][0], dict(scales), start.copy()
     log_chances = np.log(rivals.table).reshape(-1, rivals.table.shape[2])[rivals.index]
-    best = np.unravel_index(np.argmax(space.observed.worth @ log_chances), space.rivals.shape)
+    best = np.unravel_index(np.argmax(space.observed.effective @ log_chances), space.rivals.shape)
     for name, level, levels in zip(("lead", "packing"), best, space.rivals.shape, strict=True):
         if name in space.ladders:
             scales[name] = _narrowest(levels) if name in tuned else scales[name]

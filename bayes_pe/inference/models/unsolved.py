@@ -37,14 +37,14 @@ class Unsolved:
 
     Attributes
     ----------
-    worth : ndarray, (cell,)
+    effective : ndarray, (cell,)
         What each cell counts for; all 0 for draws of the prior.
     log_prob : callable
         The main model's, in its draws: (group, n, k) -> (draw, cell).
     """
 
     tally: Tally
-    worth: NDArray[np.float64]
+    effective: NDArray[np.float64]
     log_prob: Callable[[Any, Any, Any], NDArray[Any]]
     seed: int
 
@@ -77,16 +77,19 @@ class Unsolved:
         rest. The two models' draws are paired by their rank in the chance of 0."""
         tally, rng, pilot = self.tally, stream(self.seed, "unsolved"), self.tally.usual_votes
         # Longer rows are cut to the pilot's size in every way, and shorter ones left out.
-        (n, k), worth = tally.cells[tally.n >= pilot, 1:].T[..., None], self.worth[tally.n >= pilot]
+        (n, k), effective = (
+            tally.cells[tally.n >= pilot, 1:].T[..., None],
+            self.effective[tally.n >= pilot],
+        )
         ways = log_choose(k, self._counts) + log_choose(n - k, pilot - self._counts)
-        seen = worth @ np.exp(ways - log_choose(n, pilot))
+        seen = effective @ np.exp(ways - log_choose(n, pilot))
 
         shapes = [rng.lognormal(*prior, _TRIED) for prior in _LOG_SHAPES]
         tried = np.array([*shapes, np.minimum(rng.beta(*_NEVER, _TRIED), 1 - 1e-12)])
         splits, draws = _split(tried, pilot), len(self._main)
         log_w = seen / max(seen.sum() / _MOST_WORTH, 1) @ np.log(splits + 1e-300)
         picked = rng.choice(_TRIED, draws, p=softmax(log_w))
-        share = rng.beta(seen.sum() + 0.5, max(worth.sum() - seen.sum(), 0) + 0.5, draws)
+        share = rng.beta(seen.sum() + 0.5, max(effective.sum() - seen.sum(), 0) + 0.5, draws)
         chances = (splits[:, picked] * (share if pilot > _FEW else 1)).T
 
         main = tally.by_group(tally.weight) @ self._main / tally.weight.sum()

@@ -21,7 +21,7 @@ _ROUNDS, _TOLERANCE = 3, 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Mode:
+class WeightMode:
     """The mode on all the examples.
 
     Attributes
@@ -36,7 +36,7 @@ class Mode:
     point: NDArray[np.float64]
 
     @classmethod
-    def find(cls, ballots: WeightedBallots, counts: NDArray[Any], clusters: Any) -> "Mode":
+    def find(cls, ballots: WeightedBallots, counts: NDArray[Any], clusters: Any) -> "WeightMode":
         """Search from the prior's centre. Related examples count for less."""
         model = WeightModel(ballots, counts[None])
         mode = cls(model, np.array([*np.zeros(ballots.n_members), *model.centre, LOG_LIKENESS]))

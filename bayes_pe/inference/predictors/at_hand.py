@@ -45,14 +45,14 @@ class AtHand(Predictor):
         tally, draws, rng = self.tally, self.posterior.n_draws, self.posterior.rng("at hand")
         credit, cell = self.of_patterns(sizes, rule), tally.patterns.cell
         group = tally.group[cell]
-        worth = tally.patterns.weight * (tally.effective / tally.weight)[cell]
+        effective = tally.patterns.weight * (tally.effective / tally.weight)[cell]
         right, wrong = rng.standard_gamma(0.5, (2, draws, tally.n_groups, 1))
-        if len(worth) > _MANY:
+        if len(effective) > _MANY:
             total, means = tally.by_group(tally.effective)[:, None], group_means(tally, credit)
             noise = RowNoise(group, tally.n_groups, draws, 1024, rng)
-            earned = total * means + noise((credit - means[group]) * np.sqrt(worth)[:, None])
+            earned = total * means + noise((credit - means[group]) * np.sqrt(effective)[:, None])
         else:
-            weights = rng.standard_gamma(worth, (draws, len(worth)))
+            weights = rng.standard_gamma(effective, (draws, len(effective)))
             parts = [group == code for code in range(tally.n_groups)]
             total = np.stack([weights[:, part].sum(axis=1, keepdims=True) for part in parts], 1)
             earned = np.stack([weights[:, part] @ credit[part] for part in parts], axis=1)

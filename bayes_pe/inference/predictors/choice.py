@@ -46,14 +46,14 @@ class Predictors:
         self._same_examples = cache(lambda by: SameExamples(self._hard_fit(by)))
 
     def get(
-        self, target: Target, groups: bool = False, classes: bool = False, luck: bool = True
+        self, target: Target, groups: bool = False, classes: bool = False, own_noise: bool = True
     ) -> Predictor:
         """One that tells apart at least the groups or classes asked for.
 
-        Without `luck`, it gives the mean over the ensembles or runs that `target` is one of.
+        Without `own_noise`, it gives the mean over the ensembles or runs that `target` is one of.
         """
         whose: Whose = "rerun" if target.rerun else target.members
-        if not luck and target.members == "one":
+        if not own_noise and target.members == "one":
             whose = "same examples" if target.rerun else "fresh"
         if whose == "one" and not target.rule.soft and self._tally.members is None:
             # Over a population of examples, the luck of independent samples averages out.

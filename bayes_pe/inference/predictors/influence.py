@@ -36,21 +36,19 @@ class Untempering:
     """
 
     def __init__(self, posterior: Posterior) -> None:
-        tally, worth = posterior.tally, posterior.model.worth(posterior.tally)
-        totals, used = tally.by_group(tally.effective), tally.by_group(worth)
+        tally, effective = posterior.tally, posterior.model.worth(posterior.tally)
+        totals, used = tally.by_group(tally.effective), tally.by_group(effective)
         self._updates = []
         for group in np.flatnonzero(used < totals * (1 - 1e-9)):
             cells = tally.group == group
-            asked = np.bincount(tally.n[cells], worth[cells])[tally.n[cells]]
+            asked = np.bincount(tally.n[cells], effective[cells])[tally.n[cells]]
             # On this scale a cell's sampling variance is 1.
             expected = 2 * np.sqrt(asked * np.exp(posterior.cell_log_prob[:, cells]))
             mean, root = expected.mean(axis=0), np.sqrt(len(expected))
-            draws, spread, axes = np.linalg.svd((expected - mean) / root, full_matrices=False)
-            kept = spread**2 > _DECIDED
-            left = 1 / (1 + spread[kept] ** 2 * (totals[group] / used[group] - 1))
-            surplus = (worth[cells] - mean**2 / 4) / (mean / 2)
-            moved = (1 - left) * (axes[kept] @ surplus) / spread[kept] / root
-            draws = draws[:, kept]
+            draws, spread, axes = _main_axes((expected - mean) / root)
+            left = 1 / (1 + spread**2 * (totals[group] / used[group] - 1))
+            surplus = (effective[cells] - mean**2 / 4) / (mean / 2)
+            moved = (1 - left) * (axes @ surplus) / spread / root
             self._updates.append((group, draws, moved + draws * (np.sqrt(left) - 1)))
 
     def __call__(self, accuracy: NDArray[Any]) -> NDArray[np.float64]:
@@ -59,6 +57,16 @@ class Untempering:
         for group, draws, change in self._updates:
             accuracy[:, group] += change @ (draws.T @ accuracy[:, group])
         return np.clip(accuracy, 0, 1)
+
+
+def _main_axes(table: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """The SVD's parts that the counts decide. For those, the smaller Gram matrix is accurate."""
+    if len(table) < table.shape[1]:
+        right, spread, left = _main_axes(table.T)
+        return left.T, spread, right.T
+    values, vectors = np.linalg.eigh(table.T @ table)
+    spread, axes = np.sqrt(values[values > _DECIDED]), vectors[:, values > _DECIDED]
+    return table @ axes / spread, spread, axes.T
 
 
 def probit(accuracy: NDArray[Any]) -> NDArray[np.float64]:

@@ -53,9 +53,10 @@ class SameExamples(Fresh):
         totals, centre = tally.by_group(tally.weight), group_means(tally, chances)
         moves = super()._moves(sizes, rule, np.ones(tally.n_groups)) * totals[group, None]
         moves -= group_means(tally, moves)[group]
-        worth = tally.by_group(tally.effective)[:, None]
+        effective = tally.by_group(tally.effective)[:, None]
         explained, left = (
-            group_means(tally, part**2) / worth for part in (moves, moves - chances + centre[group])
+            group_means(tally, part**2) / effective
+            for part in (moves, moves - chances + centre[group])
         )
         variance = left + np.maximum(fresh.var(axis=0) - explained, 0)
         deviations = (fresh - fresh.mean(axis=0)) * np.sqrt(variance / (fresh.var(axis=0) + 1e-300))
@@ -85,5 +86,5 @@ class Rerun(SameExamples):
         variance = sum_by(self.pattern_groups, chances * (1 - chances), tally.n_groups, squared)
         rngs = [self.posterior.rng(f"one {size}") for size in sizes]
         normal = np.dstack([rng.standard_normal(mean.shape[:2]) for rng in rngs])
-        luck = normal * np.sqrt(variance) / tally.by_group(tally.weight)[:, None]
-        return np.asarray(np.clip(mean + luck, 0, 1))
+        own_noise = normal * np.sqrt(variance) / tally.by_group(tally.weight)[:, None]
+        return np.asarray(np.clip(mean + own_noise, 0, 1))

@@ -82,7 +82,7 @@ class SoftAtHand(Soft):
         for values in np.split(self.of_patterns(sizes, rule), len(sizes), axis=1):
             mean, variance = examples.scores(values, self.link)
             # The examples' own noise ties the sizes together; the prior's fills in where it is nil.
-            normal = noise(examples.moves(values)) + 0.5 * prior / examples.worth[:, None]
+            normal = noise(examples.moves(values)) + 0.5 * prior / examples.effective[:, None]
             normal *= np.sqrt(variance[..., 0]) / normal.std(axis=0)
             each.append(self.link.inverse(self.link(mean) + normal))
         return np.dstack(each)

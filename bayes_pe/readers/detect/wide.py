@@ -18,6 +18,8 @@ from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import check_shape
 from bayes_pe.votes.labels import is_number, quoted
 
+#: These number the runs of an experiment, even where there are only 0 and 1.
+_RUN = re.compile(r"seed|run", re.IGNORECASE)
 _OTHER_ROLES = ("id", "truth", "member", "repeat", "cost")
 
 Survey = tuple[Evidence, Mask, bool]
@@ -121,7 +123,12 @@ def _eligible(evidence: Evidence, sample: Batch) -> Mask:
     named = mask(columns, lambda name: names.rank(name, "member") is not None)
     in_words = {key for key in evidence.true_keys if not is_number(key)}
     voting = (evidence.agreement > 3) | (evidence.share_in(in_words) >= 0.5)
-    eligible = ~mask(columns, _is_other) | (named & voting)
+    eligible = ~mask(columns, _is_other)
+    # With no truth to agree with, marks beside other members' marks are enough.
+    if not evidence.true_keys and np.sum(eligible & evidence.mark_like) > 1:
+        varies = np.ptp(evidence.cells, axis=0) > 0
+        voting |= evidence.mark_like & varies & mask(columns, lambda name: not _RUN.match(name))
+    eligible |= named & voting
     if not all(map(names.UNNAMED.fullmatch, sample.columns)):
         eligible &= mask(columns, lambda name: name != "column1")
     return np.asarray(eligible)

@@ -80,7 +80,7 @@ def test_every_example_gives_its_count_and_only_some_their_wrong_answers():
     tally = made_up.plurality_votes(np.full((3000, 6), 1 / 6), 9, open_ended=True).tally()
     observed = Observations.of_answers(tally, tally.effective, 500)
     np.testing.assert_allclose(
-        np.bincount(observed.rows[:, 2], observed.worth)[tally.k], tally.examples
+        np.bincount(observed.rows[:, 2], observed.effective)[tally.k], tally.examples
     )
-    assert observed.worth[observed.rows[:, 4] > 0].sum() == pytest.approx(500, abs=1)
-    assert (observed.worth > 0).all()
+    assert observed.effective[observed.rows[:, 4] > 0].sum() == pytest.approx(500, abs=1)
+    assert (observed.effective > 0).all()

@@ -41,10 +41,10 @@ def test_members_that_differ_on_whole_regions_have_more_than_first_order_luck():
     rng, rates = np.random.default_rng(0), np.linspace(0.3, 0.9, 40)
     region = np.arange(4000) % 40
     fit = bpe.fit(bpe.Votes.from_correct(made_up.table(rates, 400)[region]))
-    luck = np.std((rng.binomial(9, rates, (4000, 40)) > 4).mean(axis=1))
+    own_noise = np.std((rng.binomial(9, rates, (4000, 40)) > 4).mean(axis=1))
     first = np.sqrt(np.sum(9 * rates * (1 - rates) * stats.binom.pmf(4, 8, rates) ** 2)) / 40
     found = np.sqrt(float(fit.accuracy([9], members="one").var() - fit.accuracy([9]).var()))
-    assert 1.05 * first < found < 1.15 * luck
+    assert 1.05 * first < found < 1.15 * own_noise
 
 
 def test_the_seed_stops_mattering_later_than_the_mean_levels_off(fit):
