@@ -55,7 +55,7 @@ if __name__ == "__main__":
     rng = np.random.default_rng(0)
     p, psi = expit(rng.normal(0.8, 0.3, 8)), rng.lognormal(-1.5, 0.3, 8)
     votes = simulate(p, psi, examples=[20, 100] * 4)
-    fit = bpe.fit(votes, model=HierarchicalModel(), draws=1500, target_accept=0.95)
+    fit = bpe.fit(votes, model=HierarchicalModel(), draws=1500, target_accept=0.99)
     print(fit.by_group([101]).round(3))
     lower, upper = np.quantile(new_group_accuracy(fit, votes.n_members, 101), [0.05, 0.95])
     print(f"A new group at 101 members, 90% interval: {lower:.3f} to {upper:.3f}")
