@@ -191,14 +191,10 @@ def test_bad_arguments_are_refused_with_the_way_out(mixed, call, words):
 
 def test_the_page_opens_with_the_decision_and_the_legend_covers_nothing(mixed):
     best = mixed.best(size=9)
-    assert (
-        best.page()
-        .parts[0]
-        .startswith("For 9 members, use {a} of a and {b} of b.".format(**best.counts))
-    )
+    assert str(best).startswith("For 9 members, use {a} of a and {b} of b.".format(**best.counts))
     ax = best.plot()
     ax.figure.canvas.draw()
-    assert ax.get_legend().get_window_extent().x0 >= ax.get_window_extent().x1
+    assert not ax.get_legend().get_window_extent().overlaps(ax.bbox)
 
 
 def test_the_command_gives_the_librarys_answer_and_reads_what_it_saved(
