@@ -38,7 +38,8 @@ CASES = {
 
 @cache
 def fitted(name):
-    return bpe.fit(*CASES[name](), chains=2, draws=100)
+    # With many groups, the sensitivity to the prior is mostly noise in fewer draws.
+    return bpe.fit(*CASES[name](), chains=2, draws=300 if name == "many groups" else 100)
 
 
 @pytest.mark.parametrize("name", CASES)
