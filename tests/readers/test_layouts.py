@@ -336,3 +336,9 @@ def test_a_member_among_marks_may_have_the_name_of_a_long_tables_column(name, me
     marks = np.random.default_rng(0).integers(2, size=(40, 4))
     votes = read_votes(pd.DataFrame(marks, columns=["svm", "knn", "bayes", name]))
     assert (name in votes.members) == member
+
+
+def test_so_may_a_member_among_probabilities():
+    table = pd.DataFrame(np.random.default_rng(0).random((40, 3)), columns=["svm", "knn", "tree"])
+    votes = read_votes(table.assign(truth=np.arange(40) % 2), cells="probabilities")
+    assert votes.members == ("svm", "knn", "tree")

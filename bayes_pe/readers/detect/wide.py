@@ -42,6 +42,8 @@ def survey(plan: Plan, sample: Batch) -> Survey:
 
     if cells == "probabilities" and not given:
         shares = {key for key in evidence.keys if "." in key and re.match(r"0?\.|\d\.?\d*e-", key)}
+        # Fractions cannot say who voted, so under "tree" or "judge" they are a member's.
+        eligible |= mask(columns, lambda name: names.rank(name, "member") is not None)
         return evidence, eligible & (evidence.share_in(shares) > 0), False
     found, graded = answers & eligible & ~says_mark, False
     if not found.any() and not (evidence.mark_like & eligible & ~says_mark).any():
