@@ -58,6 +58,10 @@ def load(
                 f"normalise is for a saved stopping rule or weights; {path} is neither."
             )
         loaded = weighings.with_normalise(loaded, normalise)
-    results: dict[type, Any] = {Study: Fit, Pruning: PruneResult, Weighing: WeighResult}
-    results[Mixing] = MixResult
+    results: dict[type, Any] = {
+        Study: Fit,
+        Pruning: PruneResult,
+        Weighing: WeighResult,
+        Mixing: MixResult,
+    }
     return results[type(loaded)](loaded)

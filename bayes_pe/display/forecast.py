@@ -69,9 +69,9 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
     unit = f"; the cost is in {cost_unit(tally.source)}" * ("cost" in table)
     parts: list[str | TextTable] = [TextTable.of(columns, f"{sentence(target)}{vote}{unit}:")]
     parts.append(f"{opening} {gain_text(study, sizes, target, ci_prob)}".strip())
-    if tally.split_by[0]:
-        parts.append(_group_table(study, sizes.max(keepdims=True), target, ci_prob))
     largest = sizes.max(keepdims=True)
+    if tally.split_by[0]:
+        parts.append(_group_table(study, largest, target, ci_prob))
     details = Later(lambda: [_width_text(study, largest, target), _method_text(study, target)])
     notes, last = (*study.notes, *study.predictor(target).notes(sizes)), table.iloc[sizes.argmax()]
     answer = (

@@ -52,7 +52,8 @@ def learn(problem: WeighProblem) -> Learned:
     equal = ballots.outcome(ballots.totals(np.full((1, ballots.n_members), 1 / ballots.n_members)))
     matters = scorer.search_weights(equal[0])
     matters, fold = fold_weightings(problem.votes, scorer, matters, problem.seed, "Weighting")
-    best = _best_members(problem, kept_in(fold))
+    used = kept_in(fold)
+    best = _best_members(problem, used)
     if problem.given is not None:
         given = np.tile(problem.given, (len(best), 1))
         return Learned(fold, np.zeros(0), np.zeros((0, 0)), given, best)
@@ -60,11 +61,11 @@ def learn(problem: WeighProblem) -> Learned:
     # Unequal examples are worth Kish's number of equal ones.
     counts = matters[0] * matters[0].sum() / (matters[0] ** 2).sum()
     mode = WeightMode.find(ballots, counts, problem.votes.clusters)
-    model = WeightModel(ballots, mode.model.counts * kept_in(fold))
+    model = WeightModel(ballots, mode.model.counts * used)
     points = mode.climb(model)
     weights = model.weights(points[:, :-1])
     if problem.prices is not None:
-        weights = thrifty(problem, weights, Handover.of(mode, model, weights), kept_in(fold))
+        weights = thrifty(problem, weights, Handover.of(mode, model, weights), used)
     return Learned(fold, mode.model.counts[0], points, weights, best)
 
 
