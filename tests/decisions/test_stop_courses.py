@@ -10,6 +10,7 @@ from bayes_pe import Rule
 from bayes_pe.decisions.stop.courses import Exact, Simulated
 from bayes_pe.decisions.stop.induction import best_rules
 from bayes_pe.decisions.stop.plan import StopPlan
+from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.sequences import AnswerTypes, CountTypes
 from bayes_pe.votes.boundary import BoundaryLayout
 from tests.stopping import binary_fit, plurality_fit
@@ -86,13 +87,19 @@ def test_induction_finds_the_best_of_all_tables_at_each_price(batch):
     np.testing.assert_allclose(own_lost + prices * own_votes, least, atol=1e-12)
 
 
-def test_simulated_votes_score_what_the_model_forecasts_draw_by_draw():
+def test_simulated_votes_score_what_the_model_forecasts_draw_by_draw(monkeypatch):
     fit, plan = plurality_fit(), StopPlan(16, 1, Rule(), BoundaryLayout(6), True)
-    course = Simulated(plan, AnswerTypes.of(predictor(fit)))
-    lost, votes = course.follow(np.array([plan.fixed(1), plan.fixed(4), plan.decided]))
-    found, draws = course.types.means(lost)[:, 0], fit.study.draws([1, 4, 16], fit.study.ask())
+    draws, runs = fit.study.draws([1, 4, 16], fit.study.ask()), []
+    rng = np.random.default_rng(0)
+    monkeypatch.setattr(Posterior, "rng", lambda *_: rng)
+    # One simulation has a standard error of 0.003.
+    for _ in range(9):
+        course = Simulated(plan, AnswerTypes.of(predictor(fit)))
+        lost, votes = course.follow(np.array([plan.fixed(1), plan.fixed(4), plan.decided]))
+        runs.append(course.types.means(lost)[:, 0])
+    found = np.mean(runs, axis=0)
     np.testing.assert_allclose(
-        found[:, :2].mean(0), (draws[:, [2]] - draws[:, :2]).mean(0), atol=6e-3
+        found[:, :2].mean(0), (draws[:, [2]] - draws[:, :2]).mean(0), atol=4e-3
     )
     assert np.corrcoef(found[:, 0], draws[:, 2] - draws[:, 0])[0, 1] > 0.8
     assert (not lost[:, 2].any(), set(votes[:, 1]), votes[:, 2].min() >= 9) == (True, {4}, True)
