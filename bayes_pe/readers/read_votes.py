@@ -107,7 +107,7 @@ def _read_table(source: Source) -> Votes:
     with naming(source.table.name):
         batches = (batch.only(plan.columns) for batch in source.table.batches(plan.columns))
         # Which columns are one member's probabilities is judged on every row.
-        if layout_of(plan).whole or plan.sides:
+        if layout_of(plan).whole or plan.classes:
             draft = make_draft(plan, replace(concat(list(batches)), origin=source.table.name))
         else:
             draft = join_drafts([make_draft(plan, batch) for batch in batches])

@@ -1,10 +1,13 @@
 """The integer codes of a vote table. Answers take the codes from 0 up."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+#: A fixed set of classes, open-ended answers, or only right and wrong.
+Kind = Literal["classes", "open", "graded"]
 
 #: The member was asked and gave no usable answer.
 ABSTAINED = -1

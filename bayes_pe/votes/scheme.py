@@ -7,7 +7,7 @@ the same `Scheme` as one that is read whole.
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from bayes_pe.arguments import check_choice
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_CLASSES
 from bayes_pe.notes import Note
-from bayes_pe.votes.codes import ABSENT, ABSTAINED
+from bayes_pe.votes.codes import ABSENT, ABSTAINED, Kind
 from bayes_pe.votes.labels import (
     FAILURES,
     NULLS,
@@ -25,6 +25,9 @@ from bayes_pe.votes.labels import (
     quoted,
     spell,
 )
+
+#: Whether an empty cell is a failed vote, or a member that was not asked.
+Missing = Literal["abstain", "absent"]
 
 #: How data sets write that an example has no label; the numbers only where classes count from 0.
 _UNLABELLED = {"-1", "-100", "-999", "-", "--", "–", "—", "?"}
@@ -40,7 +43,7 @@ class Reading:
     abstain: Any = ()
     normalise: Callable[[str], Any] | bool | Literal["math"] = True
     classes: Any = None
-    missing: str | None = None
+    missing: Missing | None = None
 
     def __post_init__(self) -> None:
         if self.normalise is None:
@@ -50,7 +53,7 @@ class Reading:
                 f"normalise must be True, False, 'math' or a function; got {self.normalise!r}."
             )
         if self.missing is not None:
-            check_choice(self.missing, "missing", ("abstain", "absent"))
+            check_choice(self.missing, "missing", get_args(Missing))
         object.__setattr__(self, "abstain", _texts(self.abstain))
         if self.classes is not None:
             object.__setattr__(self, "classes", _texts(self.classes))
@@ -120,7 +123,7 @@ class Scheme:
         The code of an empty cell.
     """
 
-    kind: str
+    kind: Kind
     labels: tuple[str, ...]
     words: frozenset[str]
     blank: int
@@ -177,7 +180,7 @@ def decide(
         )
         notes.append(Note("sparse_table", message))
     absent = sparse if reading.missing is None else reading.missing == "absent"
-    kind = "graded" if graded else "open" if is_open else "classes"
+    kind: Kind = "graded" if graded else "open" if is_open else "classes"
     return Scheme(kind, labels, words, ABSENT if absent else ABSTAINED), notes
 
 

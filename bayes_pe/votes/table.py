@@ -12,7 +12,7 @@ from bayes_pe.arguments import spelled_out
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
 from bayes_pe.votes.arrays import counts_fields, table_fields
-from bayes_pe.votes.codes import ABSENT, RIGHT
+from bayes_pe.votes.codes import ABSENT, RIGHT, Kind
 from bayes_pe.votes.coding import check_shape
 from bayes_pe.votes.counting import Counted, count_votes
 from bayes_pe.votes.estimators import estimator_fields
@@ -21,7 +21,7 @@ from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.observed import observed_score
 from bayes_pe.votes.probabilities import Probabilities, no_probabilities, notes_for
 from bayes_pe.votes.rule import Rule, RuleKeywords
-from bayes_pe.votes.scheme import Reading
+from bayes_pe.votes.scheme import Missing, Reading
 from bayes_pe.votes.tally import Tally
 
 _PER_EXAMPLE = (
@@ -86,7 +86,7 @@ class Votes:
     0.5
     """
 
-    kind: str
+    kind: Kind
     answers: NDArray[Any] | None = None
     truth: NDArray[Any] | None = None
     labels: tuple[str, ...] = ()
@@ -122,7 +122,7 @@ class Votes:
         abstain: Any = (),
         normalise: Callable[[str], Any] | bool | Literal["math"] = True,
         classes: Any = None,
-        missing: str | None = None,
+        missing: Missing | None = None,
     ) -> "Votes":
         """Votes from each member's answer.
 
@@ -227,7 +227,7 @@ class Votes:
         costs: Any = None,
         anonymous: bool | None = None,
         abstain: Any = (),
-        missing: str | None = None,
+        missing: Missing | None = None,
     ) -> "Votes":
         """Votes from a table that says whether each member was right.
 

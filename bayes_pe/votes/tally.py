@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
+from bayes_pe.votes.codes import Kind
 from bayes_pe.votes.keyed import distinct, stack, sum_by
 from bayes_pe.votes.labels import label_order
 from bayes_pe.votes.matching import Matching
@@ -111,7 +112,7 @@ class Tally:
     (array([3, 5]), array([1, 2]))
     """
 
-    kind: str
+    kind: Kind
     strata: tuple[Stratum, ...]
     cells: NDArray[np.int64]
     mass: NDArray[np.float64]

@@ -338,6 +338,14 @@ def test_a_member_among_marks_may_have_the_name_of_a_long_tables_column(name, me
     assert (name in votes.members) == member
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(("name", "member"), [("tree", True), ("judge", True), ("seed", False)])
+def test_so_may_a_member_that_only_guesses_numbered_classes(name, member, classes):
+    truth, guesses = np.random.default_rng(0).integers(classes, size=(2, 60))
+    table = pd.DataFrame({"truth": truth, "svm": truth, "knn": np.roll(truth, 1), name: guesses})
+    assert (name in read_votes(table).members) == member
+
+
 def test_so_may_a_member_among_probabilities():
     table = pd.DataFrame(np.random.default_rng(0).random((40, 3)), columns=["svm", "knn", "tree"])
     votes = read_votes(table.assign(truth=np.arange(40) % 2), cells="probabilities")

@@ -4,21 +4,21 @@ import codecs
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Literal, NoReturn, TypedDict
+from typing import Any, Literal, NoReturn, TypedDict, get_args
 
 import numpy as np
 
 from bayes_pe.arguments import check_choice, check_whole
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
-from bayes_pe.votes.scheme import Reading
+from bayes_pe.votes.scheme import Missing, Reading
 
-_CHOICES = {
-    "layout": ("wide", "long", "lists", "counts", "histogram", "members"),
-    "cells": ("answers", "marks", "counts", "probabilities"),
-    "container": ("csv", "json"),
-    "decimal": (".", ","),
-}
+LayoutName = Literal["wide", "long", "lists", "counts", "histogram", "members"]
+Cells = Literal["answers", "marks", "counts", "probabilities"]
+Container = Literal["csv", "json"]
+DecimalMark = Literal[".", ","]
+
+_CHOICES = {"layout": LayoutName, "cells": Cells, "container": Container, "decimal": DecimalMark}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _FLAGS = {"groups": "group", "weights": "weight", "clusters": "cluster", "ids": "id"}
 _FLAGS |= {"costs": "cost-column", "member": "member-column", "quotes": "no-quotes"}
@@ -28,8 +28,8 @@ _ONE_COLUMN = ("answer", "mark", "count", "frequency", "groups", "weights", "clu
 class ReadKeywords(TypedDict, total=False):
     """The keywords that say how to read; `read_votes` describes them."""
 
-    layout: Literal["wide", "long", "lists", "counts", "histogram", "members"]
-    cells: Literal["answers", "marks", "counts", "probabilities"]
+    layout: LayoutName
+    cells: Cells
     columns: str | Sequence[str]
     ignore: str | Sequence[str]
     ids: str | Sequence[str]
@@ -47,13 +47,13 @@ class ReadKeywords(TypedDict, total=False):
     abstain: Any
     normalise: Callable[[str], Any] | bool | Literal["math"]
     classes: Sequence[Any]
-    missing: Literal["abstain", "absent"]
+    missing: Missing
     extract: str | re.Pattern[str]
     scorer: str
-    container: Literal["csv", "json"]
+    container: Container
     separator: str
     encoding: str
-    decimal: str
+    decimal: DecimalMark
     header: int
     quotes: bool
     sheet: str
@@ -66,8 +66,8 @@ class Options:
     reading: Reading
     truth: Any = None
     out_of: int | str | None = None
-    layout: str | None = None
-    cells: str | None = None
+    layout: LayoutName | None = None
+    cells: Cells | None = None
     columns: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     ids: tuple[str, ...] = ()
@@ -83,10 +83,10 @@ class Options:
     anonymous: bool | None = None
     scorer: str | None = None
     extract: re.Pattern[str] | None = None
-    container: str | None = None
+    container: Container | None = None
     separator: str | None = None
     encoding: str | None = None
-    decimal: str | None = None
+    decimal: DecimalMark | None = None
     header: int | None = None
     quotes: bool | None = None
     sheet: str | None = None
@@ -110,7 +110,7 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     reading = Reading(**{name: values.pop(name) for name in on_answers & values.keys()})
     for name, value in values.items():
         if name in _CHOICES:
-            check_choice(value, name, _CHOICES[name])
+            check_choice(value, name, get_args(_CHOICES[name]))
         elif name in ("columns", "ignore", "ids", "member"):
             several = np.iterable(value) and not isinstance(value, str)
             values[name] = tuple(_column(v, name) for v in (value if several else [value]))

@@ -107,20 +107,20 @@ def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Pla
             shared = (max(held, key=held.__getitem__),)
             plan = replace(plan, key=replace(key, shared=shared))
         plan = replace(plan, ids=shared or _id_column(sample, free))
-    return _with_sides(plan, sample) if options.cells == "probabilities" else plan
+    return _with_classes(plan, sample) if options.cells == "probabilities" else plan
 
 
-def _with_sides(plan: Plan, sample: Batch) -> Plan:
+def _with_classes(plan: Plan, sample: Batch) -> Plan:
     truth = plan.truths(sample)
     given = plan.options.reading.classes or sorted(truth.texts if truth else (), key=label_order)
-    sides = {key: text for text in given if (key := normalise(text)) not in {"", *NULLS}}
-    if len(sides) < 2:
+    classes = {key: text for text in given if (key := normalise(text)) not in {"", *NULLS}}
+    if len(classes) < 2:
         raise InputError(
             "Probabilities in cells need two classes or more; the truth has "
-            f"{quoted(sides) or 'none'}. Name it in --truth (truth=), and the classes in "
+            f"{quoted(classes) or 'none'}. Name it in --truth (truth=), and the classes in "
             "--classes, in their order."
         )
-    return replace(plan, sides=tuple(sides.values()))
+    return replace(plan, classes=tuple(classes.values()))
 
 
 def _id_column(sample: Batch, free: list[str]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import id_texts, with_points
-from bayes_pe.readers.columns.options import Options
+from bayes_pe.readers.columns.options import LayoutName, Options
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.truth import OR, AnswerKey, code_truth
 from bayes_pe.votes.coding import Coded
@@ -32,8 +32,8 @@ class Plan:
         One column, or one for each member of a wide table.
     marks : tuple of str
         One for each member of a wide table.
-    sides : tuple of str
-        The classes, in order, where cells are their probabilities.
+    classes : tuple of str
+        In order, where cells are their probabilities; otherwise empty.
     named, priced : bool
         The lists in the cells say who cast each vote, and what it cost.
     graded : bool
@@ -49,7 +49,7 @@ class Plan:
     """
 
     options: Options
-    layout: str = ""
+    layout: LayoutName = "wide"
     key: AnswerKey | None = None
     truth: str | None = None
     ids: tuple[str, ...] = ()
@@ -60,7 +60,7 @@ class Plan:
     members: tuple[str, ...] = ()
     member: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()
-    sides: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
     answer: str | None = None
     mark: str | None = None
     count: str | None = None
@@ -124,11 +124,11 @@ class Plan:
     def answers(self, coded: Coded, batch: Batch) -> Coded:
         """Cells as final answers."""
         coded = self.final_cells(coded, batch)
-        if not self.sides:
+        if not self.classes:
             return coded
         # Each cell alone, which is enough to judge a layout by.
         chances = map(probability, coded.texts)
-        return replace(coded, texts=["" if p != p else self.sides[p > 0.5] for p in chances])
+        return replace(coded, texts=["" if p != p else self.classes[p > 0.5] for p in chances])
 
     def truths(self, batch: Batch, ids: Any = None, every: bool = False) -> Coded | None:
         """The truth of each row: its first right answer, or `every` one with `OR` between."""

@@ -31,7 +31,7 @@ def survey(plan: Plan, sample: Batch) -> Survey:
     for name in given:
         if is_nested(sample[name]):
             code_named(sample, name)
-    evidence = gather(replace(plan, sides=()), sample, plan.free(given or sample.columns))
+    evidence = gather(replace(plan, classes=()), sample, plan.free(given or sample.columns))
     columns = evidence.columns
     eligible = _eligible(evidence, sample) | bool(given)
     says_mark = mask(columns, names.says_mark)
@@ -126,10 +126,11 @@ def _eligible(evidence: Evidence, sample: Batch) -> Mask:
     in_words = {key for key in evidence.true_keys if not is_number(key)}
     voting = (evidence.agreement > 3) | (evidence.share_in(in_words) >= 0.5)
     eligible = ~mask(columns, _is_other)
-    # With no truth to agree with, marks beside other members' marks are enough.
-    if not evidence.true_keys and np.sum(eligible & evidence.mark_like) > 1:
+    # A weak member is known by its values, if other members beside it have the same.
+    alike = evidence.share_in(evidence.true_keys) == 1 if evidence.true_keys else evidence.mark_like
+    if np.sum(eligible & alike) > 1:
         varies = np.ptp(evidence.cells, axis=0) > 0
-        voting |= evidence.mark_like & varies & mask(columns, lambda name: not _RUN.match(name))
+        voting |= alike & varies & mask(columns, lambda name: not _RUN.match(name))
     eligible |= named & voting
     if not all(map(names.UNNAMED.fullmatch, sample.columns)):
         eligible &= mask(columns, lambda name: name != "column1")

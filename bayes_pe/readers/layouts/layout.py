@@ -68,7 +68,7 @@ class Layout(ABC):
         """The draft, given each vote's `example` and a batch with a row for each of those."""
         members, column = cast.members, cast.member
         sparse = len(batch) * len(members or ()) > max(_DENSE_CELLS, 20 * len(example))
-        sparse = sparse and not self.plan.sides
+        sparse = sparse and not self.plan.classes
         if column is None or sparse:
             column = pd.Series(example).groupby(example).cumcount().to_numpy()
         width = len(members) if members and not sparse else int(column.max(initial=0)) + 1
@@ -116,10 +116,10 @@ class Layout(ABC):
             extras["ids"] = id_values(ids)
         if answers is not None and plan.graded:
             answers = _as_marks(answers, batch, plan.reading)
-        elif answers is not None and plan.sides:
+        elif answers is not None and plan.classes:
             cells = plan.final_cells(answers, batch)
             answers, extras["scores"], own = read_probabilities(
-                cells, members, plan.sides, batch.rows
+                cells, members, plan.classes, batch.rows
             )
             members, notes = own.members, [*notes, *own.notes]
             extras |= {} if costs is None else {"costs": extras["costs"][:, own.positions[:, 0]]}
@@ -139,7 +139,9 @@ class Layout(ABC):
         members = None if plan.options.anonymous else members
         listed = plan.layout == "lists"
         draft = Draft(answers, counts, truth, members, plan.graded, listed, extras, tuple(notes))
-        return draft if plan.graded or plan.sides else replace(draft, extract=plan.options.extract)
+        return (
+            draft if plan.graded or plan.classes else replace(draft, extract=plan.options.extract)
+        )
 
 
 def _as_marks(marks: Coded, batch: Batch, reading: Reading) -> Coded:

@@ -37,11 +37,8 @@ class Long(Layout):
 
     def draft(self, batch: Batch) -> Draft:
         """The batch must hold every vote on its examples."""
-        plan, cast, ids = (
-            self.plan,
-            self.cast(batch),
-            id_texts(batch, self.plan.ids).dictionary_encode(),
-        )
+        plan, cast = self.plan, self.cast(batch)
+        ids = id_texts(batch, plan.ids).dictionary_encode()
         example, notes = ids.indices.to_numpy(), []
         if (blank := ids.dictionary.index("").as_py()) >= 0:
             raise InputError(

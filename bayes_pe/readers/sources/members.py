@@ -29,7 +29,7 @@ def is_one_member(plan: Plan, sample: Batch) -> bool:
 def same_examples(plans: Sequence[Plan], samples: Sequence[Batch]) -> bool:
     """Whether two files of several votes each are models' samples on the same ids, not parts."""
     truths = []
-    if all(plan.sides and not plan.ids for plan in plans):
+    if all(plan.classes and not plan.ids for plan in plans):
         # Each model's probabilities of every class, for the same rows in the same order.
         own = [plan.truths(sample) for plan, sample in zip(plans, samples, strict=True)]
         return len({tuple(truth.values()) if truth else None for truth in own}) == 1
@@ -78,7 +78,7 @@ def members_table(
         _check_lined_up(tables, plans)
     chosen: dict[str, Any] = dict.fromkeys(("groups", "weights", "clusters", "mark", "costs"))
     chosen |= {role: role for role in (*used, "answer")}
-    chosen["cells"] = "marks" if plans[0].graded else "probabilities" if plans[0].sides else None
+    chosen["cells"] = "marks" if plans[0].graded else "probabilities" if plans[0].classes else None
     chosen.update(layout="long", ids=ids, member=("member",), ignore=(), columns=())
     return whole, chosen
 

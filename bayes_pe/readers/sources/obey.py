@@ -43,7 +43,7 @@ def obey_roles(options: Options, plan: Plan, columns: Sequence[str]) -> None:
         if not set(plan.columns).issuperset(asked):
             refuse(name, why)
     cells = {"answers": not plan.graded, "marks": plan.graded and not counted_}
-    cells |= {"counts": plan.tallied or counted_, "probabilities": bool(plan.sides)}
+    cells |= {"counts": plan.tallied or counted_, "probabilities": bool(plan.classes)}
     obeyed = {
         "layout": plan.layout == options.layout or (options.layout == "counts" and counted_),
         "cells": cells.get(str(options.cells)),

@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from bayes_pe.readers.columns.table import Batch, naming
 from bayes_pe.readers.detect.plan import Plan
@@ -16,6 +15,7 @@ from bayes_pe.readers.layouts.long import member_spellings
 from bayes_pe.readers.sources.source import Source
 from bayes_pe.readers.stream.partial import Partial, combine_all, settle, tally_part
 from bayes_pe.readers.stream.spill import Spill
+from bayes_pe.votes.draft import Draft
 from bayes_pe.votes.scheme import Scheme
 from bayes_pe.votes.tally import Tally
 
@@ -43,7 +43,7 @@ def tally_table(source: Source, cleanup: ExitStack, progress: bool) -> Tally:
         return conclude(source, make_draft(plan, start.pop()), run)
 
 
-def conclude(source: Source, first: Any, run: Callable[[Scheme | None], Partial | None]) -> Tally:
+def conclude(source: Source, first: Draft, run: Callable[[Scheme | None], Partial | None]) -> Tally:
     """The tally of a source, with its notes and the line that says what was read."""
     tally = settle(first, run, source.plan.reading, lambda c: source.check_join(c.rows, c.truths))
     notes, described = source.conclude(tally)

@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
-from bayes_pe.readers.columns.options import Options
+from bayes_pe.readers.columns.options import Options, flag
 from bayes_pe.readers.columns.table import Table
 from bayes_pe.readers.formats.containers import File
 from bayes_pe.readers.formats.folders import member_names
 from bayes_pe.readers.formats.records import records_batch
 from bayes_pe.votes.labels import normalise, quoted, spell
 
-#: The options that a log's format leaves no room for, and the flags that are named otherwise.
-_FLAGS = {"ids": "id", "member": "member-column", "out_of": "out-of", "quotes": "no-quotes"}
-_FIXED = "layout", "answer", "columns", "count", "frequency", "separator", "header", "sheet"
+#: The options that a log's format leaves no room for.
+_FIXED = (
+    *("layout", "answer", "columns", "count", "frequency", "ids", "member", "out_of"),
+    *("separator", "quotes", "header", "sheet"),
+)
 
 
 class Vote(NamedTuple):
@@ -116,8 +118,7 @@ def logs_table(logs: Sequence[Log], name: str, options: Options) -> tuple[Table,
 
 def _check_obeyed(given: Options, fixed: Options, name: str, numbered: bool) -> None:
     obeyed = {key: getattr(fixed, key) for key in ("layout", "ids", "member", "answer")}
-    keys = [k for k in (*_FIXED, *_FLAGS) if getattr(given, k) not in (None, (), obeyed.get(k))]
-    flags = [f"--{_FLAGS.get(key, key)} ({key}=)" for key in keys]
+    flags = [flag(key) for key in _FIXED if getattr(given, key) not in (None, (), obeyed.get(key))]
     if given.cells and not {"answers": fixed.answer, "marks": fixed.mark}.get(given.cells):
         flags.append(f"--cells {given.cells} (cells=)")
     flags += ["--extract (extract=)"] * bool(given.extract and not fixed.answer)
