@@ -16,7 +16,9 @@ from bayes_pe.cli.input import read_options
 from bayes_pe.cli.mix import mix as mix
 from bayes_pe.cli.steps import (
     ASKED,
+    FITTING,
     RULE,
+    as_saved,
     fit_input,
     given,
     load_saved,
@@ -61,10 +63,13 @@ def read(args: argparse.Namespace) -> int:
 
 
 def forecast(args: argparse.Namespace) -> int:
-    console, asked = Console(args), given(args, *ASKED)
-    fit = fit_input(args, console)
+    console = Console(args)
+    return _forecast(fit_input(args, console), args, console)
+
+
+def _forecast(fit: Any, args: argparse.Namespace, console: Console) -> int:
     console.working("Forecasting")
-    goals = given(args, *_GOALS)
+    goals, asked = given(args, *_GOALS), given(args, *ASKED)
     advice = fit.recommend_size(cost=args.costs, **goals, **asked)
     check = fit.check() if args.check or args.require_check else None
     gate, verdict = floor_gate(args, fit, asked)
@@ -104,18 +109,15 @@ def forecast(args: argparse.Namespace) -> int:
 
 def report(args: argparse.Namespace) -> int:
     """Of votes or a saved fit, the forecast; of any other saved result, that result."""
-    file = args.files[0]
-    saved = len(args.files) == 1 and (is_saved_fit(file) or is_saved_rule(file))
-    if not saved or isinstance(result := bpe.load(file), bpe.Fit):
-        return forecast(args)
-    flags = given(args, "sizes", "model", "by", "engine", "costs", "floor", "save", *_GOALS, *ASKED)
-    flags.pop("prob")
-    if flags or args.check or args.require_check or args.per_example or read_options(args):
-        raise InputError(
-            f"{file} is a saved result and not a fit, so options for reading and forecasting "
-            "cannot apply. Leave them out, or name the file of votes."
-        )
-    Console(args).deliver(outcome_of(result, args))
+    console, file = Console(args), args.files[0]
+    if len(args.files) > 1 or not (is_saved_fit(file) or is_saved_rule(file)):
+        return _forecast(fit_input(args, console), args, console)
+    result = as_saved(args, bpe.load(file), given(args, *FITTING))
+    if isinstance(result, bpe.Fit):
+        return _forecast(result, args, console)
+    flags = given(args, "sizes", "costs", "floor", "save", *_GOALS, *ASKED).keys() - {"prob"}
+    checks = args.check or args.require_check or args.per_example
+    console.deliver(outcome_of(as_saved(args, result, flags or checks), args))
     return 0
 
 

@@ -49,11 +49,13 @@ class Console:
         saves = args.command != "stop" and not getattr(args, "save", True)
         if saves and _suffix(args.output) == ".nc":
             args.output, args.save = None, args.output
+        self._outputs = {path: _suffix(path) for path in (args.plot, args.output) if path}
         if args.command == "report":
             args.output = args.output or "report.html"
-        inputs = [Path(name).expanduser() for name in getattr(args, "files", ())] + input_paths(
-            args
-        )
+            self._outputs[args.output] = ".html"
+        inputs = input_paths(args) + [
+            Path(name).expanduser() for name in getattr(args, "files", ())
+        ]
         inputs += [Path(args.replay).expanduser()] if getattr(args, "replay", None) else []
         if "-" in getattr(args, "files", ()) or getattr(args, "input_truth", None) == "-":
             inputs += filter(os.path.isfile, [Path("/dev/stdin")])
@@ -104,17 +106,15 @@ class Console:
             ".html": report,
         }
         printed = forms[".json" if args.json else ".txt"]()
-        if args.command == "report":
-            write_whole(args.output, report().encode(errors="replace"))
-            self.tell(f"Wrote {args.output}")
-        for path in filter(None, (args.plot, None if args.command == "report" else args.output)):
-            if _suffix(path) in _PICTURES:
+        for path, form in self._outputs.items():
+            if form in _PICTURES:
                 if not (figures := list(outcome.figures().values())):
                     raise InputError(f"This saved result has no plot to write to {path}.")
                 write_picture(path, figures[0])
             else:
-                text = forms.get(_suffix(path), lambda: printed)()
-                write_whole(path, text.encode(errors="replace"))
+                write_whole(path, forms.get(form, lambda: printed)().encode(errors="replace"))
+        if args.command == "report":
+            self.tell(f"Wrote {args.output}")
         sys.stdout.write(printed)
         sys.stdout.flush()
         sys.stderr.writelines(f"{text}\n" for text in self._told)

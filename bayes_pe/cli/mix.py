@@ -6,8 +6,7 @@ from typing import Any
 
 import bayes_pe as bpe
 from bayes_pe.cli.console import Console, Outcome
-from bayes_pe.cli.input import read_options
-from bayes_pe.cli.steps import RULE, given, names_for, outcome_of, read_input
+from bayes_pe.cli.steps import RULE, given, names_for, outcome_of, read_input, saved_input
 from bayes_pe.errors import InputError
 from bayes_pe.storage.netcdf import is_saved_fit
 
@@ -16,7 +15,9 @@ def mix(args: argparse.Namespace) -> int:
     console, limits = Console(args), given(args, "size", "budget")
     if args.counts and limits:
         raise InputError("Give --counts to forecast a mix, or --size or --budget to find one.")
-    mixed = _loaded(args) if any(map(is_saved_fit, args.files)) else _fitted(args, console)
+    mixed = saved_input(args, bpe.MixResult, given(args, "names", *RULE))
+    if mixed is None:
+        mixed = _fitted(args, console)
     if args.save:
         mixed.save(args.save)
     priced = {"costs": args.costs, "prices": args.price}
@@ -34,22 +35,11 @@ def mix(args: argparse.Namespace) -> int:
 
 
 def _fitted(args: argparse.Namespace, console: Console) -> Any:
+    if saved := next(filter(is_saved_fit, args.files), None):
+        raise InputError(
+            f"{saved} is a saved result, and mix needs each family's votes, or one saved mix alone."
+        )
     named = zip(names_for(args), args.files, strict=True)
     families = {name: read_input([file], args, console) for name, file in named}
     console.working("Fitting")
     return bpe.mix(families, seed=args.seed, **given(args, *RULE))
-
-
-def _loaded(args: argparse.Namespace) -> Any:
-    file = next(filter(is_saved_fit, args.files))
-    loaded = bpe.load(file)
-    if len(args.files) > 1 or not isinstance(loaded, bpe.MixResult):
-        raise InputError(
-            f"{file} is a saved result, and mix needs each family's votes, or one saved mix alone."
-        )
-    if given(args, "names", *RULE) or read_options(args):
-        raise InputError(
-            f"{file} is a saved mix, so options for reading, naming and scoring cannot apply. "
-            "Leave them out, or name the files of votes."
-        )
-    return loaded

@@ -13,11 +13,13 @@ from bayes_pe.storage.netcdf import is_saved_fit
 
 RULE = ("metric", "rule", "ties", "abstain", "threshold", "positive")
 ASKED = (*RULE, "members", "test_size")
+FITTING = ("model", "by", "engine")
 _KINDS = {
     "Fit": "fit",
     "PruneResult": "pruning result",
     "WeighResult": "weighting",
     "MixResult": "mix",
+    "StoppingRule": "stopping rule",
 }
 _STREAM_BYTES = 256 * 2**20
 
@@ -36,12 +38,15 @@ def saved_input(args: argparse.Namespace, kind: type, options: Any) -> Any:
     """The saved result that a command was given, if it was; then no `options` can apply."""
     if len(args.files) > 1 or not is_saved_fit(args.files[0]):
         return None
-    loaded = load_saved(args.files[0], kind)
+    return as_saved(args, load_saved(args.files[0], kind), options)
+
+
+def as_saved(args: argparse.Namespace, loaded: Any, options: Any) -> Any:
+    """A loaded result, unless there are `options` that would need it to be worked out again."""
     if options or read_options(args):
-        what = "fit" if kind is bpe.Fit else "result"
         raise InputError(
-            f"{args.files[0]} is a saved {what}, so options for reading and fitting cannot apply. "
-            "Leave them out, or name the file of votes."
+            f"{args.files[0]} is a saved {_KINDS[type(loaded).__name__]}, so options for reading "
+            "and fitting cannot apply. Leave them out, or name the file of votes."
         )
     return loaded
 
@@ -86,7 +91,7 @@ def read_input(
 
 
 def fit_input(args: argparse.Namespace, console: Console) -> Any:
-    options = given(args, "model", "by", "engine")
+    options = given(args, *FITTING)
     if (saved := saved_input(args, bpe.Fit, options)) is not None:
         return saved
     needs_rows = args.check or args.require_check or args.per_example or args.command == "report"

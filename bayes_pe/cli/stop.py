@@ -7,7 +7,7 @@ from bayes_pe.arguments import check_probability
 from bayes_pe.cli.console import Console
 from bayes_pe.cli.gates import GATE_FAILED
 from bayes_pe.cli.input import read_options
-from bayes_pe.cli.steps import ASKED, fit_input, given, outcome_of, read_input
+from bayes_pe.cli.steps import ASKED, FITTING, fit_input, given, outcome_of, read_input
 from bayes_pe.errors import InputError
 from bayes_pe.storage.rules import check_destination, is_saved_rule
 
@@ -39,7 +39,7 @@ def stop(args: argparse.Namespace) -> int:
 
 
 def _replay(args: argparse.Namespace, console: Console) -> int:
-    if unused := given(args, *_GOALS, *ASKED, "model", "by", "engine", "save"):
+    if unused := given(args, *_GOALS, *ASKED, *FITTING, "save"):
         flag = "--" + next(iter(unused)).replace("_", "-")
         raise InputError(f"{flag} is for choosing a rule, and --replay has one. Leave it out.")
     rule = bpe.StoppingRule.load(args.replay)

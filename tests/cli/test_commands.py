@@ -70,6 +70,13 @@ def test_counts_need_only_their_n(run, tmp_path):
     assert "no_member_uncertainty" in {note["code"] for note in record["notes"]}
 
 
+def test_a_report_of_a_saved_fit_holds_its_check_once(run, tmp_path):
+    run("forecast votes.csv --save fit.nc")
+    assert "Exact score: passed" in run("report fit.nc --check").out
+    assert (tmp_path / "report.html").read_text().count("Exact score: passed") == 1
+    assert "is a saved fit" in run("report fit.nc --model pe", 2).err
+
+
 def test_a_saved_or_streamed_fit_gives_the_same_forecast(run):
     lines = ["votes.csv --save fit.nc", "fit.nc", "votes.csv --stream"]
     means = [
