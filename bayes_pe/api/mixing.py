@@ -102,7 +102,9 @@ class BestMix(Reported):
 
     def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         """Plot these proportions and each family alone, against cost if there is a budget."""
-        return display.plot_choice(self.choice, ax, check_probability(ci_prob, "ci_prob"))
+        return display.plot_choice(
+            self.choice, self.unit, ax, check_probability(ci_prob, "ci_prob")
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

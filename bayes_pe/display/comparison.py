@@ -41,7 +41,7 @@ def comparison_page(field: Contestants, ci_prob: float) -> Page:
     target = field.targets[0]
     metric, bounds = target.metric, f"{level(ci_prob)} interval"
     score, signed = style.score_format(metric), style.difference_format(metric)
-    standings, differences = field.standings(ci_prob), field.differences(ci_prob)
+    standings = field.standings(ci_prob)
     ranked = {
         "ensemble": list(standings.index),
         "size": [f"{size:,}" for size in standings["size"]],
@@ -52,18 +52,6 @@ def comparison_page(field: Contestants, ci_prob: float) -> Page:
     }
     if "cost" in standings:
         ranked["cost"] = list(map(number, standings["cost"]))
-    rows = list(differences.itertuples())
-    pairs = {
-        "A": list(differences["a"]),
-        "B": list(differences["b"]),
-        "sizes": [f"{r.size_a:,} v {r.size_b:,}" for r in rows],
-        "A − B": list(map(signed, differences["mean"])),
-        bounds: [f"{signed(r.lower)} to {signed(r.upper)}" for r in rows],
-        "P(A better)": list(map(chance, differences["prob_a_better"])),
-        "P(equal)": list(map(chance, differences["prob_equivalent"])),
-    }
-    how = "paired by example" if field.paired else "not all paired"
-    rope = style.tolerance_text(metric, field.rope)
     baseline = field.baseline
     constant = "" if baseline is None else f" {style.constant_words(metric)} has {score(baseline)}."
     cost = f"; the cost is in {field.unit}" * ("cost" in standings)
@@ -72,10 +60,9 @@ def comparison_page(field: Contestants, ci_prob: float) -> Page:
             ranked, f"{sentence(target)}{'; regret is in points' * metric.is_share}{cost}:"
         )
     ]
-    unit = " in points" * metric.is_share
     details = Later(
         lambda: [
-            TextTable.of(pairs, f"Differences{unit}, {how}; equal means within {rope}:"),
+            _differences_table(field, ci_prob),
             _crossings_table(field),
             f"Regret is the expected shortfall from the best. Rule: {target.rule}.{constant}",
         ]
@@ -151,6 +138,25 @@ def _verdict(field: Contestants, ci_prob: float) -> str:
         f"{' points' * metric.is_share} against {field.names[second]} ({level(ci_prob)} interval "
         f"{lower} to {upper})."
     )
+
+
+def _differences_table(field: Contestants, ci_prob: float) -> TextTable:
+    metric, differences = field.targets[0].metric, field.differences(ci_prob)
+    signed, bounds = style.difference_format(metric), f"{level(ci_prob)} interval"
+    rows = list(differences.itertuples())
+    pairs = {
+        "A": list(differences["a"]),
+        "B": list(differences["b"]),
+        "sizes": [f"{r.size_a:,} v {r.size_b:,}" for r in rows],
+        "A − B": list(map(signed, differences["mean"])),
+        bounds: [f"{signed(r.lower)} to {signed(r.upper)}" for r in rows],
+        "P(A better)": list(map(chance, differences["prob_a_better"])),
+        "P(equal)": list(map(chance, differences["prob_equivalent"])),
+    }
+    how = "paired by example" if field.paired else "not all paired"
+    rope = style.tolerance_text(metric, field.rope)
+    unit = " in points" * metric.is_share
+    return TextTable.of(pairs, f"Differences{unit}, {how}; equal means within {rope}:")
 
 
 def _crossings_table(field: Contestants) -> TextTable:

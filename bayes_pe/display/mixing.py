@@ -79,9 +79,12 @@ def listed_record(
     return _record(mixing, found, ci_prob)
 
 
-def plot_choice(choice: Choice, ax: "Axes | None", ci_prob: float) -> "Axes":
+def plot_choice(choice: Choice, unit: str, ax: "Axes | None", ci_prob: float) -> "Axes":
     priced = choice.budget is not None and choice.each is not None and choice.each.all()
-    return plot_mixes(choice.mixing, [choice.best], choice.each if priced else None, ax, ci_prob)
+    ax = plot_mixes(choice.mixing, [choice.best], choice.each if priced else None, ax, ci_prob)
+    if priced:
+        ax.set_xlabel(f"Cost of an example (in {unit})")
+    return ax
 
 
 def plot_mixes(
@@ -89,15 +92,15 @@ def plot_mixes(
 ) -> "Axes":
     """A curve for each family alone and for the proportions of each marked composition."""
     ax, names = style.axes(ax), mixing.joint.names
-    unit = np.ones(len(names)) if each is None else each
-    reach = max(unit @ own.counts for own in marked)
+    each = np.ones(len(names)) if each is None else each
+    dearest = max(each @ own.counts for own in marked)
     curves = {mixing.alone(at, 1): f"{name} alone" for at, name in enumerate(names)}
     mixed = [own.counts for own in marked if np.count_nonzero(own.counts) > 1]
     curves |= {counts: f"in the proportions of {_words(mixing, counts)}" for counts in mixed}
     for (counts, label), colour in zip(curves.items(), cycle(style.PALETTE)):
         alone = sum(counts) == 1
-        points = _scaled(counts, float(reach / (unit @ counts)))
-        table = mixing.table([mixing.forecast(own) for own in points], ci_prob, unit)
+        points = _scaled(counts, float(dearest / (each @ counts)))
+        table = mixing.table([mixing.forecast(own) for own in points], ci_prob, each)
         ax.fill_between(
             table["cost"], table["lower"], table["upper"], color=colour, alpha=0.12, lw=0
         )
@@ -107,11 +110,11 @@ def plot_mixes(
             "lw": 1.2 if alone else 2,
         }
         ax.plot(table["cost"], table["mean"], ".--" if alone else "-", **look)
-    table = mixing.table(marked, ci_prob, unit)
+    table = mixing.table(marked, ci_prob, each)
     cost, mean, lower, upper = table[["cost", "mean", "lower", "upper"]].to_numpy().T
     ax.errorbar(cost, mean, [mean - lower, upper - mean], fmt="o", color="black", label="forecast")
     style.score_axis(ax, mixing.target.metric)
-    style.size_axis(ax, "Size (members)" if each is None else "Cost of an example")
+    style.size_axis(ax)
     style.legend(ax, f"Bands and bars: {level(ci_prob)} intervals")
     return ax
 

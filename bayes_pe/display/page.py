@@ -114,6 +114,9 @@ class Later(Sequence[str | TextTable]):
     def __len__(self) -> int:
         return len(self._parts())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)
+
 
 class Shown(ABC):
     """A result whose `page` is its repr, in a terminal and in a notebook."""

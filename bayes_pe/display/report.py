@@ -69,7 +69,8 @@ def report_html(
         f'<div class="answer">{parts_html([page.answer])}</div>',
         notes_html([note for note in page.notes if note.kind != "info"]),
         first,
-        parts_html(page.parts),
+        # A command's page ends with the check that it was asked for, which has its own place here.
+        parts_html([part for part in page.parts if check is None or part not in check.parts]),
         "" if check is None else f"<h2>Checks</h2>{check.html('h3', notes=False)}",
         *rest,
         "<h2>Detail</h2>" * bool(page.details),

@@ -127,6 +127,7 @@ def test_results_pickled_by_the_first_release_still_work():
 def test_a_fit_pickles():
     fit = FITS["everything"]()
     assert pickle.loads(pickle.dumps(fit)).to_dict([777]) == fit.to_dict([777])
+    assert "Model: plurality" in " ".join(pickle.loads(pickle.dumps(fit.page())).details)
 
 
 def test_a_fit_keeps_the_constants_that_it_was_made_with(tmp_path, monkeypatch):

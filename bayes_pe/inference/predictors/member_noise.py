@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from bayes_pe.inference.models.curves import matrix_power
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.influence import centred, covariance, probit
 from bayes_pe.inference.predictors.row_noise import RowNoise
@@ -41,11 +42,8 @@ class MemberNoise:
         step = np.nan_to_num(step, posinf=0, neginf=0) * np.sqrt(n / np.maximum(n - 1, 1))
         self._step = centred(step)
         self._independent = tally.mass[:, 2] * k * (n - k) / np.maximum(n, 1)
-        self._residuals, self._seed, asked = (
-            tally.members.residuals,
-            posterior.seed,
-            tally.members.asked,
-        )
+        self._residuals, self._seed = tally.members.residuals, posterior.seed
+        asked = tally.members.asked
         self._members = asked.sum() ** 2 / (asked @ asked)
 
         rng, members = posterior.rng("members"), len(tally.members.names)
@@ -72,8 +70,7 @@ class MemberNoise:
         moves = self._moves(modelled)
         accuracy = self._of_pilot(moves, accuracy) if pilot else accuracy
         moves, rng = moves[..., 0], stream(self._seed, f"one {size}")
-        values, axes = np.linalg.eigh(moves.T @ moves * self._members / size)
-        root = axes * np.sqrt(values.clip(0)) @ axes.T
+        root = matrix_power(moves.T @ moves * self._members / size, 0.5)
         higher = np.sqrt(rng.uniform(1, 2 * size / (size + 1), (len(accuracy), 1)))
         shift = self._heavy * (higher * rng.standard_normal(accuracy.shape[:2]) @ root)[..., None]
         # The mean of Φ(z·√(1 + s²) + s·ε) is Φ(z).
