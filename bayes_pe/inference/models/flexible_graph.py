@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.inference.models.contract import group_sizes
 from bayes_pe.inference.models.counts import graph_data, observe
-from bayes_pe.inference.models.graph_ops import HitRateWeights
+from bayes_pe.inference.models.graph_ops import HitRateWeights, MeanByKnot, TraitWeights
 from bayes_pe.inference.models.graph_parts import MixedCounts, Whitened, pinned
 from bayes_pe.inference.models.pinning import pin_target
 from bayes_pe.inference.models.space import Space
@@ -58,15 +58,16 @@ def flexible_graph(
 
         shape, by_group = (groups, len(space.hats)), np.eye(groups).repeat(len(space.hats), 1)
         urn = (data[name] for name in ("terms", "log_widths", "floor"))
-        w, traits = HitRateWeights()(_linear("urn", z, data), *urn), _traits(space, z, data)
+        w = HitRateWeights()(_linear("urn", z, data), *urn)
+        traits = {n: TraitWeights()(_linear(n, z, data), data[f"{n}_terms"]) for n in space.traits}
 
         def by_node(name: str) -> Any:
             """A summary as (group, node). It varies with at most one other trait."""
-            table, shape = data[f"{name}_by_type"], values[f"{name}_by_type"].shape
-            table = table[:, :, 0] if shape[3] > 1 else table[..., 0]
-            if shape[2:] == (1, 1):
+            table = data[f"{name}_by_type"]
+            if SUMMARIES[name] not in traits:
                 return table[..., 0]
-            return pt.sum(table * _at_nodes(traits[1 + (shape[3] > 1)], data), axis=2)
+            by_knot = MeanByKnot()(traits[SUMMARIES[name]], table).reshape((*shape, -1))
+            return pt.sum(by_knot * data["hats"], axis=2)
 
         tables = {name: by_node(name) for name in SUMMARIES if f"{name}_by_type" in data}
         if given:
@@ -79,8 +80,8 @@ def flexible_graph(
                 pm.Deterministic(name, value, dims=DIMS.get(name))
 
         by_type, w = w, w.reshape(shape)
-        if 1 in traits:
-            by_type = (_at_nodes(traits[1], data).transpose(0, 2, 1) * w[:, None]).ravel()
+        if "abstention" in traits:
+            by_type = (traits["abstention"].mT @ data["hats"].T * w[:, None]).ravel()
         total = _total(w, traits, data) if traits or not tally.listing.size else None
         observe(tally, partial(MixedCounts(space).dist, by_type), effective, total)
     return graph
@@ -117,32 +118,9 @@ def _linear(name: str, z: Any, data: Mapping[str, Any]) -> Any:
     return data[f"{name}_mean"] + pt.dot(data[f"{name}_by_z"], z)
 
 
-def _traits(space: Space, z: Any, data: Mapping[str, Any]) -> dict[int, Any]:
-    """The weights of abstention (1) and of the rivals (2), each as (group, knot, level)."""
-    ladders = {}
-    for name, ladder in space.ladders.items():
-        x = _linear(name, z, data).reshape((space.groups, ladder.width))
-        shape = space.groups, ladder.levels, len(space.knots)
-        log_w = pt.dot(x, data[f"{name}_terms"].T).reshape(shape)
-        ladders[name] = pt.special.softmax(log_w.transpose(0, 2, 1), axis=2)
-    traits: dict[int, Any] = {1: ladders.get("abstention"), 2: ladders.get("lead")}
-    if "packing" in ladders:
-        pairs = traits[2][..., None] * ladders["packing"][:, :, None]
-        traits[2] = pairs.reshape((space.groups, len(space.knots), -1))
-    return {axis: w for axis, w in traits.items() if w is not None}
-
-
-def _at_nodes(trait: Any, data: Mapping[str, Any]) -> Any:
-    return pt.matmul(data["hats"], trait)
-
-
-def _total(w: Any, traits: Mapping[int, Any], data: Mapping[str, Any]) -> Any:
+def _total(w: Any, traits: Mapping[str, Any], data: Mapping[str, Any]) -> Any:
     """The log-likelihood of all that the model reads."""
-    if not traits:
-        rows = pt.sum(data["table_0"] * w[:, None], axis=2).ravel()[data["index_0"]]
-        return pt.sum(data["worth"] * pt.log(rows))
     rows = 1.0
     for at, weights in enumerate([w[:, None] * data["hats"].T, *traits.values()]):
-        by_key = pt.matmul(data[f"table_{at}"], weights.transpose(0, 2, 1))
-        rows = rows * by_key.reshape((-1, by_key.shape[2]))[data[f"index_{at}"]]
+        rows = rows * MeanByKnot()(weights, data[f"table_{at}"])[data[f"index_{at}"]]
     return pt.sum(data["worth"] * pt.log(pt.sum(rows, axis=1)))

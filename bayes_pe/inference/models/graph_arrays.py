@@ -1,11 +1,13 @@
 """All that the flexible model's graph takes from the votes, by name."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.inference.models.laplace import Prior
+from bayes_pe.inference.models.population import Ladder
 from bayes_pe.inference.models.space import Space
 from bayes_pe.inference.models.summaries import by_type, log_sizes
 from bayes_pe.inference.models.tuning import Mode
@@ -28,11 +30,21 @@ def graph_arrays(
     likelihood = space.likelihood
     for at, factor in enumerate([likelihood.counts, *(f for f, _ in likelihood.traits)]):
         data |= {f"table_{at}": factor.table, f"index_{at}": factor.index}
-    data |= {f"{name}_terms": ladder.terms for name, ladder in space.ladders.items()}
-    data |= {f"{name}_by_type": table for name, table in by_type(space).items()}
+    for name, ladders in space.traits.items():
+        data[f"{name}_terms"] = _joint_terms(ladders, len(space.knots))
+    for name, table in by_type(space).items():
+        data[f"{name}_by_type"] = table.reshape(*table.shape[:2], -1)
     if space.groups > 1:
         data["log_size"], data["log_size_spread"] = log_sizes(sizes)
     return data
+
+
+def _joint_terms(ladders: Sequence[Ladder], knots: int) -> NDArray[np.float64]:
+    """The terms of every combination of the ladders' levels, as (knot, level, coordinate)."""
+    levels = np.indices([ladder.levels for ladder in ladders]).reshape(len(ladders), -1)
+    pairs = zip(ladders, levels, strict=True)
+    terms = np.dstack([own.terms.reshape(own.levels, knots, -1)[level] for own, level in pairs])
+    return terms.swapaxes(0, 1).copy()
 
 
 def _linear_parts(space: Space, prior: Prior) -> dict[str, Any]:
@@ -41,8 +53,8 @@ def _linear_parts(space: Space, prior: Prior) -> dict[str, Any]:
     x = np.column_stack([np.tile(prior.mean, space.groups), prior.matrix])
     x = x.reshape(space.groups, len(prior.mean), -1)
     parts = {"urn": x[:, : (start := space.hit_rates.terms.shape[2])]}
-    for name, ladder in space.ladders.items():
-        parts[name] = x[:, start : (start := start + ladder.width)]
+    for name, ladders in space.traits.items():
+        parts[name] = x[:, start : (start := start + sum(ladder.width for ladder in ladders))]
     data: dict[str, Any] = {}
     for name, part in parts.items():
         flat = part.reshape(-1, x.shape[2])

@@ -15,6 +15,8 @@ from pytensor.link.numba.dispatch import numba_funcify
 from bayes_pe.inference.models.pinning import solve_pin
 
 _compiled = numba.njit(error_model="numpy")
+#: Sums may be taken in any order, which lets the processor add several terms at once.
+_summing = numba.njit(error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 class _Loop(Op):
@@ -91,6 +93,88 @@ class HitRateWeights(_Loop):
             for node in range(start, start + nodes):
                 w[node] /= total
         return w
+
+
+class _TraitSlopes(_Loop):
+    @staticmethod
+    @_summing
+    def function(x: Any, terms: Any, w: Any, by_w: Any) -> Any:
+        (knots, levels, width), result = terms.shape, np.zeros(len(x))
+        for g in range(len(w)):
+            for knot in range(knots):
+                mean = 0.0
+                for level in range(levels):
+                    mean += w[g, knot, level] * by_w[g, knot, level]
+                for level in range(levels):
+                    surplus = w[g, knot, level] * (by_w[g, knot, level] - mean)
+                    for j in range(width):
+                        result[g * width + j] += surplus * terms[knot, level, j]
+        return result
+
+
+class TraitWeights(_Loop):
+    """A trait's weights as (group, knot, level), from coordinates by (group × coordinate)."""
+
+    shape = (None, None, None)
+    slopes = _TraitSlopes()
+
+    @staticmethod
+    @_summing
+    def function(x: Any, terms: Any) -> Any:
+        knots, levels, width = terms.shape
+        w = np.zeros((len(x) // width, knots, levels))
+        for g in range(len(w)):
+            for knot in range(knots):
+                top, total = -np.inf, 0.0
+                for level in range(levels):
+                    log_w = 0.0
+                    for j in range(width):
+                        log_w += x[g * width + j] * terms[knot, level, j]
+                    w[g, knot, level], top = log_w, max(top, log_w)
+                for level in range(levels):
+                    w[g, knot, level] = np.exp(max(w[g, knot, level] - top, -200))
+                    total += w[g, knot, level]
+                for level in range(levels):
+                    w[g, knot, level] /= total
+        return w
+
+
+class _MeanSlopes(_Loop):
+    shape = (None, None, None)
+
+    @staticmethod
+    @_summing
+    def function(w: Any, table: Any, means: Any, slopes: Any) -> Any:
+        (groups, keys, levels), knots = table.shape, w.shape[1]
+        result = np.zeros((groups, knots, levels))
+        for g in range(groups):
+            for key in range(keys):
+                for knot in range(knots):
+                    slope = slopes[g * keys + key, knot]
+                    for level in range(levels):
+                        result[g, knot, level] += slope * table[g, key, level]
+        return result
+
+
+class MeanByKnot(_Loop):
+    """Of a (group, key, level) table under (group, knot, level) weights: (group × key, knot)."""
+
+    shape = (None, None)
+    slopes = _MeanSlopes()
+
+    @staticmethod
+    @_summing
+    def function(w: Any, table: Any) -> Any:
+        (groups, keys, levels), knots = table.shape, w.shape[1]
+        means = np.zeros((groups * keys, knots))
+        for g in range(groups):
+            for key in range(keys):
+                for knot in range(knots):
+                    total = 0.0
+                    for level in range(levels):
+                        total += w[g, knot, level] * table[g, key, level]
+                    means[g * keys + key, knot] = total
+        return means
 
 
 class _AddUp(_Loop):

@@ -93,6 +93,16 @@ class Space:
             levels |= dict(zip(("lead", "packing"), self.rivals.shape, strict=True))
         return {name: self._ladder(count, name) for name, count in levels.items() if count > 1}
 
+    @cached_property
+    def traits(self) -> dict[str, list[Ladder]]:
+        """The ladders of ``abstention`` and of the ``rivals``, where the votes have them."""
+        names = {"abstention": ["abstention"], "rivals": ["lead", "packing"]}
+        return {
+            trait: [self.ladders[name] for name in own if name in self.ladders]
+            for trait, own in names.items()
+            if own[0] in self.ladders
+        }
+
     def prior(self, scales: Mapping[str, float]) -> Prior:
         """With the scales of the ``tilt``, the ``ladder`` tilts, a ``group`` and each bell."""
         (mean, shared, own), (of_shared, of_own) = self._blocks
@@ -109,14 +119,14 @@ class Space:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        rows, ladders, traits = self.observed.rows, self.ladders, []
+        rows, ladders, traits = self.observed.rows, self.traits, []
         counts = Factor.of(rows[:, :3], lambda g, n, k: self.grid.pmf(g, n[:, None], k[:, None]))
         if "abstention" in ladders:
             factor = Factor.of(rows[:, [0, 1, 3]], lambda _, *votes: self.abstentions(*votes))
-            traits.append((factor, [ladders["abstention"]]))
+            traits.append((factor, ladders["abstention"]))
         if (rivals := self.rivals) is not None:
             factor = Factor.of(rows[:, [0, 4, 5, 6]], lambda _, *votes: rivals.top_two(*votes))
-            traits.append((factor, [ladders[n] for n in ("lead", "packing") if n in ladders]))
+            traits.append((factor, ladders["rivals"]))
         return Likelihood(self.hit_rates, counts, self.hats, traits, self.observed.effective)
 
     def pmf(self, group: int, n: Any, k: Any) -> NDArray[np.float64]:

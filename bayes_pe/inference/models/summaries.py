@@ -9,7 +9,14 @@ from scipy.special import ndtr
 
 from bayes_pe.inference.models.space import Space
 
-SUMMARIES = ("p", "split", "limit", "wrong_agreement", "abstention")
+#: Each summary, and the trait that it varies with beside the hit rate.
+SUMMARIES = {
+    "p": "abstention",
+    "split": "abstention",
+    "limit": "rivals",
+    "wrong_agreement": "rivals",
+    "abstention": "abstention",
+}
 DIMS = {"z": ("coordinate",)} | dict.fromkeys(
     ("group_p", "group_psi", "group_share", "share_rank"), ("group",)
 )
