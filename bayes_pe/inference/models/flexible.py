@@ -13,7 +13,7 @@ from bayes_pe.inference.compat import heavy
 from bayes_pe.inference.models.constants import Constants
 from bayes_pe.inference.models.contract import Model, group_sizes
 from bayes_pe.inference.models.count_density import CountDensity
-from bayes_pe.inference.models.graph_arrays import graph_arrays
+from bayes_pe.inference.models.graph_arrays import graph_arrays, packed
 from bayes_pe.inference.models.likelihood import FLOOR
 from bayes_pe.inference.models.mixes import Mixes
 from bayes_pe.inference.models.observations import Observations, counts_of, leaders
@@ -85,6 +85,9 @@ class FlexibleModel(Model):
         return None if self.priors else (self.name, tally.n_groups, self.constants, *ladders)
 
     def data(self, tally: Tally) -> dict[str, Any]:
+        return packed(self.arrays(tally))
+
+    def arrays(self, tally: Tally) -> dict[str, Any]:
         # The user's p and ψ take the place of the first two coordinates.
         prior, free = self.space.prior(self.scales), slice(2 if self.priors else 0, None)
         return graph_arrays(self.space, prior, self._mode, group_sizes(tally), free)
@@ -95,7 +98,7 @@ class FlexibleModel(Model):
 
         if any(isinstance(prior, str) for prior in self.priors.values()):
             raise not_saved(self.name)
-        return flexible_graph(self.space, self.priors, self.data(tally), tally, self.worth(tally))
+        return flexible_graph(self.space, self.priors, self.arrays(tally), tally, self.worth(tally))
 
     def sample_prior(self, tally: Tally, draws: int, rng: np.random.Generator) -> Draws:
         if self.priors:

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from bayes_pe.inference.models.contract import group_sizes
 from bayes_pe.inference.models.counts import graph_data, observe
-from bayes_pe.inference.models.graph_ops import HitRateWeights, MeanByKnot, TraitWeights
+from bayes_pe.inference.models.graph_arrays import packed
+from bayes_pe.inference.models.graph_ops import HitRateWeights, MeanByKnot, TraitWeights, unpacked
 from bayes_pe.inference.models.graph_parts import MixedCounts, Whitened, pinned
 from bayes_pe.inference.models.pinning import pin_target
 from bayes_pe.inference.models.space import Space
@@ -38,7 +39,9 @@ def flexible_graph(
     coords = {"group": tally.group_names, "coordinate": range(len(values["mode"]))}
     with pm.Model(coords=coords) as graph:
         reused = not priors and not tally.listing.size
-        data = {n: _with_groups(n, v, groups) for n, v in graph_data(values, reused).items()}
+        data = graph_data(packed(values) if reused else values, reused)
+        data = unpacked(**data, like=values) if reused else data
+        data = {name: _with_groups(name, value, groups) for name, value in data.items()}
         given = _p_and_psi(space, priors, tally.max_votes) if priors else []
         whitened = Whitened(data["mode"], data["root"], data["inverse_root"])
         if reused:
@@ -89,7 +92,7 @@ def flexible_graph(
 
 def _with_groups(name: str, value: Any, groups: int) -> Any:
     """PyTensor must be told of a lone group, or it refuses to broadcast it."""
-    if name.startswith(("table_", "log_size")) or name.endswith("_by_type"):
+    if name.startswith("log_size") or name.endswith("_by_type"):
         return pt.specify_shape(value, (groups, *[None] * (value.ndim - 1)))
     return value
 

@@ -1,6 +1,6 @@
 """All that the flexible model's graph takes from the votes, by name."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,18 @@ def graph_arrays(
     if space.groups > 1:
         data["log_size"], data["log_size_spread"] = log_sizes(sizes)
     return data
+
+
+def packed(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """Two arrays that hold them all, since nutpie takes about a second to compile each `pm.Data`.
+
+    A row of the ``layout`` has where an array starts and ends among the ``numbers``, and its shape.
+    """
+    layout, end = np.ones((len(arrays), 5), np.int64), 0
+    for row, array in zip(layout, arrays.values(), strict=True):
+        row[: 2 + array.ndim] = end, (end := end + array.size), *array.shape
+    numbers = np.concatenate([array.ravel() for array in arrays.values()], dtype=float)
+    return {"numbers": numbers, "layout": layout}
 
 
 def _joint_terms(ladders: Sequence[Ladder], knots: int) -> NDArray[np.float64]:

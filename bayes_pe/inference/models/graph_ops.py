@@ -3,6 +3,7 @@
 Written in tensors, each takes PyTensor longer to compile than the whole model takes to sample.
 """
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numba
@@ -42,6 +43,47 @@ class _Loop(Op):
 
 
 numba_funcify.register(_Loop)(lambda op, **_: type(op).function)
+
+
+class _Vector(_Loop):
+    """The array in row `at` of a layout from `packed`, which is not copied."""
+
+    view_map = {0: [0]}  # noqa: RUF012
+
+    @staticmethod
+    @_compiled
+    def function(numbers: Any, layout: Any, at: Any) -> Any:
+        row = layout[at[0]]
+        return numbers[row[0] : row[1]]
+
+
+class _Matrix(_Vector):
+    shape = (None, None)
+
+    @staticmethod
+    @_compiled
+    def function(numbers: Any, layout: Any, at: Any) -> Any:
+        row = layout[at[0]]
+        return numbers[row[0] : row[1]].reshape((row[2], row[3]))
+
+
+class _Block(_Vector):
+    shape = (None, None, None)
+
+    @staticmethod
+    @_compiled
+    def function(numbers: Any, layout: Any, at: Any) -> Any:
+        row = layout[at[0]]
+        return numbers[row[0] : row[1]].reshape((row[2], row[3], row[4]))
+
+
+def unpacked(numbers: Any, layout: Any, like: Mapping[str, Any]) -> dict[str, Any]:
+    """The tensors that were `packed`, with the names, axes and types of the arrays in `like`."""
+    parts = _Vector(), _Matrix(), _Block()
+    return {
+        name: parts[array.ndim - 1](numbers, layout, np.array([at])).astype(array.dtype.name)
+        for at, (name, array) in enumerate(like.items())
+    }
 
 
 class _HitRateSlopes(_Loop):

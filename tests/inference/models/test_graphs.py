@@ -41,7 +41,7 @@ def test_the_fast_engines_density_gradient_and_variables_are_the_graphs(model, g
         outputs, inputs=graph.value_vars, on_unused_input="ignore", mode="FAST_COMPILE"
     )
 
-    root, whitened = model.data(tally)["root"], rng.normal(size=(len(density.mode), 3))
+    root, whitened = model.arrays(tally)["root"], rng.normal(size=(len(density.mode), 3))
     points = density.mode[:, None] + root @ whitened
     (values, gradients), variables = density.evaluate(points), density.variables(points, rng)
     for at in range(3):

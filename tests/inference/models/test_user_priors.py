@@ -56,7 +56,7 @@ def test_the_priors_are_for_all_the_examples_with_groups_and_abstentions():
     tally = tally.regroup(groups=True, classes=False)
     model = PluralityModel(tally, priors={"p": pm.Beta.dist(20, 20), "psi": pm.Gamma.dist(9, 30)})
     drawn = model.sample_prior(tally, 20, np.random.default_rng(0))
-    drawn["z"] = np.tile(model.data(tally)["mode"], (20, 1))
+    drawn["z"] = np.tile(model.arrays(tally)["mode"], (20, 1))
     draws, group = model.prepare(drawn, tally, 0), np.arange(2)
     one, both = (np.exp(model.log_prob(draws, group, 0 * group + n, 0 * group + n)) for n in (1, 2))
     p, both = one.mean(axis=1), both.mean(axis=1)
