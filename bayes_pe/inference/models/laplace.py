@@ -48,11 +48,10 @@ class Prior:
     @cached_property
     def _map(self) -> tuple[Any, Any]:
         size = len(self.mean)
-        columns = [
-            sparse.kron(np.ones((self.groups, 1)), sparse.eye_array(size)),
-            sparse.kron(sparse.eye_array(self.groups), np.eye(size)[:, self.varying]),
-        ]
-        matrix = compact(sparse.hstack(columns) @ sparse.diags_array(self.scales))
+        places = np.arange(self.groups * size).reshape(self.groups, size)
+        rows = np.append(places, places[:, self.varying])
+        columns = np.append(places % size, np.arange(size, len(self.scales)))
+        matrix = compact(sparse.coo_array((self.scales[columns], (rows, columns))))
         return matrix, matrix.T
 
     @property

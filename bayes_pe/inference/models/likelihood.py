@@ -9,7 +9,7 @@ and each factor is a fixed table times the weights of its own trait.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +56,13 @@ class Factor:
         return matrix.toarray() if shape[0] * shape[1] < 5000 else matrix
 
 
+class _Trait(NamedTuple):
+    """The weights of each of its ladders, and its factor as (group × key, knot × point)."""
+
+    weights: list[NDArray[np.float64]]
+    chances: NDArray[np.float64]
+
+
 class Likelihood:
     """Log-likelihood and gradient at coordinates given as (group, coordinate, point).
 
@@ -75,12 +82,8 @@ class Likelihood:
         traits: Sequence[tuple[Factor, Sequence[Ladder]]],
         effective: NDArray[Any],
     ) -> None:
-        self.hit_rates, self.counts, self.traits, self.effective = (
-            hit_rates,
-            counts,
-            traits,
-            effective,
-        )
+        self.hit_rates, self.counts = hit_rates, counts
+        self.traits, self.effective = traits, effective
         self.hats, (groups, _, nodes) = hats, counts.table.shape
         self._by_knot = (counts.table[:, :, None] * hats.T).reshape(groups, -1, nodes)
         self._scatters = [factor.scatter() for factor in (counts, *(f for f, _ in traits))]
@@ -103,38 +106,48 @@ class Likelihood:
         gradient = self.hit_rates.pull_back(surplus, kept)
         return value, np.concatenate([gradient, *others], axis=1) if others else gradient
 
-    def at(self, x: NDArray[Any], w: NDArray[Any]) -> NDArray[np.float64]:
-        """The log-likelihood with other weights `w` of the hit rates."""
-        return np.asarray(self._with_traits(x, self._by_knot @ w)[0])
+    def at(self, x: NDArray[Any], *weights: NDArray[Any]) -> list[NDArray[np.float64]]:
+        """The log-likelihood with each of some other `weights` of the hit rates."""
+        traits, shape = self._of_traits(x), (-1, self.hats.shape[1], x.shape[2])
+        products = (self._by_row(self._by_knot @ w, traits).reshape(shape) for w in weights)
+        return [self.effective @ np.log(np.einsum("rkp->rp", product)) for product in products]
+
+    def _of_traits(self, x: NDArray[Any]) -> list[_Trait]:
+        traits, start = [], self._width
+        for factor, ladders in self.traits:
+            found = [one.weights(x[:, start : (start := start + one.width)]) for one in ladders]
+            w = found[0] if len(found) == 1 else found[0][:, :, None] * found[1][:, None]
+            chances = factor.table @ w.reshape(len(x), -1, w.shape[-1])
+            traits.append(_Trait(found, chances.reshape(-1, w.shape[-1])))
+        return traits
+
+    def _by_row(self, chances: NDArray[Any], traits: list[_Trait]) -> NDArray[np.float64]:
+        """Each row's probability jointly with each knot, as (row, knot × point)."""
+        columns = self.hats.shape[1] * chances.shape[2]
+        product = chances.reshape(-1, columns).take(self.counts.index, axis=0)
+        for (factor, _), trait in zip(self.traits, traits, strict=True):
+            product *= trait.chances.take(factor.index, axis=0)
+        return product
 
     def _with_traits(self, x: NDArray[Any], chances: NDArray[Any]) -> tuple[Any, Any, list[Any]]:
         """The value, its slope by `chances`, and the gradient by each ladder's coordinates."""
-        (groups, _, points), knots, start = x.shape, self.hats.shape[1], self._width
-        factors, states = [chances.reshape(-1, knots * points)], []
-        product = factors[0][self.counts.index]
-        for factor, ladders in self.traits:
-            found = []
-            for ladder in ladders:
-                found.append(ladder.weights(x[:, start : (start := start + ladder.width)]))
-            w = found[0] if len(found) == 1 else found[0][:, :, None] * found[1][:, None]
-            factors.append(
-                (factor.table @ w.reshape(groups, -1, knots * points)).reshape(-1, knots * points)
-            )
-            product *= factors[-1][factor.index]
-            states.append((w, found))
-        by_knot = product.reshape(-1, knots, points)
+        (groups, _, points), traits = x.shape, self._of_traits(x)
+        product = self._by_row(chances, traits)
+        by_knot, columns = product.reshape(len(product), -1, points), product.shape[1]
         total = np.einsum("rkp->rp", by_knot)
         by_knot *= (self.effective[:, None] / total)[:, None]
-        shares = [scatter @ product for scatter in self._scatters]
-        at_knot = shares[0].reshape(groups, -1, knots * points).sum(axis=1, keepdims=True)
+        of_counts, *shares = (scatter @ product for scatter in self._scatters)
+        at_knot = np.add.reduce(of_counts.reshape(groups, -1, columns), 1, keepdims=True)
 
         gradients = []
-        cases = zip(self.traits, states, shares[1:], factors[1:], strict=True)
-        for (factor, ladders), (w, found), share, own in cases:
-            slope = factor.table.mT @ (share / own).reshape(groups, -1, knots * points)
-            seen = w * slope.reshape(w.shape)
-            margins = [seen] if len(found) == 1 else [seen.sum(axis=2), seen.sum(axis=1)]
-            for ladder, margin, weights in zip(ladders, margins, found, strict=True):
-                gradients.append(ladder.pull_back(margin - at_knot * weights))
-        slope = (shares[0] / factors[0]).reshape(chances.shape)
-        return self.effective @ np.log(total), slope, gradients
+        for (factor, ladders), trait, share in zip(self.traits, traits, shares, strict=True):
+            slopes = [factor.table.mT @ (share / trait.chances).reshape(groups, -1, columns)]
+            if len(ladders) == 2:
+                pairs = slopes[0].reshape(groups, ladders[0].levels, -1, columns)
+                slopes = [
+                    np.einsum("gabc,gbc->gac", pairs, trait.weights[1]),
+                    np.einsum("gabc,gac->gbc", pairs, trait.weights[0]),
+                ]
+            for ladder, slope, weights in zip(ladders, slopes, trait.weights, strict=True):
+                gradients.append(ladder.pull_back((slope - at_knot) * weights))
+        return self.effective @ np.log(total), of_counts.reshape(chances.shape) / chances, gradients

@@ -26,7 +26,7 @@ def maybe_two_kinds(mixes: Mixes, rng: np.random.Generator, observed: bool) -> M
     paired, log_ratio = two_kinds(space.grid.rates, smooth), np.zeros(x.shape[2])
     for start in range(0, x.shape[2] if observed else 0, _BLOCK):
         part = np.s_[..., start : start + _BLOCK]
-        before, after = (space.likelihood.at(x[part], w[part]) for w in (smooth, paired))
+        before, after = space.likelihood.at(x[part], smooth[part], paired[part])
         log_ratio[part] = after - before
     chance = expit(logit(space.constants.two_kinds) + log_ratio)
     return mixes.with_hit_rates(np.where(rng.random(len(chance)) < chance, paired, smooth))
