@@ -216,9 +216,11 @@ def _mismatches(
     unvoted = [texts[0] for key, texts in truths.items() if key not in answers]
     if not strays or not truths:
         return []
-    shares = all(is_number(key) and 0 <= float(key) <= 1 for key in answers)
-    fractions = [key for key in answers if key not in ("0", "1")]
-    if shares and fractions and not truths.keys() & fractions and reading.open_ended is None:
+    shares = [key for key in answers if is_number(key) and 0 <= float(key) <= 1]
+    fractions = [key for key in shares if key not in ("0", "1")]
+    # A few damaged cells do not make the rest answers.
+    mostly = len(shares) >= 0.9 * len(answers)
+    if mostly and fractions and not truths.keys() & fractions and reading.open_ended is None:
         raise InputError(
             f"The votes look like probabilities ({quoted(fractions)}), not answers. Give each "
             "member's predicted class, or an array of (example, member, class) probabilities. For "

@@ -133,6 +133,14 @@ def test_cells_that_do_not_fit_the_truth_are_refused(frame, message):
         read_votes(frame)
 
 
+@pytest.mark.parametrize("cell", ["about 0.3", "inf", "1.2", "-0.1"])
+def test_a_damaged_cell_does_not_turn_a_few_rows_of_probabilities_into_answers(cell):
+    cells = np.random.default_rng(0).random((24, 5)).round(3).astype(str)
+    cells[3, 1] = cell
+    with pytest.raises(InputError, match="look like probabilities"):
+        read_votes(wide(cells, truth=TRUTH[:24]))
+
+
 def test_extras_come_from_their_columns():
     tokens = {f"{name}_tokens": 10 * at for at, name in enumerate(NAMED)}
     frame = wide(names=NAMED, truth=TRUTH, id=range(200), site=WORDS[COIN], w=COIN + 1, **tokens)
