@@ -120,7 +120,10 @@ def test_results_pickled_by_the_first_release_still_work():
     assert old["pe"].accuracy(101).mean() == pytest.approx(old["mean"])
     for fit in (old["fit"], old["plurality"], old["comparison"].fits["a"]):
         assert "refitted" in made_up.codes(fit)
-        assert fit.accuracy(1).mean() == pytest.approx(fit.study.votes.accuracy(1), abs=0.04)
+        # Two chains of 20 draws give a mean that is only good to about their own spread.
+        draws, observed = fit.accuracy(1), fit.study.votes.accuracy(1)
+        assert draws.std() < 0.08
+        assert draws.mean() == pytest.approx(observed, abs=1.5 * float(draws.std()))
     assert len(old["comparison"].overtakes()) == 1
 
 

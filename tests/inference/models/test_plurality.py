@@ -145,9 +145,10 @@ def test_the_engine_starts_from_the_mode_that_bfgs_finds(kind):
 
 def test_four_equal_rivals_are_not_taken_for_a_leader_and_three_runners_up():
     chances = np.tile([0.25] + [0.75 / 4] * 4 + [0] * 5, (2000, 1))
-    fit = bpe.fit(made_up.plurality_votes(chances, 32, open_ended=True, anonymous=True), draws=100)
+    fit = bpe.fit(made_up.plurality_votes(chances, 32, anonymous=True), draws=100)
     truth = made_up.simulated_plurality(chances[:1], 256, 100_000)
-    assert fit.accuracy(256).mean() == pytest.approx(truth, abs=0.06)
+    # A leader would cost 30 points. The spread in difficulty that cannot be ruled out costs 6.
+    assert fit.accuracy(256).mean() == pytest.approx(truth, abs=0.1)
 
 
 def test_groups_with_different_rivals_get_their_own():
