@@ -131,7 +131,8 @@ def test_examples_may_have_different_numbers_of_votes():
     rng = np.random.default_rng(0)
     n = rng.integers(1, 30, 3000)
     fit = bpe.fit(bpe.Votes.from_counts(rng.binomial(n, made_up.beta_rates(3000)), n))
-    assert fit.accuracy(51).mean() == pytest.approx(stats.betabinom.sf(25, 51, 4, 2), abs=0.02)
+    # Three standard errors for 3,000 such examples.
+    assert fit.accuracy(51).mean() == pytest.approx(stats.betabinom.sf(25, 51, 4, 2), abs=0.03)
     assert fit.check().passed
 
 
