@@ -6,11 +6,11 @@ Each public name is imported on first use, so that PyMC and ArviZ load only when
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from bayes_pe.storage.upgrade.names import register_gone_modules as _register_gone_modules
 from bayes_pe.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from bayes_pe.api.classifiers import SizedVotingClassifier as SizedVotingClassifier
-    from bayes_pe.api.classifiers import VoteClassifier as VoteClassifier
     from bayes_pe.api.comparison import Comparison as Comparison
     from bayes_pe.api.comparison import compare as compare
     from bayes_pe.api.fit_result import Fit as Fit
@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from bayes_pe.api.mixing import BestMix as BestMix
     from bayes_pe.api.mixing import MixResult as MixResult
     from bayes_pe.api.mixing import mix as mix
+    from bayes_pe.api.policy import Policy as Policy
     from bayes_pe.api.pruning import PruneResult as PruneResult
     from bayes_pe.api.pruning import prune as prune
     from bayes_pe.api.results import Check as Check
     from bayes_pe.api.results import SizeRecommendation as SizeRecommendation
     from bayes_pe.api.stopping import StoppingRule as StoppingRule
+    from bayes_pe.api.vote_classifier import VoteClassifier as VoteClassifier
     from bayes_pe.api.weighing import WeighResult as WeighResult
     from bayes_pe.api.weighing import weigh as weigh
     from bayes_pe.errors import InputError as InputError
@@ -80,9 +82,11 @@ _HOMES = {
     "api.comparison": ["Comparison", "compare"],
     "api.pruning": ["PruneResult", "prune"],
     "api.mixing": ["BestMix", "MixResult", "mix"],
+    "api.policy": ["Policy"],
     "api.stopping": ["StoppingRule"],
     "api.weighing": ["WeighResult", "weigh"],
-    "api.classifiers": ["SizedVotingClassifier", "VoteClassifier"],
+    "api.classifiers": ["SizedVotingClassifier"],
+    "api.vote_classifier": ["VoteClassifier"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)
@@ -96,3 +100,11 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+def _unpickle(kind: str, version: int, form: Any) -> Any:
+    """The one name of ours that a pickle holds, so it stays here in every release."""
+    return import_module("bayes_pe.pickling").restore(kind, version, form)
+
+
+_register_gone_modules()

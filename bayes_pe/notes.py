@@ -6,9 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from bayes_pe.pickling import Stored
+
 
 class BayesPEWarning(UserWarning):
-    """Base of every warning raised here."""
+    """Base of every warning raised here. Its ``note`` has the code."""
+
+    note: "Note"
 
 
 class InputWarning(BayesPEWarning):
@@ -38,10 +42,12 @@ CATEGORIES = {
     "convergence": ConvergenceWarning,
     "decision": DecisionWarning,
 }
+#: The codes that say that the members were not all made the same way.
+UNLIKE_MEMBERS = ("unlike_members", "mixed_members", "boosted_members", "weighted_members")
 
 
 @dataclass(frozen=True)
-class Note:
+class Note(Stored):
     """A warning as data.
 
     Attributes
@@ -70,4 +76,6 @@ def warn(notes: Iterable[Note]) -> None:
         level, frame = level + 1, frame.f_back
     for note in notes:
         if note.kind in CATEGORIES:
-            warnings.warn(note.message, CATEGORIES[note.kind], stacklevel=level)
+            warning = CATEGORIES[note.kind](note.message)
+            warning.note = note
+            warnings.warn(warning, stacklevel=level)

@@ -60,3 +60,11 @@ def truly(rule, rates, right="yes", wrong="no"):
 def run_on(rule, answers):
     """`rule.run` on each row of answers."""
     return [rule.run(iter(row).__next__) for row in answers]
+
+
+@cache
+def panel_rule():
+    """For nine named judges, the worst first."""
+    names = ["ada", "bo", "cy", "di", "eve", "flo", "gus", "hal", "ivy"]
+    votes = made_up.panel_votes(np.linspace(0.5, 0.95, 9), 1000, members=names)
+    return bpe.fit(votes, draws=200).stopping_rule(9, within=0.04)

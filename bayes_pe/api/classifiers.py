@@ -4,24 +4,32 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.ensemble import AdaBoostClassifier, BaseEnsemble, RandomForestClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.ensemble import BaseEnsemble, RandomForestClassifier
+from sklearn.utils import check_random_state, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayes_pe.api.pruning import prune
+from bayes_pe.api.pruning import PruneResult
+from bayes_pe.api.training import Training
 from bayes_pe.api.vote_classifier import VoteClassifier, keep_members
-from bayes_pe.arguments import check_choice, check_probability, check_whole
+from bayes_pe.arguments import check_amount, check_choice, check_probability, check_whole
+from bayes_pe.decisions.prune import pose, refit, solve
 from bayes_pe.errors import InputError
-from bayes_pe.votes import Votes
+from bayes_pe.notes import warn
+from bayes_pe.pickling import Stored
+from bayes_pe.votes import Metric, Votes
+from bayes_pe.votes.estimators import averages_probabilities, is_stacked, own_vote, unpack
+from bayes_pe.votes.extras import check_extras, column
 
-__all__ = ["SizedVotingClassifier", "VoteClassifier", "keep_members"]
+#: With more than this share of votes short of certain, a hard vote is not the estimator's own.
+_UNSURE = 0.05
 
 
-class SizedVotingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class SizedVotingClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Fit an ensemble, decide on held-out examples how much of it is needed, and keep that.
+
+    It is held to `estimator` trained on all the examples, and loses at most `within` against that.
 
     Parameters
     ----------
@@ -29,10 +37,11 @@ class SizedVotingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         An unfitted forest, bagging or voting classifier, or a pipeline that ends in one. By
         default a random forest of 100 trees.
     strategy : {"prune", "size"}
-        ``"prune"`` keeps the members that `prune` recommends. They are not refitted, so they never
-        see the held-out examples. ``"size"`` asks `Fit.recommend_size` how many are needed. A
-        forest or bagging classifier is then refitted at that size on all the examples; any other
-        ensemble keeps that many members at random.
+        ``"prune"`` keeps the members that `prune` recommends. A voting classifier's are refitted on
+        all the examples. A forest's cannot be, so they are kept only if they are sure to make up
+        for that, and are fewer than a new forest would need; otherwise that forest is fitted.
+        ``"size"`` asks `Fit.recommend_size` how many are needed. A forest or bagging classifier is
+        then refitted at that size; any other ensemble is refitted, and keeps that many at random.
     size : int, optional
         When pruning, keep this many members instead of the recommended number.
     max_size : int, optional
@@ -40,7 +49,8 @@ class SizedVotingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     method, costs, budget
         When pruning, as in `prune`.
     metric, within, prob, rule
-        As in `prune`, for either strategy.
+        As in `prune`, for either strategy. The default rule is soft if the estimator's own is and
+        its members are seldom certain, and otherwise a plurality.
     validation_fraction : float
         The share of each class that is held out.
     random_state : int, RandomState or None
@@ -52,6 +62,8 @@ class SizedVotingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The kept members. Deploy this alone to leave the held-out votes behind.
     size_ : int
         Their number.
+    refitted_ : bool
+        Whether they were trained on all the examples.
     result_
         The `PruneResult` or the size recommendation.
     classes_, n_features_in_, feature_names_in_
@@ -96,32 +108,41 @@ class SizedVotingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.validation_fraction = validation_fraction
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> "SizedVotingClassifier":
-        """Fit the ensemble on part of the examples and cut it to size on the rest."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> "SizedVotingClassifier":
+        """Fit the ensemble on part of the examples, decide on the rest, and refit where it pays.
+
+        Parameters
+        ----------
+        X, y
+        sample_weight : array of (example,), optional
+            Used in training and in the decision.
+        groups : array of (example,), optional
+            Sets of related examples. Each is held out whole, and counts as a cluster.
+        """
         self._check_strategy()
         fraction = check_probability(self.validation_fraction, "validation_fraction")
         y = validate_data(self, y=y)
         X, y = indexable(self._checked(X, reset=True), y)
         check_classification_targets(y)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        held = _hold_out(y, fraction, np.random.default_rng(seed))
-        train, test = np.flatnonzero(~held), np.flatnonzero(held)
-
-        ensemble = clone(self._template())
-        params = ensemble.get_params().items()
-        unseeded = [k for k, v in params if k.split("__")[-1] == "random_state" and v is None]
-        ensemble.set_params(**{key: (seed + j) % 2**31 for j, key in enumerate(unseeded)})
-        ensemble.fit(_safe_indexing(X, train), y[train])
-        if len(test) < 2:
+        for name, values in {"sample_weight": sample_weight, "groups": groups}.items():
+            if values is not None:
+                column(values, name, len(y))
+        extras = check_extras(len(y), None, None, {"weights": sample_weight, "clusters": groups})
+        training = Training(
+            self._template(), X, y, extras.get("weights"), extras.get("clusters"), seed
+        )
+        held = training.held_out(fraction)
+        model = training.fit(np.flatnonzero(~held))
+        if held.sum() < 2:
             raise InputError(
-                f"With n_samples={len(y)}, validation_fraction={fraction:g} holds out {len(test)} "
+                f"With n_samples={len(y)}, validation_fraction={fraction:g} holds out {held.sum()} "
                 "of them, and the decision needs at least 2. Give more examples, or raise it."
             )
-        votes = Votes.from_estimator(ensemble, _safe_indexing(X, test), y[test])
-        if self.strategy == "prune":
-            self.classifier_ = self._pruned(ensemble, votes, seed)
-        else:
-            self.classifier_ = self._sized(ensemble, votes, seed, X, y)
+        decide = self._pruned if self.strategy == "prune" else self._sized
+        self.classifier_, self.refitted_ = decide(training, model, np.flatnonzero(held))
         self.classes_, self.size_ = self.classifier_.classes_, len(self.classifier_.estimators_)
         return self
 
@@ -162,20 +183,57 @@ class SizedVotingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         lenient = {"accept_sparse": "csr", "ensure_all_finite": False}
         return validate_data(self, X, reset=reset, dtype="numeric" if numeric else None, **lenient)
 
-    def _pruned(self, ensemble: Any, votes: Votes, seed: int) -> VoteClassifier:
-        size = None if self.size is None else check_whole(self.size, "size")
-        names = ("method", "costs", "budget", "metric", "within", "prob", "rule")
-        self.result_: Any = prune(votes, size, seed=seed, **{n: getattr(self, n) for n in names})
-        return self.result_.classifier(ensemble, size)
+    def _rule(self, model: Any, votes: Votes) -> Any:
+        if self.rule is not None or not averages_probabilities(model):
+            return self.rule
+        return "soft" if np.mean(votes.probabilities.max(axis=2) < 1) > _UNSURE else None
 
-    def _sized(self, ensemble: Any, votes: Votes, seed: int, X: Any, y: Any) -> VoteClassifier:
+    def _pruned(
+        self, training: Training, model: Any, held: NDArray[np.intp]
+    ) -> tuple[VoteClassifier, bool]:
+        votes, ensemble = training.votes(model, held), unpack(model)
+        rule, within = self._rule(model, votes), check_amount(self.within, "within")
+        warned = {note.code for note in ensemble.notes}
+        named = not ensemble.independent and "boosted_members" not in warned
+        weighted = not warned.isdisjoint(("boosted_members", "weighted_members"))
+
+        # How far the vote of all these members is behind the estimator trained on everything.
+        metric, behind = Metric.parse(self.metric), 0.0
+        score = votes.accuracy(metric=metric, rule=rule)
+        if not named:
+            behind += refit.handicap(metric, score, len(held) / len(training.y))
+        if weighted and self.rule is None and not metric.needs_probabilities:
+            own = training.own_vote(model, held).accuracy(metric=metric)
+            behind += max(metric.sign * (own - score), 0)
+
+        size = None if self.size is None else check_whole(self.size, "size")
+        options = {name: getattr(self, name) for name in ("method", "costs", "budget", "prob")}
+        options |= {"metric": metric, "rule": rule, "seed": training.seed, "subsets": None}
+        pruning = solve(pose(votes, size, within=within - behind * (behind < within), **options))
+        self.result_: Any = PruneResult(pruning)
+        chosen, rule = pruning.find(size), pruning.problem.rule
+        limited = size is not None or self.budget is not None
+        enough = limited or refit.is_sure(pruning, chosen, within - behind)
+
+        if ensemble.independent and self.budget is None:
+            fresh = size or refit.fewest_unselected(pruning, within)
+            gain = metric.sign * (chosen.estimate.mean - chosen.random)
+            if gain < behind if limited else not enough or fresh <= chosen.size:
+                model = training.fit(size=fresh)
+                return keep_members(model, range(fresh), rule, training.seed), True
+        if not enough:
+            return _whole(training.fit(), rule, training.seed), True
+        warn(note for note in pruning.notes if note not in votes.notes)
+        return self.result_.classifier(training.fit() if named else model, size), named
+
+    def _sized(
+        self, training: Training, model: Any, held: NDArray[np.intp]
+    ) -> tuple[VoteClassifier, bool]:
         from bayes_pe.api.fitting import fit
 
-        core = ensemble
-        while isinstance(core, Pipeline):
-            core = core[-1]
-        fresh = hasattr(core, "n_estimators") and not isinstance(core, AdaBoostClassifier)
-        self.result_ = fit(votes, seed=seed, rule=self.rule).recommend_size(
+        votes, seed = training.votes(model, held), training.seed
+        fresh = unpack(model).independent and training.size_parameter is not None
+        self.result_ = fit(votes, seed=seed, rule=self._rule(model, votes)).recommend_size(
             within=self.within,
             prob=self.prob,
             members="fresh" if fresh else "these",
@@ -183,17 +241,13 @@ class SizedVotingClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             metric=self.metric,
         )
         size, rule = int(self.result_.size), self.result_.target.rule
-        if fresh:
-            core.set_params(n_estimators=size, warm_start=False)
-            return keep_members(ensemble.fit(X, y), range(size), rule, seed)
-        kept = np.random.default_rng(seed).choice(votes.n_members, size, replace=False)
-        return keep_members(ensemble, np.sort(kept), rule, seed)
+        model = training.fit(size=size if fresh else None)
+        kept = np.random.default_rng(seed).permutation(len(unpack(model)))[:size]
+        return keep_members(model, np.sort(kept), rule, seed), True
 
 
-def _hold_out(y: NDArray[Any], fraction: float, rng: np.random.Generator) -> NDArray[np.bool_]:
-    """About `fraction` of each class, leaving at least one example of it to train on."""
-    held, classes = np.zeros(len(y), bool), np.unique(y, return_inverse=True)[1]
-    for label in range(classes.max() + 1):
-        rows = rng.permutation(np.flatnonzero(classes == label))
-        held[rows[: min(int(np.ceil(fraction * len(rows))), len(rows) - 1)]] = True
-    return held
+def _whole(model: Any, rule: Any, seed: int) -> VoteClassifier:
+    """All of a fitted ensemble's members that have weight, with those weights."""
+    weights = np.ones(len(unpack(model))) if is_stacked(model) else own_vote(model)[0]
+    kept = np.flatnonzero(weights)
+    return keep_members(model, kept, rule, seed, weights[kept] if np.ptp(weights) else None)

@@ -1,7 +1,7 @@
 """`compare` and its result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
@@ -24,7 +24,7 @@ from bayes_pe.inference.predictors.target import Asked
 from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note, warn
-from bayes_pe.storage.upgrade import unpickled
+from bayes_pe.pickling import Stored
 from bayes_pe.votes import Tally, Votes
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Reported):
+class Comparison(Reported, Stored):
     """What `compare` returns. With several sizes, `best` and `winner` are for the last."""
 
     caption = "Each ensemble's score against its size."
@@ -94,11 +94,6 @@ class Comparison(Reported):
 
     def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
         return dict(comparison_record(self.contestants, check_probability(ci_prob, "ci_prob")))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        pickled = state["contestants"]
-        studies = {name: unpickled(study) for name, study in pickled.studies.items()}
-        vars(self)["contestants"] = replace(pickled, studies=studies)
 
 
 @spelled_out

@@ -22,7 +22,8 @@ from bayes_pe.inference.predictors.target import Asked, Target
 from bayes_pe.inference.study import Study
 from bayes_pe.inference.verdict import check
 from bayes_pe.notes import Note, warn
-from bayes_pe.storage import netcdf, upgrade
+from bayes_pe.pickling import Stored
+from bayes_pe.storage import netcdf
 from bayes_pe.storage.files import write_whole
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Shown):
+class Fit(Shown, Stored):
     """What `fit` and `load` return. Print it for a forecast at the usual sizes.
 
     Every method that forecasts accepts these keywords, in place of those given to `fit`:
@@ -320,9 +321,6 @@ class Fit(Shown):
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. An earlier file survives a failure."""
         netcdf.save(self.study, path)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self)["study"] = upgrade.unpickled(state["study"])
 
     def _ask(self, sizes: Any, asked: Asked) -> tuple[NDArray[Any], Target]:
         target = self.study.ask(**asked)

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from bayes_pe.api.policy import Policy
 from bayes_pe.api.stopping import StoppingRule
 from bayes_pe.errors import InputError
-from bayes_pe.storage.rules import is_saved_rule
+from bayes_pe.policy.record import from_record
+from bayes_pe.storage import policies
 
 if TYPE_CHECKING:
     from bayes_pe.inference.models.contract import Model
@@ -14,9 +16,9 @@ if TYPE_CHECKING:
 def load(
     path: Any, model: "Model | None" = None, *, normalise: Callable[[str], Any] | None = None
 ) -> Any:
-    """Open a saved fit, stopping rule or other result. Nothing is sampled or searched again.
+    """Open a saved fit, policy or other result. Nothing is sampled or searched again.
 
-    A stopping rule opens without importing pandas, SciPy or PyMC.
+    A policy or a stopping rule opens without importing pandas, SciPy or PyMC.
 
     Parameters
     ----------
@@ -24,8 +26,7 @@ def load(
     model : Model, optional
         A model of your own, whose code is not saved. An `UrnModel` forecasts without it.
     normalise : callable, optional
-        For a stopping rule, or weights, whose votes were read with a function of your own: that
-        function.
+        The function of your own that the votes were read with, which a policy needs.
 
     Examples
     --------
@@ -36,10 +37,14 @@ def load(
     ...     load(f"{folder}/fit.nc").engine
     'quadrature'
     """
-    if is_saved_rule(path):
+    if (form := policies.format_of(path)) is not None:
         if model is not None:
-            raise InputError(f"{path} is a stopping rule, which needs no model. Leave it out.")
-        return StoppingRule.load(path, normalise=normalise)
+            raise InputError(
+                f"{path} is a {form.partition(' ')[2]}, which needs no model. Leave it out."
+            )
+        if form == policies.RULE:
+            return StoppingRule.load(path, normalise=normalise)
+        return Policy.of(policies.read(path, from_record, normalise))
 
     from bayes_pe.api.fit_result import Fit
     from bayes_pe.api.mixing import MixResult
@@ -49,15 +54,9 @@ def load(
     from bayes_pe.decisions.prune import Pruning
     from bayes_pe.decisions.weigh import Weighing
     from bayes_pe.inference.study import Study
-    from bayes_pe.storage import netcdf, weighings
+    from bayes_pe.storage import netcdf
 
-    loaded = netcdf.load(path, model)
-    if normalise is not None:
-        if not isinstance(loaded, Weighing):
-            raise InputError(
-                f"normalise is for a saved stopping rule or weights; {path} is neither."
-            )
-        loaded = weighings.with_normalise(loaded, normalise)
+    loaded = netcdf.load(path, model, normalise)
     results: dict[type, Any] = {
         Study: Fit,
         Pruning: PruneResult,

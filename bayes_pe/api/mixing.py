@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability, check_seed
 from bayes_pe.decisions.compare import shared_unit
@@ -19,6 +20,7 @@ from bayes_pe.display.page import Page
 from bayes_pe.errors import InputError
 from bayes_pe.inference.compat import inference_data
 from bayes_pe.notes import Note, warn
+from bayes_pe.pickling import Stored
 from bayes_pe.storage import mixes, netcdf
 from bayes_pe.votes import Metric, Rule, Votes
 
@@ -34,7 +36,7 @@ Amounts = float | Mapping[str, float] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BestMix(Reported):
+class BestMix(Reported, Stored):
     """What `MixResult.best` returns. Its score allows for the search.
 
     `lower` and `upper` bound the 90% interval; `summary` gives any other.
@@ -50,6 +52,11 @@ class BestMix(Reported):
     def counts(self) -> dict[str, int]:
         """How many members of each family to deploy."""
         return self.choice.mixing.named(self.choice.best.counts)
+
+    @property
+    def policy(self) -> Policy:
+        """The vote of those `counts`, as it is deployed."""
+        return Policy.of(self.choice.procedure)
 
     @property
     def size(self) -> int:
@@ -108,7 +115,7 @@ class BestMix(Reported):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MixResult(Reported):
+class MixResult(Reported, Stored):
     """What `mix` returns: the score of any composition of the families' fresh members.
 
     `page`, `to_dict` and `plot` show the `compositions` given, and otherwise the `best` one with
@@ -201,7 +208,7 @@ class MixResult(Reported):
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open."""
         groups, attrs = idata.groups(self.mixing), attributes("mix", self.mixing.seed)
-        netcdf.write(path, groups, *mixes.pack(self.mixing), attrs)
+        netcdf.write(path, mixes.pack(self.mixing), groups, attrs)
 
     def page(
         self,

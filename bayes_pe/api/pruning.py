@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from bayes_pe.api.fit_result import Fit
 from bayes_pe.api.fitting import FitKeywords, fit
+from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability, spelled_out
 from bayes_pe.decisions.prune import Candidate, Pruning, idata, pose, solve
@@ -16,7 +18,9 @@ from bayes_pe.display.page import Page
 from bayes_pe.display.pruning import plot_frontier, pruning_page
 from bayes_pe.inference.compat import inference_data
 from bayes_pe.notes import Note, warn
-from bayes_pe.storage import netcdf, upgrade
+from bayes_pe.pickling import Stored
+from bayes_pe.policy.making import of_members
+from bayes_pe.storage import netcdf, prunings
 from bayes_pe.votes import Rule, Votes
 
 if TYPE_CHECKING:
@@ -30,7 +34,7 @@ Which = int | str | Candidate | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PruneResult(Reported):
+class PruneResult(Reported, Stored):
     """Subsets of an ensemble's members, and what each will score on new examples.
 
     `prune` makes one. Print it for the advice and its tables.
@@ -126,8 +130,7 @@ class PruneResult(Reported):
 
         ``constant_data`` holds the paper's Sneath–Sokal point, and ``predictions`` `accuracy`.
         """
-        attributes = idata.attributes("pruning", self.pruning.problem.seed)
-        return inference_data(idata.groups(self.pruning), attributes)
+        return inference_data(idata.groups(self.pruning), self._attributes())
 
     @spelled_out
     def fit(
@@ -152,7 +155,9 @@ class PruneResult(Reported):
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. It holds the votes."""
-        netcdf.save_pruning(self.pruning, path)
+        netcdf.write(
+            path, prunings.pack(self.pruning), idata.groups(self.pruning), self._attributes()
+        )
 
     def members(self, size: Which = None, method: str | None = None) -> list[int]:
         """The column positions of a candidate's members, ascending.
@@ -170,6 +175,19 @@ class PruneResult(Reported):
         """The names of `members`."""
         return self.pruning.find(size, method).names
 
+    @property
+    def policy(self) -> Policy:
+        """The recommended members' vote, as it is deployed."""
+        return self.policy_for()
+
+    def policy_for(self, size: Which = None, method: str | None = None) -> Policy:
+        """The vote of any candidate; the arguments are as in `members`."""
+        problem = self.pruning.problem
+        kept = np.bincount(self.members(size, method), minlength=problem.votes.n_members)
+        return Policy.of(
+            of_members(problem.votes, problem.rule, kept, problem.prices, problem.seed)
+        )
+
     def classifier(self, estimator: Any, size: Which = None) -> "VoteClassifier":
         """A fitted classifier that holds only a candidate's members and votes by the scored rule.
 
@@ -180,10 +198,7 @@ class PruneResult(Reported):
         size : int or str, optional
             As in `members`.
         """
-        from bayes_pe.api.vote_classifier import keep_voters
-
-        problem = self.pruning.problem
-        return keep_voters(estimator, problem.votes, self.members(size), problem.rule, problem.seed)
+        return self.policy_for(size).classifier(estimator)
 
     def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
         """The settings, candidates and notes as JSON values; an undefined figure is None."""
@@ -197,8 +212,8 @@ class PruneResult(Reported):
         """Plot the score against the number of members kept, on `ax` or on new axes."""
         return plot_frontier(self.pruning, ax, check_probability(ci_prob, "ci_prob"))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self)["pruning"] = upgrade.unpickled_pruning(state["pruning"])
+    def _attributes(self) -> dict[str, Any]:
+        return idata.attributes("pruning", self.pruning.problem.seed)
 
 
 def prune(

@@ -13,13 +13,14 @@ from bayes_pe.display.page import Page
 from bayes_pe.display.records import note_records, plain
 from bayes_pe.display.stopping import figures_frame, replay_page
 from bayes_pe.display.stopping_plots import plot_used
+from bayes_pe.pickling import Stored
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Replay(Reported, Replayed):
+class Replay(Reported, Replayed, Stored):
     """What `StoppingRule.replay` returns. Its attributes are those of `Replayed`."""
 
     caption = "The votes that examples took, beside the forecast."

@@ -3,35 +3,41 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from bayes_pe.api.policy import Policy
 from bayes_pe.decisions.size import SizeChoice
 from bayes_pe.display.forecast import check_page, size_page, size_record
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.display.records import plain
 from bayes_pe.errors import InputError
 from bayes_pe.inference.verdict import Findings
-from bayes_pe.votes.estimators import unpack
+from bayes_pe.pickling import Stored
+from bayes_pe.policy.making import counted_by
 
 if TYPE_CHECKING:
     from bayes_pe.api.vote_classifier import VoteClassifier
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SizeRecommendation(Shown, SizeChoice):
+class SizeRecommendation(Shown, SizeChoice, Stored):
     """What `Fit.recommend_size` returns. Print it for the advice.
 
     Its attributes are those of `SizeChoice`; ``size`` is None when no size reaches the target.
     """
 
-    def classifier(self, estimator: Any) -> "VoteClassifier":
-        """A classifier of a fitted ensemble's first `size` members, voting by the scored rule."""
-        from bayes_pe.api.vote_classifier import keep_members
-
-        members = len(unpack(estimator))
-        if self.size is None:
+    @property
+    def policy(self) -> Policy:
+        """The vote of `size` members, by the scored rule."""
+        if self.procedure is None:
+            counted_by("classes", self.target.rule)
             raise InputError("No size reaches this target, so there is none to keep. Ask for less.")
-        if self.size > members:
-            raise InputError(f"The estimator has {members:,} members. Grow it to {self.size:,}.")
-        return keep_members(estimator, range(self.size), self.target.rule)
+        return Policy.of(self.procedure)
+
+    def classifier(self, estimator: Any) -> "VoteClassifier":
+        """A classifier of a fitted ensemble's first `size` members, voting by the scored rule.
+
+        If they are unlike, as in a panel, it keeps them all and asks a random `size` each time.
+        """
+        return self.policy.classifier(estimator)
 
     def to_dict(self) -> dict[str, Any]:
         return dict(size_record(self))
@@ -41,7 +47,7 @@ class SizeRecommendation(Shown, SizeChoice):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Check(Shown, Findings):
+class Check(Shown, Findings, Stored):
     """What `Fit.check` returns: ``passed``, a ``verdict`` in words, ``counts`` and ``backtest``."""
 
     def to_dict(self) -> dict[str, Any]:

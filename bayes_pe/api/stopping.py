@@ -1,11 +1,10 @@
 """`StoppingRule`. Loading and applying one imports neither pandas, SciPy nor PyMC."""
 
-import inspect
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
+from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability
 from bayes_pe.decisions.stop.terms import Terms
@@ -14,31 +13,25 @@ from bayes_pe.display.page import Page
 from bayes_pe.display.report import Figures
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
-from bayes_pe.storage import rules
-from bayes_pe.votes.labels import spell
-from bayes_pe.votes.matching import CUSTOM
+from bayes_pe.pickling import Stored
+from bayes_pe.policy import calls
+from bayes_pe.policy.calls import Draws, Stopped
+from bayes_pe.storage import policies, rules
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
     from bayes_pe.api.replay import Replay
-    from bayes_pe.api.stopping_classifier import StoppingClassifier
+    from bayes_pe.api.vote_classifier import VoteClassifier
     from bayes_pe.decisions.stop.choose import StopChoice
     from bayes_pe.inference.predictors.target import Target
     from bayes_pe.inference.study import Study
     from bayes_pe.votes import Votes
 
 
-class Stopped(NamedTuple):
-    """A finished vote: the winning `answer` (None if every vote failed), and all the `answers`."""
-
-    answer: Any
-    answers: list[Any]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class StoppingRule(Reported):
+class StoppingRule(Reported, Stored):
     """What `Fit.stopping_rule` returns. Print it for the forecast.
 
     Examples
@@ -59,12 +52,17 @@ class StoppingRule(Reported):
     choice: "StopChoice | None" = None
 
     @property
+    def policy(self) -> Policy:
+        """The rule as it is deployed: whom it asks, in what order, and when it stops."""
+        return Policy.of(self.terms.procedure)
+
+    @property
     def max_size(self) -> int:
         return self.terms.boundary.max_size
 
     @property
     def batch(self) -> int:
-        return self.terms.batch
+        return self.terms.procedure.batch
 
     @property
     def probability(self) -> float:
@@ -90,64 +88,39 @@ class StoppingRule(Reported):
 
         List failed votes too, as None or as they came. Between batches the answer is False.
         """
-        keys = self.terms.matching.keys(_listed(answers))
-        return bool(keys) and bool(self.terms.boundary.reached(len(keys), *self._counts(keys)))
+        procedure = self.terms.procedure
+        return calls.should_stop(procedure, calls.listed(procedure, answers))
 
     def winner(self, answers: Iterable[Any]) -> Any:
         """The answer that leads, as it was first given; None if every vote failed.
 
-        A tie goes to the answer that came first.
+        A tie is settled by lot, whatever the tied answers are called.
         """
-        terms, answers = self.terms, _listed(answers)
-        keys, cut = self._by_class(terms.matching.keys(answers)), terms.boundary.layout.cut
-        counts = Counter(key for key in keys if key is not None)
-        if not counts:
-            return None
-        best = counts.most_common(1)[0][0]
-        if cut is not None and counts[1] != (needed := round(cut * counts.total(), 9)):
-            best = int(counts[1] > needed)
-        elif cut is not None:
-            best = next(iter(counts))
-        first = answers[keys.index(best)]
-        return first if terms.matching.extract is None else terms.matching.final(spell(first))
+        procedure = self.terms.procedure
+        return calls.winner(procedure, calls.listed(procedure, answers))
 
-    def run(self, draw: Callable[[], Any]) -> Stopped:
-        """Call ``draw()`` for one answer after another, until the rule stops."""
-        answers: list[Any] = []
-        while wanted := self._wanted(draw, answers):
-            answers += [_one_answer(draw()) for _ in range(wanted)]
-        return Stopped(self.winner(answers), answers)
+    def run(self, draw: Draws, *, shuffled: bool = False, id: Any = None) -> Stopped:
+        """Ask for one answer after another until the rule stops; see `Policy.run`."""
+        return self.policy.run(draw, shuffled=shuffled, id=id)
 
-    async def arun(self, draw: Callable[[], Awaitable[Any]]) -> Stopped:
-        """`run` for an async ``draw``. A batch is awaited at once, and cancelled if one fails."""
-        import asyncio
+    async def arun(self, draw: Draws, *, shuffled: bool = False, id: Any = None) -> Stopped:
+        """`run` for async functions; see `Policy.arun`."""
+        return await self.policy.arun(draw, shuffled=shuffled, id=id)
 
-        async def one() -> Any:
-            if not inspect.isawaitable(pending := draw()):
-                raise InputError("arun needs an async draw. For a plain function, use run.")
-            return await pending
-
-        answers: list[Any] = []
-        while wanted := self._wanted(draw, answers):
-            tasks = [asyncio.ensure_future(one()) for _ in range(wanted)]
-            try:
-                answers += await asyncio.gather(*tasks)
-            finally:
-                for task in tasks:
-                    task.cancel()
-        return Stopped(self.winner(answers), answers)
-
-    def classifier(self, estimator: Any) -> "StoppingClassifier":
+    def classifier(self, estimator: Any) -> "VoteClassifier":
         """A classifier that asks a fitted ensemble's members only about undecided rows.
 
-        It takes anything that `Votes.from_estimator` does, and uses the first `max_size` members.
+        It takes anything that `Votes.from_estimator` does. Of members that are alike, it keeps the
+        first `max_size`.
         """
-        from bayes_pe.api.stopping_classifier import stopping_classifier
-
-        return stopping_classifier(self.terms, estimator)
+        return self.policy.classifier(estimator)
 
     def replay(self, votes: "Votes") -> "Replay":
-        """Apply the rule to a log, in the order logged, and set the result beside the forecast."""
+        """Apply the policy to a log, and set the result beside the forecast.
+
+        Samples are taken in the order logged, and named members in the policy's. A log with no
+        truth shows only the votes and tokens used.
+        """
         from bayes_pe.api.replay import Replay
         from bayes_pe.decisions.stop.replay import replay
 
@@ -156,23 +129,18 @@ class StoppingRule(Reported):
         return Replay(**vars(found))
 
     def save(self, path: Any) -> None:
-        """Write the rule as JSON. It replaces no file but another rule."""
-        rules.save(self.terms, path)
+        """Write the rule as JSON. It replaces no file but a rule or a policy."""
+        policies.write(rules.pack(self.terms), path)
 
     @classmethod
     def load(cls, path: Any, *, normalise: Callable[[str], Any] | None = None) -> "StoppingRule":
         """Open a saved rule; `normalise` is the function, if your own compared the answers."""
-        terms = rules.load(path)
-        if terms.matching.normalise == CUSTOM:
-            if not callable(normalise):
-                raise InputError(
-                    f"{path} compares answers with a function of your own, which is not saved. "
-                    "Open it in Python with bayes_pe.load(path, normalise=function)."
-                )
-            terms = replace(terms, matching=replace(terms.matching, normalise=normalise))
-        elif normalise is not None:
-            raise InputError(f"{path} says how it compares answers. Leave out normalise.")
-        return cls(terms)
+        if policies.format_of(path) != policies.RULE:
+            raise InputError(
+                f"{path} is missing, or is not a saved stopping rule. Make one with "
+                "bayes-pe stop FILE --save RULE.json, or rule.save."
+            )
+        return cls(policies.read(path, rules.unpack, normalise))
 
     def summary(self, ci_prob: float = 0.9) -> "pd.DataFrame":
         """``mean``, ``lower`` and ``upper`` of the ``score``, its ``loss`` against the full vote,
@@ -218,25 +186,6 @@ class StoppingRule(Reported):
             )
         return self.choice
 
-    def _wanted(self, draw: Any, answers: list[Any]) -> int:
-        if not callable(draw):
-            raise InputError(f"draw must be a function that gives one answer; got {draw!r}.")
-        return 0 if self.should_stop(answers) else min(self.batch, self.max_size - len(answers))
-
-    def _by_class(self, keys: list[str | None]) -> list[Any]:
-        """Where the table has a column for each class: those, and any other answer as failed."""
-        terms = self.terms
-        if terms.boundary.layout.cut is None:
-            return keys
-        own = replace(terms.matching, extract=None).keys(terms.classes)
-        return [own.index(key) if key is not None and key in own else None for key in keys]
-
-    def _counts(self, keys: list[str | None]) -> list[int]:
-        counts = Counter(key for key in self._by_class(keys) if key is not None)
-        if self.terms.boundary.layout.cut is not None:
-            return [counts[0], counts[1]]
-        return [*sorted(counts.values(), reverse=True), 0, 0][:2]
-
 
 def stopping_rule(
     study: "Study",
@@ -254,25 +203,3 @@ def stopping_rule(
     choice = choose(study, target, make_goal(study, within, prob, budget, per), max_size, batch)
     warn(note for note in choice.terms.promise.notes if note not in study.notes)
     return StoppingRule(choice.terms, choice)
-
-
-def _listed(answers: Any) -> list[Any]:
-    if isinstance(answers, str | bytes | Mapping | set) or not isinstance(answers, Iterable):
-        raise InputError(
-            f"answers must be a list of an example's answers; got a {type(answers).__name__}."
-        )
-    return [_one_answer(answer) for answer in answers]
-
-
-def _one_answer(answer: Any) -> Any:
-    if inspect.iscoroutine(answer):
-        answer.close()
-        raise InputError("An answer is still to be awaited. For an async draw, use arun.")
-    # An object with no text of its own would be compared by its address, and never match.
-    kind: Any = type(answer)
-    nameless = kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__
-    if nameless or isinstance(answer, list | set | Mapping) or getattr(answer, "shape", None):
-        raise InputError(
-            f"An answer must be one text or number, or None if it failed; got a {kind.__name__}."
-        )
-    return answer

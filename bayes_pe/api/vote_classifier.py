@@ -1,55 +1,59 @@
-"""A fitted classifier that holds some of an ensemble's members and counts their votes."""
+"""A fitted classifier that holds the members of a policy, and casts its vote."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from bayes_pe.api.policy import Policy
 from bayes_pe.arguments import check_whole
 from bayes_pe.errors import InputError
-from bayes_pe.votes import Rule, Votes
+from bayes_pe.notes import Note, warn
+from bayes_pe.pickling import Stored
+from bayes_pe.policy.features import feature_keys
+from bayes_pe.policy.lots import settle
+from bayes_pe.policy.making import of_ensemble
+from bayes_pe.policy.members import Panel
+from bayes_pe.policy.plain import plain_vote
+from bayes_pe.votes import Rule
+from bayes_pe.votes.election import TIED
 from bayes_pe.votes.estimators import Ensemble, unpack
-from bayes_pe.votes.labels import label_order, normalise, quoted, spell
 from bayes_pe.votes.observed import make_rule
-from bayes_pe.votes.rule import AnyRight
-from bayes_pe.votes.soft import TIED
-from bayes_pe.votes.ties import elect
 
 
-class VoteClassifier(ClassifierMixin, BaseEstimator):
-    """Fitted members and the rule that counts their votes.
+class VoteClassifier(Stored, ClassifierMixin, BaseEstimator):
+    """Fitted members and the policy that counts their votes.
 
-    Get one from `PruneResult.classifier` or `WeighResult.classifier`. It is born fitted: `fit` and
-    `sklearn.clone` leave it as it is, because refitted members would not be the ones that were
-    scored.
+    Get one from `Policy.classifier`, or the ``classifier`` of a result. It is born fitted: `fit`
+    and `sklearn.clone` leave it as it is, because refitted members would not be the ones that were
+    scored. If the policy stops early, each member is asked only about the rows that are undecided.
 
     Parameters
     ----------
     ensemble : Ensemble
         The kept members, with the preprocessing of any pipeline that they came from.
-    rule : Rule
-    seed : int
-        Salts the hash that settles ties.
-    weights : ndarray, (member,), optional
-        What each vote counts for; by default they are equal.
+    policy : Policy
 
     Attributes
     ----------
     classes_ : ndarray
     estimators_ : list
         The kept members.
+    n_features_in_, feature_names_in_
+        Those of the estimator that they came from, if it had them.
 
     Notes
     -----
     A tie goes to one of the tied classes, picked by a hash of the example's features. So no class
     and no member is favoured, and ties earn their split credit on average; yet an example always
-    gets the same answer, whatever batch it comes in.
+    gets the same answer, whatever batch it comes in. A random order is drawn in the same way.
 
     Some rules give no answer on some examples: a tie when ties are wrong, or no strict majority
-    among three or more classes. `predict` then gives the plurality's answer, so it scores at least
-    what was forecast, and `decided` tells those examples apart.
+    among three or more classes. `predict` then gives the leading class, so it scores at least what
+    was forecast, and `decided` tells those examples apart.
 
     Examples
     --------
@@ -63,20 +67,13 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
     (3, [0, 0])
     """
 
-    #: What an earlier release's pickle has.
-    weights: NDArray[np.float64] | None = None
-
-    def __init__(
-        self,
-        ensemble: Ensemble,
-        rule: Rule,
-        seed: int = 0,
-        weights: NDArray[np.float64] | None = None,
-    ) -> None:
+    def __init__(self, ensemble: Ensemble, policy: Policy) -> None:
         self.ensemble = ensemble
-        self.rule = rule
-        self.seed = seed
-        self.weights = weights
+        self.policy = policy
+
+    @property
+    def rule(self) -> Rule:
+        return self.policy.rule
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -86,67 +83,86 @@ class VoteClassifier(ClassifierMixin, BaseEstimator):
     def estimators_(self) -> list[Any]:
         return list(self.ensemble.members)
 
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.ensemble.as_fitted("n_features_in_"))
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return np.array(self.ensemble.as_fitted("feature_names_in_"), object)
+
     def fit(self, X: Any = None, y: Any = None) -> "VoteClassifier":
         """Do nothing, so that the classifier can stand in a pipeline."""
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that the rule elects for each example."""
-        return np.asarray(self.classes_[elect(self._leads(self._counts(X)), X, self.seed)[0]])
+        return np.asarray(self.classes_[self._vote(X)[0]])
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The members' mean probability under a soft rule; otherwise each class's share of votes.
 
-        The winner of a tie is ahead by a billionth of a vote, so that the largest share agrees
-        with `predict` unless the rule has a threshold.
+        The winner of a tie is ahead by a few billionths of a vote, so that the largest share agrees
+        with `predict` unless the rule has a threshold. A vote that stops early does so while one
+        class leads, so its shares lean to that one.
         """
-        counts = self._counts(X)
-        winner, tied = elect(self._leads(counts), X, self.seed)
-        votes = counts.astype(float)
-        votes[tied, winner[tied]] += 1e-9
-        return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+        winner, _, totals = self._vote(X)
+        each = np.arange(len(winner))
+        level = totals >= totals[each, winner, None] - TIED
+        totals[each, winner] += 2 * TIED * (level.sum(axis=1) > 1)
+        return np.asarray(totals / totals.sum(axis=1, keepdims=True))
 
     def decided(self, X: Any) -> NDArray[np.bool_]:
-        """Whether the rule gives each example an answer that can earn credit."""
-        counts = self._counts(X)
-        top = counts.max(axis=1)
-        if self.rule.vote == "majority" and self.rule.threshold is None:
-            return np.asarray(self.rule.credit(top, len(self.ensemble) - top, 0, 0, 0) > 0)
-        return np.asarray((self._leads(counts).sum(axis=1) == 1) | (self.rule.ties == "split"))
+        """Whether the rule makes each example's leading class its answer."""
+        return self._vote(X)[1]
+
+    def votes_used(self, X: Any) -> NDArray[np.intp]:
+        """How many members vote on each example."""
+        return Panel(self.policy, self.ensemble).totals(X)[1]
+
+    def to_sklearn(self) -> Any:
+        """The same vote as a plain scikit-learn estimator, which unpickles without this package.
+
+        It is a fitted ``VotingClassifier``, inside any threshold and preprocessing. It can differ
+        on ties: scikit-learn gives each to the first class, or at a threshold to the second. It
+        also asks every member that it holds. A `DecisionWarning` says which of these can happen.
+        """
+        panel = Panel(self.policy, self.ensemble)
+        if differences := panel.unlike_a_plain_vote():
+            message = f"The plain estimator can differ from this vote: {'; '.join(differences)}."
+            warn([Note("plain_estimator_differs", message, "decision")])
+        return plain_vote(panel.procedure, self.ensemble)
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
     def __sklearn_clone__(self) -> "VoteClassifier":
-        return type(self)(self.ensemble, self.rule, self.seed, self.weights)
+        return type(self)(self.ensemble, self.policy)
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        members = "members" if self.weights is None else "weighted members"
-        return f"<VoteClassifier: {len(self.ensemble):,} {members}; {self.rule}>"
+        members = "members" if self.policy.weights is None else "weighted members"
+        most = "up to " * (self.policy.boundary is not None)
+        size = self.policy.max_size or len(self.ensemble)
+        return f"<VoteClassifier: {most}{size:,} {members}; {self.rule}>"
 
-    def _counts(self, X: Any) -> NDArray[Any]:
-        """The votes for each class, which add up to the number of members."""
-        weights = np.ones(len(self.ensemble)) if self.weights is None else self.weights
-        weights = weights / weights.mean()
-        if self.rule.soft:
-            return np.asarray(weights @ self.ensemble.probabilities(X))
-        codes, classes = self.ensemble.codes(X), len(self.classes_)
-        slots = codes + classes * np.arange(len(codes))[:, None]
-        counts = np.bincount(slots.ravel(), np.tile(weights, len(codes)), classes * len(codes))
-        return counts.reshape(-1, classes).round(9)
-
-    def _leads(self, counts: NDArray[Any]) -> NDArray[np.bool_]:
-        """The classes that win or share the win, as (example, class)."""
-        if self.rule.threshold is None:
-            return np.asarray(counts >= counts.max(axis=1, keepdims=True) - TIED)
-        needed = np.round(_cuts(self.rule, self.classes_) * len(self.ensemble), 9)
-        return np.asarray(counts.round(9) >= needed)
+    def _vote(self, X: Any) -> tuple[NDArray[np.intp], NDArray[np.bool_], NDArray[np.float64]]:
+        """The leading class, whether it is decided, and the totals as (example, class)."""
+        panel = Panel(self.policy, self.ensemble)
+        totals = panel.totals(X)[0]
+        election = panel.procedure.elect(totals[1:], totals[0])
+        leader, decided = settle(election, partial(feature_keys, X), self.policy.seed)
+        by_class = np.eye(len(self.classes_))[panel.class_of[:-1]]
+        return panel.class_of[leader], decided, totals[1:].T @ by_class
 
 
 def keep_members(
-    estimator: Any, positions: Sequence[int] | NDArray[Any], rule: Any = None, seed: int = 0
+    estimator: Any,
+    positions: Sequence[int] | NDArray[Any],
+    rule: Any = None,
+    seed: int = 0,
+    weights: NDArray[Any] | None = None,
 ) -> VoteClassifier:
-    """A classifier of some of a fitted ensemble's members.
+    """A classifier of some of a fitted ensemble's members, where there is no pilot to go by.
 
     Parameters
     ----------
@@ -158,6 +174,8 @@ def keep_members(
         By default a plurality.
     seed : int
         Salts the hash that settles ties.
+    weights : ndarray, optional
+        Of the members kept.
 
     Examples
     --------
@@ -173,42 +191,6 @@ def keep_members(
             f"positions must be distinct whole numbers from 0 to {len(ensemble) - 1}, since the "
             f"estimator has {len(ensemble):,} members; got {positions!r}."
         )
-    rule = make_rule("classes", rule=rule)
-    if isinstance(rule, AnyRight):
-        raise InputError(
-            "pass@n takes a checker that knows the truth, so no classifier votes by it. Choose the "
-            "members by accuracy."
-        )
-    _cuts(rule, ensemble.classes)
-    return VoteClassifier(ensemble.select(kept), rule, check_whole(seed, "seed", least=0))
-
-
-def keep_voters(
-    estimator: Any, votes: Votes, columns: Sequence[int], rule: Rule, seed: int
-) -> VoteClassifier:
-    """`keep_members` for columns of `votes`, once the estimator is seen to fit those votes."""
-    ensemble, names = unpack(estimator), votes.members or ()
-    advice = "Give the fitted ensemble that cast the votes."
-    position = {name: j for j, name in enumerate(ensemble.names)}
-    # Names that are just 0, 1, 2… would match the start of any larger ensemble.
-    if names != tuple(map(str, range(len(names)))) and position.keys() >= set(names):
-        columns = [position[names[j]] for j in columns]
-    elif len(ensemble) != votes.n_members:
-        raise InputError(
-            f"estimator has {len(ensemble):,} members, and the votes have {votes.n_members:,}. "
-            f"{advice}"
-        )
-    known = {normalise(label) for label in ensemble.classes}
-    if votes.kind == "classes" and known.isdisjoint(map(normalise, votes.classes)):
-        raise InputError(
-            f"estimator has the classes {quoted(ensemble.classes)}, and the votes have "
-            f"{quoted(votes.classes)}. {advice}"
-        )
-    return keep_members(ensemble, columns, rule, seed)
-
-
-def _cuts(rule: Rule, classes: NDArray[Any]) -> NDArray[np.float64]:
-    """`Rule.cuts` in the estimator's order of classes, which sorts "10" before "9"."""
-    labels = [spell(label) for label in classes]
-    ordered = sorted(labels, key=label_order)
-    return rule.cuts(ordered)[[ordered.index(label) for label in labels]]
+    ensemble, seed = ensemble.select(kept), check_whole(seed, "seed", least=0)
+    procedure = of_ensemble(ensemble, make_rule("classes", rule=rule), weights, seed)
+    return VoteClassifier(ensemble, Policy.of(procedure))

@@ -2,24 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_choice, check_probability
 from bayes_pe.decisions.prune.idata import attributes
 from bayes_pe.decisions.weigh import Weighing, idata, members, pose, posterior, solve
 from bayes_pe.decisions.weigh.outcome import VoteName
-from bayes_pe.decisions.weigh.predict import predict
 from bayes_pe.decisions.weigh.problem import WeightEngine
 from bayes_pe.display import weighing as display
 from bayes_pe.display.page import Page
 from bayes_pe.display.report import Figures
 from bayes_pe.inference.compat import inference_data
 from bayes_pe.notes import Note, warn
+from bayes_pe.pickling import Stored
+from bayes_pe.policy.tables import leaders
 from bayes_pe.storage import netcdf, weighings
 from bayes_pe.votes import Rule, Votes
 
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WeighResult(Reported):
+class WeighResult(Reported, Stored):
     """The members' weights, and what the weighted vote will score on new examples.
 
     `weigh` makes one. Print it for the advice and its tables.
@@ -58,8 +60,22 @@ class WeighResult(Reported):
 
     @property
     def recommended(self) -> VoteName:
-        """The row of `summary` to deploy: ``"weighted"`` only if that is worth it."""
+        """A row of `summary`. ``"equal"`` means only that the weights are not sure to help."""
         return self.weighing.recommended
+
+    @property
+    def policy(self) -> Policy:
+        """The vote to deploy: the best member alone if that is advised, and otherwise the weights.
+
+        Weights of your own are always deployed.
+        """
+        return self.policy_for()
+
+    def policy_for(self, vote: VoteName | None = None) -> Policy:
+        """Any row of `summary`: ``"weighted"``, ``"equal"`` or ``"best"``."""
+        chosen = self.weighing.deployed if vote is None else vote
+        check_choice(chosen, "vote", get_args(VoteName))
+        return Policy.of(self.weighing.procedure(chosen))
 
     @property
     def best_member(self) -> str:
@@ -128,44 +144,40 @@ class WeighResult(Reported):
         """The PyMC graph of the weights."""
         return posterior.graph(self.weighing.problem, self.weighing.learned)
 
-    def predict(self, answers: Any) -> NDArray[Any]:
-        """The weighted vote's answer on new examples.
+    def predict(self, answers: Any, vote: VoteName | None = None) -> NDArray[Any]:
+        """The answer of `policy` on new examples, as an array.
 
         Parameters
         ----------
         answers : table of (example, member)
-            As in `Votes.from_predictions`, or for a soft vote `Votes.from_probabilities`; they are
-            compared as the votes were. Columns with names are matched by name, and others are
-            ignored; but a crowd's new worker votes with the median weight, and a warning.
+            As in `Policy.apply`. A crowd's new worker votes with the median weight, and a warning.
+        vote : {"weighted", "equal", "best"}, optional
+            As in `policy_for`.
 
         Returns
         -------
         ndarray of (example,)
-            Text, or whole numbers if every answer is one; None where no vote was cast. A tie is
-            settled as in `VoteClassifier`, and the leading answer is given even without a majority.
+            Text, or whole numbers if every answer is one; None where no vote was cast. The leading
+            answer is given even without a majority.
         """
-        return predict(self.weighing.problem, self.weighing.weights, answers)
+        return leaders(self.policy_for(vote), answers)
 
-    def classifier(self, estimators: Any) -> "VoteClassifier":
-        """A fitted classifier that holds the members with weight, and votes by the scored rule.
+    def classifier(self, estimators: Any, vote: VoteName | None = None) -> "VoteClassifier":
+        """A fitted classifier that holds the members of `policy`, and casts its vote.
 
         Parameters
         ----------
         estimators
             The fitted ensemble, list or mapping that cast the votes; see `Votes.from_estimator`.
+        vote : {"weighted", "equal", "best"}, optional
+            As in `policy_for`.
         """
-        from bayes_pe.api.vote_classifier import keep_voters
-
-        problem, weights = self.weighing.problem, self.weighing.weights
-        kept = np.flatnonzero(weights)
-        voters = keep_voters(estimators, problem.votes, kept.tolist(), problem.rule, problem.seed)
-        voters.weights = weights[kept]
-        return voters
+        return self.policy_for(vote).classifier(estimators)
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. It holds the votes and `idata`."""
         groups = idata.groups(self.weighing)
-        netcdf.write(path, groups, *weighings.pack(self.weighing), self._attributes())
+        netcdf.write(path, weighings.pack(self.weighing), groups, self._attributes())
 
     def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
         """The settings, scores, members and notes as JSON values; an undefined figure is None."""

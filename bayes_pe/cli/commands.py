@@ -28,6 +28,7 @@ from bayes_pe.cli.steps import (
     saved_input,
 )
 from bayes_pe.cli.stop import stop as stop
+from bayes_pe.cli.vote import vote as vote
 from bayes_pe.cli.weigh import weigh as weigh
 from bayes_pe.display.forecast import advised
 from bayes_pe.display.page import Page, printable
@@ -36,7 +37,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.readers.read_votes import read_with_plan
 from bayes_pe.storage.files import write_whole
 from bayes_pe.storage.netcdf import is_saved_fit
-from bayes_pe.storage.rules import is_saved_rule
+from bayes_pe.storage.policies import format_of
 
 _GOALS = ("within", "prob", "target", "price", "budget", "max_size")
 
@@ -89,6 +90,8 @@ def _forecast(fit: Any, args: argparse.Namespace, console: Console) -> int:
     if args.per_example:
         table = fit.by_example(max(fit.summary(**shown).index), **asked)
         write_whole(args.per_example, to_csv(table).encode(errors="replace"))
+    if args.save_policy:
+        advice.policy.save(args.save_policy)
     if args.save:
         fit.save(args.save)
     console.deliver(
@@ -110,12 +113,18 @@ def _forecast(fit: Any, args: argparse.Namespace, console: Console) -> int:
 def report(args: argparse.Namespace) -> int:
     """Of votes or a saved fit, the forecast; of any other saved result, that result."""
     console, file = Console(args), args.files[0]
-    if len(args.files) > 1 or not (is_saved_fit(file) or is_saved_rule(file)):
+    if len(args.files) > 1 or not (is_saved_fit(file) or format_of(file)):
         return _forecast(fit_input(args, console), args, console)
     result = as_saved(args, bpe.load(file), given(args, *FITTING))
+    if isinstance(result, bpe.Policy):
+        raise InputError(
+            f"{file} is a policy, which holds no forecast. Name the result that made it."
+        )
     if isinstance(result, bpe.Fit):
         return _forecast(result, args, console)
-    flags = given(args, "sizes", "costs", "floor", "save", *_GOALS, *ASKED).keys() - {"prob"}
+    flags = given(
+        args, "sizes", "costs", "floor", "save", "save_policy", *_GOALS, *ASKED
+    ).keys() - {"prob"}
     checks = args.check or args.require_check or args.per_example
     console.deliver(outcome_of(as_saved(args, result, flags or checks), args))
     return 0
@@ -129,6 +138,8 @@ def prune(args: argparse.Namespace) -> int:
         votes, subsets = read_input(args.files, args, console), args.subset and dict(args.subset)
         options |= {"seed": args.seed, "progress": console.progress}
         result = bpe.prune(votes, subsets=subsets, **options)
+    if args.save_policy:
+        result.policy.save(args.save_policy)
     if args.save:
         result.save(args.save)
     console.deliver(outcome_of(result, args))

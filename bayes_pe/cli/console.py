@@ -19,11 +19,14 @@ from bayes_pe.display.records import to_csv
 from bayes_pe.display.report import Figures, Plot, picture, report_html
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
+from bayes_pe.storage import policies
 from bayes_pe.storage.files import check_output, write_whole
+from bayes_pe.storage.outputs import is_our_report
 
 _PICTURES = (".png", ".svg", ".pdf")
 _NAMED_FILES = 6
-_OUTPUTS = ("output", "plot", "save", "per_example", "heat_map")
+_OUTPUTS = ("output", "plot", "save", "per_example", "heat_map", "save_policy")
+_REPORT = "report.html"
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,19 @@ class Console:
             args.output, args.save = None, args.output
         self._outputs = {path: _suffix(path) for path in (args.plot, args.output) if path}
         if args.command == "report":
-            args.output = args.output or "report.html"
+            args.output = args.output or _free(_REPORT)
             self._outputs[args.output] = ".html"
         inputs = input_paths(args) + [
             Path(name).expanduser() for name in getattr(args, "files", ())
         ]
-        inputs += [Path(args.replay).expanduser()] if getattr(args, "replay", None) else []
+        inputs += [Path(name).expanduser() for name in _given(args, "replay", "policy")]
         if "-" in getattr(args, "files", ()) or getattr(args, "input_truth", None) == "-":
             inputs += filter(os.path.isfile, [Path("/dev/stdin")])
-        given = [path for name in _OUTPUTS if (path := getattr(args, name, None)) is not None]
+        given = _given(args, *_OUTPUTS)
         if len({check_output(path, inputs).resolve() for path in given}) < len(given):
             raise InputError("Two outputs name the same file. Give each its own.")
+        for policy in _given(args, "save_policy"):
+            policies.check_destination(policy)
         for flag, path in (("--plot", args.plot), ("--heat-map", getattr(args, "heat_map", None))):
             if path and _suffix(path) not in _PICTURES:
                 raise InputError(f"{flag} {path} must end in .png, .svg or .pdf.")
@@ -115,14 +120,31 @@ class Console:
                 write_whole(path, forms.get(form, lambda: printed)().encode(errors="replace"))
         if args.command == "report":
             self.tell(f"Wrote {args.output}")
+        self.finish(printed, page.notes)
+
+    def finish(self, printed: str, notes: Iterable[Note]) -> None:
         sys.stdout.write(printed)
         sys.stdout.flush()
         sys.stderr.writelines(f"{text}\n" for text in self._told)
-        self.warn(page.notes)
+        self.warn(notes)
 
 
 def write_picture(path: str, plot: Plot) -> None:
     write_whole(path, picture(plot, _suffix(path)[1:]))
+
+
+def _free(default: str) -> str:
+    """The user did not choose this name, so it replaces only a report of ours."""
+    if os.path.lexists(default) and not is_our_report(Path(default)):
+        raise InputError(
+            f"{default} is here already, and is not a report of ours. Name the file to write in "
+            "--output."
+        )
+    return default
+
+
+def _given(args: argparse.Namespace, *names: str) -> list[str]:
+    return [path for name in names if (path := getattr(args, name, None)) is not None]
 
 
 def _suffix(path: str | None) -> str:

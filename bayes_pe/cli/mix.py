@@ -15,6 +15,10 @@ def mix(args: argparse.Namespace) -> int:
     console, limits = Console(args), given(args, "size", "budget")
     if args.counts and limits:
         raise InputError("Give --counts to forecast a mix, or --size or --budget to find one.")
+    if args.counts and args.save_policy:
+        raise InputError(
+            "--save-policy writes the best mix. Give --size or --budget, not --counts."
+        )
     mixed = saved_input(args, bpe.MixResult, given(args, "names", *RULE))
     if mixed is None:
         mixed = _fitted(args, console)
@@ -30,7 +34,10 @@ def mix(args: argparse.Namespace) -> int:
         console.deliver(Outcome(page, record, table, lambda: plots))
     else:
         console.working("Searching")
-        console.deliver(outcome_of(mixed.best(**limits, **priced), args))
+        best = mixed.best(**limits, **priced)
+        if args.save_policy:
+            best.policy.save(args.save_policy)
+        console.deliver(outcome_of(best, args))
     return 0
 
 

@@ -17,6 +17,7 @@ _COMMANDS = {
     "compare": "which of several ensembles is best, and from what size on",
     "stop": "when to stop voting on each example, and what that costs in accuracy",
     "mix": "the accuracy of a vote that mixes several models, and the best mix for a budget",
+    "vote": "each example's answer, by a saved policy or an equal vote; no truth is needed",
     "report": "a forecast or any saved result, with its plots, as one HTML file",
 }
 _FILES = {
@@ -25,6 +26,7 @@ _FILES = {
     "weigh": "votes (one file, one for each member, or - for standard input), or a saved result",
     "report": "votes, as for forecast, or any saved result",
     "read": "votes: one file, one for each member, or - for standard input",
+    "vote": "votes: one file, one for each member or a mix's family, or - for standard input",
     "compare": "a file of votes, or a saved fit, for each ensemble",
     "mix": "a file of votes for each family, on the same examples, or a saved result",
 }
@@ -56,7 +58,9 @@ def make_parser() -> argparse.ArgumentParser:
         command.add_argument(
             "files", nargs="+", metavar="FILE", help=_FILES.get(name, _FILES["forecast"])
         )
-        if name != "read":
+        if name == "vote":
+            _add_vote(command)
+        elif name != "read":
             _add_question(command, name)
             own = {
                 "prune": _add_prune,
@@ -75,6 +79,13 @@ def _add_common(command: argparse.ArgumentParser, name: str) -> None:
     if name == "read":
         add("--json", action="store_true", help="print JSON in place of tables")
         command.set_defaults(output=None, plot=None, quiet=False)
+        return
+    if name == "vote":
+        add("--json", action="store_true", help="print JSON in place of CSV")
+        add("--output", "-o", metavar="FILE", help="write the answers here, as .csv or .json")
+        add("--seed", type=int, help="of the lots for ties and orders (default the policy's, or 0)")
+        add("--quiet", action="store_true", help="no progress or notes; warnings still show")
+        command.set_defaults(plot=None)
         return
     stated = ", or one each, as in a=25,b=101" if name == "compare" else ""
     kind = _sizes_or_named if name == "compare" else _sizes
@@ -98,6 +109,17 @@ def _add_question(command: argparse.ArgumentParser, name: str) -> None:
         help="accuracy, balanced_accuracy, recall:CLASS, f1, precision, mcc, log_loss, brier, auc, "
         "pass@n, or cost:CLASS=5,CLASS=1",
     )
+    _add_rule(add)
+    if name in ("prune", "weigh", "mix"):
+        return
+    whose = "the mean over new ensembles (default), one new ensemble or run, or these members"
+    add("--members", choices=["fresh", "one", "these"], help=whose)
+    add("--test-size", type=int, metavar="M", help="the score on a test set of M examples")
+    models = ["auto", "flexible", "plurality", "pe", "binomial"]
+    add("--model", choices=models, help="pe is the paper's model (default auto)")
+
+
+def _add_rule(add: Callable[..., Any]) -> None:
     wins = "what wins (default plurality); soft averages the members' probabilities"
     add("--rule", choices=["plurality", "majority", "soft"], help=wins)
     add("--ties", choices=["split", "wrong"], help="what a tie earns (default split)")
@@ -109,13 +131,18 @@ def _add_question(command: argparse.ArgumentParser, name: str) -> None:
         help="share of votes, or mean probability, that the positive class needs",
     )
     add("--positive", metavar="CLASS", help="that class (default the second)")
-    if name in ("prune", "weigh", "mix"):
-        return
-    whose = "the mean over new ensembles (default), one new ensemble or run, or these members"
-    add("--members", choices=["fresh", "one", "these"], help=whose)
-    add("--test-size", type=int, metavar="M", help="the score on a test set of M examples")
-    models = ["auto", "flexible", "plurality", "pe", "binomial"]
-    add("--model", choices=models, help="pe is the paper's model (default auto)")
+
+
+def _add_vote(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("how to vote").add_argument
+    saved = "a saved policy or stopping rule, or a saved result of prune or weigh"
+    add("--with", dest="policy", metavar="POLICY", help=f"{saved} (default an equal vote)")
+    add("--names", type=_parts, metavar="A,B", help="for a mix, each file's family")
+    _add_rule(add)
+
+
+def _add_policy(add: Callable[..., Any], vote: str) -> None:
+    add("--save-policy", metavar="FILE", help=f"save {vote} as JSON, for vote --with")
 
 
 def _add_forecast(command: argparse.ArgumentParser) -> None:
@@ -138,6 +165,7 @@ def _add_forecast(command: argparse.ArgumentParser) -> None:
     add("--check", action="store_true", help="back-test the forecast, and give a verdict")
     add("--require-check", action="store_true", help="--check, and exit 3 if it fails")
     add("--save", metavar="FILE", help="save the fit as netCDF")
+    _add_policy(add, "the vote of the recommended size")
     add(
         "--per-example",
         metavar="FILE",
@@ -157,6 +185,7 @@ def _add_prune(command: argparse.ArgumentParser) -> None:
     add("--costs", "--cost", type=_amounts, metavar="COST", help="one for all, or as in a=1,b=5")
     add("--budget", type=float, help="the most that the kept members may cost on an example")
     add("--save", metavar="FILE", help="save the result as netCDF")
+    _add_policy(add, "the recommended members' vote")
 
 
 def _add_weigh(command: argparse.ArgumentParser) -> None:
@@ -170,6 +199,8 @@ def _add_weigh(command: argparse.ArgumentParser) -> None:
     add("--engine", choices=["hmc", "nutpie", "pymc"], help="the sampler of a saved posterior")
     add("--heat-map", metavar="FILE", help="plot which members err together")
     add("--save", metavar="FILE", help="save the result as netCDF")
+    _add_policy(add, "the vote to deploy")
+    add("--deploy", choices=["weighted", "equal", "best"], help="that vote (default as advised)")
 
 
 def _add_compare(command: argparse.ArgumentParser) -> None:
@@ -194,6 +225,7 @@ def _add_mix(command: argparse.ArgumentParser) -> None:
     add("--costs", "--cost", type=_amounts, metavar="COST", help="of a member, or as in a=1,b=5")
     add("--price", type=_amounts, help="of a token, or as in a=1,b=5")
     add("--save", metavar="FILE", help="save the result as netCDF")
+    _add_policy(add, "the best mix")
 
 
 def _add_stop(command: argparse.ArgumentParser) -> None:

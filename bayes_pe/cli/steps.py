@@ -9,6 +9,7 @@ import bayes_pe as bpe
 from bayes_pe.cli.console import Console, Outcome
 from bayes_pe.cli.input import read_options
 from bayes_pe.errors import InputError
+from bayes_pe.readers.read_votes import read_with_plan
 from bayes_pe.storage.netcdf import is_saved_fit
 
 RULE = ("metric", "rule", "ties", "abstain", "threshold", "positive")
@@ -20,6 +21,7 @@ _KINDS = {
     "WeighResult": "weighting",
     "MixResult": "mix",
     "StoppingRule": "stopping rule",
+    "Policy": "policy",
 }
 _STREAM_BYTES = 256 * 2**20
 
@@ -86,6 +88,17 @@ def read_input(
     else:
         console.working("Reading")
         votes = bpe.read_votes(source, **options)
+    console.tell(votes.source)
+    return votes
+
+
+def read_for(
+    policy: Any, files: list[str], args: argparse.Namespace, console: Console, scored: bool
+) -> Any:
+    """Votes that need no truth, compared as the policy's pilot was unless a flag says otherwise."""
+    console.working("Reading")
+    source = files[0] if len(files) == 1 else files
+    votes = read_with_plan(source, read_options(args), policy, scored)[0]
     console.tell(votes.source)
     return votes
 

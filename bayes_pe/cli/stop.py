@@ -6,10 +6,9 @@ import bayes_pe as bpe
 from bayes_pe.arguments import check_probability
 from bayes_pe.cli.console import Console
 from bayes_pe.cli.gates import GATE_FAILED
-from bayes_pe.cli.input import read_options
-from bayes_pe.cli.steps import ASKED, FITTING, fit_input, given, outcome_of, read_input
+from bayes_pe.cli.steps import ASKED, FITTING, fit_input, given, outcome_of, read_for
 from bayes_pe.errors import InputError
-from bayes_pe.storage.rules import check_destination, is_saved_rule
+from bayes_pe.storage.policies import check_destination, format_of
 
 _GOALS = ("max_size", "within", "prob", "budget", "per", "batch")
 
@@ -21,7 +20,7 @@ def stop(args: argparse.Namespace) -> int:
         raise InputError(
             "--sizes has no use here. Give the most votes on an example in --max-size."
         )
-    if is_saved_rule(file := args.files[0]):
+    if format_of(file := args.files[0]):
         raise InputError(f"{file} is a saved rule. Name a log of votes, with --replay {file}.")
     if args.replay is not None:
         return _replay(args, console)
@@ -43,12 +42,7 @@ def _replay(args: argparse.Namespace, console: Console) -> int:
         flag = "--" + next(iter(unused)).replace("_", "-")
         raise InputError(f"{flag} is for choosing a rule, and --replay has one. Leave it out.")
     rule = bpe.StoppingRule.load(args.replay)
-    # Answers are compared as the pilot's were, unless a flag says otherwise.
-    matching, flags = rule.terms.matching, read_options(args)
-    for name in {"normalise", "abstain", "classes", "extract"} - flags.keys():
-        if (value := getattr(matching, name)) not in (True, (), None):
-            setattr(args, f"input_{name}", value)
-    replay = rule.replay(read_input(args.files, args, console))
+    replay = rule.replay(read_for(rule.policy, args.files, args, console, scored=True))
     console.deliver(outcome_of(replay, args))
     if args.no_drift and replay.drifted != ():
         console.fail("Gate FAILED: the replay does not show that the rule works as forecast.")

@@ -9,13 +9,17 @@ from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_probability, check_whole
 from bayes_pe.errors import InputError
+from bayes_pe.inference.checks.members import are_unlike
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
-from bayes_pe.votes import Tally
+from bayes_pe.policy import making
+from bayes_pe.policy.procedure import Procedure
+from bayes_pe.votes import Rule, Tally
+from bayes_pe.votes.rule import AnyRight
 from bayes_pe.votes.units import GIVEN, cost_unit
 
 #: The largest size of fresh members that is considered, unless the pilot is larger.
@@ -52,6 +56,8 @@ class SizeChoice:
         What `nearest` members cost on an example, and in what.
     at_hand : int or None
         How many named members the votes have.
+    procedure : Procedure or None
+        The vote of `size` members, if there is one to deploy.
     """
 
     size: int | None
@@ -72,6 +78,7 @@ class SizeChoice:
     notes: tuple[Note, ...]
     unit: str = GIVEN
     at_hand: int | None = None
+    procedure: Procedure | None = None
 
 
 class Curve:
@@ -231,8 +238,11 @@ def recommend_size(
         )
         notes.append(Note("goal_out_of_reach", message, "decision"))
     score = {name: float(v[0]) for name, v in interval(sign * curve([nearest]), 0.9).items()}
+    advised = nearest if goal == "within" else size
+    deployable = advised is not None and not isinstance(asked.rule, AnyRight)
     return SizeChoice(
-        size=nearest if goal == "within" else size,
+        size=advised,
+        procedure=procedure_of(study, asked.rule, nearest) if deployable else None,
         met=size is not None,
         goal=goal,
         amount=float(amount),
@@ -249,6 +259,13 @@ def recommend_size(
         at_hand=None if study.tally.members is None else study.tally.n_members,
         **score,
     )
+
+
+def procedure_of(study: Study, rule: Rule, size: int) -> Procedure:
+    """The vote of so many members like the pilot's."""
+    unlike = are_unlike(study.tally, study.notes)
+    procedure = making.of_size(study.tally, rule, size, unlike, study.recipe.seed)
+    return procedure if study.votes is None else making.with_class_axis(procedure, study.votes)
 
 
 def prob_helps(study: Study, target: Target, size: Any, to: Any, by: Any) -> float:

@@ -172,7 +172,9 @@ def _considered_text(choice: SizeChoice) -> str:
 
 
 def size_record(choice: SizeChoice) -> Any:
-    record = {name: value for name, value in vars(choice).items() if name != "notes"}
+    record = {
+        name: value for name, value in vars(choice).items() if name not in ("notes", "procedure")
+    }
     return plain(record | {"target": choice.target.to_dict()} | note_records(choice.notes))
 
 

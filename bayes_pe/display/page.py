@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from bayes_pe.notes import Note
+from bayes_pe.pickling import Stored, former_names
 
 WIDTH = 100
 _DOUBTS = {
@@ -20,7 +21,7 @@ _DOUBTS = {
 
 
 @dataclass(frozen=True)
-class TextTable:
+class TextTable(Stored):
     """Cells that are already text. The first column names the rows."""
 
     header: Sequence[str]
@@ -63,7 +64,7 @@ class TextTable:
 
 
 @dataclass(frozen=True)
-class Page:
+class Page(Stored):
     """A result as every command gives it: the answer, what it rests on, the detail, the notes.
 
     Attributes
@@ -101,6 +102,9 @@ class Page:
         body = parts_html([self.answer, *self.parts, *self.details])
         return f"<div>{title}{body}{notes_html(self.notes) if notes else ''}</div>"
 
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"details": tuple(self.details)}
+
 
 class Later(Sequence[str | TextTable]):
     """Details that are worked out only if they are shown."""
@@ -113,9 +117,6 @@ class Later(Sequence[str | TextTable]):
 
     def __len__(self) -> int:
         return len(self._parts())
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, (tuple(self),)
 
 
 class Shown(ABC):
@@ -208,3 +209,6 @@ def count(value: int, noun: str) -> str:
 
 def short(name: str, width: int = 18) -> str:
     return name if len(name) <= width else name[: width - 1] + "…"
+
+
+__getattr__ = former_names(__name__)

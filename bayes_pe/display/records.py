@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,6 +11,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_pe.notes import Note
+
+#: This is a number to a spreadsheet, and no formula.
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 
 
 def plain(value: Any) -> Any:
@@ -39,6 +43,7 @@ def to_csv(table: pd.DataFrame) -> str:
 
     def cell(value: Any) -> Any:
         risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        risky = risky and not _NEGATIVE.fullmatch(value)
         return f"'{value}" if risky else value
 
     rows, buffer = plain(table), io.StringIO()

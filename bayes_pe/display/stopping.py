@@ -7,6 +7,7 @@ import numpy as np
 
 from bayes_pe.decisions.stop.terms import Figure, Terms
 from bayes_pe.display.page import Page, TextTable, caution, chance, count, level, number, percent
+from bayes_pe.display.policy import order_text
 from bayes_pe.display.style import score_format, tolerance_text
 from bayes_pe.votes import Metric
 
@@ -47,7 +48,7 @@ def rule_page(terms: Terms) -> Page:
         f"Fresh members made the same way, on new examples; {level(promise.ci_prob)} intervals:"
     )
     half, most, nearly_all = np.searchsorted(np.cumsum(promise.used), [0.5, 0.9, 0.99]) + 1
-    batches = f", {terms.batch:,} at a time" if terms.batch > 1 else ""
+    batches = f", {batch:,} at a time" if (batch := terms.procedure.batch) > 1 else ""
     taken = number(round(cost, 1) if cost >= 1 else cost)
     answer = (
         f"{'Stop early: the' if promise.worthwhile else verdict + ' The best'} rule {aim} with "
@@ -57,10 +58,10 @@ def rule_page(terms: Terms) -> Page:
     details = [
         f"Half of the examples stop within {count(half, 'vote')}, 90% within {most:,} and 99% "
         f"within {nearly_all:,}.",
-        f"Rule: {terms.rule}.",
+        f"Rule: {terms.procedure.rule}.",
     ]
     title = f"Stopping rule for at most {count(size, 'vote')}{batches}"
-    answer = answer.strip() + caution(promise.notes)
+    answer = f"{answer.strip()} {order_text(terms.procedure)}".strip() + caution(promise.notes)
     return Page(title, [TextTable.of(table, caption)], promise.notes, answer, details)
 
 
@@ -78,7 +79,9 @@ def replay_page(found: "Replayed", figures: Mapping[str, Figure], ci_prob: float
         f"forecast ({level(promise.ci_prob)})": _cells(promise.figures, names, metric),
     }
     title = f"Replay of a stopping rule on {count(len(found.used), 'example')}"
-    return Page(title, [TextTable.of(table)], found.notes, verdict, [f"Rule: {found.terms.rule}."])
+    return Page(
+        title, [TextTable.of(table)], found.notes, verdict, [f"Rule: {found.terms.procedure.rule}."]
+    )
 
 
 def _title(name: str, metric: Metric) -> str:

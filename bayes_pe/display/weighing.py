@@ -45,6 +45,7 @@ def weighing_record(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -
     record = {
         "examples": len(problem.votes),
         "recommended": weighing.recommended,
+        "deployed": weighing.deployed,
         "best_member": weighing.best_member,
         "learned": problem.given is None,
         "weights": members["weight"].to_dict(),
@@ -103,14 +104,16 @@ def plot_correlations(weighing: Weighing, ax: "Axes | None") -> "Axes":
 
 
 def _advice(weighing: Weighing, ci_prob: float) -> str:
-    problem, choice = weighing.problem, weighing.recommended
-    metric, chosen = problem.metric, weighing.scored[choice]
+    problem, best = weighing.problem, weighing.best_member
+    metric, chosen = problem.metric, weighing.scored[weighing.deployed]
     score = style.score_format(metric)
     decision = {
         "weighted": "Weight the vote",
-        "equal": "Keep the equal vote",
-        "best": f"Use {weighing.best_member} alone",
-    }[choice]
+        "equal": "The weights are not sure to help, but the weighted vote is what is deployed",
+        "best": f"Use {best} alone",
+    }[weighing.recommended]
+    if weighing.recommended == "best" != weighing.deployed:
+        decision = f"{best} alone would do as well or better, but your weights are deployed"
     bounds = style.interval_text(metric, *chosen.estimate.interval(ci_prob))
     odds = [chance(weighing.prob_beats("weighted", other)) for other in ("equal", "best")]
     text = (

@@ -1,6 +1,6 @@
 """A fit, as the decisions and displays see it."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -198,10 +198,3 @@ class Study(Pilot):
     @cached_property
     def _predictors(self) -> Predictors:
         return Predictors(self.tally, self.votes, self.recipe, self.posterior)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds nothing that can be worked out again."""
-        return {part.name: getattr(self, part.name) for part in fields(self)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({part.name: state[part.name] for part in fields(self)})

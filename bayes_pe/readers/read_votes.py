@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from bayes_pe.arguments import spelled_out
 from bayes_pe.notes import warn
+from bayes_pe.policy.procedure import Procedure
 from bayes_pe.readers.columns.options import Options, ReadKeywords, parse_options
 from bayes_pe.readers.columns.table import concat, naming
 from bayes_pe.readers.formats.frames import library
 from bayes_pe.readers.layouts.choice import layout_of, make_draft
+from bayes_pe.readers.sources.report import tally_to_describe
 from bayes_pe.readers.sources.source import Source, open_source
 from bayes_pe.votes.codes import ABSENT
 from bayes_pe.votes.coding import Coded, check_shape, join
-from bayes_pe.votes.counting import count_votes
 from bayes_pe.votes.draft import Draft, finish
 from bayes_pe.votes.extras import check_groups
 from bayes_pe.votes.table import Votes
@@ -43,6 +44,7 @@ def read_votes(
         one file for each member.
     truth : column name, path, mapping, Series or array, optional
         A file, mapping or Series is joined on the examples' ids, and may cover only some of them.
+        False reads every example's votes and no truth, for a policy to vote on.
     out_of : int or column name, optional
         The votes behind each count of right votes.
     layout : {"wide", "long", "lists", "counts", "histogram", "members"}, optional
@@ -88,10 +90,13 @@ def read_votes(
     return votes
 
 
-def read_with_plan(source: Any, options: Mapping[str, Any]) -> tuple[Votes, Source | None]:
-    """The votes, and how they were read if they came from a table."""
+def read_with_plan(
+    source: Any, options: Mapping[str, Any], policy: Procedure | None = None, scored: bool = True
+) -> tuple[Votes, Source | None]:
+    """The votes, and how they were read if they came from a table. See `Options` and `Reading`."""
+    parsed = parse_options(options, policy)
     with ExitStack() as cleanup:
-        opened = open_source(*_computed(source, parse_options(options)), cleanup)
+        opened = open_source(*_computed(source, parsed if scored else parsed.unscored()), cleanup)
         return (opened, None) if isinstance(opened, Votes) else (_read_table(opened), opened)
 
 
@@ -115,7 +120,7 @@ def _read_table(source: Source) -> Votes:
         fields = finish(draft, plan.reading)[0]
     times = fields.pop("times", None)
     votes = Votes(**fields)
-    notes, described = source.conclude(count_votes(votes, times).tally)
+    notes, described = source.conclude(tally_to_describe(votes, times))
     votes = replace(votes, notes=notes, source=described)
     return votes if times is None else votes.repeated(times)
 

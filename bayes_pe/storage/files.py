@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, and never over an input."""
+"""Writing a file whole or not at all, and never over an input or a file of votes."""
 
 import os
 import secrets
@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from bayes_pe.errors import InputError
+from bayes_pe.storage.outputs import may_hold_votes
 
 
 def check_output(path: Any, inputs: Iterable[Any] = ()) -> Path:
-    """Refuse a path that cannot be written, or that is one of `inputs` or lies in one of them."""
+    """Refuse a path that cannot be written, that is or lies in one of `inputs`, or has votes."""
+    inputs = list(map(Path, inputs))
     if not isinstance(path, str | os.PathLike) or not str(path):
         raise InputError(f"The output must be a file's path; got {path!r}.")
     target = Path(path).expanduser()
@@ -22,10 +24,15 @@ def check_output(path: Any, inputs: Iterable[Any] = ()) -> Path:
         raise InputError(f"{path} is a folder. Name a file in it.")
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {target.parent}. Make it first.")
-    for source in map(Path, inputs):
+    for source in inputs:
         inside = source.is_dir() and source.resolve() in target.resolve().parents
         if target.exists() and source.exists() and (inside or target.samefile(source)):
             raise InputError(f"{path} is an input, and would be overwritten. Name another file.")
+    if target.is_file() and may_hold_votes(target, inputs):
+        raise InputError(
+            f"{path} may hold votes, and would be overwritten. Name another file for the output, "
+            "or delete this one first."
+        )
     return target
 
 

@@ -1,10 +1,6 @@
 """A mix as plain arrays and JSON, and back with no sampling."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
-
-from numpy.typing import NDArray
 
 from bayes_pe.decisions.mix.forecast import Mixing
 from bayes_pe.decisions.mix.joint import Joint
@@ -13,9 +9,10 @@ from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.notes import Note
 from bayes_pe.storage import tables, tallies
+from bayes_pe.storage.saved import Saved
 
 
-def pack(mixing: Mixing) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+def pack(mixing: Mixing) -> Saved:
     joint, slots = mixing.joint, mixing.joint.slots
     assert joint.examples.counts is not None
     arrays, table = tables.pack(joint.examples, soft=False)
@@ -35,10 +32,11 @@ def pack(mixing: Mixing) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         "seed": mixing.seed,
         "notes": [note.to_dict() for note in mixing.notes],
     }
-    return arrays, record
+    return Saved(arrays, record)
 
 
-def unpack(arrays: Mapping[str, NDArray[Any]], record: Mapping[str, Any]) -> Mixing:
+def unpack(saved: Saved) -> Mixing:
+    arrays, record = saved.arrays, saved.record
     pilots = {}
     for at, family in enumerate(record["families"]):
         prefix = f"family{at}_"

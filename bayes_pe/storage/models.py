@@ -57,8 +57,13 @@ def pack(posterior: Posterior) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]
 
 
 def unpack(
-    arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any], tally: Tally, given: Any
+    arrays: Mapping[str, NDArray[Any]],
+    facts: Mapping[str, Any],
+    tally: Tally,
+    given: Any,
+    priors: Mapping[str, Any] | None,
 ) -> Model:
+    """`given` is the user's own model, and `priors` theirs for a built-in one."""
     name = facts["name"]
     if given is not None:
         if facts["form"] == "built_in" or not isinstance(given, Model) or given.name != name:
@@ -67,7 +72,7 @@ def unpack(
                 "instance with that name."
             )
         return given
-    if facts["form"] == "urn":
+    if facts["form"] == "urn" and priors is None:
         return SavedUrn(facts, arrays["urn_p"], arrays["urn_psi"])
     if facts["form"] == "custom":
         raise InputError(
@@ -75,11 +80,11 @@ def unpack(
             "Pass an instance: load(path, model=...)."
         )
     if name in ("pe", "binomial"):
-        return PEModel(dispersed=name == "pe")
+        return PEModel(priors or {}, dispersed=name == "pe")
     settings = facts["settings"]
     kind = PluralityModel if name == "plurality" else FlexibleModel
-    priors = {name: words for name, words in settings["priors"].items() if name in ("p", "psi")}
-    return kind(tally, Constants(**_constants(facts)), settings["scales"], priors)
+    described = {name: words for name, words in settings["priors"].items() if name in ("p", "psi")}
+    return kind(tally, Constants(**_constants(facts)), settings["scales"], priors or described)
 
 
 def unpack_soft(facts: Mapping[str, Any], votes: Votes, tally: Tally, target: Target) -> Model:

@@ -5,33 +5,24 @@ import io
 import json
 import platform
 from collections.abc import Mapping
-from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
 from bayes_pe.inference.idata import attributes, small_groups
-from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.sample import Sample
 from bayes_pe.inference.study import Study
-from bayes_pe.notes import Note
-from bayes_pe.storage import models, tables, tallies, upgrade
-from bayes_pe.storage.files import check_output, write_whole
+from bayes_pe.pickling import FORMAT
+from bayes_pe.storage import fits
+from bayes_pe.storage.files import write_whole
+from bayes_pe.storage.saved import Saved
+from bayes_pe.storage.upgrade.files import SUFFIX, upgraded
 from bayes_pe.version import __version__
-from bayes_pe.votes.point import PointEstimate
-
-if TYPE_CHECKING:
-    from bayes_pe.decisions.prune import Pruning
-
-FORMAT = 5
-_VOTE_FILES = (".csv", ".tsv", ".json", ".jsonl", ".gz", ".parquet", ".xlsx", ".npy", ".npz")
-_RECIPE = ("by", "engine", "member_uncertainty", "seed", "chains", "draws", "tune", "target_accept")
+from bayes_pe.votes.matching import CUSTOM
 
 
 def versions() -> dict[str, str]:
@@ -53,54 +44,23 @@ def is_saved_fit(path: Any) -> bool:
 
 
 def save(study: Study, path: Any) -> None:
-    posterior, sample = study.posterior, study.posterior.sample
-    arrays, tally = tallies.pack(study.tally)
-    urn, model = models.pack(posterior)
-    record = {
-        "tally": tally,
-        "model": model,
-        "recipe": {name: getattr(study.recipe, name) for name in _RECIPE},
-        "told_apart": posterior.tally.split_by,
-        "target": study.target.to_dict(),
-        "sample": {"engine": sample.engine, "diagnostics": sample.diagnostics},
-        "plug_in": asdict(study.plug_in),
-        "notes": [note.to_dict() for note in study.notes],
-    }
-    if study.soft:
-        rows, record["table"] = tables.pack(study.rows("Saving a soft fit"), soft=True)
-        arrays |= rows
-    if study.listed is not None:
-        arrays["listed"] = study.listed
-        if study.patterns is not None:
-            arrays["patterns"] = study.patterns
+    saved = fits.pack(study)
     attrs = attributes(study) | {
-        "priors": json.dumps(model["settings"].get("priors", {}), default=str),
+        "priors": json.dumps(saved.record["model"]["settings"].get("priors", {}), default=str),
         "rule": json.dumps(study.target.rule.to_dict()),
     }
-    write(path, small_groups(study), arrays | urn, record, attrs)
+    write(path, saved, small_groups(study), attrs)
 
 
-def save_pruning(pruning: "Pruning", path: Any) -> None:
-    from bayes_pe.decisions.prune import idata as pruning_idata
-    from bayes_pe.storage import prunings
-
-    attrs = pruning_idata.attributes("pruning", pruning.problem.seed)
-    write(path, pruning_idata.groups(pruning), *prunings.pack(pruning), attrs)
-
-
-def write(
-    path: Any,
-    groups: dict[str, Any],
-    arrays: Mapping[str, NDArray[Any]],
-    record: Mapping[str, Any],
-    attrs: Mapping[str, Any],
-) -> None:
+def write(path: Any, saved: Saved, groups: dict[str, Any], attrs: Mapping[str, Any]) -> None:
+    """`groups` are ArviZ's, and hold the draws of `saved`."""
     import xarray as xr
 
-    target = check_output(path)
-    if target.exists() and target.suffix.lower() in _VOTE_FILES and not is_saved_fit(target):
-        raise InputError(f"{path} may hold votes, and would be overwritten. Save to a .nc file.")
-    arrays = {**arrays, "record": np.frombuffer(json.dumps(record, default=str).encode(), np.uint8)}
+    record = dict(saved.record)
+    if saved.sample is not None:
+        record["sample"] = {"engine": saved.sample.engine, "diagnostics": saved.sample.diagnostics}
+    text = json.dumps(record, default=str).encode()
+    arrays = {**saved.arrays, "record": np.frombuffer(text, np.uint8)}
     groups["bayes_pe"] = xr.Dataset(
         {name: ([f"{name}_{axis}" for axis in range(v.ndim)], v) for name, v in arrays.items()}
     )
@@ -113,46 +73,36 @@ def write(
     write_whole(path, buffer.getvalue())
 
 
-def load(path: Any, given: Any = None) -> Any:
+def load(path: Any, own_model: Any = None, normalise: Any = None) -> Any:
     # These bring in their decisions, which a forecast should not wait for.
     from bayes_pe.storage import mixes, prunings, weighings
 
-    groups = _read(path)
+    groups, version = _read(path)
     arrays = _arrays(groups["bayes_pe"])
-    record = json.loads(arrays["record"].tobytes())
-    if "tally" not in record and given is not None:
+    record = json.loads(arrays.pop("record").tobytes())
+    sample = _sample(groups, record) if "sample" in record else None
+    earlier = {name: group for name, group in groups.items() if name.endswith(SUFFIX)}
+    saved = upgraded(Saved(arrays, record, sample, earlier), version, groups)
+    if normalise is not None:
+        _give_back(normalise, saved.record, path)
+    if "tally" in record:
+        return fits.unpack(saved, own_model)
+    if own_model is not None:
         raise InputError(f"{path} is not a fit, and takes no model. Leave model= out.")
-    if record.get("result") == "mix":
-        return mixes.unpack(arrays, record)
     if "paths" in record:
-        return prunings.unpack(arrays, record)
-    if record.get("result") == "weighing":
-        return weighings.unpack(arrays, record, _sample(groups, record))
-    tally = tallies.unpack(arrays, record["tally"])
-    by_group, by_class = record["told_apart"]
-    fitted, facts = tally.regroup(groups=by_group, classes=by_class), record["model"]
-    saved = {
-        "plug_in": PointEstimate(**record["plug_in"]),
-        "notes": [Note(**n) for n in record["notes"]],
-        "earlier": {name: group for name, group in groups.items() if name.endswith(upgrade.SUFFIX)},
-    }
-    saved |= {name: arrays[name] for name in ("listed", "patterns") if name in arrays}
-    target = Target.from_dict(record["target"])
-    if given is None and facts["form"] == "built_in" and "fields" in facts["settings"]:
-        recipe = Recipe(facts["name"], **record["recipe"])
-        earlier = {name: group for name, group in groups.items() if name in upgrade.DRAWN}
-        return upgrade.refitted(tally, None, fitted, recipe, target, saved, earlier)
+        return prunings.unpack(saved)
+    return mixes.unpack(saved) if record["result"] == "mix" else weighings.unpack(saved)
 
-    votes = tables.unpack(arrays, record["table"], tally.notes) if "table" in record else None
-    if votes is None or given is not None:
-        model = models.unpack(arrays, facts, fitted, given)
-    else:
-        model = models.unpack_soft(facts, votes, fitted, target)
-    sample = _sample(groups, record)
-    named: Any = "auto" if votes is not None else facts["name"]
-    recipe = Recipe(named if facts["form"] == "built_in" else model, **record["recipe"])
-    posterior = upgrade.with_todays_variables(Posterior(model, fitted, sample, recipe.seed))
-    return Study(tally, votes, recipe, target, posterior, saved)
+
+def _give_back(normalise: Any, record: dict[str, Any], path: Any) -> None:
+    """Put the user's function wherever the record says that one compared the answers."""
+    tallies = [family["tally"] for family in record.get("families", ())]
+    parts = [record, record.get("tally", {}), record.get("table", {}), *tallies]
+    matchings = [part["matching"] for part in parts if part.get("matching")]
+    if not (custom := [matching for matching in matchings if matching["normalise"] == CUSTOM]):
+        raise InputError(f"{path} was not read with a function of your own. Leave out normalise.")
+    for matching in custom:
+        matching["normalise"] = normalise
 
 
 def _sample(groups: Mapping[str, Any], record: Mapping[str, Any]) -> Sample:
@@ -165,8 +115,8 @@ def _sample(groups: Mapping[str, Any], record: Mapping[str, Any]) -> Sample:
     )
 
 
-def _read(path: Any) -> dict[str, Any]:
-    """The file's groups, once its version and checksum have passed."""
+def _read(path: Any) -> tuple[dict[str, Any], int]:
+    """The file's groups and its version, once that and the checksum have passed."""
     import xarray as xr
 
     try:
@@ -191,7 +141,7 @@ def _read(path: Any) -> dict[str, Any]:
         )
     if attrs.get("checksum") != _checksum(groups):
         raise InputError(damaged)
-    return groups
+    return groups, version
 
 
 def _arrays(group: Any) -> dict[str, NDArray[Any]]:

@@ -1,24 +1,22 @@
 """A pruning result as plain arrays and JSON, and back with no search."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune import Problem, Pruning
 from bayes_pe.decisions.prune.candidates import Judge
 from bayes_pe.decisions.prune.outcome import decide
 from bayes_pe.notes import Note
 from bayes_pe.storage import tables
-from bayes_pe.votes import Metric, Rule
+from bayes_pe.storage.saved import Saved
+from bayes_pe.votes import Metric, Rule, Votes
 from bayes_pe.votes.observed import agreed
 
 _SETTINGS = ("method", "budget", "within", "prob", "seed")
 
 
-def pack(pruning: Pruning) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+def pack(pruning: Pruning) -> Saved:
     problem, votes = pruning.problem, pruning.problem.votes
     arrays, table = tables.pack(votes, problem.rule.soft)
     arrays |= {} if problem.prices is None else {"prices": problem.prices}
@@ -40,14 +38,16 @@ def pack(pruning: Pruning) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         "reason": pruning.reason,
         "notes": [[note.to_dict() for note in part.notes] for part in (votes, problem, pruning)],
     }
-    return arrays, record
+    return Saved(arrays, record)
 
 
-def unpack(arrays: Mapping[str, NDArray[Any]], record: Mapping[str, Any]) -> Pruning:
+def unpack(saved: Saved, votes: Votes | None = None) -> Pruning:
+    """`votes` are the rows as they were, of which a file keeps what the result needs."""
+    arrays, record = saved.arrays, saved.record
     of_votes, of_problem, notes = (tuple(Note(**n) for n in part) for part in record["notes"])
     metric, rule = agreed(Metric.parse(record["metric"]), Rule(**record["rule"]))
     problem = Problem(
-        votes=tables.unpack(arrays, record, of_votes),
+        votes=tables.unpack(arrays, record, of_votes) if votes is None else votes,
         sizes=tuple(record["sizes"]),
         subsets={name: tuple(members) for name, members in record["subsets"].items()},
         metric=metric,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.notes import Note
 from bayes_pe.votes import Votes
+from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.probabilities import Probabilities
 
 _NUMBERS = ("answers", "truth", "weights", "costs", "voters")
@@ -20,11 +21,12 @@ def pack(votes: Votes, soft: bool) -> tuple[dict[str, NDArray[Any]], dict[str, A
     arrays = {name: value for name, value in given.items() if name in _NUMBERS}
     if soft:
         assert votes.scores is not None
-        arrays["probabilities"] = np.ma.getdata(votes.scores.read()).astype(float)
+        arrays["probabilities"] = np.ma.getdata(votes.scores.read()).astype(float, copy=False)
     record = {
         "votes": {name: getattr(votes, name) for name in ("kind", "labels", "members", "source")},
         "per_example": {name: given[name].tolist() for name in _LABELS if name in given},
         "class_axis": votes.scores.labels if soft and votes.scores else None,
+        "matching": votes.matching and votes.matching.to_dict(),
     }
     return arrays, record
 
@@ -39,4 +41,5 @@ def unpack(
     fields |= {name: arrays[name] for name in _NUMBERS if name in arrays}
     if "probabilities" in arrays:
         fields["scores"] = Probabilities(arrays["probabilities"], record["class_axis"])
-    return Votes(**fields, notes=notes)
+    matching = record["matching"] and Matching.from_dict(record["matching"])
+    return Votes(**fields, notes=notes, matching=matching)

@@ -15,7 +15,8 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     arrays: dict[str, NDArray[Any]] = {"cells": tally.cells, "mass": tally.mass}
     arrays |= {"pattern_keys": tally.patterns.keys, "pattern_mass": tally.patterns.mass}
     facts = {
-        name: getattr(tally, name) for name in ("kind", "strata", "classes", "spending", "source")
+        name: getattr(tally, name)
+        for name in ("kind", "strata", "classes", "spending", "source", "independent")
     }
     facts["notes"] = [note.to_dict() for note in tally.notes]
     if tally.matching is not None:
@@ -55,5 +56,6 @@ def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tall
         notes=tuple(Note(**note) for note in facts["notes"]),
         source=facts["source"],
         others=others,
+        independent=facts.get("independent", False),
         matching=Matching.from_dict(facts["matching"]) if "matching" in facts else None,
     )

@@ -67,7 +67,7 @@ def table_fields(
     """The fields of `Votes` for a table of answers, marks or probabilities."""
     name = "table" if graded else "predictions"
     if truth is None and not graded:
-        raise InputError("truth is needed to score answers. For right/wrong, use from_correct.")
+        reading = replace(reading, scored=False)
     table, extras = split_columns(as_pandas(table), {"truth": truth, **extras}, name)
     truth = extras.pop("truth")
     notes = _index_notes(table, truth)
@@ -86,7 +86,6 @@ def table_fields(
 
     kept: dict[str, Any] = {}
     if len(shape) == 3:
-        assert true is not None
         named = given.classes if reading.classes is None else reading.classes
         labels = class_axis(shape[2], true) if named is None else list(map(spell, named))
         answers, soft = hard_votes(answers, labels)
@@ -95,7 +94,7 @@ def table_fields(
         message = "Each member votes for its most probable class, and this hard vote is scored."
         message += " For the mean of their probabilities, give --rule soft (rule='soft')."
         notes += [Note("hard_votes", message, "info")]
-        notes += soft_vote_gap(answers, soft, true, reading.key)
+        notes += [] if true is None else soft_vote_gap(answers, soft, true, reading.key)
 
     if graded:
         answers = unsigned(answers, reading)

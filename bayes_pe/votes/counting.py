@@ -55,6 +55,7 @@ def count_votes(votes: "Votes", times: NDArray[Any] | None = None) -> Counted:
         source=votes.source,
         others=_other_right_answers(votes),
         matching=votes.matching,
+        independent=votes.independent,
     )
     return Counted(tally, pattern)
 

@@ -14,7 +14,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.votes.codes import ABSENT, ABSTAINED, blocks
 from bayes_pe.votes.coding import Coded
-from bayes_pe.votes.labels import FAILURES, MARKS, counted, normalise, quoted
+from bayes_pe.votes.labels import FAILURES, MARKS, NULLS, counted, normalise, quoted
 from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.scheme import Census, Reading, Scheme, decide
 
@@ -75,6 +75,13 @@ class Draft:
 
 def finish(draft: Draft, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
     """The fields of `Votes` for a whole table, and the counts from `encode`."""
+    if not (reading.scored or draft.graded) and draft.truth is not None:
+        # All that a truth can tell is that a word such as "none" is an answer.
+        words = {reading.key(t) for t in draft.truth.texts if normalise(t) in FAILURES - NULLS}
+        draft, reading = (
+            replace(draft, truth=None),
+            replace(reading, words=(*reading.words, *words)),
+        )
     scheme, notes = decide(draft.census(), reading, graded=draft.graded, listed=draft.listed)
     fields, losses = encode(draft, scheme, reading)
     notes += loss_notes(losses, draft.examples)
@@ -121,7 +128,7 @@ def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, An
 
     fields = {"answers": answers, "truth": truth, "counts": draft.counts, **draft.extras}
     dropped = np.zeros(len(draft), bool)
-    for cause, rows in unusable.items():
+    for cause, rows in unusable.items() if reading.scored else ():
         losses[cause] = int(np.sum((rows & ~dropped) * draft.extras.get("times", True)))
         dropped |= rows
     if dropped.any():
@@ -139,7 +146,7 @@ def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, An
         "kind": scheme.kind,
         "labels": tuple(labels),
         "members": draft.members,
-        "matching": Matching.of(reading, scheme.words, draft.extract),
+        "matching": Matching.of(reading, scheme.words, draft.extract, scheme.blank),
     }, losses
 
 

@@ -63,6 +63,8 @@ class Ensemble:
         What the ensemble was fitted on, after `transform`, where known.
     notes : tuple of Note
         How the estimator's own rule differs from an equal vote of like members.
+    independent : bool
+        The members were drawn independently by one procedure, as a forest's are.
     """
 
     transform: Preprocessing | None
@@ -75,9 +77,17 @@ class Ensemble:
     feature_names: tuple[str, ...] | None = None
     n_features: int | None = None
     notes: tuple[Note, ...] = ()
+    independent: bool = False
 
     def __len__(self) -> int:
         return len(self.members)
+
+    def as_fitted(self, attribute: str) -> Any:
+        """``n_features_in_`` or ``feature_names_in_`` of whatever sees X first."""
+        if self.transform is not None:
+            return getattr(self.transform.steps[0], attribute)
+        own = {"n_features_in_": self.n_features, "feature_names_in_": self.feature_names}
+        return own[attribute] or getattr(self.members[0], attribute)
 
     def select(self, positions: Sequence[int] | NDArray[Any]) -> "Ensemble":
         """The ensemble of some members only, given by position."""
@@ -132,7 +142,7 @@ class Ensemble:
         columns = []
         try:
             X = X if self.transform is None else self.transform.transform(X)
-            bare = self._bare(X) if self.on_arrays else X
+            bare = self.bare(X) if self.on_arrays else X
             for member, features in zip(self.members, self.features, strict=True):
                 rows = X if hasattr(member, "feature_names_in_") else bare
                 if features is not None:
@@ -142,7 +152,7 @@ class Ensemble:
             raise InputError(f"The members cannot predict on X: {error}") from error
         return columns
 
-    def _bare(self, X: Any) -> Any:
+    def bare(self, X: Any) -> Any:
         """X as an array, after the checks that the ensemble itself would have made."""
         X = X.to_pandas() if hasattr(type(X), "to_pandas") else X
         names = tuple(getattr(X, "columns", ()))
@@ -190,7 +200,7 @@ def unpack(estimator: Any) -> Ensemble:
         trees = [copy(core) for _ in boosters]
         for tree, booster in zip(trees, boosters, strict=True):
             tree._Booster = booster
-        return replace(_from_members(trees), transform=transform)
+        return replace(_from_members(trees), transform=transform, independent=True)
     if any(word in name for word in ("GradientBoosting", "XGB", "LGBM", "CatBoost")):
         raise InputError(
             f"{name} is gradient boosting: its trees add up corrections to a score and do not "
@@ -244,13 +254,14 @@ def unpack(estimator: Any) -> Ensemble:
         feature_names=None if fitted_on is None else tuple(fitted_on),
         n_features=getattr(core, "n_features_in_", None),
         notes=tuple(notes),
+        independent=isinstance(core, bagged),
     )
 
 
 def own_vote(estimator: Any) -> tuple[NDArray[np.float64], str | None]:
     """The weights that a fitted ensemble gives its members, and ``"soft"`` if it averages."""
     ensemble, core = unpack(estimator), _peel(estimator)[1]
-    if hasattr(core, "final_estimator_"):
+    if is_stacked(core):
         raise InputError(
             "A StackingClassifier passes its members' answers to another model, and has no weight "
             "for each. Leave weights out, to learn some."
@@ -259,7 +270,7 @@ def own_vote(estimator: Any) -> tuple[NDArray[np.float64], str | None]:
     if getattr(core, "weights", None) is not None:
         named = {name: w for (name, _), w in zip(core.estimators, core.weights, strict=True)}
         weights = [named[name] for name in ensemble.names]
-    return np.array(weights, dtype=float), "soft" if _averages_probabilities(core) else None
+    return np.array(weights, dtype=float), "soft" if averages_probabilities(core) else None
 
 
 def estimator_fields(
@@ -295,11 +306,12 @@ def estimator_fields(
         seen = in_bag(core, codes.shape)
         answers = answers.without(seen)
         notes += restore_shares(seen, truth, extras)
-    elif _averages_probabilities(core):
+    elif averages_probabilities(core):
         notes += soft_vote_gap(answers, code_array(estimator.predict(X)), truth, reading.key)
     voters = None if anonymous else names
     draft = Draft(answers, truth=truth, members=voters, extras=extras, notes=tuple(notes))
-    return finish(draft, replace(reading, classes=[*labels, *unseen.values()]))[0]
+    fields = finish(draft, replace(reading, classes=[*labels, *unseen.values()]))[0]
+    return fields | {"independent": ensemble.independent}
 
 
 def _peel(estimator: Any) -> tuple[list[Any], Any]:
@@ -398,7 +410,12 @@ def _mixture(members: Sequence[Any]) -> list[Note]:
     return [Note("mixed_members", message, "member")]
 
 
-def _averages_probabilities(core: Any) -> bool:
+def is_stacked(estimator: Any) -> bool:
+    return hasattr(_peel(estimator)[1], "final_estimator_")
+
+
+def averages_probabilities(estimator: Any) -> bool:
+    core = _peel(estimator)[1]
     if hasattr(core, "voting"):
         return bool(core.voting == "soft")
     bagged = hasattr(core, "bootstrap") and hasattr(core.estimators_[0], "predict_proba")

@@ -32,7 +32,7 @@ def probability_fields(
     extras |= {name: value for name, value in found.items() if extras[name] is None}
     truth, reading = extras.pop("truth"), Reading(open_ended=False, classes=extras.pop("classes"))
 
-    scores = _by_class(as_numbers(given), np.size(truth), logits)
+    scores = _by_class(as_numbers(given), 0 if truth is None else np.size(truth), logits)
     normalised(scores)
     if np.ma.is_masked(given):
         absent = np.ma.getmaskarray(given).reshape(*scores.shape[:2], -1).any(axis=2, keepdims=True)

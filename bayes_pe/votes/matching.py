@@ -1,12 +1,12 @@
 """How a table's answers were compared, kept so that later answers can be compared alike."""
 
-import pickle
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from bayes_pe.errors import InputError
+from bayes_pe.votes.codes import ABSENT, ABSTAINED
 from bayes_pe.votes.labels import FAILURES, normalise, spell
 from bayes_pe.votes.maths import equal
 from bayes_pe.votes.scheme import Reading
@@ -27,6 +27,8 @@ class Matching:
         Keys that look like failures but are answers, because the truth uses them.
     extract : str or None
         The pattern whose last match in a response is its answer.
+    missing : {"abstain", "absent"}
+        Whether an empty cell is a failed vote, or a member that was not asked.
 
     Examples
     --------
@@ -39,15 +41,26 @@ class Matching:
     classes: tuple[str, ...] | None = None
     words: tuple[str, ...] = ()
     extract: str | None = None
+    missing: str = "abstain"
 
     @classmethod
-    def of(cls, reading: Reading, words: Iterable[str], extract: re.Pattern[str] | None) -> Self:
+    def of(
+        cls,
+        reading: Reading,
+        words: Iterable[str],
+        extract: re.Pattern[str] | None,
+        blank: int = ABSTAINED,
+    ) -> Self:
+        """`words` and `blank` are as in `Scheme`."""
         text = None
         if extract is not None:
             flags = "".join(f for f in "aimsx" if extract.flags & re.RegexFlag[f.upper()])
             inline = flags and not re.match(rf"\(\?[{flags}]{{{len(flags)}}}\)", extract.pattern)
             text = f"(?{flags}){extract.pattern}" if inline else extract.pattern
-        return cls(reading.normalise, reading.abstain, reading.classes, tuple(sorted(words)), text)
+        missing = "absent" if blank == ABSENT else "abstain"
+        return cls(
+            reading.normalise, reading.abstain, reading.classes, tuple(sorted(words)), text, missing
+        )
 
     @classmethod
     def usual(cls, classes: Sequence[str]) -> Self:
@@ -92,23 +105,19 @@ class Matching:
         parts: dict[str, Any] = {n: tuple(v) for n, v in saved.items() if isinstance(v, list)}
         return cls(**saved | parts)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Votes stay fit to pickle, even if they were read with a lambda."""
-        try:
-            pickle.dumps(self.normalise)
-        except (pickle.PicklingError, AttributeError, TypeError):
-            return replace(self, normalise=CUSTOM).__reduce__()
-        return type(self), tuple(vars(self).values())
-
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
-    def _reading(self) -> Reading:
+    def require_function(self) -> None:
+        """Refuse to go on without a function of the user's that was not saved."""
         if self.normalise == CUSTOM:
             raise InputError(
                 "Answers were compared with a function of your own, which is not saved. Save "
                 "this result, and open it in Python with bayes_pe.load(path, normalise=function)."
             )
+
+    def _reading(self) -> Reading:
+        self.require_function()
         return Reading(normalise=self.normalise)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bayes_pe.arguments import check_amount
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
+from bayes_pe.pickling import Stored
 from bayes_pe.votes.labels import find_label
 
 FEW_EXAMPLES = 20
@@ -35,7 +36,7 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class Metric:
+class Metric(Stored):
     """What a forecast or a decision scores. Build one with `parse`.
 
     Examples

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_choice, check_sizes
 from bayes_pe.errors import InputError
+from bayes_pe.pickling import Stored
 from bayes_pe.urn import clip_psi, diversity, majority_accuracy
 from bayes_pe.votes.codes import blocks
 from bayes_pe.votes.table import Votes
@@ -19,7 +20,7 @@ _IDENTICAL = 1 - 1e-11
 
 
 @dataclass(frozen=True)
-class PointEstimate:
+class PointEstimate(Stored):
     """The urn's two parameters, read off the votes by `point_estimate`.
 
     Attributes

@@ -10,6 +10,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.votes.codes import blocks
 from bayes_pe.votes.coding import Coded, code_type
+from bayes_pe.votes.election import elect
 from bayes_pe.votes.labels import label_order, normalise
 from bayes_pe.votes.rule import Rule
 
@@ -25,14 +26,15 @@ class Probabilities:
     Parameters
     ----------
     scores : ndarray of (example, member, class), or a function that gives it
+        None if a pickle left them behind.
     labels : sequence of str
         The class of each position on the last axis.
     """
 
     def __init__(
-        self, scores: NDArray[Any] | Callable[[], NDArray[Any]], labels: Sequence[str]
+        self, scores: NDArray[Any] | Callable[[], NDArray[Any]] | None, labels: Sequence[str]
     ) -> None:
-        self._scores, self.labels = scores, tuple(labels)
+        self._scores, self.labels = _left_behind if scores is None else scores, tuple(labels)
         self._whole: Probabilities | None = None
 
     def __getitem__(self, part: Any) -> "Probabilities":
@@ -46,8 +48,9 @@ class Probabilities:
         return self._scores
 
     @property
-    def _known(self) -> bool:
-        return not callable(self._scores) or (self._whole is not None and self._whole._known)
+    def known(self) -> bool:
+        """Whether `read` has nothing to work out."""
+        return not callable(self._scores) or (self._whole is not None and self._whole.known)
 
     def table(self, labels: Sequence[str], cast: NDArray[np.bool_]) -> NDArray[np.float64]:
         """Checked, with the classes in the order of `labels`, and 0 where no vote was `cast`."""
@@ -58,11 +61,6 @@ class Probabilities:
         for at, label in enumerate(self.labels):
             table[..., position[label if label in position else normalise(label)]] = found[..., at]
         return table
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle does not drag along the estimator and the examples that would give them."""
-        scores = self.read() if self._known else _left_behind
-        return {"labels": self.labels, "_scores": scores, "_whole": None}
 
     def __deepcopy__(self, memo: Any) -> "Probabilities":
         return self
@@ -121,9 +119,9 @@ def sums_to_one(sums: NDArray[Any], classes: int) -> NDArray[np.bool_]:
     return np.asarray(np.abs(sums - 1) <= min(0.0051 * classes, 0.05))
 
 
-def class_axis(size: int, truth: Coded) -> list[str]:
+def class_axis(size: int, truth: Coded | None) -> list[str]:
     """The label of each position along the class axis, where the truth settles it."""
-    seen = {normalise(text): text for text in truth.texts if text}
+    seen = {normalise(text): text for text in (truth.texts if truth else ()) if text}
     positions = [str(position) for position in range(size)]
     if seen.keys() <= set(positions):
         return positions
@@ -169,9 +167,9 @@ def soft_vote_gap(hard: Coded, soft: Coded, truth: Coded, key: Any) -> list[Note
         block = votes[scored[rows]]
         slots = np.maximum(block, -1) + 1 + size * np.arange(len(block))[:, None]
         counts = np.bincount(slots.ravel(), minlength=size * len(block)).reshape(-1, size)[:, 1:]
-        leads = counts == counts.max(axis=1, keepdims=True)
-        credit[rows] = leads[np.arange(len(block)), true[scored[rows]]] / leads.sum(axis=1)
-        tied[rows] = leads.sum(axis=1) > 1
+        leads, chance = elect(counts.T, Rule())
+        credit[rows] = leads[true[scored[rows]], np.arange(len(block))] * chance
+        tied[rows] = leads.sum(axis=0) != 1
     right = averaged[scored] == true[scored]
     # How ties happen to fall is chance, and not a reason to warn.
     if (

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_choice, check_probability
 from bayes_pe.errors import InputError
+from bayes_pe.pickling import Stored
 from bayes_pe.votes.labels import find_label
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(Stored):
     """How votes are counted. The order of the votes never matters.
 
     Parameters
@@ -100,7 +101,7 @@ class Rule:
     def credit(
         self, right: Any, wrong: Any, abstained: Any, rival: Any, tied: Any, cut: Any = 0.5
     ) -> NDArray[np.float64]:
-        """Credit between 0 and 1 for each example. All arguments broadcast.
+        """The truth's chance in `elect`, from the five counts that it rests on. They broadcast.
 
         Parameters
         ----------

@@ -37,13 +37,23 @@ _DRESSED = re.compile(r"(?:\\?\$|\\boxed\{)-?\d")
 
 @dataclass(frozen=True)
 class Reading:
-    """The user's choices on how answers are read. See `Votes.from_predictions`."""
+    """The user's choices on how answers are read. See `Votes.from_predictions`.
+
+    Attributes
+    ----------
+    scored : bool
+        False reads the votes alone: no truth is needed or kept, and no example is left out.
+    words : tuple of str
+        Answers that look like failures, and are not.
+    """
 
     open_ended: bool | None = None
     abstain: Any = ()
     normalise: Callable[[str], Any] | bool | Literal["math"] = True
     classes: Any = None
     missing: Missing | None = None
+    scored: bool = True
+    words: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.normalise is None:
@@ -143,7 +153,9 @@ def decide(
     # R and spreadsheets write an unknown truth as NA; it is a class only if some vote gives it.
     for key in [k for k in truths if normalise(k) in NULLS and k not in answers and k not in given]:
         del truths[key]
-    words = frozenset(key for key in truths | given if normalise(key) in FAILURES)
+    words = frozenset(key for key in truths | given if normalise(key) in FAILURES).union(
+        reading.words
+    )
     answers = {k: v for k, v in answers.items() if k in words or normalise(k) not in FAILURES}
 
     if given and (outside := [truths[key][0] for key in truths if key not in given]):
@@ -167,6 +179,8 @@ def decide(
         notes += _notation(truths, answers)
     if not (graded or given or census.crowded):
         notes += _unvoted(truths, answers, is_open)
+    if not (reading.scored or graded):
+        notes += _never_agree(answers, census.votes)
     if census.answers == {""}:
         message = "Every answer is empty. Check that they were saved, and the right column read."
         notes.append(Note("no_answers", message))
@@ -201,8 +215,10 @@ def _spellings(texts: Iterable[str], reading: Reading, refused: set[str]) -> dic
 
 def _looks_open(truths: dict[str, Any], answers: dict[str, Any], rows: int) -> bool:
     strays, distinct = answers.keys() - truths.keys(), len(truths | answers)
-    if distinct > MAX_CLASSES or (distinct > 20 and 2 * len(truths) > rows):
+    if distinct > MAX_CLASSES or (distinct > 20 and 2 * len(truths or answers) > rows):
         return True
+    if not truths:
+        return False
     # A few numbered classes are often missing from a small truth; stray text seldom is a class.
     allowed = 20 if all(map(is_number, truths | answers)) else 2 if rows >= 20 else 4
     return len(strays) > max(allowed, len(truths) / 2)
@@ -214,7 +230,7 @@ def _mismatches(
     """Check that the votes and the truth are written in the same terms."""
     strays = [texts[0] for key, texts in answers.items() if key not in truths]
     unvoted = [texts[0] for key, texts in truths.items() if key not in answers]
-    if not strays or not truths:
+    if not strays or (reading.scored and not truths):
         return []
     shares = [key for key in answers if is_number(key) and 0 <= float(key) <= 1]
     fractions = [key for key in shares if key not in ("0", "1")]
@@ -227,6 +243,8 @@ def _mismatches(
             "columns of the second class's, give --cells probabilities. If they are answers, use "
             "--open-ended (open_ended=True)."
         )
+    if not truths:
+        return []
     advice = (
         "Write both the same way, pick the answer out of each response with --extract (extract=), "
         "or map one to the other with normalise=."
@@ -259,6 +277,18 @@ def _mismatches(
         "it marks a failed vote, name it in --failure (abstain=); if not, list all the --classes."
     )
     return [Note("stray_answers", message, "input" if strays == ["-1"] else "info")]
+
+
+def _never_agree(answers: dict[str, list[str]], votes: int) -> list[Note]:
+    """With no truth to set them against, whole responses show by being long and all different."""
+    if len(answers) <= max(0.8 * votes, 1) or np.median([len(key.split()) for key in answers]) < 4:
+        return []
+    message = (
+        f"The votes are whole responses, such as {quoted(next(iter(answers.values())), 1)}, and "
+        "seldom agree. Give the pattern of the final answer in --extract (extract=), or a "
+        "normalise=."
+    )
+    return [Note("whole_responses", message)]
 
 
 def _notation(truths: dict[str, list[str]], answers: dict[str, list[str]]) -> list[Note]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
 from bayes_pe.votes.codes import ABSENT
+from bayes_pe.votes.election import elect
 from bayes_pe.votes.keyed import sum_by
 from bayes_pe.votes.metric import Metric
 from bayes_pe.votes.rule import Rule
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 
 #: scikit-learn's log loss raises a probability of 0 to this, so one example costs at most 36.04.
 LEAST = float(np.finfo(float).eps)
-#: Mean probabilities this close are tied; they differ by the order of a sum.
-TIED = 1e-12
 #: The most and the fewest subsets of a size, and the cells that they may hold between those.
 _MOST_SUBSETS, _FEWEST_SUBSETS, _CELLS = 200, 24, 2_000_000
 
@@ -59,13 +58,11 @@ class SoftBallots:
 
     def credit(self, sums: NDArray[Any]) -> NDArray[np.float64]:
         """What the vote earns, as (..., example). With no vote cast, that is nothing."""
-        lead, tied = self.lead(sums), max(TIED, 100 * np.finfo(sums.dtype).eps)
-        credit = (lead > tied).astype(float)
-        if self.rule.ties == "split" and (at := np.nonzero(np.abs(lead) <= tied))[0].size:
-            close = np.array([own[at] for own in sums])
-            sharing = 2 if self.cut is not None else (close >= close[0] - tied).sum(axis=0)
-            credit[at] = (close[0] > tied) / sharing
-        return credit
+        cuts = None
+        if self.cut is not None:
+            cuts = np.array([self.cut, 1 - self.cut], sums.dtype)
+            cuts = cuts.reshape(2, *[1] * (sums.ndim - 2), -1)
+        return elect(sums, self.rule, cuts).credit(0)
 
     def outcome(self, sums: NDArray[Any]) -> NDArray[np.float64]:
         """All that `values` needs of each example: for AUC the true class's mean probability."""

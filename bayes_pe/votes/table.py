@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bayes_pe.arguments import spelled_out
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
+from bayes_pe.pickling import Stored
 from bayes_pe.votes.arrays import counts_fields, table_fields
 from bayes_pe.votes.codes import ABSENT, RIGHT, Kind
 from bayes_pe.votes.coding import check_shape
@@ -39,7 +40,7 @@ _PER_EXAMPLE = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Votes:
+class Votes(Stored):
     """What each member answered on each example, and the truth.
 
     Build one with `from_predictions`, `from_probabilities`, `from_correct`, `from_counts`,
@@ -54,7 +55,7 @@ class Votes:
         Positions in `labels` (`RIGHT` or `WRONG` when graded), `ABSTAINED` or `ABSENT`.
         None when only counts are known.
     truth : ndarray of int or None
-        Positions in `labels`. None for graded votes whose true classes are unknown.
+        Positions in `labels`. None if there is no truth, or graded votes lack their classes.
     labels : tuple of str
         The text of each code. Classes are in sorted order, numbers by value.
     members : tuple of str or None
@@ -104,12 +105,14 @@ class Votes:
     scores: Probabilities | None = None
     #: How the answers were compared, for a stopping rule to do the same.
     matching: Matching | None = None
+    #: Whether the members are known to be independent draws from one procedure, as a forest's are.
+    independent: bool = False
 
     @classmethod
     def from_predictions(
         cls,
         predictions: Any,
-        truth: Any,
+        truth: Any = None,
         *,
         members: Any = None,
         ids: Any = None,
@@ -133,8 +136,9 @@ class Votes:
             of answers per example, of any lengths. A masked cell is a member that was not asked.
             An array of (example, member, class) probabilities gives each member's likeliest class,
             and is kept for a soft vote.
-        truth : array of (example,), or the name of a column of `predictions`
-            Examples with no truth, or no vote, are left out and counted in `notes`.
+        truth : array of (example,), or the name of a column of `predictions`, optional
+            Examples with no truth, or no vote, are left out and counted in `notes`. With no truth
+            at all every example is kept, for a policy to vote on; nothing can then be scored.
         members : sequence of str, optional
             Names; by default the table's column names or positions.
         ids, groups, weights, clusters : array of (example,) or column name, optional
@@ -173,7 +177,7 @@ class Votes:
     def from_probabilities(
         cls,
         probabilities: Any,
-        truth: Any,
+        truth: Any = None,
         *,
         classes: Any = None,
         logits: bool = False,
@@ -193,7 +197,7 @@ class Votes:
             A table holds the probability of the second of two classes. A mapping has, for each
             member, what its ``predict_proba`` returned, or that one column. NaN is a failed vote,
             and a masked cell a member that was not asked. Sums that rounding moved are set to 1.
-        truth : array of (example,), or the name of a table's column
+        truth : array of (example,), or the name of a table's column, optional
         classes : sequence, optional
             The label of each class, in order. By default 0, 1, …, or the truth's labels, sorted.
         logits : bool
@@ -395,7 +399,7 @@ class Votes:
     @property
     def classes(self) -> tuple[str, ...]:
         """The true classes; empty when answers are open-ended or the classes unknown."""
-        return () if self.kind == "open" or self.truth is None else self.labels
+        return () if self.kind == "open" else self.labels
 
     @cached_property
     def probabilities(self) -> NDArray[np.float64]:
@@ -411,6 +415,7 @@ class Votes:
         who = "anonymous votes" if self.members is None else "members"
         what = {"graded": "right or wrong", "open": "open-ended answers"}.get(self.kind)
         what = what or f"{len(self.labels)} classes"
+        what += ", no truth" * (self.truth is None and self.kind != "graded")
         return f"<Votes: {self.n_examples:,} examples × {self.n_members:,} {who}, {what}>"
 
     def right(self, rows: Any = slice(None)) -> NDArray[np.bool_]:
@@ -419,7 +424,11 @@ class Votes:
             raise InputError("These votes are counts, with no member's own vote. Give the table.")
         if self.kind == "graded":
             return np.asarray(self.answers[rows] == RIGHT)
-        assert self.truth is not None
+        if self.truth is None:
+            raise InputError(
+                "These votes have no truth, so they cannot be scored. Give it (truth=), or for "
+                "cells that say right or wrong, use Votes.from_correct."
+            )
         return np.asarray(self.answers[rows] == self.truth[rows, None].astype(self.answers.dtype))
 
     def take(self, rows: Any) -> "Votes":

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
+from bayes_pe.pickling import Stored
 from bayes_pe.votes.codes import Kind
 from bayes_pe.votes.keyed import distinct, stack, sum_by
 from bayes_pe.votes.labels import label_order
@@ -79,7 +80,7 @@ class Clusters:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tally:
+class Tally(Stored):
     """Examples counted by cell: (group, n votes asked, k of them right).
 
     ``a + b`` and ``sum(tallies)`` give the tally of all their examples; members are matched by
@@ -127,6 +128,7 @@ class Tally:
     listed: NDArray[np.intp] | None = None
     #: As in `Votes`.
     matching: Matching | None = None
+    independent: bool = False
 
     @property
     def group(self) -> NDArray[np.int64]:
@@ -314,6 +316,7 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         notes=tuple(dict.fromkeys(note for t in tallies for note in t.notes)),
         source=tallies[0].source,
         matching=tallies[0].matching,
+        independent=all(tally.independent for tally in tallies),
         others=merge(others) if (others := [t.others for t in tallies if t.others]) else None,
     )
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bayes_pe.votes.codes import ABSENT, ABSTAINED, places
+from bayes_pe.votes.election import elect
 from bayes_pe.votes.metric import Metric
 from bayes_pe.votes.rule import Rule
 from bayes_pe.votes.soft import SoftBallots
@@ -106,13 +107,10 @@ class WeightedBallots:
             cast = totals.sum(axis=1, keepdims=True)
             means = totals / np.where(cast > 1e-12, cast, np.inf)
             return self.soft.outcome(means.clip(0, 1).swapaxes(0, 1))
-        # Sums that differ only by their order are tied.
-        votes = np.round(totals * self.n_members, 9)
-        right, rivals = votes[:, 0], votes[:, 1 : len(self.answers) - self._against]
-        rival, against = rivals.max(axis=1), totals.sum(axis=1) * self.n_members - right
-        tied = (rivals == rival[:, None]).sum(axis=1)
-        cut = self.cut[at] if np.ndim(self.cut) else self.cut
-        return self.rule.credit(right, against, 0, rival, tied, cut)
+        votes = np.moveaxis(totals * self.n_members, 1, 0)
+        failed = votes[-1] if self._against else 0
+        cuts = np.array([[self.cut[at]], [1 - self.cut[at]]]) if np.ndim(self.cut) else None
+        return elect(votes[: len(votes) - self._against], self.rule, cuts, failed).credit(0)
 
     def _matrix(self, held: NDArray[np.bool_], slot: Any = None, slots: int = 1) -> Any:
         """1 for each vote that is `held`, in its member's row and its slot's column."""

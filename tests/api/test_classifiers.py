@@ -5,9 +5,14 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_digits, make_classification, make_hastie_10_2
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import BaggingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -18,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayes_pe as bpe
-from bayes_pe.api.classifiers import keep_members
+from bayes_pe.api.vote_classifier import keep_members
 
 X, CODES = make_classification(600, 8, n_informative=4, flip_y=0.1, random_state=0)
 Y = np.array(["9", "10"])[CODES]
@@ -136,16 +141,89 @@ def test_positions_must_be_distinct_members(fitted, positions):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_the_meta_estimator_passes_scikit_learns_checks():
-    check_estimator(bpe.SizedVotingClassifier(RandomForestClassifier(5)))
+    reason = "As in a forest, repeating rows moves the random choices that weights leave alone."
+    forms = ("dense", "sparse")
+    excused = {f"check_sample_weight_equivalence_on_{form}_data": reason for form in forms}
+    check_estimator(
+        bpe.SizedVotingClassifier(RandomForestClassifier(5)), expected_failed_checks=excused
+    )
 
 
-def test_the_meta_estimator_keeps_what_pruning_recommends_on_held_out_examples():
-    model = bpe.SizedVotingClassifier(forest(30), within=0.1, random_state=0).fit(X[:400], Y[:400])
-    assert model.size_ == model.result_.recommended.size < 30
-    assert model.result_.to_dict()["examples"] in (100, 101)
+def test_selected_members_are_kept_where_they_make_up_for_the_rows_held_out():
+    """Few of these members see a feature that matters, so the best few beat any new bag."""
+    rows, labels = make_classification(
+        1600,
+        12,
+        n_informative=1,
+        n_redundant=0,
+        n_clusters_per_class=1,
+        class_sep=2,
+        random_state=0,
+    )
+    bag = BaggingClassifier(GaussianNB(), 40, max_features=1, random_state=0)
+    model = bpe.SizedVotingClassifier(bag, rule="plurality", random_state=0).fit(
+        rows[:800], labels[:800]
+    )
+    assert (model.size_, model.refitted_) == (model.result_.recommended.size, False)
+    assert model.result_.to_dict()["examples"] in (200, 201)
+    assert model.score(rows[800:], labels[800:]) > 0.95
+
+
+def test_a_forest_that_needs_all_its_rows_is_refitted_on_them():
+    rows, labels = load_digits(return_X_y=True)
+    model = bpe.SizedVotingClassifier(forest(40), within=0.02, random_state=0).fit(
+        rows[:300], labels[:300]
+    )
     # Fully grown trees are all but perfect on the rows that they were trained on.
-    assert model.result_.candidates().loc[("all", 30), "mean"] < 0.95
-    assert model.score(X[400:], Y[400:]) > 0.7
+    assert model.result_.candidates().loc[("all", 40), "mean"] < 0.99
+    regrown = forest(model.size_).fit(rows[:300], labels[:300])
+    assert model.refitted_
+    for kept, tree in zip(model.classifier_.estimators_, regrown.estimators_, strict=True):
+        assert np.array_equal(kept.tree_.threshold, tree.tree_.threshold)
+
+
+def test_a_voting_classifiers_chosen_members_are_refitted_on_every_row():
+    model = bpe.SizedVotingClassifier(voting(), size=1, random_state=0).fit(X, Y)
+    whole = voting().fit(X, Y).named_estimators_[model.result_.names(1)[0]]
+    assert np.array_equal(model.predict(X), model.classes_[whole.predict(X)])
+
+
+def test_an_estimator_whose_own_vote_is_soft_or_weighted_is_held_to_that():
+    shallow = RandomForestClassifier(15, max_depth=2, random_state=0)
+    assert bpe.SizedVotingClassifier(shallow, random_state=0).fit(X, Y).classifier_.rule.soft
+    assert not bpe.SizedVotingClassifier(forest(), random_state=0).fit(X, Y).classifier_.rule.soft
+    rows, labels = make_hastie_10_2(1500, random_state=0)
+    boosted = AdaBoostClassifier(n_estimators=60, random_state=0)
+    model = bpe.SizedVotingClassifier(boosted, random_state=0).fit(rows, labels)
+    assert np.array_equal(model.predict(rows), boosted.fit(rows, labels).predict(rows))
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_sample_weights_reach_the_members_and_the_decision(piped):
+    flipped = np.arange(600) % 3 > 0
+    labels, weights = np.where(flipped, np.array(["10", "9"])[CODES], Y), np.where(flipped, 1e-6, 1)
+    panel = VotingClassifier([("bayes", GaussianNB()), ("linear", LogisticRegression())])
+    model = bpe.SizedVotingClassifier(
+        make_pipeline(StandardScaler(), panel) if piped else panel, random_state=0
+    )
+    assert model.fit(X, labels, sample_weight=weights).score(X, Y) > 0.65
+    assert model.result_.summary()["mean"].min() > 0.55
+    assert model.fit(X, labels).score(X, Y) < 0.5
+
+
+def test_groups_are_held_out_whole():
+    """The labels are noise, and each example is there four times."""
+    rows, labels = (
+        X[:150].repeat(4, axis=0),
+        np.random.default_rng(0).integers(2, size=150).repeat(4),
+    )
+    model = bpe.SizedVotingClassifier(forest(), random_state=0)
+    assert model.fit(rows, labels).result_.summary()["mean"].iloc[-1] > 0.85
+    model.fit(rows, labels, groups=np.arange(600) // 4)
+    assert model.result_.summary()["mean"].iloc[-1] < 0.8
+    assert model.result_.to_dict()["examples"] == 152
+    with pytest.raises(bpe.InputError, match="groups must hold one value"):
+        model.fit(rows, labels, groups=[1, 2])
 
 
 def test_the_meta_estimator_works_in_a_pipeline_and_a_grid_search():

@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import bayes_pe as bpe
 from bayes_pe.cli import main
+from tests.deployed import Column
 from tests.made_up import codes, panel, panel_votes
 
 X, y = make_classification(900, n_informative=5, n_classes=3, random_state=0)
@@ -81,16 +82,35 @@ def test_predict_matches_columns_by_name_and_answers_as_the_votes_did():
         result.predict([["1", "2"]])
 
 
-def test_predict_keeps_a_threshold_and_settles_a_tie_alike_in_any_batch():
+def test_predict_keeps_a_threshold():
     votes = panel_votes([0.8] * 4, 40)
     assert bpe.weigh(votes, [1] * 4, threshold=0.2).predict([[1, 0, 0, 0]]).tolist() == [1]
-    result, ties = (
-        bpe.weigh(votes, [1] * 4),
-        np.random.default_rng(0).permuted([[0, 0, 1, 1]] * 20, axis=1),
-    )
-    predicted = result.predict(ties)
-    assert set(predicted) == {0, 1}
-    assert predicted.tolist() == [result.predict(row[None])[0] for row in ties]
+
+
+def test_the_member_that_is_advised_alone_is_deployed_unless_the_weights_are_the_users():
+    answers, truth = panel([0.6, 0.6, 0.95, 0.6], 600)
+    votes = bpe.Votes.from_predictions(answers, truth, members=NAMES)
+    result, failed = bpe.weigh(votes), [[0, 0, None, 0]]
+    assert (result.recommended, result.policy.members) == ("best", ("cy",))
+    assert "Use cy alone" in repr(result)
+    assert (result.predict(failed)[0], result.predict(failed, "weighted")[0]) == (None, 0)
+    members = {name: Column(own, [0, 1]) for name, own in zip(NAMES, answers.T, strict=True)}
+    assert result.classifier(members).estimators_ == [members["cy"]]
+    assert len(result.classifier(members, "equal").estimators_) == 4
+
+    own = bpe.weigh(votes, [1, 1, 1.5, 1])
+    assert (own.recommended, own.to_dict()["deployed"]) == ("best", "weighted")
+    assert own.predict([[0, 0, 1, 0]])[0] == 0
+    with pytest.raises(bpe.InputError, match="vote must be one of"):
+        result.policy_for("mine")
+
+
+def test_weights_that_are_not_sure_to_help_are_deployed_with_their_own_forecast():
+    result = bpe.weigh(panel_votes([0.7] * 4, 200), prob=0.999)
+    assert (result.recommended, result.policy) == ("equal", result.policy_for("weighted"))
+    assert result.policy.weights == tuple(result.weights)
+    assert f"{result.summary().loc['weighted', 'mean']:.1%}" in result.page().answer
+    assert "not sure to help" in result.page().answer
 
 
 def test_a_crowds_new_worker_votes_with_a_warning():

@@ -40,7 +40,10 @@ def opening(text):
     [
         ("forecast a.csv --model pe --save fit.nc", r"Use \d+ members"),
         ("prune a.csv --save pruned.nc", "Keep "),
-        ("weigh a.csv --member-weights 1,1,1,1,1,1,2 --save weights.nc", "Keep the equal vote"),
+        (
+            "weigh a.csv --member-weights 1,1,1,1,1,1,2 --save weights.nc",
+            "The weights are not sure to help",
+        ),
         ("compare a.csv b.csv --model pe", "No clear winner"),
         ("stop a.csv --model pe --max-size 21 --save rule.json", "Stop"),
         ("mix a.csv b.csv --save mix.nc", "For 14 members, use"),

@@ -12,7 +12,7 @@ from bayes_pe.decisions.stop.induction import best_rules
 from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.sequences import AnswerTypes, CountTypes
-from bayes_pe.votes.boundary import BoundaryLayout
+from bayes_pe.policy.boundary import BoundaryLayout
 from tests.stopping import binary_fit, plurality_fit
 
 SIZE = 7

@@ -77,7 +77,7 @@ def test_arviz_opens_the_file_and_its_record_is_there(path):
     assert {"p", "psi"} <= set(az.summary(az.from_netcdf(path)).index)
     with h5netcdf.File(path) as file:
         attrs = dict(file.attrs)
-    assert (attrs["format_version"], attrs["seed"]) == (5, str(2**70))
+    assert (attrs["format_version"], attrs["seed"]) == (6, str(2**70))
     assert json.loads(attrs["rule"])["ties"] == "wrong"
     assert json.loads(attrs["priors"])["p"] == "Uniform(0, 1)"
     assert json.loads(attrs["versions"])["numpy"] == np.__version__
@@ -120,10 +120,13 @@ def test_results_pickled_by_the_first_release_still_work():
     assert old["pe"].accuracy(101).mean() == pytest.approx(old["mean"])
     for fit in (old["fit"], old["plurality"], old["comparison"].fits["a"]):
         assert "refitted" in made_up.codes(fit)
-        # Two chains of 20 draws give a mean that is only good to about their own spread.
-        draws, observed = fit.accuracy(1), fit.study.votes.accuracy(1)
-        assert draws.std() < 0.08
-        assert draws.mean() == pytest.approx(observed, abs=1.5 * float(draws.std()))
+        # The pickle asks for 40 draws, whose mean says little. So the fit is made again by hand.
+        again = bpe.fit(
+            fit.study.votes,
+            engine="hmc",
+            **{n: getattr(fit.study.recipe, n) for n in ("by", "seed", "chains", "draws")},
+        )
+        np.testing.assert_allclose(fit.accuracy([1, 51]), again.accuracy([1, 51]))
     assert len(old["comparison"].overtakes()) == 1
 
 
@@ -143,8 +146,8 @@ def test_a_fit_keeps_the_constants_that_it_was_made_with(tmp_path, monkeypatch):
 
 def test_a_newer_file_says_to_upgrade(path, tmp_path):
     with h5netcdf.File(shutil.copy(path, tmp_path), "a") as file:
-        file.attrs["format_version"] = 6
-    with pytest.raises(bpe.InputError, match=r"version 6.*Upgrade"):
+        file.attrs["format_version"] = 7
+    with pytest.raises(bpe.InputError, match=r"version 7.*Upgrade"):
         bpe.load(tmp_path / "fit.nc")
 
 

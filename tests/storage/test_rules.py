@@ -3,6 +3,7 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -51,7 +52,8 @@ def test_a_file_of_version_1_runs_without_the_heavy_libraries(path):
 
 def test_a_function_of_the_users_must_be_given_again(path):
     rule = binary_rule()
-    replace(rule, terms=replace(rule.terms, matching=Matching(lambda text: text[0]))).save(path)
+    own = replace(rule.terms.procedure, matching=Matching(lambda text: text[0]))
+    replace(rule, terms=replace(rule.terms, procedure=own)).save(path)
     with pytest.raises(bpe.InputError, match="normalise=function"):
         bpe.load(path)
     answers = [f"y{n}" for n in range(9)]
@@ -72,7 +74,7 @@ def test_a_rule_replaces_only_another_rule(path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"version": 1', '"version": 2', "Upgrade"),
+        ('"version": 1', '"version": 3', "Upgrade"),
         ('"stop_at": [[2], ', '"stop_at": [', "21 rows"),
         ('"stop_at": [[2]', '"stop_at": [[-2]', "row 1 of stop_at"),
         ("[0]]", "[1]]", "last row"),
@@ -105,3 +107,47 @@ def test_any_part_of_the_wrong_kind_is_refused_or_harmless(path):
         else:
             assert (len(rule.run(lambda: "yes").answers) <= 21, bool(repr(rule))) == (True, True)
     assert refused > 150
+
+
+def test_a_rule_of_version_1_has_a_policy_and_one_that_warned_of_unlike_members_shuffles(path):
+    assert (bpe.load(SAVED).policy.order, bpe.load(SAVED).policy.max_size) == ("given", 21)
+    saved = json.loads(SAVED.read_text())
+    saved["forecast"]["notes"] = [{"code": "unlike_members", "message": "", "kind": "member"}]
+    path.write_text(json.dumps(saved))
+    assert bpe.load(path).policy.order == "random"
+    with pytest.raises(bpe.InputError, match="shuffled=True"):
+        bpe.load(path).run(lambda: "yes")
+
+
+def test_a_policy_of_version_1_loads_runs_and_pickles_with_numpy_alone():
+    code = (
+        "import pickle, sys, bayes_pe; policy = bayes_pe.load(sys.argv[1]); repr(policy);"
+        "policy = pickle.loads(pickle.dumps(policy));"
+        "print(policy.run({'ada': lambda: 'x', 'bo': lambda: 'y', 'cy': lambda: 'Y'}).answer,"
+        "sorted({'pandas', 'scipy', 'pymc', 'sklearn', 'matplotlib'} & sys.modules.keys()))"
+    )
+    file = SAVED.with_name("v1-policy.json")
+    done = subprocess.run([sys.executable, "-c", code, file], capture_output=True, text=True)
+    assert done.stdout.strip() == "x []", done.stderr
+
+
+def test_any_part_of_a_policy_of_the_wrong_kind_is_refused_or_harmless(path):
+    saved, refused = json.loads(SAVED.with_name("v1-policy.json").read_text()), 0
+    for key, junk in product(saved, (None, "x", [[]], -1, [1], 3)):
+        path.write_text(json.dumps(saved | {key: junk}))
+        try:
+            policy = bpe.load(path)
+            assert repr(policy)
+            assert policy.apply({"ada": ["x"], "bo": ["x"], "cy": ["x"]})["answer"][0] == "x"
+        except bpe.InputError:
+            refused += 1
+    assert refused > 80
+
+
+def test_a_policy_is_a_value_that_cannot_be_changed():
+    policy = binary_rule().policy
+    assert len({policy, binary_rule().policy, binary_rule(batch=4).policy}) == 2
+    with pytest.raises(AttributeError):
+        policy.max_size = 3
+    with pytest.raises(ValueError, match="read-only"):
+        policy.boundary.needed[0] = 0

@@ -1,5 +1,3 @@
-import copy
-import pickle
 import re
 
 import pandas as pd
@@ -7,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_pe import InputError, Votes
+from bayes_pe import Votes
 from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.scheme import Reading
 
@@ -39,11 +37,3 @@ def test_equal_mathematics_is_one_answer():
     pytest.importorskip("math_verify")
     half, same, other, failed = Matching("math").keys([r"\frac{1}{2}", "0.5", "2", "ERR"])
     assert (half == same, half == other, failed) == (True, False, None)
-
-
-def test_a_function_that_cannot_be_pickled_is_asked_for_again():
-    matching = Matching(lambda text: text[0])
-    assert copy.deepcopy(matching).keys(["ab", "ac"]) == ["a", "a"]
-    assert pickle.loads(pickle.dumps(Matching(str.upper))).keys(["a"]) == ["A"]
-    with pytest.raises(InputError, match="normalise=function"):
-        pickle.loads(pickle.dumps(matching)).keys(["ab"])

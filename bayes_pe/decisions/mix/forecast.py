@@ -185,10 +185,6 @@ class Mixing:
         variance = max(float(pulls @ pulls - np.sum(moves**2)), 0)
         return variance, max(len(pulls) - 1, 2), noise(pulls)[:, 0]
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds nothing that can be worked out again."""
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
-
 
 def run(families: Mapping[str, Votes], asked: Mapping[str, Any], seed: int) -> Mixing:
     """See `bayes_pe.mix`."""

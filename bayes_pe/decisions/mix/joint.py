@@ -13,7 +13,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.inference.models.families import Slots
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.notes import Note
-from bayes_pe.votes import Votes
+from bayes_pe.votes import Tally, Votes
 from bayes_pe.votes.codes import ABSENT, ABSTAINED
 from bayes_pe.votes.matching import Matching
 
@@ -55,7 +55,7 @@ class Joint:
 
 def join(families: Mapping[str, Votes], rng: np.random.Generator) -> tuple[Joint, list[Note]]:
     names = list(families)
-    matching = _matching(list(families.values()))
+    matching = common_matching([votes.tally() for votes in families.values()])
     tables, notes = _shared_rows(names, _with_common_labels(list(families.values()), matching))
     if (total := len(tables[0])) > MOST_EXAMPLES:
         rows = np.sort(rng.choice(total, MOST_EXAMPLES, replace=False))
@@ -89,9 +89,9 @@ def join(families: Mapping[str, Votes], rng: np.random.Generator) -> tuple[Joint
     return Joint(pilots, examples, slots, marks), notes
 
 
-def _matching(tables: Sequence[Votes]) -> Matching:
+def common_matching(tallies: Sequence[Tally]) -> Matching:
     """How to compare one family's labels with another's: as they were read, if that was alike."""
-    ways = [(table.matching or Matching.usual(table.labels)).normalise for table in tables]
+    ways = [(tally.matching or Matching.usual(tally.classes)).normalise for tally in tallies]
     if any(way is False for way in ways):
         return Matching(False)
     if callable(ways[0]) and all(way is ways[0] for way in ways):

@@ -12,10 +12,14 @@ from numpy.typing import NDArray
 from bayes_pe.arguments import check_amount, check_whole
 from bayes_pe.decisions.compare import member_costs
 from bayes_pe.decisions.mix.forecast import Counts, Forecast, Mixing
+from bayes_pe.decisions.mix.joint import common_matching
 from bayes_pe.decisions.prune.crossfit import deal_folds, kept_in
 from bayes_pe.errors import InputError
+from bayes_pe.inference.checks.members import are_unlike, member_notes
 from bayes_pe.inference.sample import stream
 from bayes_pe.limits import MAX_SIZE
+from bayes_pe.policy.making import counted_by, of_families
+from bayes_pe.policy.procedure import Procedure
 
 #: The most ways to share out the members, and the finest share.
 _MOST_SHARES, _MOST_STEPS = 160, 32
@@ -61,6 +65,24 @@ class Choice:
         """The best of the families alone, other than the choice."""
         sign = self.mixing.target.metric.sign
         return max(self.others, key=lambda own: sign * own.estimate.mean, default=None)
+
+    @property
+    def procedure(self) -> Procedure:
+        """Where a family's members are unlike, each example takes a random few of them."""
+        mixing, examples = self.mixing, self.mixing.joint.examples
+        tallies = {name: pilot.tally for name, pilot in mixing.joint.pilots.items()}
+        unlike = any(
+            are_unlike(own, (*own.notes, *member_notes(own, None))) for own in tallies.values()
+        )
+        like = Procedure(
+            counted_by(examples.kind, mixing.target.rule),
+            common_matching(list(tallies.values())),
+            examples.classes,
+            order="random" if unlike else "given",
+            unlike=unlike,
+            seed=mixing.seed,
+        )
+        return of_families(tallies, self.best.counts, self.each, like)
 
     def table(self, ci_prob: float) -> pd.DataFrame:
         table = self.mixing.table([self.best, *self.others], ci_prob, self.each)

@@ -14,6 +14,7 @@ from bayes_pe.decisions.prune.linearised import scorer_of
 from bayes_pe.decisions.prune.problem import FULL, Problem
 from bayes_pe.decisions.prune.scoring import Credit, Estimate
 from bayes_pe.decisions.prune.urns import Urn
+from bayes_pe.pickling import Stored
 from bayes_pe.votes import ABSENT, Votes
 from bayes_pe.votes.observed import pattern_credit
 from bayes_pe.votes.point import point_estimate
@@ -23,7 +24,7 @@ _RANDOM_BATCHES, _RANDOM_BATCH = 8, 16
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Candidate(Stored):
     """A subset of members, and what it will score on new examples.
 
     Attributes

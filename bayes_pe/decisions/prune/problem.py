@@ -124,6 +124,8 @@ def check_named(votes: Any, task: str) -> None:
             "samples. If each column is one member, name the columns or pass anonymous=False; "
             "otherwise use a forecast to choose how many samples to draw, or mix."
         )
+    # This refuses votes that have no truth.
+    votes.right(slice(1))
 
 
 def member_prices(votes: Votes, costs: Any, needed: bool) -> tuple[Any, list[Note]]:

@@ -8,21 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_whole
-from bayes_pe.decisions.size import beyond_notes
+from bayes_pe.decisions.size import beyond_notes, procedure_of
 from bayes_pe.decisions.stop.courses import Course, Exact, Simulated
 from bayes_pe.decisions.stop.goal import Goal
 from bayes_pe.decisions.stop.outlook import Forecasts, Outlook
 from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.search import families, search, spread
-from bayes_pe.decisions.stop.terms import MAX_STOP_SIZE, Figure, Promise, Terms
+from bayes_pe.decisions.stop.terms import Figure, Promise, Terms
 from bayes_pe.errors import InputError
 from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.predictors.sequences import AnswerTypes, CountTypes
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.votes.boundary import Boundary, BoundaryLayout
-from bayes_pe.votes.matching import Matching
+from bayes_pe.policy.boundary import MAX_STOP_SIZE, Boundary, BoundaryLayout
 
 WITHIN = 0.005
 _METRICS = ("accuracy", "balanced_accuracy", "recall", "cost")
@@ -115,9 +114,9 @@ def choose(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) 
         used=tuple(used.round(6).tolist()),
         notes=_notes(study, target, plan, goal, met, None if worthwhile else size),
     )
-    tally, boundary = study.tally, Boundary(tables[best], plan.layout)
-    matching = tally.matching or Matching.usual(tally.classes)
-    terms = Terms(boundary, plan.batch, tally.classes, matching, plan.rule, target.metric, promise)
+    procedure = procedure_of(study, plan.rule, plan.size)
+    procedure = replace(procedure, boundary=Boundary(tables[best], plan.layout), batch=plan.batch)
+    terms = Terms(procedure, target.metric, promise)
     return StopChoice(study, target, plan, terms, found)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betainc
 
+from bayes_pe.policy.boundary import BoundaryLayout
 from bayes_pe.votes import Rule
-from bayes_pe.votes.boundary import BoundaryLayout
 
 
 @dataclass(frozen=True, eq=False)

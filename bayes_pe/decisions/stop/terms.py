@@ -9,12 +9,9 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.stop.goal import Goal
 from bayes_pe.notes import Note
-from bayes_pe.votes import Metric, Rule
-from bayes_pe.votes.boundary import Boundary
-from bayes_pe.votes.matching import Matching
-
-#: The most votes that a rule may allow an example.
-MAX_STOP_SIZE = 2000
+from bayes_pe.policy.boundary import Boundary
+from bayes_pe.policy.procedure import Procedure
+from bayes_pe.votes import Metric
 
 
 class Figure(NamedTuple):
@@ -61,18 +58,13 @@ class Promise:
 
 @dataclass(frozen=True)
 class Terms:
-    """The table, how answers are compared and counted for it, and the promise.
+    """The procedure, which has a boundary, and what was promised of it by the metric."""
 
-    Attributes
-    ----------
-    classes : tuple of str
-        The pilot's classes, which are the table's columns if its layout has a cut.
-    """
-
-    boundary: Boundary
-    batch: int
-    classes: tuple[str, ...]
-    matching: Matching
-    rule: Rule
+    procedure: Procedure
     metric: Metric
     promise: Promise
+
+    @property
+    def boundary(self) -> Boundary:
+        assert self.procedure.boundary is not None
+        return self.procedure.boundary

@@ -17,6 +17,8 @@ from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.sample import Sample
 from bayes_pe.notes import Note
+from bayes_pe.policy.making import of_members
+from bayes_pe.policy.procedure import Procedure
 from bayes_pe.votes.probabilities import notes_for
 
 VoteName = Literal["weighted", "equal", "best"]
@@ -98,6 +100,23 @@ class Weighing:
             return "best" if carried or beaten else "weighted"
         behind = self.prob_beats("best", "equal") >= problem.prob
         return "best" if behind or not problem.affords(equal.cost or 0) else "equal"
+
+    @property
+    def deployed(self) -> VoteName:
+        """Weights that are not sure to help are still the best guess, and a user's are theirs."""
+        return "best" if self.recommended == "best" and self.problem.given is None else "weighted"
+
+    def procedure(self, vote: VoteName) -> Procedure:
+        problem, members = self.problem, np.arange(len(self.weights))
+        weights = {
+            "weighted": self.weights,
+            "equal": np.ones(len(members)),
+            "best": 1.0 * (members == self.learned.best[0]),
+        }[vote]
+        newcomer = 0.0 if vote == "best" else float(np.median(weights))
+        return of_members(
+            problem.votes, problem.rule, weights, problem.vote_prices, problem.seed, newcomer
+        )
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:

@@ -63,12 +63,14 @@ class WeighProblem:
     def scorer(self) -> Scorer:
         return scorer_of(self.votes, self.metric, self.ballots.soft, self.seed)
 
+    @property
+    def vote_prices(self) -> NDArray[np.float64] | None:
+        """What each member costs when it is asked."""
+        shares = np.maximum(_shares_asked(self.votes), 1e-300)
+        return None if self.prices is None else self.prices / shares
+
     def affords(self, costs: Any) -> NDArray[np.bool_]:
         return np.asarray(affordable(costs, np.inf if self.budget is None else self.budget))
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The matrices are many times the size of the votes, and quick to make again."""
-        return {k: v for k, v in vars(self).items() if k not in ("ballots", "scorer")}
 
 
 def pose(

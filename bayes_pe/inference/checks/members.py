@@ -1,13 +1,14 @@
 """Signs that the members are not independent draws from one procedure."""
 
-import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtri, logit
 
-from bayes_pe.notes import Note
+from bayes_pe.notes import UNLIKE_MEMBERS, Note
+from bayes_pe.policy.names import stem
 from bayes_pe.votes import Tally, Votes
 
 _SHUFFLES, _ROWS, _COLUMNS = 2000, 2000, 200
@@ -41,6 +42,26 @@ def member_notes(tally: Tally, votes: Votes | None) -> list[Note]:
         found = _families(tally) or _spread(tally, disagreements)
         notes += found or ([] if votes is None else _sequence(votes))
     return notes
+
+
+def are_unlike(tally: Tally, notes: Iterable[Note]) -> bool:
+    """Whether it matters who is asked, by the members' names or by the `notes` on their votes."""
+    if (members := tally.members) is None:
+        return False
+    if _named_apart(members.names) or any(note.code in UNLIKE_MEMBERS for note in notes):
+        return True
+    # Where some members were not asked there are no such notes, and each has its own noise.
+    asked = members.asked * tally.effective.sum() / tally.weight.sum()
+    right = asked * members.right / np.maximum(members.asked, 1e-300) + 0.5
+    wrong = asked + 1 - right
+    log_odds, precision = np.log(right / wrong), 1 / (_ALIKE**2 + 1 / right + 1 / wrong)
+    spread = precision @ (log_odds - np.average(log_odds, weights=precision)) ** 2
+    return bool(tally.n.min() < len(asked) and spread > chdtri(len(asked) - 1, 0.005))
+
+
+def _named_apart(names: Sequence[str]) -> bool:
+    """Numbered members (tree_1, tree_2) are alike by name, and "gpt" and "llama" are not."""
+    return len(set(map(stem, names))) > 1 and max(map(len, names)) > 2
 
 
 def _duplicates(tally: Tally, votes: Votes | None, disagreements: float) -> list[Note]:
@@ -92,9 +113,7 @@ def _spread(tally: Tally, disagreements: float) -> list[Note]:
     assert tally.members is not None
     members, examples = tally.members, tally.effective.sum()
     accuracy = members.right / members.asked
-    # Numbered members (tree_1, tree_2) are alike by name, and "gpt" and "llama" are not.
-    kinds = len({re.sub(r"[\d\W_]+", "", name) for name in members.names})
-    allowed = 0 if kinds > 1 and max(map(len, members.names)) > 2 else _ALIKE
+    allowed = 0 if _named_apart(members.names) else _ALIKE
     noise = (
         disagreements
         / tally.n_examples

@@ -16,6 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, ndtr, pdtr, xlogy
 
+from bayes_pe.pickling import former_names
+
 #: Up to this many wrong votes everything is exact; past it, the leader's count is taken as normal.
 EXACT = 32
 #: The wrong answers that an open question is taken to have.
@@ -62,9 +64,6 @@ class RivalShapes:
         runner = np.where(rest > 0, runner, even)
         self.answers = np.array([1 + 0 * rest, runners, rest], int)
         self.shares = np.array([lead, runner, tail])
-
-    def __reduce__(self) -> tuple[Any, tuple[int]]:
-        return rivals_among, (self.wrong,)
 
     @property
     def agreement(self) -> NDArray[np.float64]:
@@ -183,3 +182,6 @@ def _leader(rivals: RivalShapes, votes: float) -> NDArray[np.float64]:
     excess = mean - 0.5 - lead * votes
     variance -= (lead + excess / (2 * votes)) ** 2 * votes
     return np.array([excess / np.sqrt(votes), np.maximum(variance, 0) / votes])
+
+
+__getattr__ = former_names(__name__)

@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, NoReturn, TypedDict, get_args
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from bayes_pe.arguments import check_choice, check_whole
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
+from bayes_pe.policy.procedure import Procedure
 from bayes_pe.votes.scheme import Missing, Reading
 
 LayoutName = Literal["wide", "long", "lists", "counts", "histogram", "members"]
@@ -61,7 +62,13 @@ class ReadKeywords(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """The keyword arguments of `read_votes`; None leaves a choice to be guessed."""
+    """The keyword arguments of `read_votes`; None leaves a choice to be guessed.
+
+    Attributes
+    ----------
+    policy : Procedure or None
+        The one that the votes are read for. They then need no truth, though any is kept.
+    """
 
     reading: Reading
     truth: Any = None
@@ -90,6 +97,10 @@ class Options:
     header: int | None = None
     quotes: bool | None = None
     sheet: str | None = None
+    policy: Procedure | None = None
+
+    def unscored(self) -> "Options":
+        return replace(self, reading=replace(self.reading, scored=False))
 
 
 def flag(name: str) -> str:
@@ -101,12 +112,16 @@ def refuse(name: str, why: str) -> NoReturn:
     raise InputError(f"{flag(name)} has no use here, because {why}. Leave it out.")
 
 
-def parse_options(given: Mapping[str, Any]) -> Options:
-    """Check the keyword arguments of `read_votes`."""
+def parse_options(given: Mapping[str, Any], policy: Procedure | None = None) -> Options:
+    """Check the keyword arguments of `read_votes`; a `policy` gives them their defaults."""
     on_answers = {field.name for field in fields(Reading)}
     if unknown := given.keys() - {"truth", "out_of", *ReadKeywords.__annotations__}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     values = {name: value for name, value in given.items() if value is not None}
+    if values.get("truth") is False:
+        values["scored"] = values.pop("truth")
+    if policy is not None:
+        values = _as_the_pilot(policy) | values
     reading = Reading(**{name: values.pop(name) for name in on_answers & values.keys()})
     for name, value in values.items():
         if name in _CHOICES:
@@ -118,7 +133,18 @@ def parse_options(given: Mapping[str, Any]) -> Options:
             values[name] = _column(value, name)
         elif name in _CHECKS:
             values[name] = _CHECKS[name](value)
-    return Options(reading, **values)
+    return Options(reading, **values, policy=policy)
+
+
+def _as_the_pilot(policy: Procedure) -> dict[str, Any]:
+    matching = policy.matching
+    matching.require_function()
+    values = {
+        name: getattr(matching, name) for name in ("normalise", "abstain", "classes", "words")
+    }
+    if policy.rule.soft:
+        return values | {"cells": "probabilities", "classes": policy.classes or None}
+    return values | ({} if matching.extract is None else {"extract": matching.extract})
 
 
 def _column(value: Any, name: str) -> str:

@@ -37,12 +37,12 @@ def believe_plan(plan: Plan, sample: Batch) -> None:
         _no_other_id(plan, sample)
 
 
-def believe_tally(tally: Tally, plan: Plan | None = None) -> list[Note]:
+def believe_tally(tally: Tally, plan: Plan | None = None, scored: bool = True) -> list[Note]:
     """Test the reading against all the votes, and return what is left to warn of."""
     for note in tally.notes:
         if note.code in _QUESTIONS and note.kind == "input":
             raise InputError(note.message)
-    if tally.kind == "graded" or tally.n_examples < 50:
+    if tally.kind == "graded" or tally.n_examples < 50 or not scored:
         return []
     right, asked = (tally.weight * votes for votes in (tally.k, tally.n))
     recalls, chance = [right.sum() / asked.sum()], 0.0

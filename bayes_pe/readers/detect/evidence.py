@@ -1,7 +1,7 @@
 """What the values in a wide table say about which columns are members."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -40,6 +40,16 @@ class Evidence:
     @cached_property
     def true_keys(self) -> set[str]:
         return {self.keys[code] for code in np.unique(self.truth[self.truth >= 0])}
+
+    def with_consensus(self, columns: Mask) -> "Evidence":
+        """Where a row has no truth, an answer that two of `columns` agree on stands in for it."""
+        ordered = np.sort(self.cells[:, columns], axis=1)
+        repeats = np.where(ordered[:, 1:] == ordered[:, :-1], ordered[:, 1:], _EMPTY)
+        # The middle one of the repeats is the majority's, if there is one.
+        repeats, found = np.sort(repeats, axis=1), (repeats >= 0).sum(axis=1)
+        truth, rows = self.truth.copy(), np.flatnonzero((self.truth < 0) & (found > 0))
+        truth[rows] = repeats[rows, -1 - found[rows] // 2]
+        return replace(self, truth=truth)
 
     def share_in(self, keys: Any) -> NDArray[np.float64]:
         """The share of each column's values that are among `keys`."""

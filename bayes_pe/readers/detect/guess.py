@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
+from bayes_pe.policy.procedure import Procedure
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import distinct, id_texts, is_nested
 from bayes_pe.readers.columns.entries import holds_lists
@@ -16,20 +17,40 @@ from bayes_pe.readers.detect.believe import believe_plan
 from bayes_pe.readers.detect.counts import looks_counted, plan_counts
 from bayes_pe.readers.detect.lists import DETAILS, answer_columns, list_column, plan_lists
 from bayes_pe.readers.detect.long import example_columns, plan_long
-from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.detect.plan import NoTruthError, Plan
 from bayes_pe.readers.detect.truth import OR, AnswerKey, read_key, truth_column
 from bayes_pe.readers.detect.wide import plan_wide, survey
-from bayes_pe.votes.labels import NULLS, label_order, normalise, quoted
+from bayes_pe.votes.labels import MARKS, NULLS, label_order, normalise, quoted
 
 _ROLES = ("answer", "mark", "count", "frequency", "groups", "weights", "clusters")
 
 
 def make_plan(sample: Batch, options: Options, truth: Table | None) -> Plan:
     """Give each column its role. `truth` is the second table, if the truth is not a column."""
+    if options.policy is None or not options.reading.scored:
+        return _planned(sample, options, truth)
+    try:
+        plan = _planned(sample, options, truth)
+    except NoTruthError:
+        return _planned(sample, options.unscored(), truth)
+    if _are_classes(plan, options.policy.classes):
+        return _planned(sample, options.unscored(), truth)
+    return plan
+
+
+def _are_classes(plan: Plan, classes: tuple[str, ...]) -> bool:
+    """Whether cells that pass for marks only by their values, such as 0 and 1, are these."""
+    columns = [*plan.members, *filter(None, [plan.answer, plan.mark])]
+    named = plan.options.cells or plan.marked or any(map(names.says_mark, columns))
+    guessed = plan.graded and not (named or plan.has_truth or plan.count or plan.mark)
+    return bool(guessed and classes and set(map(normalise, classes)) <= {*MARKS, "-1"})
+
+
+def _planned(sample: Batch, options: Options, truth: Table | None) -> Plan:
     everything = list(sample.columns)
     unwanted = set(names.find_all(everything, options.ignore, flag("ignore")))
     sample = sample.only([c for c in everything if unwanted.isdisjoint([c, c.partition(".")[0]])])
-    options = _of_objects(sample, options)
+    options = _of_objects(sample, _of_policy(sample, options))
     key = None if truth is None else read_key(truth, list(sample.columns), options.ids)
     plan = _lay_out(_shared_roles(sample, options, key), sample)
     if plan.layout == "long" and key and key.ids is None and isinstance(options.truth, pd.Series):
@@ -42,7 +63,9 @@ def make_plan(sample: Batch, options: Options, truth: Table | None) -> Plan:
         )
         plan = plan.noting(Note("paired_by_position", message))
     truths = plan.truths(sample, every=True) if not plan.by_position else None
-    plan = replace(plan, aliased=any(OR in text for text in truths.texts) if truths else False)
+    plan = replace(
+        plan, aliased=bool(plan.scored and truths and any(OR in text for text in truths.texts))
+    )
     believe_plan(plan, sample)
     used = {name.partition(".")[0] for name in plan.columns if name.partition(".")[0] in everything}
     ignored = [c for c in plan.free(everything) if c not in used and not _is_field(sample, c)]
@@ -52,6 +75,16 @@ def make_plan(sample: Batch, options: Options, truth: Table | None) -> Plan:
 def _is_field(sample: Batch, name: str) -> bool:
     """Whether a column was taken out of another's objects."""
     return "." in name and name.partition(".")[0] in sample.columns
+
+
+def _of_policy(sample: Batch, options: Options) -> Options:
+    """Where each of a policy's members has a column, those are the votes, with no guessing."""
+    policy = options.policy or Procedure()
+    members = policy.members
+    given = options.columns or options.answer or options.mark or options.layout
+    if given or not members or policy.counts or policy.newcomer is not None:
+        return options
+    return replace(options, columns=members) if set(members) <= set(sample.columns) else options
 
 
 def _of_objects(sample: Batch, options: Options) -> Options:
@@ -97,6 +130,9 @@ def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Pla
         plan = replace(plan, truth=names.find(columns, str(options.truth), flag("truth")))
     elif key is None:
         free = [name for name in columns if name not in listed and name != plan.answer]
+        if not plan.scored:
+            # With no truth to look for, "label" and "answer" are likelier to be votes.
+            free = [name for name in free if names.rank(name, "answer") is None]
         plan = replace(plan, truth=truth_column(sample, free))
     if not ids:
         free = [name for name in columns if name not in listed and name != plan.truth]

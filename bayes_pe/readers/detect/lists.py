@@ -13,7 +13,7 @@ from bayes_pe.readers.columns.cells import code_column, is_nested, parse_numbers
 from bayes_pe.readers.columns.entries import Entries, beside, holds_lists, unpack_cells
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
-from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.detect.plan import NoTruthError, Plan
 from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.labels import is_number, normalise, quoted
 
@@ -35,7 +35,12 @@ def list_column(plan: Plan, sample: Batch) -> str | None:
     if not (right := [name for name in hits if hits[name] > max(hits.values()) / 2]):
         marks = [plan.mark] if plan.mark else _mark_names(free) + others * (not plan.has_truth)
         marks = [name for name in marks if _holds_marks(sample, name)]
-        return next(iter(by_name + marks), None)
+        unjudged = [] if plan.scored else [name for name in others if _tried(sample, name)]
+        if not by_name and len(unjudged) > 1:
+            raise InputError(
+                f"{quoted(unjudged)} may each hold the votes. Name one in --answer (answer=)."
+            )
+        return next(iter(by_name + unjudged + marks), None)
     right = [name for name in right if name in by_name] or right
     # A list in the order of voting says more than counts of the same answers.
     right = [name for name in right if unpack_cells(sample, name).form != "mapping"] or right
@@ -89,16 +94,18 @@ def plan_lists(plan: Plan, sample: Batch, column: str | None) -> Plan:
         costs = plan.costs or tuple(names.named(near, "cost")[:1])
         plan = replace(plan, mark=plan.mark or next(iter(marks), None), costs=costs)
     answers = plan.answers(answers_in(plan, entries), sample)
-    if (plan.mark or entries.marks is not None) and not (cells == "answers" and plan.has_truth):
+    if (plan.mark or entries.marks is not None) and not plan.ignores_marks:
         given = code_column(beside(sample, plan.mark, entries) if plan.mark else entries.marks)
         whole = are_responses(plan, sample, answers, given)
         plan = replace(plan, marked=True, graded=whole or cells == "marks")
         return plan.noting(responses_note(column)) if whole and cells is None else plan
     says_mark = bool(_mark_names([column])) or plan.options.mark is not None
-    if cells == "marks" or (not cells and are_marks(answers) and (says_mark or not plan.has_truth)):
+    if cells == "marks" or (
+        not cells and are_marks(answers) and (says_mark or not plan.takes_answers)
+    ):
         return replace(plan, graded=True, mark=None)
-    if not plan.has_truth:
-        raise InputError(
+    if not plan.takes_answers:
+        raise NoTruthError(
             f"There is no truth for the answers in {column!r}: none of {quoted(sample.columns, 12)}"
             " is named like it. Name its column or file in --truth (truth=)."
         )
@@ -194,7 +201,11 @@ def _is_tallied(plan: Plan, sample: Batch, entries: Entries) -> bool:
         totals = np.bincount(row, parse_numbers(entries.second, sample.rows[row], "", "."))
         # Members that are numbered like the classes fit both readings, but have no fixed total.
         if not (same_keys and by_key and by_value and len(set(totals)) > 1):
-            return by_key > 0 or (plan.has_truth and not by_value)
+            if plan.has_truth or plan.scored:
+                return by_key > 0 or (plan.has_truth and not by_value)
+            # With no truth to go by, members are the same on every example and answers are not.
+            if same_keys and len(set(totals)) > 1:
+                return False
     raise InputError(
         f"The numbers in {plan.answer!r} may count the votes for each answer. If so, give --cells "
         "counts (cells='counts'); if each entry is one vote, give --cells answers."

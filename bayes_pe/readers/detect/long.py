@@ -11,7 +11,7 @@ from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_named, distinct, id_texts, is_nested
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
-from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.detect.plan import NoTruthError, Plan
 from bayes_pe.readers.detect.truth import truth_column
 from bayes_pe.votes.labels import normalise, quoted
 
@@ -109,7 +109,7 @@ def _settle_cells(plan: Plan, sample: Batch) -> Plan:
             )
         return replace(plan, graded=True)
     answers = plan.answers(code_named(sample, plan.answer), sample)
-    if plan.mark is not None and not (cells == "answers" and plan.has_truth):
+    if plan.mark is not None and not plan.ignores_marks:
         if cells == "marks":
             return replace(plan, answer=None, graded=True)
         if are_responses(plan, sample, answers, code_named(sample, plan.mark)):
@@ -117,9 +117,9 @@ def _settle_cells(plan: Plan, sample: Batch) -> Plan:
         return replace(plan, marked=True)
     if cells == "marks":
         return replace(plan, graded=True)
-    if not plan.has_truth:
+    if not plan.takes_answers:
         advice = " If it marks votes right or wrong, give --cells marks." * are_marks(answers)
-        raise InputError(
+        raise NoTruthError(
             f"There is no truth for the answers in {plan.answer!r}. Name its column or file in "
             f"--truth (truth=).{advice}"
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import id_texts, with_points
 from bayes_pe.readers.columns.options import LayoutName, Options
@@ -16,6 +17,10 @@ from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.labels import FAILURES, normalise
 from bayes_pe.votes.matching import last_match
 from bayes_pe.votes.scheme import Reading
+
+
+class NoTruthError(InputError):
+    """The votes are answers, and nothing says which are right."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +93,21 @@ class Plan:
     @property
     def has_truth(self) -> bool:
         return self.truth is not None or self.key is not None
+
+    @property
+    def scored(self) -> bool:
+        return self.options.reading.scored
+
+    @property
+    def takes_answers(self) -> bool:
+        """Whether answers are of any use: with a truth, or when nothing is to be scored."""
+        return self.has_truth or not self.scored
+
+    @property
+    def ignores_marks(self) -> bool:
+        """Whether the answers are read alone, though a grader's marks stand beside them."""
+        cells = self.options.cells
+        return (cells == "answers" and self.has_truth) if self.scored else cells != "marks"
 
     @property
     def by_position(self) -> bool:

@@ -14,7 +14,7 @@ from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubts import check_votes, doubt_members, settle_cells
 from bayes_pe.readers.detect.evidence import Evidence, Mask, gather, mask
 from bayes_pe.readers.detect.marks import are_marks, are_responses, responses_note
-from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.detect.plan import NoTruthError, Plan
 from bayes_pe.votes.coding import check_shape
 from bayes_pe.votes.labels import is_number, quoted
 
@@ -33,6 +33,8 @@ def survey(plan: Plan, sample: Batch) -> Survey:
             code_named(sample, name)
     evidence = gather(replace(plan, classes=()), sample, plan.free(given or sample.columns))
     columns = evidence.columns
+    if not plan.scored:
+        evidence = evidence.with_consensus(~mask(columns, _is_other) | bool(given))
     eligible = _eligible(evidence, sample) | bool(given)
     says_mark = mask(columns, names.says_mark)
     answers = evidence.answer_like(eligible) | mask(columns, lambda c: names.rank(c, "answer") == 0)
@@ -48,7 +50,10 @@ def survey(plan: Plan, sample: Batch) -> Survey:
     found, graded = answers & eligible & ~says_mark, False
     if not found.any() and not (evidence.mark_like & eligible & ~says_mark).any():
         found = answers & spare
-    if cells == "marks" or (cells is None and not (plan.has_truth and found.any())):
+    if not (plan.scored or found.any()):
+        filled = (evidence.filled > 0) & ~says_mark
+        found = filled & (spare if (filled & spare).any() else eligible)
+    if cells == "marks" or (cells is None and not (plan.takes_answers and found.any())):
         marks = evidence.mark_like & eligible
         if not marks.any() and not plan.has_truth:
             marks = evidence.mark_like & mask(columns, lambda c: names.rank(c, "mark") is not None)
@@ -67,19 +72,19 @@ def plan_wide(plan: Plan, sample: Batch, surveyed: Survey | None = None) -> Plan
     """Choose the members' columns, and whether they hold answers or marks."""
     evidence, found, graded = surveyed or survey(plan, sample)
     columns = list(sample.columns)
-    if plan.marks and plan.options.cells != "answers":
+    if plan.marks and plan.options.cells != "answers" and plan.scored:
         return _with_marks(
             replace(plan, layout="wide"), tuple(compress(evidence.columns, found)), sample
         )
-    if not (graded or plan.has_truth):
-        raise InputError(
+    if not (graded or plan.takes_answers):
+        raise NoTruthError(
             f"None of the columns {quoted(columns, 12)} is named like the truth, and the cells are "
             "not right/wrong marks. Name the truth's column or file in --truth (truth=). For "
             "counts of right votes, give --out-of (out_of=)."
         )
     if not found.any():
         found = _last_resort(evidence, sample)
-    elif plan.options.cells is None and plan.has_truth:
+    elif plan.options.cells is None and plan.has_truth and plan.scored:
         plan, graded = settle_cells(plan, evidence, found, graded, sample)
     if not plan.options.columns:
         plan = doubt_members(plan, evidence, found, graded, _eligible(evidence, sample))
@@ -92,7 +97,7 @@ def plan_wide(plan: Plan, sample: Batch, surveyed: Survey | None = None) -> Plan
     # One member's file often has a grader's marks beside its answers.
     marks = [c for c in plan.free(columns) if names.says_mark(c) and not is_nested(sample[c])]
     lone = len(members) == len(marks) == 1 and not graded and plan.options.cells is None
-    if lone and are_marks(code_named(sample, marks[0])):
+    if lone and plan.scored and are_marks(code_named(sample, marks[0])):
         return _with_marks(replace(plan, marks=(marks[0],)), members, sample)
     return plan
 

@@ -125,10 +125,11 @@ class Layout(ABC):
             extras |= {} if costs is None else {"costs": extras["costs"][:, own.positions[:, 0]]}
         elif answers is not None:
             answers = plan.answers(answers, batch)
-            if truth is not None and any(OR in text for text in truth.texts):
+            if plan.scored and truth is not None and any(OR in text for text in truth.texts):
                 truth, others = lead_gold(answers, truth, reading)
                 extras |= {"also_right": others} if marks is None else {}
-            answers = merge_equal(answers, truth) if reading.normalise == "math" else answers
+            if reading.normalise == "math":
+                answers = merge_equal(answers, truth if plan.scored else None)
         if answers is not None and marks is not None:
             if callable(reading.normalise):
                 answers, truth = _keyed(answers, reading), truth and _keyed(truth, reading)

@@ -14,7 +14,7 @@ from bayes_pe.readers.detect.believe import believe_tally, not_class_counts
 from bayes_pe.readers.detect.truth import AnswerKey
 from bayes_pe.readers.formats.containers import File
 from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive, readable
-from bayes_pe.readers.sources.report import describe
+from bayes_pe.readers.sources.report import describe, tally_to_describe
 from bayes_pe.votes.arrays import counts_fields, table_fields
 from bayes_pe.votes.coding import check_shape, code_array
 from bayes_pe.votes.from_probabilities import two_classes
@@ -103,7 +103,9 @@ def read_arrays(
                 head, list(map(str, range(table.shape[1]))), code_array(np.asarray(truth))
             )
         says_mark = options.mark or names.rank(roles["votes"], "mark") is not None
-        graded = options.cells == "marks" or (not options.cells and (says_mark or truth is None))
+        answers = not reading.scored or bool(options.policy and options.policy.classes)
+        marks = says_mark or (truth is None and not answers)
+        graded = options.cells == "marks" or (not options.cells and marks)
         values["anonymous"], layout = options.cells == "counts" or options.anonymous, "array"
         fields = table_fields(table, truth, reading, graded=bool(graded), **values)
     if fields.get("scores") and options.cells == "probabilities":
@@ -111,10 +113,10 @@ def read_arrays(
     votes = Votes(**fields)
     origin = key.name if key else f"array {roles['truth']!r}" if "truth" in roles else None
     ignored = [found for found in arrays if found not in roles.values()]
-    notes = (*votes.notes, *believe_tally(votes.tally()))
-    return replace(
-        votes, notes=notes, source=describe(name, layout, votes.tally(), origin, ignored)
-    )
+    tally, scored = tally_to_describe(votes), votes.truth is not None
+    notes = (*votes.notes, *believe_tally(tally, scored=scored))
+    source = describe(name, layout, tally, origin if scored else None, ignored)
+    return replace(votes, notes=notes, source=source)
 
 
 def _votes_behind(table: Any, truth: Any, counts: bool, reading: Reading) -> tuple[Any, Reading]:
@@ -122,14 +124,15 @@ def _votes_behind(table: Any, truth: Any, counts: bool, reading: Reading) -> tup
     table = np.asarray(table)
     values = table[~np.isnan(table)] if table.dtype.kind in "biuf" else np.array([-1])
     fits = values % 1 == 0 if counts else values <= 1
-    if truth is None or not np.all(fits & (values >= 0)):
+    if (truth is None and reading.scored) or not np.all(fits & (values >= 0)):
         what = "whole numbers from 0 up" if counts else "numbers from 0 to 1"
         raise InputError(f"With that --cells (cells=), give the truth, and an array of {what}.")
     if not counts:
         return two_classes(table.astype(float)), reading
     table = np.nan_to_num(table)
     check_shape(len(table), int(table.sum(axis=1, dtype=float).max()))
-    classes = reading.classes or class_axis(table.shape[1], code_array(np.asarray(truth)))
+    true = None if truth is None else code_array(np.asarray(truth))
+    classes = reading.classes or class_axis(table.shape[1], true)
     if len(classes) != table.shape[1]:
         raise InputError(f"--classes (classes=) must name each of the {table.shape[1]} columns.")
     return [np.repeat(classes, row) for row in table.astype(int)], replace(reading, classes=classes)

@@ -1,9 +1,22 @@
 """The one line that says what was read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
+
+from bayes_pe.votes.counting import count_votes
 from bayes_pe.votes.labels import counted, quoted
+from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
+
+
+def tally_to_describe(votes: Votes, times: Any = None) -> Tally:
+    """Votes with no truth are tallied against any, since `describe` reads only their shape."""
+    if votes.truth is None and votes.kind != "graded":
+        votes = replace(votes, truth=np.zeros(len(votes), np.int8))
+    return count_votes(votes, times).tally
 
 
 def describe(

@@ -74,13 +74,14 @@ class Source:
     def conclude(self, tally: Tally) -> tuple[tuple[Note, ...], str]:
         """Once the votes are believed: all the notes, and the line that says what was read."""
         with naming(self.table.name):
-            notes = (*self.notes, *tally.notes, *believe_tally(tally, self.plan))
+            notes = (*self.notes, *tally.notes, *believe_tally(tally, self.plan, self.plan.scored))
         plan, own = self.plan, self.own or self.plan
         priced = f"the numbers in {own.answer!r}" if own.priced else None
         costs = quoted(own.costs, 2) if own.costs else priced
         truth = plan.key.name if plan.key else plan.truth and f"column {plan.truth!r}"
         if plan.marked and not plan.graded:
             truth = f"{truth} and the marks" if truth else "the marks"
+        truth = truth if plan.scored else None
         layout = self.layout or _LAYOUTS.get(plan.layout, plan.layout)
         if self.layout is None and (column := plan.answer or plan.mark or plan.count):
             layout += f", votes in {column!r}"

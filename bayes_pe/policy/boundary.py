@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+#: The most votes that a rule may allow an example.
+MAX_STOP_SIZE = 2000
+
 
 @dataclass(frozen=True)
 class BoundaryLayout:
@@ -54,11 +57,33 @@ class Boundary:
     needed: NDArray[np.int64]
     layout: BoundaryLayout
 
+    def __post_init__(self) -> None:
+        needed = np.array(self.needed, np.int64)
+        needed.flags.writeable = False
+        object.__setattr__(self, "needed", needed)
+
+    def __eq__(self, other: object) -> bool:
+        alike = isinstance(other, Boundary) and self.layout == other.layout
+        return alike and np.array_equal(self.needed, vars(other)["needed"])
+
+    def __hash__(self) -> int:
+        return hash((self.needed.tobytes(), self.layout))
+
     @property
     def max_size(self) -> int:
         return len(self.needed)
 
-    def reached(self, asked: int, first: Any, second: Any) -> Any:
-        """Whether to stop after `asked` votes, from counts as `Layout.place` takes them."""
+    def reached(self, asked: Any, first: Any, second: Any) -> Any:
+        """Whether to stop after `asked` votes, from counts as `BoundaryLayout.place` takes them."""
         column, level = self.layout.place(asked, first, second)
-        return level >= self.needed[min(asked, self.max_size) - 1, column]
+        row = np.minimum(asked, self.max_size).astype(np.intp) - 1
+        return level >= self.needed.take(row * self.layout.columns + column)
+
+    def stops_at(self, asked: Any, counts: NDArray[Any]) -> Any:
+        """`reached`, from each answer's votes as (answer, ...)."""
+        if self.layout.cut is not None:
+            return self.reached(asked, counts[0], counts[1])
+        first = second = np.zeros_like(counts[0])
+        for own in counts:
+            first, second = np.maximum(first, own), np.maximum(second, np.minimum(first, own))
+        return self.reached(asked, first, second)

@@ -1,30 +1,27 @@
-"""Results that were saved or pickled in an earlier form, brought up to today's."""
+"""The contents of a netCDF file of an earlier format, as today's would be."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from bayes_pe.inference.engines.run import one_thread, run_engine
-from bayes_pe.inference.idata import dataset
 from bayes_pe.inference.models.choice import make_model
 from bayes_pe.inference.models.contract import group_sizes
-from bayes_pe.inference.models.flexible import FlexibleModel
 from bayes_pe.inference.models.summaries import DIMS, log_sizes
-from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.recipe import Recipe
+from bayes_pe.inference.sample import Sample
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
+from bayes_pe.storage import fits
+from bayes_pe.storage.saved import Saved
 from bayes_pe.votes import Tally, Votes
 
-if TYPE_CHECKING:
-    from bayes_pe.decisions.prune import Pruning
-
 #: The groups that hold draws, and what is added to their names when the fit is made again.
-DRAWN, SUFFIX = ("posterior", "latent", "sample_stats", "predictions"), "_v1"
+_DRAWN, SUFFIX = ("posterior", "latent", "sample_stats", "predictions"), "_v1"
 _NOTE = Note(
     "refitted",
     "This fit was saved with an earlier version of the model, so it was fitted again from its "
@@ -32,6 +29,23 @@ _NOTE = Note(
     "end in _v1. A copy that you save from it opens with no fitting.",
     "info",
 )
+
+
+def upgraded(saved: Saved, version: int, groups: Mapping[str, Any]) -> Saved:
+    """`groups` are the file's. Formats 3 to 5 only lack kinds of result, or how votes were read."""
+    model = saved.record.get("model", {})
+    if version == 1 and model["form"] == "built_in" and model["name"] not in ("pe", "binomial"):
+        return _fitted_again(saved, groups)
+    if version == 2 and model["form"] == "built_in":
+        assert saved.sample is not None
+        return replace(saved, sample=_joined(saved.sample, fits.tallies_of(saved)[1]))
+    if version <= 5 and "votes" in saved.record:
+        # Only weights said how answers were compared.
+        return replace(saved, record={"matching": None, **saved.record})
+    if version <= 5 and "table" in saved.record:
+        table = {"matching": saved.record["tally"].get("matching"), **saved.record["table"]}
+        return replace(saved, record=saved.record | {"table": table})
+    return saved
 
 
 def refitted(
@@ -59,45 +73,26 @@ def refitted(
     return replace(study, saved=kept | {"notes": list(notes.values())})
 
 
-def unpickled(study: Study) -> Study:
-    """The study itself, unless it was pickled with a model that has since changed."""
-    posterior = study.posterior
-    if not isinstance(posterior.model, FlexibleModel) or hasattr(posterior.model, "space"):
-        return replace(study, posterior=with_todays_variables(posterior))
-    earlier = {"posterior": dataset(posterior.sample.variables, posterior)}
-    return refitted(
-        study.tally, study.votes, posterior.tally, study.recipe, study.target, study.saved, earlier
-    )
+def _fitted_again(saved: Saved, groups: Mapping[str, Any]) -> Saved:
+    """Version 1's flexible and plurality models are not today's."""
+    tally, fitted = fits.tallies_of(saved)
+    recipe = Recipe(saved.record["model"]["name"], **saved.record["recipe"])
+    target = Target.from_dict(saved.record["target"])
+    earlier = {name: group for name, group in groups.items() if name in _DRAWN}
+    study = refitted(tally, None, fitted, recipe, target, fits.from_the_rows(saved), earlier)
+    return fits.pack(study)
 
 
-def with_todays_variables(posterior: Posterior) -> Posterior:
+def _joined(sample: Sample, fitted: Tally) -> Sample:
     """Version 2 kept the groups' coordinates apart from ``z``, and their shares with no rank."""
-    variables = dict(posterior.sample.variables)
-    if not isinstance(posterior.model, FlexibleModel) or "group_z" not in variables:
-        return posterior
-    own = variables.pop("group_z").reshape(*posterior.sample.shape, -1)
+    variables = dict(sample.variables)
+    if "group_z" not in variables:
+        return sample
+    own = variables.pop("group_z").reshape(*sample.shape, -1)
     variables["z"] = np.concatenate([variables["z"], own], axis=2)
-    sizes = group_sizes(posterior.tally)
+    sizes = group_sizes(fitted)
     centre, scale = log_sizes(sizes)
     variables["share_rank"] = expit(
         (np.log(variables["group_share"] * sizes.sum()) - centre) / scale
     )
-    return replace(posterior, sample=replace(posterior.sample, variables=variables, dims=DIMS))
-
-
-def unpickled_pruning(pruning: "Pruning") -> "Pruning":
-    """The first release kept no draws, so its search is run again. Its recommendation stays."""
-    from bayes_pe.decisions.prune import solve
-
-    if hasattr(pruning, "near_best"):
-        return pruning
-    again, before = solve(pruning.problem), pruning.recommended
-    kept = next(c for c in again.near_best if (c.name, c.size) == (before.name, before.size))
-    if kept is again.recommended:
-        return again
-    message = (
-        "This result was saved by a release that set each candidate against all the members. Set "
-        f"against the best candidate, the advice is to keep {again.recommended.size:,}."
-    )
-    notes = (*pruning.notes, Note("earlier_advice", message, "info"))
-    return replace(again, recommended=kept, reason="saved", notes=notes)
+    return replace(sample, variables=variables, dims=DIMS)

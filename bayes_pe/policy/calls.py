@@ -1,0 +1,252 @@
+"""A procedure on one example, whose answers come from calling the user's functions."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import is_dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.errors import InputError
+from bayes_pe.policy.counting import Ballots, count
+from bayes_pe.policy.lots import Keys, Orders, fresh_key, keys_of
+from bayes_pe.policy.names import seat
+from bayes_pe.policy.procedure import Procedure
+from bayes_pe.votes.labels import counted, quoted, spell
+
+Draw = Callable[[], Any]
+#: One function for every vote, or one for each member: by name, or in the pilot's order.
+Draws = Draw | Mapping[Any, Draw] | Sequence[Draw]
+
+
+class Stopped(NamedTuple):
+    """A finished vote: the `answer` (None if it gave none), and all the `answers` as drawn."""
+
+    answer: Any
+    answers: list[Any]
+
+
+class Asking:
+    """One example's vote: whom to ask next, and what they have said."""
+
+    def __init__(self, procedure: Procedure, draw: Draws, shuffled: bool, id: Any) -> None:
+        self._procedure = procedure
+        self.answers: list[Any] = []
+        self._key = fresh_key() if id is None else keys_of([id])
+        if callable(draw):
+            self._queue = [draw] * _votes_from_one(procedure, shuffled)
+            self._members = np.zeros(len(self._queue), np.intp)
+            self._key = _key_of_samples(procedure) if id is None else self._key
+        else:
+            self._queue, self._members = _queue(procedure, draw, self._key)
+
+    def next_batch(self) -> list[Draw]:
+        """The functions to call now; none once the vote is over."""
+        procedure, asked = self._procedure, len(self.answers)
+        if procedure.boundary is None:
+            return self._queue[asked:]
+        return (
+            [] if should_stop(procedure, self.answers) else self._queue[asked:][: procedure.batch]
+        )
+
+    def add(self, results: Iterable[Any]) -> None:
+        self.answers += [one_answer(self._procedure, result) for result in results]
+
+    def result(self) -> Stopped:
+        weights = self._procedure.weights_of(self._members[: len(self.answers)])
+        leader, decided = _leader(self._procedure, self.answers, self._key, weights)
+        return Stopped(leader if decided else None, self.answers)
+
+    def exhausted(self) -> InputError:
+        return InputError(
+            "draw ran out of answers before the vote was over. It must be able to give "
+            f"{counted(len(self._queue), 'answer')} on an example, with None for one that failed."
+        )
+
+
+def run(asking: Asking) -> Stopped:
+    while batch := asking.next_batch():
+        try:
+            asking.add(_called(draw) for draw in batch)
+        except _Exhausted:
+            raise asking.exhausted() from None
+    return asking.result()
+
+
+async def arun(asking: Asking) -> Stopped:
+    import asyncio
+
+    while batch := asking.next_batch():
+        tasks = [asyncio.ensure_future(_awaited(draw)) for draw in batch]
+        try:
+            asking.add(await asyncio.gather(*tasks))
+        except _Exhausted:
+            raise asking.exhausted() from None
+        finally:
+            for task in tasks:
+                task.cancel()
+            # A cancelled task still runs until it has cleaned up.
+            await asyncio.gather(*tasks, return_exceptions=True)
+    return asking.result()
+
+
+def listed(procedure: Procedure, answers: Any) -> list[Any]:
+    """An example's answers so far, checked."""
+    if isinstance(answers, str | bytes | Mapping | set) or not isinstance(answers, Iterable):
+        raise InputError(
+            f"answers must be a list of an example's answers; got a {type(answers).__name__}."
+        )
+    return [one_answer(procedure, answer) for answer in answers]
+
+
+def should_stop(procedure: Procedure, answers: Sequence[Any]) -> bool:
+    assert procedure.boundary is not None
+    codes = _codes(procedure, answers)
+    counts = np.bincount(codes[codes >= 0], minlength=2)
+    return bool(answers) and bool(procedure.boundary.stops_at(len(answers), counts))
+
+
+def winner(procedure: Procedure, answers: Sequence[Any]) -> Any:
+    """The leading answer of an equal vote, even where the rule gives none."""
+    return _leader(procedure, answers, _key_of_samples(procedure), None)[0] if answers else None
+
+
+def one_answer(procedure: Procedure, result: Any) -> Any:
+    """What a draw returned, less its tokens. An exception is kept, and counts as a failed vote."""
+    if inspect.iscoroutine(result):
+        result.close()
+        raise InputError("An answer is still to be awaited. For an async draw, use arun.")
+    tokens = Integral if procedure.rule.soft else Real
+    if isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], tokens | None):
+        result = result[0]
+    if procedure.rule.soft or _failed(result) or isinstance(result, str | bytes):
+        return result
+    # An object with no text of its own would be compared by its address, and never match.
+    kind: Any = type(result)
+    nameless = kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__
+    if nameless or is_dataclass(result) or np.iterable(result):
+        raise InputError(
+            "An answer must be one text or number, an (answer, tokens) pair, or None or an "
+            f"exception if it failed; got a {kind.__name__}. Return the final answer in it."
+        )
+    return result
+
+
+class _Exhausted(Exception):
+    """Stands for StopIteration, which can pass through neither a generator nor a task."""
+
+
+def _called(draw: Draw) -> Any:
+    try:
+        return draw()
+    except (StopIteration, StopAsyncIteration):
+        raise _Exhausted from None
+
+
+async def _awaited(draw: Draw) -> Any:
+    if not inspect.isawaitable(pending := _called(draw)):
+        raise InputError("arun needs an async draw. For a plain function, use run.")
+    try:
+        return await pending
+    except (StopAsyncIteration, RuntimeError) as error:
+        # Python turns a coroutine's StopIteration into a RuntimeError.
+        if isinstance(error, RuntimeError) and not isinstance(error.__cause__, StopIteration):
+            raise
+        raise _Exhausted from None
+
+
+def _votes_from_one(procedure: Procedure, shuffled: bool) -> int:
+    """How many votes one bare function may be asked for."""
+    members = procedure.members or procedure.pilot
+    by_name = f"Give a function for each, as in {{{(*members, 'name')[0]!r}: draw, …}}"
+    if procedure.max_size is None:
+        if len(members) != 1:
+            raise InputError(f"This vote must know which of {quoted(members)} answers. {by_name}.")
+        return (procedure.counts or (1,))[0]
+    if procedure.unlike and not shuffled:
+        raise InputError(
+            "This vote's members are unlike, so its forecast holds only if each example asks "
+            f"them in a random order. {by_name}. Or if draw shuffles them itself, give "
+            "shuffled=True."
+        )
+    return procedure.max_size
+
+
+def _queue(procedure: Procedure, draws: Any, key: Keys) -> tuple[list[Draw], NDArray[np.intp]]:
+    """The functions in the order of asking, and their members' places."""
+    functions = list(draws.values()) if isinstance(draws, Mapping) else draws
+    if not isinstance(functions, list | tuple) or not all(map(callable, functions or [None])):
+        raise InputError(
+            "draw must be a function that gives one answer, or a mapping from each member to its "
+            f"own; got {quoted([draws])}."
+        )
+    names = [spell(name) for name in draws] if isinstance(draws, Mapping) else None
+    columns, members = seat(procedure, names, len(functions), "draw", "function")
+    order = np.arange(len(columns))
+    if procedure.counts is not None:
+        order = order.repeat(procedure.counts)
+    elif (size := procedure.max_size) is not None:
+        if len(columns) < size:
+            raise InputError(
+                f"draw has {counted(len(columns), 'member')}, and this vote asks up to {size:,}. "
+                f"Add more, or choose a rule with max_size={len(columns)}."
+            )
+        order = Orders(procedure, len(columns), key).table()[0, :size]
+    return [functions[at] for at in columns[order]], members[order]
+
+
+def _key_of_samples(procedure: Procedure) -> Keys:
+    """Samples come in a random order, and that is lot enough between answers with equal votes."""
+    two_way = procedure.rule.threshold is None and not procedure.rule.by_share
+    return keys_of([0]) if two_way and not procedure.rule.soft else fresh_key()
+
+
+def _leader(
+    procedure: Procedure, answers: Sequence[Any], key: Keys, weights: Any
+) -> tuple[Any, bool]:
+    """As it was first given, and whether the rule makes it the answer."""
+    weights = None if weights is None else weights[None]
+    if procedure.rule.soft:
+        table = np.array([_probabilities(procedure, answer) for answer in answers])
+        codes = np.where(table.any(axis=1), 0, -1)
+        ballots = Ballots(codes[None], table.shape[1], weights, probabilities=table[None])
+    else:
+        codes = _codes(procedure, answers)
+        ballots = Ballots(codes[None], max(int(codes.max()) + 1, len(procedure.classes)), weights)
+    (leader,), (decided,) = count(procedure, ballots).winners(lambda _: key, procedure.seed)
+    if leader < 0:
+        return None, False
+    if procedure.rule.soft or leader not in codes:
+        return procedure.classes[leader], bool(decided)
+    first, matching = answers[int(np.argmax(codes == leader))], procedure.matching
+    return first if matching.extract is None else matching.final(spell(first)), bool(decided)
+
+
+def _codes(procedure: Procedure, answers: Sequence[Any]) -> NDArray[np.intp]:
+    keys = procedure.matching.keys(None if _failed(answer) else answer for answer in answers)
+    return np.array(procedure.code(keys), np.intp)
+
+
+def _probabilities(procedure: Procedure, answer: Any) -> NDArray[np.float64]:
+    """One member's, checked; all 0 if it failed."""
+    from bayes_pe.votes.probabilities import normalised
+
+    classes = procedure.classes
+    try:
+        values = np.array(np.nan if _failed(answer) else answer, float).ravel()
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.size == 1 and (len(classes) == 2 or np.isnan(values[0])):
+        values = np.resize([1 - values[0], values[0]], len(classes))
+    if values.size != len(classes):
+        raise InputError(
+            f"In a soft vote, an answer is the probabilities of {quoted(classes)}, in that order; "
+            f"got {quoted([answer])}."
+        )
+    return np.asarray(normalised(values[None, None])[0, 0])
+
+
+def _failed(answer: Any) -> bool:
+    return answer is None or isinstance(answer, BaseException)

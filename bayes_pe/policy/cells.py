@@ -1,0 +1,210 @@
+"""The cells of a procedure's members, out of whatever table the user gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayes_pe.errors import InputError
+from bayes_pe.policy.names import Seats, seat
+from bayes_pe.policy.procedure import Procedure
+from bayes_pe.votes import ABSENT, Votes
+from bayes_pe.votes.arrays import as_pandas, split_columns, unwrap, unwrap_labelled
+from bayes_pe.votes.codes import RIGHT
+from bayes_pe.votes.coding import Coded, code_frame
+from bayes_pe.votes.extras import member_names
+from bayes_pe.votes.from_probabilities import probability_fields
+from bayes_pe.votes.labels import quoted
+from bayes_pe.votes.matching import Matching
+
+#: The rows that show whether answers are given as text or as numbers.
+_SAMPLE = 200
+#: The place of a voter who has no say.
+_UNSEATED = -2
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Final answers as (example, vote), and the `matching` that is still to be done on them.
+
+    Attributes
+    ----------
+    numeric : bool or None
+        Whether the answers came as numbers; None if that is not known.
+    members, costs : ndarray
+        Each vote's place in `Procedure.members`, and its own cost. They broadcast to the cells.
+    probabilities : ndarray, (example, vote, class), or None
+        For a soft vote, in the order of `Procedure.classes`.
+    truth : ndarray or None
+        Positions in the texts.
+    """
+
+    coded: Coded
+    index: pd.Index
+    matching: Matching
+    numeric: bool | None
+    members: NDArray[np.intp]
+    costs: NDArray[np.float64] | None = None
+    probabilities: NDArray[np.float64] | None = None
+    truth: NDArray[Any] | None = None
+
+
+def cells_of(procedure: Procedure, answers: Any, what: str) -> Cells:
+    """`what` names the argument, for messages."""
+    if isinstance(answers, Votes):
+        return _of_votes(procedure, answers, what)
+    table = as_pandas(answers)
+    if procedure.rule.soft or getattr(table, "ndim", 2) == 3:
+        return _of_probabilities(procedure, table, what)
+    if isinstance(table, Mapping) and all(isinstance(own, pd.Series) for own in table.values()):
+        table = pd.DataFrame(table)
+    table = split_columns(table, {}, what)[0]
+    read = _of_frame if isinstance(table, pd.DataFrame) else _of_array
+    coded, index, seats, sample = read(procedure, table, what)
+    if not coded.codes.shape[1]:
+        raise InputError(f"{what} has no votes. Give a column for each member.")
+    texts = {cell for row in sample for cell in row if isinstance(cell, str)}
+    numeric = not any(procedure.matching.keys(texts))
+    matching = procedure.matching
+    return Cells(
+        _final(coded, matching), index, replace(matching, extract=None), numeric, seats.members
+    )
+
+
+def _of_frame(procedure: Procedure, table: Any, what: str) -> tuple[Coded, pd.Index, Seats, Any]:
+    width = table.shape[1]
+    seats = seat(procedure, member_names(table.columns, width), width, what)
+    table = table.iloc[:, _columns(seats, width)]
+    return code_frame(table), table.index, seats, table.iloc[:_SAMPLE].to_numpy(object)
+
+
+def _of_array(procedure: Procedure, table: Any, what: str) -> tuple[Coded, pd.Index, Seats, Any]:
+    found = unwrap(table, what)
+    if not isinstance(found.table, Coded) or (found.ragged and _needs_names(procedure)):
+        raise InputError(
+            f"{what} must be a table of examples × members, with one answer in each cell and None "
+            "for no vote. For one example, give a list of one row."
+        )
+    examples, width = found.table.codes.shape
+    names = None if found.names is None else member_names(found.names, width)
+    seats = seat(procedure, names, width, what)
+    coded = replace(found.table, codes=found.table.codes[:, _columns(seats, width)])
+    index = pd.RangeIndex(examples) if found.ids is None else pd.Index(found.ids)
+    index = table.index if isinstance(table, pd.Series) else index
+    rows = table if isinstance(table, list | tuple) else np.asarray(table)
+    return coded, index, seats, rows[:_SAMPLE] if np.iterable(rows) else ()
+
+
+def _of_probabilities(procedure: Procedure, table: Any, what: str) -> Cells:
+    """Any form that `Votes.from_probabilities` takes."""
+    classes, seats, index = procedure.classes or None, None, None
+    if isinstance(table, pd.DataFrame | Mapping):
+        given = [(name, as_pandas(own)) for name, own in table.items()]
+        names = member_names([name for name, _ in given], len(given))
+        seats = seat(procedure, names, len(names), what)
+        table = {names[at]: _in_class_order(given[at][1], procedure) for at in seats.columns}
+        seats = seats._replace(columns=np.arange(len(table)))
+        index = getattr(next(iter(table.values()), None), "index", None)
+    elif hasattr(table, "dims") and table.ndim == 3 and unwrap_labelled(table).classes is not None:
+        classes = None
+    try:
+        votes = Votes(**probability_fields(table, None, classes, False, members=None, ids=None))
+    except InputError as error:
+        raise InputError(
+            f"{what} must be probabilities, as (example, member, class) with the classes "
+            f"{quoted(procedure.classes)} in that order. {error}"
+        ) from None
+    cells = _of_votes(procedure, votes, what, seats)
+    return replace(cells, index=index) if isinstance(index, pd.Index) else cells
+
+
+def _in_class_order(own: Any, procedure: Procedure) -> Any:
+    """One member's probabilities, by their columns' names if those are the classes."""
+    if not isinstance(own, pd.DataFrame):
+        return own
+    places = procedure.matching.positions(procedure.classes, list(map(str, own.columns)))
+    return own if None in places or len(places) != own.shape[1] else own.iloc[:, places]
+
+
+def _of_votes(procedure: Procedure, votes: Votes, what: str, seats: Seats | None = None) -> Cells:
+    if votes.answers is None:
+        raise InputError(
+            f"{what} holds counts of right votes, and this needs each example's answers in order."
+        )
+    if votes.members is None and _needs_names(procedure):
+        raise InputError(
+            f"{what} holds anonymous votes, and this vote is of the members "
+            f"{quoted(procedure.members or ())}. Name who cast each, or give anonymous=False."
+        )
+    seats = seats or seat(procedure, votes.members, votes.n_members, what)
+    coded, truth, matching = _as_answers(procedure, votes)
+    columns, members, costs = _columns(seats, votes.n_members), seats.members, votes.costs
+    if votes.voters is None:
+        coded = replace(coded, codes=coded.codes[:, columns])
+        costs = None if costs is None else costs[..., columns]
+    else:
+        places = np.full(votes.n_members, _UNSEATED)
+        places[seats.columns] = seats.members
+        members = places[votes.voters]
+        coded = replace(coded, codes=np.where(members == _UNSEATED, ABSENT, coded.codes))
+        costs = costs[votes.voters] if costs is not None and costs.ndim == 1 else costs
+    index = pd.RangeIndex(len(votes)) if votes.ids is None else pd.Index(votes.ids, name="id")
+    probabilities = _by_class(procedure, votes, what)[:, columns] if procedure.rule.soft else None
+    return Cells(coded, index, matching, None, members, costs, probabilities, truth)
+
+
+def _as_answers(procedure: Procedure, votes: Votes) -> tuple[Coded, Any, Matching]:
+    """The votes, their truth, and what of the procedure's matching their reading has not done."""
+    assert votes.answers is not None
+    matching, read = procedure.matching, votes.matching or Matching()
+    if votes.kind == "graded" and len(votes.classes) != 2:
+        return Coded(votes.answers, ["0", "1"]), np.full(len(votes), RIGHT), Matching(False)
+    coded = Coded(votes.answers, list(votes.labels))
+    if votes.kind == "graded":
+        assert votes.truth is not None
+        said = np.where(votes.right(), votes.truth[:, None], 1 - votes.truth[:, None])
+        coded = replace(coded, codes=np.where(votes.answers < 0, votes.answers, said))
+    elif read.extract is None and any(map(matching.final, votes.labels)):
+        # A truth is a final answer already.
+        truths = set() if votes.truth is None else set(votes.truth.tolist())
+        finals = enumerate(zip(_final(coded, matching).texts, votes.labels, strict=True))
+        coded = replace(
+            coded, texts=[own if at in truths else final for at, (final, own) in finals]
+        )
+    words = [word for word in read.words if word not in matching.words]
+    matching = replace(matching, extract=None, words=(*matching.words, *words))
+    merged = matching.normalise == read.normalise == "math"
+    return coded, votes.truth, replace(matching, normalise=True) if merged else matching
+
+
+def _by_class(procedure: Procedure, votes: Votes, what: str) -> NDArray[np.float64]:
+    """The votes' probabilities, in the order of the procedure's classes."""
+    table, known = votes.probabilities, procedure.classes
+    places: Any = procedure.matching.positions(known, votes.labels)
+    if None in places or not np.allclose(table[..., places].sum(axis=2), table.sum(axis=2)):
+        raise InputError(
+            f"{what} has the classes {quoted(votes.labels)}, and this vote is for {quoted(known)}. "
+            "Give the probabilities of those."
+        )
+    return np.asarray(table[..., places])
+
+
+def _final(coded: Coded, matching: Matching) -> Coded:
+    """The answer in each response. One that holds none has failed."""
+    if matching.extract is None:
+        return coded
+    return replace(
+        coded, texts=[text and (matching.final(text) or "[invalid]") for text in coded.texts]
+    )
+
+
+def _columns(seats: Seats, width: int) -> Any:
+    """An index of the voters' columns, which copies nothing if they are all, in order."""
+    return slice(None) if np.array_equal(seats.columns, np.arange(width)) else seats.columns
+
+
+def _needs_names(procedure: Procedure) -> bool:
+    return procedure.members is not None and procedure.max_size is None

@@ -1,0 +1,99 @@
+"""Fitted members and their vote, built of scikit-learn's own parts alone."""
+
+import re
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
+from sklearn.tree import DecisionTreeClassifier
+
+from bayes_pe.errors import InputError
+from bayes_pe.policy.procedure import Procedure
+from bayes_pe.votes.estimators import Ensemble
+from bayes_pe.votes.labels import quoted
+
+
+def plain_vote(procedure: Procedure, ensemble: Ensemble) -> Any:
+    """A `VotingClassifier` of the members as they are, inside any threshold and preprocessing.
+
+    It is soft whatever the rule: a hard vote is the mean of probabilities that are all 0 or 1.
+    """
+    members = [
+        (_step_name(name, at), FrozenEstimator(_member(ensemble, at, procedure.rule.soft)))
+        for at, name in enumerate(ensemble.names)
+    ]
+    weights = None if procedure.weights is None else list(procedure.weights)
+    # Frozen members ignore these rows, from which the vote learns only the classes.
+    labels = ensemble.classes.repeat(2)
+    rows = np.zeros((len(labels), 1))
+    vote: Any = VotingClassifier(members, voting="soft", weights=weights).fit(rows, labels)
+    if procedure.rule.threshold is not None:
+        places: Any = procedure.matching.positions(ensemble.classes, procedure.classes)
+        if len(places) > 2:
+            raise InputError(
+                f"scikit-learn's threshold takes two classes, and these members have "
+                f"{quoted(ensemble.classes)}. Deploy this classifier as it is."
+            )
+        cut = float(procedure.rule.cuts(procedure.classes)[places[1]])
+        vote = FixedThresholdClassifier(
+            FrozenEstimator(vote), threshold=cut, response_method="predict_proba"
+        ).fit(rows, labels)
+    return _pipeline([*_before_the_members(ensemble), vote])
+
+
+def alone(ensemble: Ensemble, member: int) -> Any:
+    """One member's hard vote, as a classifier of the ensemble's own X and labels."""
+    return _pipeline([*_before_the_members(ensemble), _member(ensemble, member, soft=False)])
+
+
+def _member(ensemble: Ensemble, at: int, soft: bool) -> Any:
+    """A member that takes every column, and gives a probability for every class."""
+    member, features = ensemble.members[at], ensemble.features[at]
+    steps = [] if features is None else [_picker(features.tolist(), ensemble.n_features, None)]
+    if soft:
+        if len(member.classes_) != len(ensemble.classes):
+            raise InputError(
+                f"Member {quoted([ensemble.names[at]])} was fitted on only some of the classes, "
+                "and scikit-learn cannot average its probabilities with the others'. Deploy this "
+                "classifier as it is, or use the hard vote."
+            )
+        return _pipeline([*steps, member])
+    places = np.arange(len(ensemble.classes))
+    encoder = OrdinalEncoder().fit((places if ensemble.encoded else ensemble.classes)[:, None])
+    # Each class twice, since scikit-learn takes labels that never repeat for a regression's.
+    certain = DecisionTreeClassifier().fit(places.repeat(2)[:, None], ensemble.classes.repeat(2))
+    steps += map(FunctionTransformer, (member.predict, methodcaller("reshape", -1, 1)))
+    return _pipeline([*steps, encoder, certain])
+
+
+def _before_the_members(ensemble: Ensemble) -> list[Any]:
+    steps = list(ensemble.transform.steps if ensemble.transform else ())
+    names, first = ensemble.feature_names, ensemble.members[0]
+    if ensemble.on_arrays and names and not hasattr(first, "feature_names_in_"):
+        steps.append(_picker(list(range(len(names))), len(names), names))
+    return steps
+
+
+def _picker(columns: list[int], width: Any, names: tuple[str, ...] | None) -> Any:
+    """A fitted step that gives some columns as an array, finding them by any `names`."""
+    row = np.zeros((1, width))
+    picker = ColumnTransformer([("columns", "passthrough", columns)])
+    return picker.fit(row if names is None else pd.DataFrame(row, columns=list(names)))
+
+
+def _pipeline(steps: list[Any]) -> Any:
+    named = [(f"step{at}", step) for at, step in enumerate(steps)]
+    return steps[0] if len(steps) == 1 else Pipeline(named)
+
+
+def _step_name(name: str, at: int) -> str:
+    """scikit-learn keeps double underscores, and its parameters' names, for itself."""
+    taken = "__" in name or name in VotingClassifier([]).get_params(deep=False)
+    return f"{re.sub('_+', '_', name)} ({at})" if taken else name

@@ -1,0 +1,121 @@
+"""A procedure as JSON values, and back from values that may be damaged."""
+
+import re
+from typing import Any, get_args
+
+import numpy as np
+
+from bayes_pe.arguments import check_amount, check_choice, check_whole
+from bayes_pe.errors import InputError
+from bayes_pe.limits import MAX_SIZE
+from bayes_pe.policy.boundary import MAX_STOP_SIZE, Boundary, BoundaryLayout
+from bayes_pe.policy.procedure import Order, Procedure
+from bayes_pe.votes import Rule
+from bayes_pe.votes.matching import CUSTOM, Matching
+
+_VOTE = ("vote", "ties", "abstain", "threshold", "positive")
+_AS_THEY_ARE = ("order", "unlike", "newcomer", "max_size", "batch", "seed")
+_LISTS = ("members", "weights", "counts", "costs", "pilot", "classes")
+
+
+def to_record(procedure: Procedure) -> dict[str, Any]:
+    """The keys are in docs/deploying.md."""
+    boundary, answers = procedure.boundary, procedure.matching.to_dict()
+    return {
+        **_with_lists({name: getattr(procedure, name) for name in (*_LISTS, *_AS_THEY_ARE)}),
+        "cut": boundary and boundary.layout.cut,
+        "stop_at": boundary and boundary.needed.tolist(),
+        "answers": _with_lists(answers),
+        "rule": procedure.rule.to_dict(),
+    }
+
+
+def from_record(saved: dict[str, Any]) -> Procedure:
+    """Anything wrong raises `InputError`, or whatever looking it up does."""
+    rule = Rule(**{name: saved["rule"][name] for name in _VOTE})
+    classes, size = _texts(saved, "classes"), saved["max_size"]
+    members = None if saved["members"] is None else _texts(saved, "members")
+    if members is not None and not 0 < len(set(members)) == len(members):
+        raise InputError("members must be distinct names")
+    weights, costs, counts = (
+        _each(saved, name, members) for name in ("weights", "costs", "counts")
+    )
+    if weights is not None and not min(weights) > 0:
+        raise InputError("weights must be above 0")
+    if not isinstance(saved["unlike"], bool):
+        raise InputError("unlike must be true or false")
+    order: Any = check_choice(saved["order"], "order", get_args(Order))
+    size = None if size is None else check_whole(size, "max_size", most=MAX_SIZE)
+    return Procedure(
+        rule=rule,
+        matching=_matching(saved["answers"]),
+        classes=classes,
+        members=members,
+        weights=weights,
+        costs=costs,
+        counts=None
+        if counts is None
+        else tuple(check_whole(n, "each of counts", most=MAX_SIZE) for n in counts),
+        pilot=_texts(saved, "pilot"),
+        newcomer=None if saved["newcomer"] is None else check_amount(saved["newcomer"], "newcomer"),
+        max_size=size,
+        order=order,
+        unlike=saved["unlike"],
+        boundary=None if saved["stop_at"] is None else _boundary(saved, rule, classes),
+        batch=check_whole(saved["batch"], "batch", most=size or 1),
+        seed=check_whole(saved["seed"], "seed", least=0),
+    )
+
+
+def _boundary(saved: dict[str, Any], rule: Rule, classes: tuple[str, ...]) -> Boundary:
+    size = check_whole(saved["max_size"], "max_size", most=MAX_STOP_SIZE)
+    rows, cut = saved["stop_at"], saved["cut"]
+    if len(rows) != size or len({len(row) for row in rows}) != 1 or not 0 < len(rows[0]) <= 16:
+        raise InputError(f"stop_at must have {size} rows of one length")
+    needed = np.array(
+        [
+            [check_whole(level, f"row {asked} of stop_at", 0, asked + 1) for level in row]
+            for asked, row in enumerate(rows, 1)
+        ]
+    )
+    if needed[-1].any():
+        raise InputError("the last row of stop_at must be zeros")
+    check_choice(rule.vote, "vote", ("plurality", "majority"))
+    if (cut is not None or rule.threshold is not None) and not (
+        len(classes) == len(rows[0]) == 2 and cut == rule.cuts(classes)[1]
+    ):
+        raise InputError("cut must be the second class's threshold, with a column for each class")
+    return Boundary(needed, BoundaryLayout(len(rows[0]), cut))
+
+
+def _matching(saved: dict[str, Any]) -> Matching:
+    if not (isinstance(saved["normalise"], bool) or callable(saved["normalise"])):
+        check_choice(saved["normalise"], "normalise, if not true or false,", ("math", CUSTOM))
+    if saved["extract"] is not None:
+        re.compile(saved["extract"])
+    return Matching(
+        normalise=saved["normalise"],
+        abstain=_texts(saved, "abstain"),
+        classes=None if saved["classes"] is None else _texts(saved, "classes"),
+        words=_texts(saved, "words"),
+        extract=saved["extract"],
+        missing=check_choice(saved["missing"], "missing", ("abstain", "absent")),
+    )
+
+
+def _each(saved: dict[str, Any], name: str, members: Any) -> tuple[float, ...] | None:
+    if saved[name] is None:
+        return None
+    if not isinstance(saved[name], list) or len(saved[name]) != len(members or ()) or not members:
+        raise InputError(f"{name} must be a list with a number for each of members")
+    return tuple(check_amount(value, f"each of {name}") for value in saved[name])
+
+
+def _texts(saved: dict[str, Any], name: str) -> tuple[str, ...]:
+    if not isinstance(saved[name], list) or not all(isinstance(t, str) for t in saved[name]):
+        raise InputError(f"{name} must be a list of texts")
+    return tuple(saved[name])
+
+
+def _with_lists(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: list(own) if isinstance(own, tuple) else own for name, own in values.items()}

@@ -1,0 +1,81 @@
+"""A fit as plain arrays and JSON, and back with no sampling."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from bayes_pe.inference.posterior import Posterior
+from bayes_pe.inference.predictors.target import Target
+from bayes_pe.inference.recipe import Recipe
+from bayes_pe.inference.study import Study
+from bayes_pe.notes import Note
+from bayes_pe.storage import models, tables, tallies
+from bayes_pe.storage.saved import Saved
+from bayes_pe.votes import Tally, Votes
+from bayes_pe.votes.point import PointEstimate
+
+_RECIPE = ("by", "engine", "member_uncertainty", "seed", "chains", "draws", "tune", "target_accept")
+
+
+def pack(study: Study) -> Saved:
+    posterior = study.posterior
+    arrays, tally = tallies.pack(study.tally)
+    urn, model = models.pack(posterior)
+    record = {
+        "tally": tally,
+        "model": model,
+        "recipe": {name: getattr(study.recipe, name) for name in _RECIPE},
+        "told_apart": posterior.tally.split_by,
+        "target": study.target.to_dict(),
+        "plug_in": asdict(study.plug_in),
+        "notes": [note.to_dict() for note in study.notes],
+    }
+    if study.soft:
+        rows, record["table"] = tables.pack(study.rows("Saving a soft fit"), soft=True)
+        arrays |= rows
+    if study.listed is not None:
+        arrays["listed"] = study.listed
+        if study.patterns is not None:
+            arrays["patterns"] = study.patterns
+    return Saved(arrays | urn, record, posterior.sample, study.saved.get("earlier", {}))
+
+
+def unpack(
+    saved: Saved,
+    own_model: Any = None,
+    priors: Mapping[str, Any] | None = None,
+    votes: Votes | None = None,
+) -> Study:
+    """The other arguments are what a file does not keep."""
+    assert saved.sample is not None
+    record, facts = saved.record, saved.record["model"]
+    tally, fitted = tallies_of(saved)
+    target, soft = Target.from_dict(record["target"]), "table" in record
+    if soft and votes is None:
+        votes = tables.unpack(saved.arrays, record["table"], tally.notes)
+    if soft and votes is not None and own_model is None:
+        model = models.unpack_soft(facts, votes, fitted, target)
+    else:
+        model = models.unpack(saved.arrays, facts, fitted, own_model, priors)
+    name: Any = "auto" if soft else facts["name"]
+    built_in = facts["form"] == "built_in" or priors is not None
+    recipe = Recipe(name if built_in else model, priors, **record["recipe"])
+    posterior = Posterior(model, fitted, saved.sample, recipe.seed)
+    return Study(tally, votes, recipe, target, posterior, from_the_rows(saved))
+
+
+def tallies_of(saved: Saved) -> tuple[Tally, Tally]:
+    """The whole tally, and the one that the model was fitted to."""
+    tally = tallies.unpack(saved.arrays, saved.record["tally"])
+    by_group, by_class = saved.record["told_apart"]
+    return tally, tally.regroup(groups=by_group, classes=by_class)
+
+
+def from_the_rows(saved: Saved) -> dict[str, Any]:
+    """`Study.saved`."""
+    found = {name: saved.arrays[name] for name in ("listed", "patterns") if name in saved.arrays}
+    return found | {
+        "plug_in": PointEstimate(**saved.record["plug_in"]),
+        "notes": [Note(**note) for note in saved.record["notes"]],
+        "earlier": saved.earlier,
+    }

@@ -1,0 +1,26 @@
+"""`Saved`: a result as plain values, which is what a netCDF file and a pickle both hold."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from bayes_pe.inference.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """Arrays by name, and a `record` of JSON values.
+
+    Attributes
+    ----------
+    sample : Sample or None
+        The engine's draws, if the result has any.
+    earlier : dict of Dataset
+        The draws of a fit that had to be made again, by the name of their group.
+    """
+
+    arrays: dict[str, NDArray[Any]]
+    record: dict[str, Any]
+    sample: Sample | None = None
+    earlier: dict[str, Any] = field(default_factory=dict)

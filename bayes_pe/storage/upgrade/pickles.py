@@ -1,0 +1,139 @@
+"""The attributes that the first two releases pickled, as today's.
+
+The objects among them may have today's classes, but they have the attributes that they had then.
+Whatever they had cached is dropped.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+from bayes_pe.decisions.prune import solve
+from bayes_pe.decisions.size import procedure_of
+from bayes_pe.decisions.stop.choose import StopChoice
+from bayes_pe.decisions.stop.plan import StopPlan
+from bayes_pe.decisions.stop.terms import Terms
+from bayes_pe.inference.idata import dataset
+from bayes_pe.inference.models.flexible import FlexibleModel
+from bayes_pe.inference.posterior import Posterior
+from bayes_pe.inference.study import Study
+from bayes_pe.notes import Note
+from bayes_pe.pickling import FORMAT, restore
+from bayes_pe.policy import making
+from bayes_pe.policy.boundary import Boundary, BoundaryLayout
+from bayes_pe.policy.procedure import Procedure
+from bayes_pe.storage import rules
+from bayes_pe.storage.pickles import of_procedure, of_terms
+from bayes_pe.storage.upgrade.files import refitted
+from bayes_pe.votes.labels import spell
+from bayes_pe.votes.rule import AnyRight
+
+State = dict[str, Any]
+
+
+def upgraded(kind: str, cls: Any, state: State) -> State:
+    """A field that a release lacked takes its default."""
+    state = _UPGRADES[kind](state) if kind in _UPGRADES else state
+    if not is_dataclass(cls):
+        return {name: value for name, value in state.items() if name != "_sklearn_version"}
+    return {field.name: state.get(field.name, field.default) for field in fields(cls)}
+
+
+def _study(old: Any) -> Study:
+    """The first release's flexible and plurality models are not today's, and are fitted again."""
+    was, model = old.posterior, old.posterior.model
+    outdated = isinstance(model, FlexibleModel) and "space" not in vars(model)
+    if isinstance(model, FlexibleModel) and not outdated:
+        model = type(model)(was.tally, model.constants, model.scales, model.priors)
+    posterior = Posterior(model, was.tally, was.sample, was.seed)
+    if not outdated:
+        return Study(old.tally, old.votes, old.recipe, old.target, posterior, old.saved)
+    earlier = {"posterior": dataset(was.sample.variables, posterior)}
+    return refitted(old.tally, old.votes, was.tally, old.recipe, old.target, old.saved, earlier)
+
+
+def _comparison(state: State) -> State:
+    old = state["contestants"]
+    studies = {name: _study(study) for name, study in old.studies.items()}
+    return {"contestants": replace(old, studies=studies)}
+
+
+def _pruning(state: State) -> State:
+    """The first release kept no draws, so its search is run again. Its recommendation stays."""
+    old = state["pruning"]
+    if "near_best" in vars(old):
+        return state
+    again, before = solve(old.problem), old.recommended
+    kept = next(c for c in again.near_best if (c.name, c.size) == (before.name, before.size))
+    if kept is again.recommended:
+        return {"pruning": again}
+    message = (
+        "This result was saved by a release that set each candidate against all the members. Set "
+        f"against the best candidate, the advice is to keep {again.recommended.size:,}."
+    )
+    notes = (*old.notes, Note("earlier_advice", message, "info"))
+    return {"pruning": replace(again, recommended=kept, reason="saved", notes=notes)}
+
+
+def _candidate(state: State) -> State:
+    """The first release's had no draws, and nothing of the search."""
+    return {"draws": state["estimate"].quantiles, "picks": None, "seed": 0} | state
+
+
+def _size(state: State) -> State:
+    """Neither release kept anything of the pilot."""
+    size, rule = state["size"], state["target"].rule
+    if size is None or isinstance(rule, AnyRight):
+        return state
+    return state | {"procedure": Procedure(making.counted_by("classes", rule), max_size=size)}
+
+
+def _boundary(old: Any) -> Boundary:
+    return Boundary(old.needed, BoundaryLayout(**vars(old.layout)))
+
+
+def _terms(old: Any) -> Terms:
+    """By way of the file that the second release would have written."""
+    was = vars(old)
+    boundary = _boundary(was["boundary"])
+    rule = making.counted_by("classes", was["rule"])
+    procedure = Procedure(rule, was["matching"], was["classes"], max_size=boundary.max_size)
+    procedure = replace(procedure, boundary=boundary, batch=was["batch"])
+    return rules.unpack(of_terms(Terms(procedure, old.metric, old.promise)) | {"version": 1})
+
+
+def _stopping_rule(state: State) -> State:
+    terms, old = _terms(state["terms"]), state["choice"]
+    if old is None:
+        return {"terms": terms, "choice": None}
+    # The fit says who the members were, which the rule did not.
+    study, boundary, batch = _study(old.study), terms.boundary, terms.procedure.batch
+    procedure = procedure_of(study, old.plan.rule, old.plan.size)
+    terms = replace(terms, procedure=replace(procedure, boundary=boundary, batch=batch))
+    plan = StopPlan(old.plan.size, batch, old.plan.rule, boundary.layout, old.plan.plurality)
+    return {"terms": terms, "choice": StopChoice(study, old.target, plan, terms, old.found)}
+
+
+def _classifier(state: State) -> State:
+    """One that stopped early asked its members in their stored order, and still does."""
+    ensemble = replace(state["ensemble"])
+    procedure = making.of_ensemble(ensemble, state["rule"], state.get("weights"), state["seed"])
+    if "boundary" in state:
+        boundary, columns = _boundary(state["boundary"]), list(state["columns"])
+        classes = tuple(map(spell, ensemble.classes[columns])) or procedure.classes
+        procedure = replace(
+            procedure, classes=classes, max_size=boundary.max_size, boundary=boundary
+        )
+    return {"ensemble": ensemble, "policy": restore("policy", FORMAT, of_procedure(procedure))}
+
+
+_UPGRADES: dict[str, Callable[[State], State]] = {
+    "fit": lambda state: {"study": _study(state["study"])},
+    "size": _size,
+    "comparison": _comparison,
+    "candidate": _candidate,
+    "pruning": _pruning,
+    "stopping rule": _stopping_rule,
+    "replay": lambda state: state | {"terms": _terms(state["terms"])},
+    "classifier": _classifier,
+}
