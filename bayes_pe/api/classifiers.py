@@ -156,6 +156,11 @@ class SizedVotingClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEst
         check_is_fitted(self, "classifier_")
         return self.classifier_.predict_proba(self._checked(X, reset=False))
 
+    def to_sklearn(self) -> Any:
+        """The kept members as a plain estimator; see `VoteClassifier.to_sklearn`."""
+        check_is_fitted(self, "classifier_")
+        return self.classifier_.to_sklearn()
+
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self._template()).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
@@ -195,13 +200,11 @@ class SizedVotingClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEst
         rule, within = self._rule(model, votes), check_amount(self.within, "within")
         warned = {note.code for note in ensemble.notes}
         named = not ensemble.independent and "boosted_members" not in warned
-        weighted = not warned.isdisjoint(("boosted_members", "weighted_members"))
-
-        # How far the vote of all these members is behind the estimator trained on everything.
-        metric, behind = Metric.parse(self.metric), 0.0
+        metric = Metric.parse(self.metric)
         score = votes.accuracy(metric=metric, rule=rule)
-        if not named:
-            behind += refit.handicap(metric, score, len(held) / len(training.y))
+        # How far the vote of all these members is behind the estimator trained on everything.
+        behind = 0.0 if named else refit.handicap(metric, score, len(held) / len(training.y))
+        weighted = warned & {"boosted_members", "weighted_members"}
         if weighted and self.rule is None and not metric.needs_probabilities:
             own = training.own_vote(model, held).accuracy(metric=metric)
             behind += max(metric.sign * (own - score), 0)
@@ -217,10 +220,14 @@ class SizedVotingClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEst
 
         if ensemble.independent and self.budget is None:
             fresh = size or refit.fewest_unselected(pruning, within)
-            gain = metric.sign * (chosen.estimate.mean - chosen.random)
-            if gain < behind if limited else not enough or fresh <= chosen.size:
-                model = training.fit(size=fresh)
-                return keep_members(model, range(fresh), rule, training.seed), True
+            if size is None:
+                selects = enough and chosen.size < fresh
+            else:
+                selects = metric.sign * (chosen.estimate.mean - chosen.random) >= behind
+            if not selects:
+                ensemble = unpack(training.fit(size=fresh))
+                kept = range(min(fresh, len(ensemble)))
+                return keep_members(ensemble, kept, rule, training.seed), True
         if not enough:
             return _whole(training.fit(), rule, training.seed), True
         warn(note for note in pruning.notes if note not in votes.notes)

@@ -134,7 +134,7 @@ class WeighResult(Reported, Stored):
         """For ArviZ: the posterior of each member's ``weight``, sampled on first use.
 
         It is of all the members, before any are dropped for their cost. ``constant_data`` holds
-        `weights`, and ``predictions`` `accuracy`.
+        the weights of `policy`, and ``predictions`` `accuracy`.
         """
         warn(self.weighing.sample.problems)
         return inference_data(idata.groups(self.weighing), self._attributes())

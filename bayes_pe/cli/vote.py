@@ -1,7 +1,9 @@
 """``bayes-pe vote``: each example's answer, by a policy or by an equal vote."""
 
 import argparse
+import io
 import json
+import sys
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -66,6 +68,9 @@ def vote(args: argparse.Namespace) -> int:
         console.tell(f"Wrote the answers on {count(len(table), 'example')} to {args.output}")
     if unanswered := int(table["answer"].isna().sum()):
         console.tell(f"The vote gives no answer on {count(unanswered, 'example')}.")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The answers are data, and must not lose a letter to the terminal's encoding.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
     console.finish(printed, notes)
     return 0
 

@@ -109,6 +109,6 @@ def _by_first_voter(tied: NDArray[np.bool_], codes: NDArray[Any]) -> tuple[NDArr
 
 
 def _key(text: str) -> int:
-    if text.isascii() and text.isdecimal() and len(text) < 19:
-        return int(text)
+    if text.isascii() and text.removeprefix("-").isdecimal() and len(text) <= 20:
+        return int(text) % 2**64
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")

@@ -90,11 +90,11 @@ class Panel:
         simple = procedure.weights is None and procedure.rule.threshold is None
         odd = simple and size % 2 and (size == 1 or len(self.ensemble.classes) == 2)
         favoured = "first" if procedure.rule.threshold is None else "second"
+        can_tie = procedure.rule.soft or not odd
+        asks_fewer = procedure.boundary is not None or (procedure.max_size or size) < size
         differences = {
-            f"it gives every tie to the {favoured} of the tied classes": procedure.rule.soft
-            or not odd,
-            f"it asks all {size:,} members about every example": procedure.boundary is not None
-            or (procedure.max_size or size) < size,
+            f"it gives every tie to the {favoured} of the tied classes": can_tie,
+            f"it asks all {size:,} members about every example": asks_fewer,
             "it counts a failed vote as one for a class": (self._code_of < 0).any(),
         }
         return [words for words, possible in differences.items() if possible]
@@ -103,13 +103,9 @@ class Panel:
 def _of_members(procedure: Procedure, ensemble: Ensemble, what: str) -> Ensemble:
     pilot, size = procedure.pilot, procedure.max_size
     unnamed = are_places(ensemble.names) and not set(pilot) <= set(ensemble.names)
+    by_place = size is None and procedure.members and (unnamed or are_places(pilot))
     # Names that are just 0, 1, 2… would match the start of any larger ensemble.
-    if (
-        size is None
-        and procedure.members
-        and (unnamed or are_places(pilot))
-        and len(ensemble) != len(pilot)
-    ):
+    if by_place and len(ensemble) != len(pilot):
         raise InputError(
             f"{what} has {len(ensemble):,} members, and the votes have {len(pilot):,}. Give the "
             "fitted ensemble that cast the votes."

@@ -13,6 +13,7 @@ from bayes_pe.policy.procedure import Procedure
 from bayes_pe.votes.labels import counted, quoted
 
 _SHOWN = 12
+_NOT_A_VOTER = re.compile(r"(.*_)?id|index|question|prompt|truth|gold|label|target|y_true", re.I)
 
 
 class Seats(NamedTuple):
@@ -46,11 +47,16 @@ def seat(
     """Match the `width` voters in the argument `what`, each a `noun`. They may have no `names`."""
     pilot, members = procedure.pilot, procedure.members
     if names is not None and are_places(names) and not set(pilot) <= set(names):
-        names = None
+        # A crowd's workers may well be numbered from 0, and only some of them turn up.
+        in_crowd = procedure.newcomer is not None and width != len(pilot)
+        names = names if in_crowd else None
+    if members is None and procedure.max_size is None:
+        # Everyone votes. In the order of their names, a tie does not depend on the columns'.
+        return Seats.of_any(range(width) if names is None else np.argsort(names).tolist())
+    if members is None or (names is None and procedure.max_size is not None):
+        return Seats.of_any(range(width) if names is None else _voters(names, pilot))
     if names is not None and are_places(pilot) and set(names).isdisjoint(pilot):
         names = None
-    if members is None or (names is None and procedure.max_size is not None):
-        return Seats.of_any(range(width) if names is None else _of_series(names, pilot))
     if names is None:
         if width not in (len(pilot), len(members)):
             raise InputError(
@@ -62,11 +68,11 @@ def seat(
     return _by_name(procedure, members, names, what, noun)
 
 
-def _of_series(names: Sequence[str], pilot: Sequence[str]) -> Sequence[int]:
-    """The columns that carry on the pilot's series of names, which an id or a truth does not."""
+def _voters(names: Sequence[str], pilot: Sequence[str]) -> Sequence[int]:
+    """Those that carry on the pilot's series of names, or else all but an id or a truth."""
     stems = set(map(stem, pilot))
     series = [at for at, name in enumerate(names) if {stem(name)} == stems]
-    return series or range(len(names))
+    return series or [at for at, name in enumerate(names) if not _NOT_A_VOTER.fullmatch(name)]
 
 
 def _by_name(

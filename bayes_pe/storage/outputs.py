@@ -16,8 +16,8 @@ _OURS = (
     rb"\A[^\n]*(?:,mean,lower,upper|,weight,loss_without|,chance,change)[,\r]|\Aid,answer,cost\r\n",
     # JSON: a policy or a rule, or the warnings at the top level of any other result.
     rb'\A{\s*"format": "bayes-pe |\A{\n  "[\s\S]*\n  "warnings": \[',
-    # A page: a paragraph, and later a table with intervals.
-    rb"\A[^{\[][\s\S]*\n\n[\s\S]*(?:\d%\sinterval|this log \(\d)",
+    # A page: a paragraph that no table's cell could hold, and later some intervals.
+    rb'\A(?>[^"{\t]{20,2000}?\.\n\n)[\s\S]*(?:\d%\sinterval|this log \(\d)',
 )
 
 

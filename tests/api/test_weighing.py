@@ -93,6 +93,7 @@ def test_the_member_that_is_advised_alone_is_deployed_unless_the_weights_are_the
     result, failed = bpe.weigh(votes), [[0, 0, None, 0]]
     assert (result.recommended, result.policy.members) == ("best", ("cy",))
     assert "Use cy alone" in repr(result)
+    assert result.idata["constant_data"]["deployed"].values.tolist() == [0, 0, 1, 0]
     assert (result.predict(failed)[0], result.predict(failed, "weighted")[0]) == (None, 0)
     members = {name: Column(own, [0, 1]) for name, own in zip(NAMES, answers.T, strict=True)}
     assert result.classifier(members).estimators_ == [members["cy"]]

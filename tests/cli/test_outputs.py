@@ -54,6 +54,7 @@ def test_a_glob_after_a_forgotten_name_loses_no_votes(start, capsys):
         ("m.csv", "id,a\n1,cat\n".encode("utf-16")),
         ("m.csv", b"mean,lower,upper\n1,0,1\n"),
         ("m.csv.gz", gzip.compress(b"a\n1\n")),
+        ("m.txt", b'id,answer\n1,"It is a long answer.\n\nThe 95% interval is wide."\n'),
         ("m.html", b"a,b\n1,0\n"),
     ],
 )

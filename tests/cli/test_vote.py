@@ -112,6 +112,16 @@ def test_saved_weights_find_their_members_in_any_layout(layout, vote, capsys):
         assert (found["answer"].tolist(), set(found["cost"])) == (wide["ada"].tolist(), {"4"})
 
 
+def test_neither_the_columns_order_nor_the_terminals_encoding_changes_an_answer(vote, monkeypatch):
+    even = wide_table(["émeu", "猫"])[NAMES[:4]]
+    wanted = vote(*saved(even))
+    assert vote(*saved(even[["cy", "ada", "di", "bo"]])).equals(wanted)
+    printed = io.TextIOWrapper(io.BytesIO(), "ascii")
+    monkeypatch.setattr("sys.stdout", printed)
+    assert main(["vote", "votes.csv"]) == 0
+    assert pd.read_csv(io.BytesIO(printed.buffer.getvalue()), dtype=str).equals(wanted)
+
+
 def test_each_decisions_command_saves_its_policy(vote, capsys):
     saved(wide_table(["cat", "dog"]).assign(truth=np.array(["cat", "dog"])[TRUTH]), "a.csv")
     votes = bpe.read_votes("a.csv")
@@ -183,6 +193,8 @@ def test_every_example_keeps_its_row_and_its_text_stays_text(vote, capsys):
             "",
             "--extract",
         ),
+        (wide_table(["a", "b"]).rename(columns={"bo": "human"}), "", "'human' may be the truth"),
+        (wide_table(["0", "1"]).assign(session=1), "", "'session' may be the truth or a detail"),
         (wide_table(["a", "b"]).rename(columns=str.upper), "--with policy.json", "pilot had 'ada'"),
         (wide_table(["a", "b"]), "--with policy.json --ties wrong", "has its own rule"),
         (wide_table(["a", "b"]), "--with fit.nc", "--save-policy"),

@@ -7,7 +7,7 @@ import pytest
 import bayes_pe as bpe
 from tests import made_up
 from tests.deployed import Column
-from tests.stopping import panel_rule
+from tests.stopping import binary_rule, panel_rule
 
 ANSWERS, TRUTH = made_up.panel([0.55, 0.99, 0.55], 300)
 NAMES = ["bayes", "SVM", "stump"]
@@ -72,4 +72,13 @@ def test_samples_in_a_series_of_columns_leave_out_the_id_and_the_truth():
     truth = made_up.panel([0.8] * 12, 300)[1]
     rule = bpe.fit(bpe.Votes.from_predictions(table.iloc[:, :5], truth), "pe").stopping_rule(11)
     dressed = table.assign(truth=1 - truth, id=7)
-    assert rule.policy.apply(dressed).equals(rule.policy.apply(table))
+    for policy in (rule.policy, binary_rule(max_size=11).policy):
+        assert policy.apply(dressed[dressed.columns[np.r_[-2:12]]]).equals(policy.apply(table))
+
+
+def test_a_crowd_whose_workers_are_numbered_from_zero_is_still_matched_by_name():
+    answers, truth = made_up.panel([0.8] * 9, 200)
+    absent = np.arange(9) % 3 != np.arange(200)[:, None] % 3
+    votes = bpe.Votes.from_predictions(np.ma.array(answers, mask=absent), truth)
+    policy = bpe.weigh(votes, [1, 9, 1, 1, 1, 1, 1, 1, 1]).policy
+    assert policy.apply(pd.DataFrame([[0, 1, 0]] * 2))["answer"].tolist() == [1, 1]

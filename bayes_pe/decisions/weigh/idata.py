@@ -25,9 +25,10 @@ def groups(weighing: Weighing) -> dict[str, Any]:
     members = {"member": np.array([name.replace("\0", "") for name in weighing.problem.names])}
     variables = {n: ((*steps, *drawn.dims.get(n, ())), v) for n, v in drawn.variables.items()}
     stats = {name: (tuple(steps), values) for name, values in drawn.stats.items()}
+    deployed = weighing.weights_of(weighing.deployed)
     return {
         "posterior": xr.Dataset(variables, steps | members),
         "sample_stats": xr.Dataset(stats, steps),
         "predictions": predictions,
-        "constant_data": xr.Dataset({"deployed": ("member", weighing.weights)}, members),
+        "constant_data": xr.Dataset({"deployed": ("member", deployed)}, members),
     }

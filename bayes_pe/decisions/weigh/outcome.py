@@ -106,13 +106,19 @@ class Weighing:
         """Weights that are not sure to help are still the best guess, and a user's are theirs."""
         return "best" if self.recommended == "best" and self.problem.given is None else "weighted"
 
+    def weights_of(self, vote: VoteName) -> NDArray[np.float64]:
+        """Each member's share of that vote."""
+        if vote == "weighted":
+            return self.weights
+        members = np.arange(len(self.weights))
+        return (
+            np.full(len(members), 1 / len(members))
+            if vote == "equal"
+            else 1.0 * (members == self.learned.best[0])
+        )
+
     def procedure(self, vote: VoteName) -> Procedure:
-        problem, members = self.problem, np.arange(len(self.weights))
-        weights = {
-            "weighted": self.weights,
-            "equal": np.ones(len(members)),
-            "best": 1.0 * (members == self.learned.best[0]),
-        }[vote]
+        problem, weights = self.problem, self.weights_of(vote)
         newcomer = 0.0 if vote == "best" else float(np.median(weights))
         return of_members(
             problem.votes, problem.rule, weights, problem.vote_prices, problem.seed, newcomer

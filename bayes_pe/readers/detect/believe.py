@@ -11,10 +11,11 @@ from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_table, distinct, is_nested
 from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.evidence import mask
 from bayes_pe.readers.detect.long import varies
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import Coded
-from bayes_pe.votes.labels import normalise, quoted
+from bayes_pe.votes.labels import FAILURES, normalise, quoted
 from bayes_pe.votes.tally import Tally
 
 #: What the whole table showed that is only a warning for an array, and for a file is a question.
@@ -31,6 +32,8 @@ def believe_plan(plan: Plan, sample: Batch) -> None:
         if plan.graded:
             _not_verdicts(plan)
         elif plan.options.cells is None:
+            if not (plan.scored or plan.has_truth):
+                _all_members(plan, table)
             not_class_counts(table, plan.members, plan.truths(sample))
     single = len(plan.members) == 1 and plan.layout == "wide"
     if single or (plan.layout == "long" and distinct(sample, plan.ids) == len(sample)):
@@ -114,6 +117,20 @@ def _not_verdicts(plan: Plan) -> None:
         raise InputError(
             f"{quoted(judges)} may be the truth, and the other columns verdicts. If so, name it in "
             "--truth (truth=). If every column marks votes right or wrong, give --cells marks."
+        )
+
+
+def _all_members(plan: Plan, table: Coded) -> None:
+    """With no truth to test them by, a column that may be the truth or a setting is asked about."""
+    if len(set(map(names.stem, plan.members))) == 1:
+        return
+    steady = (np.ptp(table.codes, axis=0) == 0) & (len(table.codes) >= 8)
+    blank = np.array([normalise(text) in {"", *FAILURES} for text in table.texts])[table.codes[0]]
+    odd = (steady & ~blank) | mask(plan.members, lambda name: bool(_JUDGE.search(names.key(name))))
+    if odd.any() and not odd.all():
+        raise InputError(
+            f"{quoted(compress(plan.members, odd))} may be the truth or a detail of the run, and "
+            "not a member. Name the members in --columns (columns=), or it in --ignore (ignore=)."
         )
 
 

@@ -78,6 +78,8 @@ def doubt_members(
         near |= open_ended & (evidence.filled > 0) & (max(sizes.values()) == 1)
         near = np.where(eligible, near, evidence.agreement > 3)
         dropped |= ~found & near & ~mask(columns, names.says_mark)
+        if not plan.scored:
+            dropped &= mask(columns, lambda name: names.rank(name, "truth") is None)
         size = len(evidence.true_keys)
         codes = evidence.share_in(set(map(str, range(size + 1)))) == 1
         worded = not open_ended and not any(map(is_number, evidence.true_keys))
