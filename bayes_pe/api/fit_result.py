@@ -202,6 +202,8 @@ class Fit(Shown, Stored):
     ) -> StoppingRule:
         """When to stop asking for votes on an example, from its answers so far. Give one goal.
 
+        For a panel of unlike members that can fill `max_size`, the default is ``members="these"``.
+
         Parameters
         ----------
         max_size : int
@@ -216,8 +218,7 @@ class Fit(Shown, Stored):
         batch : int
             Votes are drawn this many at a time.
         """
-        target = self.study.ask(**asked)
-        return stopping_rule(self.study, target, max_size, within, prob, budget, per, batch)
+        return stopping_rule(self.study, asked, max_size, within, prob, budget, per, batch)
 
     @spelled_out
     def gain(self, size: int, to: int, ci_prob: float = 0.9, **asked: Unpack[Asked]) -> pd.Series:

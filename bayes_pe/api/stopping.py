@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from bayes_pe.api.replay import Replay
     from bayes_pe.api.vote_classifier import VoteClassifier
     from bayes_pe.decisions.stop.choose import StopChoice
-    from bayes_pe.inference.predictors.target import Target
+    from bayes_pe.inference.predictors.target import Asked
     from bayes_pe.inference.study import Study
     from bayes_pe.votes import Votes
 
@@ -189,7 +189,7 @@ class StoppingRule(Reported, Stored):
 
 def stopping_rule(
     study: "Study",
-    target: "Target",
+    asked: "Asked",
     max_size: int,
     within: float | None,
     prob: float,
@@ -198,8 +198,11 @@ def stopping_rule(
     batch: int,
 ) -> StoppingRule:
     """See `Fit.stopping_rule`."""
-    from bayes_pe.decisions.stop.choose import choose, make_goal
+    from bayes_pe.decisions.stop.choose import choose, is_panel, make_goal
 
+    if not asked.get("members") and study.target.members == "fresh" and is_panel(study, max_size):
+        asked = asked | {"members": "these"}
+    target = study.ask(**asked)
     choice = choose(study, target, make_goal(study, within, prob, budget, per), max_size, batch)
     warn(note for note in choice.terms.promise.notes if note not in study.notes)
     return StoppingRule(choice.terms, choice)

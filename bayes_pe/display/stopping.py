@@ -44,9 +44,8 @@ def rule_page(terms: Terms) -> Page:
         "this rule": _cells(promise.figures, names, metric),
         f"fixed size {promise.fixed_size:,}": _cells(promise.fixed, names, metric),
     }
-    caption = (
-        f"Fresh members made the same way, on new examples; {level(promise.ci_prob)} intervals:"
-    )
+    whose = "These members" if promise.members == "these" else "Fresh members made the same way"
+    caption = f"{whose}, on new examples; {level(promise.ci_prob)} intervals:"
     half, most, nearly_all = np.searchsorted(np.cumsum(promise.used), [0.5, 0.9, 0.99]) + 1
     batches = f", {batch:,} at a time" if (batch := terms.procedure.batch) > 1 else ""
     taken = number(round(cost, 1) if cost >= 1 else cost)

@@ -53,6 +53,7 @@ def _promise(saved: dict[str, Any], size: int) -> Promise:
         raise InputError(f"used must have {size} shares that sum to 1")
     return Promise(
         goal=goal,
+        members=check_choice(saved["members"], "the forecast's members", ("fresh", "these")),
         met=bool(saved["met"]),
         probability=check_amount(saved["probability"], "probability"),
         ci_prob=check_probability(saved["ci_prob"], "ci_prob"),

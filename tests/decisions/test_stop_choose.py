@@ -155,7 +155,7 @@ def test_the_smallest_votes_have_a_rule(size):
         ({"per": "token"}, "carry their tokens"),
         ({"max_size": 10**6}, "max_size can be at most"),
         ({"batch": 22}, "batch can be at most"),
-        ({"members": "these"}, "members='fresh'"),
+        ({"members": "these"}, "Give max_size=15, or members='fresh'"),
         ({"test_size": 100}, "test_size"),
         ({"members": "one"}, "members='fresh'"),
         ({"metric": "f1"}, "metric='f1'"),

@@ -16,7 +16,9 @@ from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.search import families, search, spread
 from bayes_pe.decisions.stop.terms import Figure, Promise, Terms
 from bayes_pe.errors import InputError
+from bayes_pe.inference.checks.members import are_unlike
 from bayes_pe.inference.engines.run import one_thread
+from bayes_pe.inference.predictors.reordered import ReorderedAnswers, ReorderedCounts
 from bayes_pe.inference.predictors.sequences import AnswerTypes, CountTypes
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
@@ -58,7 +60,8 @@ class StopChoice:
         """``planned`` and ``beta`` rules and ``fixed`` sizes, across the range of costs."""
         with one_thread():
             outlook, plan = _outlook(self.study, self.target, self.plan), self.plan
-            course, planned = outlook.course, families(outlook, self.terms.promise.goal.per)[2]
+            course, found = outlook.course, families(outlook, self.terms.promise.goal.per)
+            planned = found[len(found) // 2]
             planned = np.vstack([[plan.decided], planned[spread(len(planned), 20)]])
             followed = {
                 "planned": course.follow(planned),
@@ -79,6 +82,12 @@ def make_goal(study: Study, within: Any, prob: Any, budget: Any, per: Any) -> Go
     if budget is not None:
         return Goal("budget", check_amount(budget, "budget"), prob, unit)
     return Goal("within", check_amount(WITHIN if within is None else within, "within"), prob, unit)
+
+
+def is_panel(study: Study, max_size: Any) -> bool:
+    """Whether a rule would ask the pilot's own members, which no fresh ones can stand for."""
+    filled = check_whole(max_size, "max_size", most=MAX_STOP_SIZE) <= study.tally.n.min()
+    return bool(filled) and are_unlike(study.tally, study.notes)
 
 
 def choose(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -> StopChoice:
@@ -104,6 +113,7 @@ def choose(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) 
     own, others = _figures(_draws(study, target, plan, found), 0.9)
     promise = Promise(
         goal=goal,
+        members=target.members,
         met=met,
         probability=float(goal.chance(found)[0]),
         ci_prob=0.9,
@@ -125,7 +135,7 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
     rule, tally = target.rule, study.tally
     for supported, what, way_out in (
         (rule.vote in ("plurality", "majority"), f"rule={rule.vote!r}", "a vote of hard answers"),
-        (target.members == "fresh", f"members={target.members!r}", "members='fresh'"),
+        (target.members != "one", "members='one'", "members='fresh' or 'these'"),
         (target.test_size is None, "test_size", "the whole population"),
         (target.metric.name in _METRICS, f"metric={target.metric.name!r}", " or ".join(_METRICS)),
         (rule.threshold is None or tally.two_sided, "a threshold with failed votes", "a plurality"),
@@ -135,6 +145,11 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
     if goal.name == "within" and goal.amount >= 1 and target.metric.name != "cost":
         raise InputError(f"within is a share, as in 0.005 for half a point; got {goal.amount:g}.")
     size = check_whole(max_size, "max_size", most=MAX_STOP_SIZE)
+    if target.members == "these" and size > (fewest := tally.n.min()):
+        raise InputError(
+            f"These members cast only {fewest:,} votes on some examples, and max_size is {size:,}. "
+            f"Give max_size={fewest}, or members='fresh'."
+        )
     if check_whole(batch, "batch") > size:
         raise InputError(f"batch can be at most max_size, which is {size:,}; got {batch!r}.")
     layout = BoundaryLayout(1 if tally.two_sided else _COLUMNS)
@@ -144,12 +159,14 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
 
 
 def _outlook(study: Study, target: Target, plan: StopPlan) -> Outlook:
-    predictor = study.predictor(target)
-    course: Course = (
-        Exact(plan, CountTypes.of(predictor, plan.size))
-        if study.tally.two_sided
-        else Simulated(plan, AnswerTypes.of(predictor))
-    )
+    predictor, these = study.predictor(target), target.members == "these"
+    course: Course
+    if study.tally.two_sided:
+        course = Exact(plan, (ReorderedCounts if these else CountTypes).of(predictor, plan.size))
+    elif these:
+        course = Simulated(plan, ReorderedAnswers.of(predictor, plan.size))
+    else:
+        course = Simulated(plan, AnswerTypes.of(predictor))
     return Outlook(study, target.metric, course)
 
 
@@ -170,7 +187,8 @@ def _notes(
     study: Study, target: Target, plan: StopPlan, goal: Goal, met: bool, fixed: int | None
 ) -> tuple[Note, ...]:
     """The fit's own warnings, and those about the rule."""
-    notes = [note for note in study.notes if note.kind in ("misfit", "convergence", "member")]
+    of_model = () if target.members == "these" else ("misfit", "convergence", "member")
+    notes = [note for note in study.notes if note.kind in of_model]
     notes += [note for note in study.notes if note.code == "rare_class" and target.needs_classes]
     notes += beyond_notes(study.tally, plan.size)
     if not met:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.stop.induction import Step
 from bayes_pe.decisions.stop.plan import StopPlan
+from bayes_pe.inference.predictors.reordered import ReorderedAnswers
 from bayes_pe.inference.predictors.sequences import AnswerTypes, CountTypes, Types
 from bayes_pe.votes.standings import standings
 
@@ -155,7 +156,7 @@ def _one_more(means: NDArray[Any]) -> NDArray[np.float64]:
 class Simulated(Course):
     """Rules are planned on some sequences and scored on others, so none gains from their noise."""
 
-    types: AnswerTypes
+    types: AnswerTypes | ReorderedAnswers
     at_once, enough = 1, 40
 
     def steps(self, mass: NDArray[Any], gain: NDArray[Any], cost: NDArray[Any]) -> list[Step]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from bayes_pe.decisions.stop.goal import Goal
 from bayes_pe.decisions.stop.induction import best_rules
 from bayes_pe.decisions.stop.outlook import Forecasts, Outlook
+from bayes_pe.inference.predictors.reordered import Reordered
 
 #: Prices of a vote, in errors, from one that buys every vote to one that buys none.
 _PRICES = np.geomspace(1e-6, 0.5, 160)
@@ -16,9 +17,13 @@ _CAUTIONS = (0, 0.02, 0.06, 0.2, 1)
 
 
 def families(outlook: Outlook, per: str) -> list[NDArray[np.int64]]:
-    """For each degree of caution, the distinct best rules from the dearest to the cheapest."""
+    """For each degree of caution, the distinct best rules from the dearest to the cheapest.
+
+    Rules that are scored on the pilot's own votes are planned without regard to which answer was
+    right there, or they would seem to lose less than they do.
+    """
     course, steps, found = outlook.course, outlook.steps(per), []
-    for caution in _CAUTIONS:
+    for caution in _CAUTIONS[-1:] if isinstance(course.types, Reordered) else _CAUTIONS:
         tables = best_rules(course.plan, steps, outlook.scale * _PRICES, caution, course.enough)
         found.append(tables[np.append(True, np.diff(tables, axis=0).any(axis=(1, 2)))])
     return found

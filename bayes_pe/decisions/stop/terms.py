@@ -35,6 +35,8 @@ class Promise:
 
     Attributes
     ----------
+    members : {"fresh", "these"}
+        Whom it is for.
     probability : float
         Of keeping to the goal's amount.
     figures, fixed : mapping of Figure
@@ -45,6 +47,7 @@ class Promise:
     """
 
     goal: Goal
+    members: str
     met: bool
     probability: float
     ci_prob: float

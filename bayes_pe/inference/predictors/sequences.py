@@ -19,9 +19,9 @@ from bayes_pe.votes.codes import ABSTAINED
 from bayes_pe.votes.standings import STRAY, TRUTH
 
 #: Types that stand for a mix with rivals or abstentions, and the fewest for one group.
-_TYPES, _LEAST_TYPES = 4096, 128
+TYPES, LEAST_TYPES = 4096, 128
 #: A wrong answer that this many others are likelier than is taken never to come twice.
-_RIVALS = 62
+RIVALS = 62
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +75,11 @@ class CountTypes(Types):
         posterior, groups = predictor.posterior, predictor.tally.n_groups
         group, k = np.divmod(np.arange(groups * (size + 1)), size + 1)
         weights = np.exp(posterior.model.log_prob(posterior.draws, group, 0 * k + size, k))
+        return cls.weighed(predictor, size, weights)
+
+    @classmethod
+    def weighed(cls, predictor: Predictor, size: int, weights: NDArray[Any]) -> Self:
+        group, k = np.divmod(np.arange(weights.shape[1]), size + 1)
         return cls(predictor, group, weights, 2 * k * (size - k) / max(size * (size - 1), 1))
 
 
@@ -103,12 +108,11 @@ class AnswerTypes(Types):
             )
         answers, chances = _all_types(mixes)
         second, first = np.sort(chances[1:4], axis=0)[1:]
-        # Few of the types hold nearly all the votes that an early stop can change.
-        close = 0.04 + (1 + 9 * (first - second) ** 2 / (first + second + 1e-12)) ** -2
+        close = closeness(first, second)
         rng, picks, weights = posterior.rng("types"), [], []
         for group, share in enumerate(predictor.shares.mean(axis=0)):
             wanted = mixes.averaged(group).ravel() * close
-            number = max(round(_TYPES * share), _LEAST_TYPES)
+            number = max(round(TYPES * share), LEAST_TYPES)
             steps = (np.arange(number) + rng.random(number)) / number * wanted.sum()
             picked = np.minimum(np.searchsorted(np.cumsum(wanted), steps), len(wanted) - 1)
             own = _weights_of(mixes, group, picked) / wanted[picked] + 1e-300
@@ -126,11 +130,19 @@ class AnswerTypes(Types):
         each = np.maximum(self.chances[3:], 1e-12).astype(np.float32)
         runners = np.clip((uniform - ends[2]) / each[0] + 1, 0, self.answers[3].astype(np.float32))
         rank = runners + np.maximum(uniform - ends[3], 0) / each[1] + (uniform >= ends[3])
-        rank = np.minimum(rank, _RIVALS).astype(np.int8) * (uniform >= ends[2])
-        codes = np.where(rank < _RIVALS, rank + (STRAY + 1), np.int8(STRAY))
+        rank = np.minimum(rank, RIVALS).astype(np.int8) * (uniform >= ends[2])
+        codes = np.where(rank < RIVALS, rank + (STRAY + 1), np.int8(STRAY))
         codes[uniform < ends[1]] = TRUTH
         codes[uniform < ends[0]] = ABSTAINED
         return np.asarray(codes)
+
+
+def closeness(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
+    """How much a type is worth sampling, by the shares of its two leading answers.
+
+    Few of the types hold nearly all the votes that an early stop can change.
+    """
+    return np.asarray(0.04 + (1 + 9 * (first - second) ** 2 / (first + second + 1e-12)) ** -2)
 
 
 def _all_types(mixes: Mixes) -> tuple[NDArray[Any], NDArray[Any]]:

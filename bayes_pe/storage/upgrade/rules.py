@@ -21,4 +21,5 @@ def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
         "seed": 0,
         "answers": saved["answers"] | {"missing": "abstain"},
         "rule": rule,
+        "forecast": saved["forecast"] | {"members": "fresh"},
     }
