@@ -25,4 +25,4 @@ result = bpe.weigh(bpe.Votes.from_estimator(panel, X_val, y_val))
 print(result)
 
 accuracy = result.classifier(panel).score(X_test, y_test)
-print(f"\nOn {len(y_test)} test examples the weighted vote scores {accuracy:.1%}.")
+print(f"\nOn {len(y_test)} test examples the deployed vote scores {accuracy:.1%}.")

@@ -16,7 +16,7 @@ from bayes_pe.cli.parser import make_parser
 from tests import made_up
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 MARKS = {"own-models.md": pytest.mark.compiles}
 #: This one downloads a language model.
 OPTIONAL = "sample_a_model.py"
