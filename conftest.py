@@ -3,6 +3,7 @@
 import gc
 import os
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -20,6 +21,39 @@ gc.set_threshold(50_000, 20, 20)
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--reseed",
+        type=int,
+        default=0,
+        metavar="N",
+        help="mix N > 0 into each seed given to np.random.default_rng, to try tests on other draws",
+    )
+
+
+def pytest_configure(config):
+    """Apply ``--reseed`` before collection, since some modules draw their data on import.
+
+    Made-up votes and the library's own draws both change. An integer ``random_state`` for SciPy or
+    scikit-learn does not, nor does a subprocess, so a test that compares with a subprocess, with
+    stored draws or with printed figures may fail.
+    """
+    salt, default_rng = config.getoption("reseed"), np.random.default_rng
+    if salt < 0:
+        raise pytest.UsageError(f"--reseed must be 0 or more; got {salt}.")
+
+    def reseeded(seed=None):
+        if isinstance(seed, int | np.integer):
+            seed = [seed]
+        # The factor keeps clear of the small numbers that tell one seed's streams apart.
+        return default_rng([*seed, 7919 * salt] if isinstance(seed, list | tuple) else seed)
+
+    if salt:
+        patch = pytest.MonkeyPatch()
+        patch.setattr(np.random, "default_rng", reseeded)
+        config.add_cleanup(patch.undo)
 
 
 def compiles(item):
