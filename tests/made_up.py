@@ -15,6 +15,19 @@ def beta_rates(examples, a=4, b=2, seed=0):
     return np.random.default_rng([seed, 2]).beta(a, b, examples)
 
 
+def typical(distribution, size):
+    """A sample with no luck in it: evenly spaced quantiles of a SciPy distribution, shuffled."""
+    return np.random.default_rng([0, 9]).permutation(
+        distribution.ppf((np.arange(size) + 0.5) / size)
+    )
+
+
+def typical_counts(distribution, examples):
+    """`typical` for counts, without SciPy's slow search for each discrete quantile."""
+    below = np.cumsum(distribution.pmf(np.arange(distribution.support()[1] + 1)))
+    return np.searchsorted(below, typical(stats.uniform, examples))
+
+
 def urn_votes(examples=600, members=15, seed=0, **options):
     return Votes.from_correct(table(beta_rates(examples, seed=seed), members, seed), **options)
 
@@ -50,6 +63,19 @@ def plurality_votes(chances, members, failing=0.0, seed=0, **options):
     )
     given[np.random.default_rng([seed, 5]).random(given.shape) < failing] = "[invalid]"
     return Votes.from_predictions(given, truth.astype(str), **options)
+
+
+def typical_plurality_votes(chances, examples, members):
+    """Alike examples with little luck in their votes: every 50th of a sorted, larger sample."""
+    rng = np.random.default_rng([0, 10])
+    counts = rng.multinomial(members, chances, 50 * examples)
+    order = np.lexsort([*np.sort(counts[:, 1:]).T, counts[:, 0]])
+    given = [
+        np.repeat(np.arange(len(chances)), row) for row in counts[rng.permutation(order[25::50])]
+    ]
+    truth = np.arange(examples) % len(chances)
+    given = (rng.permuted(given, axis=1) + truth[:, None]) % len(chances)
+    return Votes.from_predictions(given, truth, anonymous=True)
 
 
 def panel(skills, examples, classes=2, seed=0):

@@ -7,7 +7,7 @@ import bayes_pe as bpe
 from bayes_pe.inference.models.flexible import PluralityModel
 from tests import made_up
 
-CHANCES = made_up.answer_chances(2500, 6)
+CHANCES = made_up.answer_chances(12_000, 6)
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def fit():
 
 def test_it_forecasts_a_plurality_that_counts_alone_would_miss(fit):
     sizes = [1, 8, 64, 1000]
-    truth = [made_up.simulated_plurality(CHANCES, size) for size in sizes]
+    truth = [made_up.simulated_plurality(CHANCES, size, 20) for size in sizes]
     table = fit.summary(sizes)
     np.testing.assert_allclose(table["mean"], truth, atol=0.025)
     assert truth[2] - table["plug_in"].iloc[2] > 0.15
@@ -144,16 +144,16 @@ def test_the_engine_starts_from_the_mode_that_bfgs_finds(kind):
 
 
 def test_four_equal_rivals_are_not_taken_for_a_leader_and_three_runners_up():
-    chances = np.tile([0.25] + [0.75 / 4] * 4 + [0] * 5, (2000, 1))
-    fit = bpe.fit(made_up.plurality_votes(chances, 32, anonymous=True), draws=100)
-    truth = made_up.simulated_plurality(chances[:1], 256, 100_000)
-    # A leader would cost 30 points. The spread in difficulty that cannot be ruled out costs 6.
-    assert fit.accuracy(256).mean() == pytest.approx(truth, abs=0.1)
+    chances = np.array([0.25] + [0.75 / 4] * 4 + [0] * 5)
+    fit = bpe.fit(made_up.typical_plurality_votes(chances, 2000, 32), draws=100)
+    truth = made_up.simulated_plurality(chances[None], 256, 100_000)
+    # A leader would cost 30 points. The spread in difficulty that cannot be ruled out costs 4.
+    assert fit.accuracy(256).mean() == pytest.approx(truth, abs=0.06)
 
 
 def test_groups_with_different_rivals_get_their_own():
-    chances = np.resize([[0.35, 0.59] + [0.015] * 4, [0.35] + [0.13] * 5], (1200, 6))
-    votes = made_up.plurality_votes(chances, 12, anonymous=True, groups=["a", "b"] * 600)
+    chances = np.resize([[0.35, 0.59] + [0.015] * 4, [0.35] + [0.13] * 5], (4800, 6))
+    votes = made_up.plurality_votes(chances, 12, anonymous=True, groups=["a", "b"] * 2400)
     truth = [made_up.simulated_plurality(chances[[g]], 12, 100_000) for g in (0, 1)]
     np.testing.assert_allclose(
         bpe.fit(votes, draws=100).by_group([12])["mean"][:2], truth, atol=0.04

@@ -108,11 +108,15 @@ def test_a_small_group_borrows_from_the_others():
     assert pooled["examples"]["(overall)", 1] == 1203
 
 
-def test_repeating_rows_in_a_cluster_adds_no_certainty(fit):
-    table = fit.study.votes.right().repeat(5, axis=0)
-    clustered = bpe.fit(bpe.Votes.from_correct(table, clusters=np.arange(3000) // 5))
+def test_repeating_rows_in_a_cluster_adds_no_certainty():
+    # Members that differ by just as much as chance usually makes them.
+    tables = [made_up.table(made_up.beta_rates(600), 15, seed) for seed in range(101)]
+    table = sorted(tables, key=lambda own: own.mean(axis=0).var())[50]
+    repeated = bpe.Votes.from_correct(table.repeat(5, axis=0), clusters=np.arange(3000) // 5)
+    clustered, fit = (bpe.fit(v, draws=1500) for v in (repeated, bpe.Votes.from_correct(table)))
     found, single = (f.uncertainty(15).iloc[0] for f in (clustered, fit))
-    assert found["sd"] * found["from_examples"] ** 0.5 == pytest.approx(single["sd"], rel=0.08)
+    repeated_sd, single_sd = (row["sd"] * row["from_examples"] ** 0.5 for row in (found, single))
+    assert repeated_sd == pytest.approx(single_sd, rel=0.08)
     # Repeated votes also look like differences between members, which errs on the wide side.
     assert single["sd"] < found["sd"] < 1.25 * single["sd"]
 
@@ -128,11 +132,10 @@ def test_weights_shift_the_forecast_and_their_scale_does_not():
 
 
 def test_examples_may_have_different_numbers_of_votes():
-    rng = np.random.default_rng(0)
-    n = rng.integers(1, 30, 3000)
-    fit = bpe.fit(bpe.Votes.from_counts(rng.binomial(n, made_up.beta_rates(3000)), n))
-    # Three standard errors for 3,000 such examples.
-    assert fit.accuracy(51).mean() == pytest.approx(stats.betabinom.sf(25, 51, 4, 2), abs=0.03)
+    sizes = np.arange(1, 30)
+    counts = np.hstack([made_up.typical_counts(stats.betabinom(n, 4, 2), 300) for n in sizes])
+    fit = bpe.fit(bpe.Votes.from_counts(counts, sizes.repeat(300)))
+    assert fit.accuracy(51).mean() == pytest.approx(stats.betabinom.sf(25, 51, 4, 2), abs=0.02)
     assert fit.check().passed
 
 
