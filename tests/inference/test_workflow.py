@@ -38,16 +38,23 @@ CASES = {
 
 @cache
 def fitted(name):
-    # With many groups, the sensitivity to the prior is mostly noise in fewer draws.
-    return bpe.fit(*CASES[name](), chains=2, draws=300 if name == "many groups" else 100)
+    # Where the prior has many variables, the sensitivity to it is mostly noise in fewer draws.
+    draws = 1000 if name in ("by class", "many groups", "plurality") else 150
+    return bpe.fit(*CASES[name](), chains=2, draws=draws)
+
+
+def first_draws(fit, count):
+    """The graph is slow without compiling, so it is asked about only some draws."""
+    return fit.idata.isel(draw=slice(count))
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_graph_gives_the_fits_log_likelihood_and_a_prior_that_can_be_scaled(name):
     fit = fitted(name)
     idata, options = fit.idata.copy(), {"model": fit.model, "progressbar": False, **UNCOMPILED}
-    pm.compute_log_likelihood(idata, **options)
-    np.testing.assert_allclose(idata["log_likelihood"]["k"], fit.idata["log_likelihood"]["k"])
+    few = first_draws(fit, 50)
+    each = pm.compute_log_likelihood(few, extend_inferencedata=False, **options)
+    np.testing.assert_allclose(each["k"], few["log_likelihood"]["k"])
     pm.stats.compute_log_prior(idata, **options)
     if "z" in idata["posterior"]:
         expected = stats.norm.logpdf(idata["posterior"]["z"])
@@ -64,13 +71,14 @@ def test_the_graph_gives_the_fits_log_likelihood_and_a_prior_that_can_be_scaled(
 def test_the_graph_replicates_each_example_as_the_fit_does(name):
     fit = fitted(name)
     drawn = pm.sample_posterior_predictive(
-        fit.idata, fit.model, random_seed=0, progressbar=False, **UNCOMPILED
+        first_draws(fit, 150), fit.model, random_seed=0, progressbar=False, **UNCOMPILED
     )
     ours, theirs = fit.idata["posterior_predictive"]["k"], drawn["posterior_predictive"]["k"]
     np.testing.assert_array_equal(drawn["observed_data"]["k"], fit.idata["observed_data"]["k"])
     assert theirs.dims == ours.dims
     assert (theirs <= fit.idata["constant_data"]["n"]).all()
-    gap = (theirs - ours).mean(("chain", "draw")) / ours.std(("chain", "draw"))
+    draws = ("chain", "draw")
+    gap = (theirs.mean(draws) - ours.mean(draws)) / ours.std(draws)
     assert abs(gap).max() < 0.45
     assert theirs.std() == pytest.approx(float(ours.std()), rel=0.03)
 
