@@ -16,6 +16,7 @@ from bayes_pe.decisions.mix import search
 from bayes_pe.inference.models import families
 from bayes_pe.inference.predictors import mixed as simulation
 from benchmarks import mixing as made
+from tests import made_up
 
 EVEN = {"a": 32, "b": 32}
 
@@ -63,10 +64,12 @@ def test_made_up_families_are_forecast_at_four_times_their_pilots(kind):
 
 def test_a_family_alone_or_with_itself_agrees_with_fit(monkeypatch):
     # Two short chains would add as much noise as is allowed here.
-    monkeypatch.setattr(simulation, "_THOROUGH", (6, 30))
-    rates = np.random.default_rng(1).beta(2, 1.2, 500)
-    pilots = graded(rates, rates)
-    both = bpe.Votes.from_counts(sum(votes.right().sum(axis=1) for votes in pilots.values()), 16)
+    monkeypatch.setattr(simulation, "_THOROUGH", (16, 30))
+    counts = np.sort(made_up.typical_counts(stats.betabinom(16, 2, 1.2), 500))
+    # Steps of the golden ratio share each count between the halves with next to no luck.
+    half = stats.hypergeom.ppf(np.arange(1, 501) * 0.618034 % 1, 16, counts, 8)
+    pilots = {"a": bpe.Votes.from_counts(half, 8), "b": bpe.Votes.from_counts(counts - half, 8)}
+    both = bpe.Votes.from_counts(counts, 16)
     result = bpe.mix(pilots)
     for composition, votes in ((EVEN, both), ({"a": 64}, pilots["a"])):
         row = result.summary(composition).iloc[0]
@@ -87,7 +90,7 @@ def test_the_luck_of_named_members_widens_the_interval_as_their_spread_says():
 
 
 def test_weights_metrics_and_a_threshold_are_honoured():
-    truth = np.arange(400) % 4 == 0
+    truth = np.arange(1200) % 4 == 0
     rates, weights = np.where(truth, 0.4, 0.9), np.where(truth, 3.0, 1.0)
     pilots = graded(rates, rates, truth=truth * 1)
     recall = bpe.mix(pilots, metric="recall:1", threshold=0.3).summary({"a": 5, "b": 4}).iloc[0]

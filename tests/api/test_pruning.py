@@ -75,7 +75,7 @@ def test_the_best_of_coin_flippers_are_forecast_to_flip_coins():
 
 def test_the_interval_holds_the_chosen_subsets_score_on_new_examples():
     new, errors, held = bpe.Votes.from_predictions(*population(30_000)), [], []
-    for seed in range(1, 101):
+    for seed in range(1, 301):
         result = bpe.prune(bpe.Votes.from_predictions(*population(150, seed=seed)), [5])
         row, true = result.summary().loc[5], new.select(result.members(5)).accuracy()
         errors.append([row["mean"] - true, row["uncorrected"] - true])
@@ -86,10 +86,13 @@ def test_the_interval_holds_the_chosen_subsets_score_on_new_examples():
 
 
 def test_copies_in_a_cluster_do_not_leak_into_the_forecast():
-    flips = np.repeat(np.random.default_rng(0).integers(2, size=(60, 80)), 10, axis=0)
-    clusters = np.repeat(np.arange(60), 10)
-    leaked = bpe.prune(bpe.Votes.from_correct(flips), 9).summary().loc[9]
-    fair = bpe.prune(bpe.Votes.from_correct(flips, clusters=clusters), 9).summary().loc[9]
+    tables = np.random.default_rng(0).integers(2, size=(6, 60, 80)).repeat(10, axis=1)
+
+    def mean_row(**options):
+        results = (bpe.prune(bpe.Votes.from_correct(flips, **options), 9) for flips in tables)
+        return pd.DataFrame([result.summary().loc[9] for result in results]).mean()
+
+    leaked, fair = mean_row(), mean_row(clusters=np.repeat(np.arange(60), 10))
     assert fair["lower"] < 0.5 < min(fair["upper"], leaked["lower"])
 
 

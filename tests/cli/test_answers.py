@@ -14,8 +14,9 @@ from tests import made_up
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("answers")
-    for seed, name in enumerate("ab"):
-        right = made_up.table(made_up.beta_rates(150), 7, seed)
+    first = made_up.table(made_up.beta_rates(150), 7)
+    # The same rows in another order, so that neither file wins by luck.
+    for name, right in {"a": first, "b": first[::-1]}.items():
         pd.DataFrame(right).add_prefix("m").to_csv(folder / f"{name}.csv", index=False)
     return folder
 

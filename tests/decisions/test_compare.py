@@ -31,9 +31,12 @@ def test_the_paired_interval_has_the_paired_standard_error(members, size):
     credit = [t.mean(axis=1) if size == 1 else 1.0 * (t.sum(axis=1) > 7) for t in (A, B)]
     gaps = credit[0] - credit[1]
     tables = {"a": votes(A, anonymous=True), "b": votes(B, anonymous=True)}
-    result = bpe.compare(tables, size, members=members)
-    assert result.differences()["mean"].iloc[0] == pytest.approx(gaps.mean(), abs=0.002)
-    assert width(result) == pytest.approx(2 * 1.645 * stats.sem(gaps), rel=0.25)
+    seeds = range(5 if members == "fresh" else 1)
+    results = [bpe.compare(tables, size, members=members, seed=seed) for seed in seeds]
+    assert results[0].differences()["mean"].iloc[0] == pytest.approx(gaps.mean(), abs=0.002)
+    assert np.mean([width(result) for result in results]) == pytest.approx(
+        2 * 1.645 * stats.sem(gaps), rel=0.25
+    )
 
 
 def test_rows_are_matched_by_id_in_any_order(paired):
@@ -81,7 +84,7 @@ def rivals():
     shapes = {"strong": (3, 1), "diverse": (13, 7)}
     return {
         name: bpe.fit(
-            bpe.Votes.from_correct(made_up.table(made_up.beta_rates(8000, *ab), 25)), "pe"
+            bpe.Votes.from_counts(made_up.typical_counts(stats.betabinom(25, *ab), 8000), 25), "pe"
         )
         for name, ab in shapes.items()
     }

@@ -51,11 +51,10 @@ def test_the_tables_intervals_and_probabilities_are_those_of_the_draws(result):
 
 def test_the_draws_are_joint_as_a_bootstrap_of_the_examples_is():
     votes, subsets = unlike(1500), {"a": [0, 1, 5], "b": [0, 1, 6], "c": [7, 8, 9]}
-    draws = bpe.prune(votes, 1, subsets=subsets).accuracy().sel(candidate=list(subsets))
+    results = (bpe.prune(votes, 1, subsets=subsets, seed=seed) for seed in range(8))
+    draws = np.array([result.accuracy().sel(candidate=list(subsets)) for result in results])
     credit = [votes.right()[:, members].sum(axis=1) >= 2 for members in subsets.values()]
-    np.testing.assert_allclose(
-        np.corrcoef(draws.data.reshape(-1, 3).T), np.corrcoef(credit), atol=0.1
-    )
+    np.testing.assert_allclose(np.corrcoef(draws.reshape(-1, 3).T), np.corrcoef(credit), atol=0.1)
 
 
 def test_arviz_takes_the_candidates(result):
@@ -66,7 +65,7 @@ def test_arviz_takes_the_candidates(result):
     right, point = unlike(3000).right()[:, :5], idata["constant_data"].sel(candidate="smooth 5")
     rho = np.corrcoef(right.T)[np.triu_indices(5, 1)].mean()
     assert point["sneath_sokal_rho"] == pytest.approx(rho)
-    row = result.candidates().loc[("smooth", 5)]
+    row = bpe.prune(unlike(20_000), [5]).candidates().loc[("smooth", 5)]
     assert (row["urn"], row["plug_in"]) == pytest.approx(
         [stats.binom.sf(2, 5, 0.85)] * 2, abs=0.005
     )
@@ -74,7 +73,7 @@ def test_arviz_takes_the_candidates(result):
 
 def test_selection_flatters_neither_p_nor_the_candidates_fit():
     rows = []
-    for seed in range(12):
+    for seed in range(30):
         flips = np.random.default_rng(seed).integers(2, size=(100, 50))
         result = bpe.prune(bpe.Votes.from_correct(flips), [9], subsets={"any": [0]}, seed=seed)
         row = result.candidates().loc[("smooth", 9)]

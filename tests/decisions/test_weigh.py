@@ -120,7 +120,7 @@ def test_the_fast_density_and_its_gradient_are_the_graphs(kind, monkeypatch):
 
 def test_independent_members_get_their_log_odds_and_the_posterior_holds_them():
     skills = np.array([0.9, 0.8, 0.7, 0.6])
-    result = bpe.weigh(panel_votes(skills, 1500))
+    result = bpe.weigh(panel_votes(skills, 6000))
     optimal = stats.logistic.ppf(skills) / stats.logistic.ppf(skills).sum()
     np.testing.assert_allclose(result.weights, optimal, atol=0.04)
     draws = result.idata["posterior"]["weight"].to_numpy().reshape(-1, 4)
@@ -144,18 +144,19 @@ def test_a_member_that_always_carries_the_vote_is_advised_alone():
 
 
 def test_few_examples_leave_the_weights_nearer_equal():
-    def spread(examples):
+    def spread(examples, pilots):
         found = [
-            bpe.weigh(panel_votes([0.8, 0.75, 0.7, 0.65, 0.6], examples, seed=s)) for s in range(7)
+            bpe.weigh(panel_votes([0.8, 0.75, 0.7, 0.65, 0.6], examples, seed=s))
+            for s in range(pilots)
         ]
         return np.median([result.weights.std() for result in found])
 
-    assert spread(8) < 0.7 * spread(800)
+    assert spread(4, 40) < 0.7 * spread(800, 11)
 
 
 def test_weights_of_coin_flippers_are_forecast_at_a_half_and_not_advised():
     rows = []
-    for seed in range(20):
+    for seed in range(40):
         result = bpe.weigh(panel_votes([0.5] * 30, 100, seed=seed))
         rows.append(result.summary().loc["weighted", ["mean", "lower", "upper", "uncorrected"]])
     mean, lower, upper, uncorrected = np.array(rows, float).T
@@ -187,7 +188,7 @@ def test_the_metric_decides_who_counts():
 
 
 def test_costs_drop_a_dear_copy_and_an_idle_member_and_a_budget_is_kept():
-    answers, truth = panel([0.85, 0.8, 0.8, 0.25], 1500, 4)
+    answers, truth = panel([0.85, 0.8, 0.8, 0.25], 4000, 4)
     votes = bpe.Votes.from_predictions(answers[:, [0, 0, 1, 2, 3]], truth)
     result = bpe.weigh(votes, costs=[50, 1, 20, 1, 1])
     assert (result.weights > 0).tolist() == [False, True, True, True, False]

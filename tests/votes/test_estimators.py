@@ -341,8 +341,8 @@ def test_xgboost_trees_that_score_every_class_at_once_are_refused():
 def test_a_balanced_forest_with_a_weighted_bootstrap_never_votes_on_a_row_that_it_saw():
     build = pytest.importorskip("imblearn.ensemble").BalancedRandomForestClassifier
     rng = np.random.default_rng(0)
-    noise, y = rng.random((600, 3)), rng.integers(2, size=600)
-    model = build(10, bootstrap=True, random_state=0).fit(noise, y, rng.uniform(0.5, 2, 600))
+    noise, y = rng.random((4000, 3)), rng.integers(2, size=4000)
+    model = build(10, bootstrap=True, random_state=0).fit(noise, y, rng.uniform(0.5, 2, 4000))
     assert Votes.from_oob(model, noise, y).accuracy(1) == pytest.approx(0.5, abs=0.04)
 
 

@@ -73,8 +73,8 @@ def test_counts_tallies_and_anonymous_votes_give_the_moment_estimate():
 
 def test_ragged_votes_recover_the_correlation():
     rng = np.random.default_rng(0)
-    answers = (rng.random((20_000, 8)) < rng.beta(2.8, 1.2, (20_000, 1))).astype(np.int8)
-    answers[:, 1:][rng.random((20_000, 7)) < 0.5] = ABSENT
+    answers = (rng.random((100_000, 8)) < rng.beta(2.8, 1.2, (100_000, 1))).astype(np.int8)
+    answers[:, 1:][rng.random((100_000, 7)) < 0.5] = ABSENT
     estimate = point_estimate(Votes("graded", answers, members=tuple("abcdefgh")))
     assert_allclose([estimate.p, estimate.rho], [0.7, 0.2], atol=0.015)
 

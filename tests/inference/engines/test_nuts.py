@@ -67,7 +67,7 @@ def test_other_fits_leave_no_trace_in_the_compiled_code():
 def test_pymc_with_groups_and_own_priors_agrees_with_reweighted_quadrature(capfd):
     tally = simulated(60, 9, np.repeat([0.6, 0.8], 30), 0.2, groups=np.repeat(["a", "b"], 30))
     model = PEModel(priors={"p": pm.Beta.dist(24, 6), "psi": psi_prior})
-    found = run_engine(model, tally, "pymc", seed=0, chains=2, tune=400)
+    found = run_engine(model, tally, "pymc", seed=0, chains=2, tune=400, draws=1500)
     exact = quadrature(tally)
     assert_same_posterior(found, exact, exact["p"] ** 23 * (1 - exact["p"]) ** 5)
     assert found.sample.dims["psi"] == ("group",)

@@ -40,7 +40,7 @@ def test_identical_members_give_a_flat_curve_and_a_warning():
 
 
 def test_counts_less_spread_than_binomial_give_negative_psi_that_is_clipped_later():
-    counts = np.random.default_rng(0).hypergeometric(14, 10, 15, 1500)
+    counts = made_up.typical_counts(stats.hypergeom(24, 14, 15), 1500)
     fit = bpe.fit(bpe.Votes.from_counts(counts, 15))
     assert fit.study.posterior.draws["psi"].mean() == pytest.approx(-1 / 24, abs=0.004)
     assert holds(fit, 15, stats.hypergeom.sf(7, 24, 14, 15))
@@ -55,7 +55,7 @@ def test_spikes_of_always_right_and_always_wrong_examples_stay_put():
 
 
 def test_a_million_narrow_counts_give_an_interval_as_tight_as_they_allow():
-    counts = np.random.default_rng(0).binomial(25, 0.6, 1_000_000)
+    counts = made_up.typical_counts(stats.binom(25, 0.6), 1_000_000)
     fit, truth = bpe.fit(bpe.Votes.from_counts(counts, 25)), stats.binom.sf(12, 25, 0.6)
     assert holds(fit, 25, truth, 0.999)
     assert 0.5 < fit.accuracy(25).std() / np.sqrt(truth * (1 - truth) / 1e6) < 1.5

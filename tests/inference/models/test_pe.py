@@ -30,7 +30,7 @@ def simulated(examples, n, p, psi):
     return np.random.default_rng(0).multinomial(examples, mass / mass.sum())
 
 
-def posterior(tally, model=None, draws=2500):
+def posterior(tally, model=None, draws=25_000):
     sample = run_engine(model or PEModel(), tally, "quadrature", seed=0, draws=draws).sample
     assert not sample.problems
     return {name: v.reshape(-1, *v.shape[2:]) for name, v in sample.variables.items()}
@@ -83,9 +83,10 @@ def test_many_examples_give_the_normal_posterior_of_large_samples(examples, n, p
     assert_allclose(standardised.std(axis=0), 1, atol=0.04)
 
 
-@pytest.mark.parametrize("examples", [100, 10**7])
-def test_identical_members_are_worth_one_vote_an_example(examples):
-    found = posterior(tally_of(examples * np.array([0.3, *[0] * 7, 0.7])))
+# With 100 examples the beta is itself about 0.02 away, which leaves little room for noise.
+@pytest.mark.parametrize(("examples", "draws"), [(100, 100_000), (10**7, 25_000)])
+def test_identical_members_are_worth_one_vote_an_example(examples, draws):
+    found = posterior(tally_of(examples * np.array([0.3, *[0] * 7, 0.7])), draws=draws)
     one_vote = stats.beta(1 + 0.7 * examples, 1 + 0.3 * examples)
     assert stats.kstest(found["p"], one_vote.cdf).statistic < 0.025
     assert np.median(found["psi"]) > examples / 10

@@ -55,8 +55,8 @@ def test_log_loss_falls_as_more_members_give_the_truth_a_chance():
 
 
 def test_members_that_are_certain_vote_as_hard_ones_do():
-    rates = made_up.beta_rates(2000)
-    votes = bpe.Votes.from_probabilities(made_up.table(rates, 10), np.ones(2000, int))
+    rates = made_up.beta_rates(10_000)
+    votes = bpe.Votes.from_probabilities(made_up.table(rates, 10), np.ones(10_000, int))
     expected = [made_up.binomial_majority(rates, n).mean() for n in (1, 2, 3, 4, 51)]
     found = bpe.fit(votes, rule="soft").summary([1, 2, 3, 4, 51])["mean"]
     np.testing.assert_allclose(found, expected, atol=0.02)
@@ -64,12 +64,12 @@ def test_members_that_are_certain_vote_as_hard_ones_do():
 
 
 def test_the_fast_engine_draws_from_the_graphs_posterior():
-    fit, rng = bpe.fit(made_up.soft_votes(), rule="soft", by="none"), np.random.default_rng(0)
+    fit = bpe.fit(made_up.soft_votes(), rule="soft", by="none")
     model, graph = fit.study.posterior.model, fit.model
     logp = graph.compile_logp(vars=[graph["score"]], mode="FAST_COMPILE")
     variables = [graph[name] for name in ("amplitude", "reach", "roughness")]
-    prior = heavy("pymc").draw(variables, 600, random_seed=0, mode="FAST_COMPILE")
-    limits = rng.uniform(0.95, 1.3, 600)
+    prior = heavy("pymc").draw(variables, 2400, random_seed=0, mode="FAST_COMPILE")
+    limits = made_up.typical(stats.uniform(0.95, 0.35), 2400)
     names = [f"{variable.name}_log__" for variable in variables]
     points = [dict(zip(names, logs, strict=True)) for logs in np.log(prior).T]
     log_w = [
@@ -169,7 +169,7 @@ def test_each_examples_chance_follows_its_margin(fit):
 
 @pytest.mark.parametrize("metric", ["accuracy", "f1", "brier", "auc"])
 def test_a_comparison_pairs_soft_votes_on_their_examples(metric):
-    margins = made_up.margins(600)
+    margins = made_up.margins(1800)
     tables = {
         name: bpe.Votes.from_probabilities(*made_up.soft_members(margins + gain, 12, seed))
         for seed, (name, gain) in enumerate({"old": 0, "new": 0.25}.items())

@@ -11,8 +11,8 @@ RATES = np.array([0.62, 0.41])
 
 
 def two_answers():
-    chances = np.array([RATES, 1 - RATES], np.float32).T[..., None, None] * np.ones((100, 100), "f")
-    return MixedVotes(Slots(np.zeros((100, 2, 2), int), 1, False, False), chances, Rule(), 0.5, 0)
+    chances = np.array([RATES, 1 - RATES], np.float32).T[..., None, None] * np.ones((300, 300), "f")
+    return MixedVotes(Slots(np.zeros((300, 2, 2), int), 1, False, False), chances, Rule(), 0.5, 0)
 
 
 def exact(counts, rates=RATES):
@@ -37,7 +37,7 @@ def test_a_compositions_votes_do_not_depend_on_what_was_asked_before():
 
 
 def test_table_counts_have_the_mean_of_a_chinese_restaurant():
-    tables = families._tables(np.full(4000, 12), np.array(1.5), np.random.default_rng(0))
+    tables = families._tables(np.full(40_000, 12), np.array(1.5), np.random.default_rng(0))
     assert tables.mean() == pytest.approx(sum(1.5 / (1.5 + j) for j in range(12)), abs=0.07)
 
 

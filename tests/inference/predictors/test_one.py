@@ -9,19 +9,26 @@ from tests import made_up
 EASE = np.random.default_rng(0).normal(1, 1.2, (3000, 1))
 
 
+def members_with(skills, rng):
+    return rng.random((len(EASE), len(skills))) < expit(EASE + skills)
+
+
 def unequal_members(count, rng):
-    return rng.random((len(EASE), count)) < expit(EASE + rng.normal(0, 0.4, count))
+    return members_with(rng.normal(0, 0.4, count), rng)
 
 
 @pytest.fixture(scope="module")
 def fit():
-    return bpe.fit(bpe.Votes.from_correct(unequal_members(60, np.random.default_rng(1))))
+    skills = made_up.typical(stats.norm(0, 0.4), 60)
+    return bpe.fit(bpe.Votes.from_correct(members_with(skills, np.random.default_rng(1))))
 
 
 @pytest.mark.parametrize("size", [1, 5, 25])
 def test_the_interval_holds_single_new_ensembles_and_the_means_does_not(fit, size):
     rng = np.random.default_rng(size)
-    scores = np.array([np.mean(unequal_members(size, rng).mean(1) > 0.5) for _ in range(200)])
+    # The pilot's 60 members leave the mean skill this uncertain, and the interval allows for it.
+    skills = rng.normal(0, 0.4 / np.sqrt(60), (500, 1)) + rng.normal(0, 0.4, (500, size))
+    scores = np.array([np.mean(members_with(own, rng).mean(1) > 0.5) for own in skills])
     one, mean = (fit.summary([size], members=members).iloc[0] for members in ("one", "fresh"))
     held = [np.mean((row["lower"] < scores) & (scores < row["upper"])) for row in (one, mean)]
     assert held[1] + 0.08 < held[0]
@@ -38,10 +45,11 @@ def test_the_higher_orders_bound_is_that_of_one_example(size):
 
 
 def test_members_that_differ_on_whole_regions_have_more_than_first_order_luck():
-    rng, rates = np.random.default_rng(0), np.linspace(0.3, 0.9, 40)
-    region = np.arange(4000) % 40
-    fit = bpe.fit(bpe.Votes.from_correct(made_up.table(rates, 400)[region]))
-    own_noise = np.std((rng.binomial(9, rates, (4000, 40)) > 4).mean(axis=1))
+    rates, region = np.linspace(0.3, 0.9, 40), np.arange(4000) % 40
+    table = np.random.default_rng(0).permuted(np.arange(1300) + 0.5 < 1300 * np.c_[rates], axis=1)
+    fit = bpe.fit(bpe.Votes.from_correct(table[region]), draws=2000)
+    right = stats.binom.sf(4, 9, rates)
+    own_noise = np.sqrt(np.sum(right * (1 - right))) / 40
     first = np.sqrt(np.sum(9 * rates * (1 - rates) * stats.binom.pmf(4, 8, rates) ** 2)) / 40
     found = np.sqrt(float(fit.accuracy([9], members="one").var() - fit.accuracy([9]).var()))
     assert 1.05 * first < found < 1.15 * own_noise
@@ -63,7 +71,7 @@ def test_the_seed_stops_mattering_later_than_the_mean_levels_off(fit):
 def test_two_ensembles_made_the_same_way_each_have_their_own_luck(fit):
     row = bpe.compare({"a": fit, "b": fit}, 3, members="one").differences().iloc[0]
     rng = np.random.default_rng(0)
-    spread = np.std([np.mean(unequal_members(3, rng).mean(1) > 0.5) for _ in range(200)])
+    spread = np.std([np.mean(unequal_members(3, rng).mean(1) > 0.5) for _ in range(1000)])
     assert row["upper"] == pytest.approx(1.645 * np.sqrt(2) * spread, rel=0.3)
 
 

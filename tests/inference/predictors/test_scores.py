@@ -38,11 +38,12 @@ def test_pass_at_n_is_the_same_from_answers_marks_and_counts():
 
 @pytest.mark.parametrize("never", [0, 0.02])
 def test_the_interval_of_pass_at_n_allows_for_questions_that_are_never_solved(never):
-    rates = made_up.beta_rates(1000, 6, 0.5) if never else made_up.beta_rates(1000, 0.8, 0.8)
-    rates[: int(never * 1000)] = 0
-    fit = bpe.fit(bpe.Votes.from_counts(made_up.table(rates, 8).sum(axis=1), 8), metric="pass@n")
+    shape, unsolved = (6, 0.5) if never else (0.8, 0.8), int(never * 1000)
+    counts = made_up.typical_counts(stats.betabinom(8, *shape), 1000 - unsolved)
+    fit = bpe.fit(bpe.Votes.from_counts(np.pad(counts, (unsolved, 0)), 8), metric="pass@n")
     table = fit.summary([8, 200, 1_000_000])
-    assert table["lower"][200] < 1 - np.mean((1 - rates) ** 200) < table["upper"][200]
+    truth = (1 - never) * stats.betabinom.sf(0, 200, *shape)
+    assert table["lower"][200] < truth < table["upper"][200]
     # Eight samples cannot show that every question can be solved.
     assert table["lower"][1_000_000] < 0.985
     assert (np.diff(fit.accuracy([8, 9, 200]), axis=-1) >= 0).all()
