@@ -86,7 +86,7 @@ def test_the_classifier_votes_by_the_scored_threshold(fitted, positive, label):
 
 def test_a_tie_is_fair_and_the_same_in_any_batch_or_container():
     model = keep_members(constants("a", "c", "c", "a", "b"), range(5))
-    rows = np.random.default_rng(0).integers(0, 50, (2000, 4))
+    rows = np.random.default_rng(0).integers(0, 50, (8000, 4))
     answers = model.predict(rows)
     assert set(answers) == {"a", "c"}
     assert np.mean(answers == "a") == pytest.approx(0.5, abs=0.04)
@@ -95,7 +95,7 @@ def test_a_tie_is_fair_and_the_same_in_any_batch_or_container():
     assert model.predict_proba(rows[:1])[0] == pytest.approx([0.4, 0.2, 0.4])
     for container in (pd.DataFrame, sparse.csr_array, np.ndarray.tolist, np.float32):
         assert np.array_equal(model.predict(container(rows[:50])), answers[:50])
-    texts = model.predict([f"text {j}" for j in range(2000)])
+    texts = model.predict([f"text {j}" for j in range(8000)])
     assert np.mean(texts == "a") == pytest.approx(0.5, abs=0.04)
 
 

@@ -177,7 +177,7 @@ def test_the_command_gives_the_librarys_result_and_its_files(tmp_path, monkeypat
     np.testing.assert_allclose(written["weight"], wanted.weights)
     assert (tmp_path / "map.png").read_bytes() != (tmp_path / "plot.png").read_bytes()
     assert main(["weigh", "w.nc"]) == 0
-    assert "Weight the vote" in capsys.readouterr().out
+    assert " ".join(wanted.page().answer.split()) in " ".join(capsys.readouterr().out.split())
     assert main(["weigh", "votes.csv", "--member-weights", "1,1,2,0", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["weights"]["cy"] == 0.5
     assert main(["forecast", "w.nc"]) == 2

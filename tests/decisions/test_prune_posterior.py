@@ -171,7 +171,7 @@ def test_a_result_pickled_by_the_first_release_keeps_its_members():
 def test_the_interval_for_p_allows_for_which_members_the_search_happened_to_pick():
     # Once the vote is nearly always right, a greedy search adds members almost at random.
     skills, held = np.random.default_rng(0).uniform(0.6, 0.95, 30), []
-    for seed in range(40):
+    for seed in range(120):
         rng = np.random.default_rng(seed)
         votes = bpe.Votes.from_correct(rng.random((400, 30)) < skills)
         kept = bpe.prune(votes, 15, method="greedy").pruning.path[0]

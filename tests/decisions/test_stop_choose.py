@@ -48,7 +48,9 @@ def test_the_forecast_holds_what_the_rule_truly_does_for_far_less_than_a_fixed_s
 
 
 def test_many_answers_with_failures_are_forecast_as_running_the_rule_finds():
-    rule, answers = plurality_rule(), made_up.answers(CHANCES, 16, seed=9).astype(object)
+    # New votes on the pilot's own examples, so that the luck of which they are plays no part.
+    chances = CHANCES[:300].repeat(15, axis=0)
+    rule, answers = plurality_rule(), made_up.answers(chances, 16, seed=9).astype(object)
     answers[np.random.default_rng(1).random(answers.shape) < 0.1] = None
     runs = run_on(rule, answers)
     assert holds(rule, "votes", np.mean([len(run.answers) for run in runs]))

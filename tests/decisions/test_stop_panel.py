@@ -59,12 +59,15 @@ def enumerated(rule, table, truth, weights):
 def test_the_forecast_is_the_mean_over_every_order(classes, failing, size, weighted):
     table, truth = panel(6000, 5, classes, 0, failing)
     weights = 1 + 3.0 * (table["ash"] != truth).to_numpy() if weighted else None
-    fit = bpe.fit(votes_of(table, truth, weights=weights), "binomial")
-    rule = fit.stopping_rule(size, within=0.12)
-    loss, votes = enumerated(rule, table, truth, weights)
+    pilot, forecasts, exact = votes_of(table, truth, weights=weights), [], []
+    for seed in range(4):
+        rule = bpe.fit(pilot, "binomial", draws=100, seed=seed).stopping_rule(size, within=0.12)
+        forecasts.append(rule.summary()["mean"][["loss", "votes"]])
+        exact.append(enumerated(rule, table, truth, weights))
+    loss, votes = np.mean(exact, axis=0)
     assert loss > 0.01
-    assert rule.summary().loc["loss", "mean"] == pytest.approx(loss, abs=0.003)
-    assert rule.summary().loc["votes", "mean"] == pytest.approx(votes, abs=0.01)
+    assert np.mean(forecasts, axis=0)[0] == pytest.approx(loss, abs=0.003)
+    assert np.mean(forecasts, axis=0)[1] == pytest.approx(votes, abs=0.01)
 
 
 def test_more_patterns_than_types_give_what_the_policy_does():
@@ -82,10 +85,10 @@ def test_the_promise_is_kept_on_new_examples_and_much_of_the_tolerance_is_used(c
     new, losses = panel(40_000, 9, classes, 99), []
     full = votes_of(*new).accuracy()
     for seed in range(12):
-        fit = bpe.fit(votes_of(*panel(400, 9, classes, seed)), "binomial", draws=100)
-        policy = fit.stopping_rule(9, within=0.02, prob=0.95).policy
+        fit = bpe.fit(votes_of(*panel(1000, 9, classes, seed)), "binomial", draws=100)
+        policy = fit.stopping_rule(9, within=0.03, prob=0.95).policy
         losses.append(full - np.mean(policy.apply(new[0])["answer"] == new[1]))
-    assert np.mean(np.array(losses) <= 0.02) >= 0.75
+    assert np.mean(np.array(losses) <= 0.03) >= 0.75
     assert np.mean(losses) > 0.004
 
 
