@@ -1,6 +1,6 @@
 """Whether the vote that is deployed keeps what was forecast, and how quickly it is cast.
 
-python -m benchmarks.deploying DATA [--pilots 20] [--only panels,wrapper,speed]
+python -m benchmarks.deploying DATA [--pilots 40] [--only panels,wrapper,speed]
 
 DATA holds ``panels/`` and ``tabular/``. A decision is made on a pilot of 1,000 rows, and its policy
 is applied to the rest of the panel, whose columns are shuffled.
@@ -123,7 +123,7 @@ def speed():
 
 
 def main(argv=None):
-    made = parser(__doc__, "deploying", pilots=20)
+    made = parser(__doc__, "deploying", pilots=40)
     made.add_argument("data", type=Path)
     made.add_argument("--only", default="panels,wrapper,speed")
     args = made.parse_args(argv)

@@ -141,7 +141,7 @@ def crowd_trial(folder, name, pilot):
     result = bpe.weigh(known, seed=pilot)
     row, true = (
         result.summary().loc["weighted"],
-        np.mean(result.predict(wide.loc[rest]) == truth[rest]),
+        np.mean(result.predict(wide.loc[rest], vote="weighted") == truth[rest]),
     )
     inferred = DawidSkene(n_iter=100).fit(labels, truth[seen]).labels_
     found = {"majority": new.accuracy(), "Dawid–Skene": np.mean(inferred[rest] == truth[rest])}
