@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import hypergeom
 
 from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.inference.predictors.sequences import (
@@ -24,6 +23,7 @@ from bayes_pe.inference.predictors.sequences import (
 from bayes_pe.votes import Tally
 from bayes_pe.votes.codes import ABSTAINED
 from bayes_pe.votes.standings import STRAY, TRUTH
+from bayes_pe.votes.subsample import log_choose
 
 
 class Reordered(Types):
@@ -42,7 +42,9 @@ class ReorderedCounts(Reordered, CountTypes):
         rng = posterior.rng("reordered")
         for group in range(predictor.tally.n_groups):
             votes, effective = _patterns(predictor.tally, group, size)
-            chances = hypergeom.pmf(k, votes.sum(axis=1)[:, None], votes[:, 1:2], size)
+            n, right = votes.sum(axis=1)[:, None], votes[:, 1:2]
+            ways = log_choose(right, k) + log_choose(n - right, size - k)
+            chances = np.exp(ways - log_choose(n, size))
             own = rng.standard_gamma(effective, (posterior.n_draws, len(effective))) @ chances
             weights.append(own / own.sum(axis=1, keepdims=True))
         return cls.weighed(predictor, size, np.hstack(weights))
