@@ -72,7 +72,7 @@ def test_the_deployed_classifier_averages_the_kept_members_probabilities():
     assert fair == pytest.approx(result.summary()["mean"][4], abs=0.015)
     sized = bpe.SizedVotingClassifier(forest, strategy="size", metric="brier", random_state=0)
     assert sized.fit(x, y).classifier_.rule.soft
-    with pytest.raises(bpe.InputError, match="no classifier"):
+    with pytest.raises(bpe.InputError, match="no vote can be deployed"):
         bpe.prune(votes, [2], metric="pass@n").classifier(forest)
 
 
