@@ -114,7 +114,7 @@ def _of_families(procedure: Procedure, answers: Any) -> Cells:
     tables = _by_family(as_pandas(answers))
     names = member_names(list(tables), len(tables))
     columns = seat(procedure, names, len(names), "answers").columns
-    family = replace(procedure, members=None, counts=None, pilot=(), max_size=1)
+    family = procedure.for_family(1)
     parts = [
         cells_of(family, list(tables.values())[at], f"answers[{names[at]!r}]") for at in columns
     ]

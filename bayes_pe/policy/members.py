@@ -129,7 +129,7 @@ def _of_families(procedure: Procedure, estimators: Any) -> Ensemble:
     columns = seat(procedure, names, len(names), "estimator", "ensemble").columns
     families = {}
     for at, size in zip(columns, procedure.counts, strict=True):
-        family = replace(procedure, members=None, counts=None, pilot=(), max_size=size)
+        family = procedure.for_family(size)
         what = f"estimator[{names[at]!r}]"
         families[names[at]] = _of_members(family, unpack(given[at]), what)
         if len(families[names[at]]) > size:

@@ -65,6 +65,10 @@ class Procedure:
         has_columns = self.boundary is not None and self.boundary.layout.cut is not None
         return has_columns or self.rule.threshold is not None
 
+    def for_family(self, size: int) -> "Procedure":
+        """The vote of any `size` members from one of a mix's families."""
+        return replace(self, members=None, counts=None, pilot=(), max_size=size)
+
     def code(self, keys: Sequence[str | None]) -> list[int]:
         """A number for each of `Matching.keys`: the classes' positions first, and −1 if failed."""
         own = replace(self.matching, extract=None).keys(self.classes)

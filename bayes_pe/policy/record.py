@@ -22,10 +22,10 @@ def to_record(procedure: Procedure) -> dict[str, Any]:
     """The keys are in docs/deploying.md."""
     boundary, answers = procedure.boundary, procedure.matching.to_dict()
     return {
-        **_with_lists({name: getattr(procedure, name) for name in (*_LISTS, *_AS_THEY_ARE)}),
+        **with_lists({name: getattr(procedure, name) for name in (*_LISTS, *_AS_THEY_ARE)}),
         "cut": boundary and boundary.layout.cut,
         "stop_at": boundary and boundary.needed.tolist(),
-        "answers": _with_lists(answers),
+        "answers": with_lists(answers),
         "rule": procedure.rule.to_dict(),
     }
 
@@ -117,5 +117,6 @@ def _texts(saved: dict[str, Any], name: str) -> tuple[str, ...]:
     return tuple(saved[name])
 
 
-def _with_lists(values: dict[str, Any]) -> dict[str, Any]:
+def with_lists(values: dict[str, Any]) -> dict[str, Any]:
+    """Tuples as the lists that `from_record` expects."""
     return {name: list(own) if isinstance(own, tuple) else own for name, own in values.items()}

@@ -13,6 +13,7 @@ from bayes_pe.policy.counting import Ballots, count, in_order, stops
 from bayes_pe.policy.given import Given, given_votes
 from bayes_pe.policy.lots import Keys
 from bayes_pe.policy.procedure import Procedure
+from bayes_pe.votes.codes import blocks
 from bayes_pe.votes.labels import counted
 
 _WHOLE, _DECIMAL = re.compile(r"0|-?[1-9]\d{0,17}"), re.compile(r"-?\d+\.\d+")
@@ -39,8 +40,7 @@ def leaders(procedure: Procedure, answers: Any) -> NDArray[Any]:
 def in_blocks(procedure: Procedure, given: Given) -> Iterator[tuple[slice, Ballots]]:
     """Some rows at a time, with their votes in the order of asking, up to the most allowed."""
     examples, width = given.ballots.codes.shape
-    step = max(_CACHED_CELLS // width, 1)
-    for rows in (slice(start, start + step) for start in range(0, examples, step)):
+    for rows in blocks(examples, width, _CACHED_CELLS):
         ballots = given.ballots.take(rows)
         if procedure.max_size is not None:
             ballots = in_order(procedure, ballots, given.keys(rows), procedure.max_size)

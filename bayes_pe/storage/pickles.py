@@ -8,7 +8,7 @@ import pickle
 from typing import Any
 
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.policy.record import from_record, to_record
+from bayes_pe.policy.record import from_record, to_record, with_lists
 from bayes_pe.storage import rules
 from bayes_pe.votes.matching import Matching
 
@@ -54,7 +54,7 @@ def of_matching(matching: Matching | None) -> Form | None:
     """With the user's function, unless it cannot be pickled: a lambda is asked for again."""
     if matching is None:
         return None
-    saved = {name: list(v) if isinstance(v, tuple) else v for name, v in matching.to_dict().items()}
+    saved = with_lists(matching.to_dict())
     try:
         pickle.dumps(matching.normalise)
     except (pickle.PicklingError, AttributeError, TypeError):

@@ -19,9 +19,9 @@ WRONG, RIGHT = 0, 1
 _BLOCK_CELLS = 1 << 21
 
 
-def blocks(rows: int, columns: int) -> Iterator[slice]:
-    """Slice a table's rows into blocks whose temporary arrays stay small."""
-    step = max(1, _BLOCK_CELLS // max(columns, 1))
+def blocks(rows: int, columns: int, cells: int | None = None) -> Iterator[slice]:
+    """Slice a table's rows into blocks whose temporary arrays stay small, or to these `cells`."""
+    step = max(1, (cells or _BLOCK_CELLS) // max(columns, 1))
     return (slice(start, start + step) for start in range(0, rows, step))
 
 

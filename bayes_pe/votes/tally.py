@@ -200,6 +200,11 @@ class Tally(Stored):
         closed = self.kind == "graded" or (self.kind == "classes" and len(self.classes) <= 2)
         return closed and not self.patterns.abstained.any()
 
+    @property
+    def effective_patterns(self) -> NDArray[np.float64]:
+        """Each pattern's share of its cell's `effective`."""
+        return self.patterns.weight * (self.effective / self.weight)[self.patterns.cell]
+
     @cached_property
     def effective(self) -> NDArray[np.float64]:
         """Each cell's worth in independent examples: `examples`, without weights or clusters.

@@ -45,7 +45,7 @@ class AtHand(Predictor):
         tally, draws, rng = self.tally, self.posterior.n_draws, self.posterior.rng("at hand")
         credit, cell = self.of_patterns(sizes, rule), tally.patterns.cell
         group = tally.group[cell]
-        effective = tally.patterns.weight * (tally.effective / tally.weight)[cell]
+        effective = tally.effective_patterns
         right, wrong = rng.standard_gamma(0.5, (2, draws, tally.n_groups, 1))
         if len(effective) > _MANY:
             total, means = tally.by_group(tally.effective)[:, None], group_means(tally, credit)

@@ -104,5 +104,5 @@ def _patterns(tally: Tally, group: int, size: int) -> tuple[NDArray[Any], NDArra
     seen = np.pad(seen, [(0, 0), (0, max(3 - seen.shape[1], 0))])
     prior = np.zeros((size + 1, seen.shape[1]), int)
     prior[:, 1], prior[:, 2] = right, size - right
-    effective = patterns.weight * (tally.effective / tally.weight)[patterns.cell]
-    return np.vstack([seen, prior]), np.append(effective[own], np.full(size + 1, 1 / (size + 1)))
+    effective = tally.effective_patterns[own]
+    return np.vstack([seen, prior]), np.append(effective, np.full(size + 1, 1 / (size + 1)))
