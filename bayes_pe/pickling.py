@@ -14,7 +14,7 @@ from typing import Any, Self, SupportsIndex
 from bayes_pe.errors import InputError
 
 #: The version of the saved forms, in netCDF files and in pickles.
-FORMAT = 6
+FORMAT = 7
 
 #: What a pickle calls each class, and where that lives. The names never change; the places may.
 _KINDS = {

@@ -262,5 +262,5 @@ def _method_text(study: Study, target: Target) -> str:
     return (
         f"Rule: {target.rule}.{votes} Members: accuracy {percent(plug_in.p)}, correlation "
         f"{plug_in.rho:.3f}. Model: {model}; engine {posterior.sample.engine}; "
-        f"seed {posterior.seed}."
+        f"seed {study.recipe.seed}."
     )

@@ -16,7 +16,7 @@ _EVERY_COUNT = 256
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """A model, the tally that it was fitted to, and its draws."""
+    """A model, the tally that it was fitted to, and its draws. Its seed is `salted`."""
 
     model: Model
     tally: Tally

@@ -25,6 +25,7 @@ def pack(study: Study) -> Saved:
         "tally": tally,
         "model": model,
         "recipe": {name: getattr(study.recipe, name) for name in _RECIPE},
+        "salted_seed": posterior.seed,
         "told_apart": posterior.tally.split_by,
         "target": study.target.to_dict(),
         "plug_in": asdict(study.plug_in),
@@ -60,7 +61,7 @@ def unpack(
     name: Any = "auto" if soft else facts["name"]
     built_in = facts["form"] == "built_in" or priors is not None
     recipe = Recipe(name if built_in else model, priors, **record["recipe"])
-    posterior = Posterior(model, fitted, saved.sample, recipe.seed)
+    posterior = Posterior(model, fitted, saved.sample, record["salted_seed"])
     return Study(tally, votes, recipe, target, posterior, from_the_rows(saved))
 
 

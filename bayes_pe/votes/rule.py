@@ -63,7 +63,7 @@ class Rule(Stored):
         vote = {"majority": "strict majority", "soft": "mean"}.get(self.vote, self.vote)
         if self.threshold is not None:
             positive = "the second class" if self.positive is None else f"class {self.positive}"
-            vote = f"{positive} above {self.threshold:.0%}"
+            vote = f"{positive} above {100 * self.threshold:.10g}%"
         ties = "ties split the credit" if self.ties == "split" else "ties are wrong"
         abstain = "cast no vote" if self.abstain == "skip" else "count as wrong"
         votes = "soft votes (the members' probabilities)" if self.soft else "hard votes"

@@ -77,7 +77,7 @@ def test_arviz_opens_the_file_and_its_record_is_there(path):
     assert {"p", "psi"} <= set(az.summary(az.from_netcdf(path)).index)
     with h5netcdf.File(path) as file:
         attrs = dict(file.attrs)
-    assert (attrs["format_version"], attrs["seed"]) == (6, str(2**70))
+    assert (attrs["format_version"], attrs["seed"]) == (7, str(2**70))
     assert json.loads(attrs["rule"])["ties"] == "wrong"
     assert json.loads(attrs["priors"])["p"] == "Uniform(0, 1)"
     assert json.loads(attrs["versions"])["numpy"] == np.__version__
@@ -146,8 +146,8 @@ def test_a_fit_keeps_the_constants_that_it_was_made_with(tmp_path, monkeypatch):
 
 def test_a_newer_file_says_to_upgrade(path, tmp_path):
     with h5netcdf.File(shutil.copy(path, tmp_path), "a") as file:
-        file.attrs["format_version"] = 7
-    with pytest.raises(bpe.InputError, match=r"version 7.*Upgrade"):
+        file.attrs["format_version"] = 8
+    with pytest.raises(bpe.InputError, match=r"version 8.*Upgrade"):
         bpe.load(tmp_path / "fit.nc")
 
 

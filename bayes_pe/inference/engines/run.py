@@ -15,7 +15,7 @@ from bayes_pe.inference.engines.nuts import run_nuts
 from bayes_pe.inference.engines.quadrature import run_quadrature
 from bayes_pe.inference.models.contract import Model
 from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.sample import GridDensity, Sample, stream
+from bayes_pe.inference.sample import GridDensity, Sample, salted, stream
 from bayes_pe.votes import Tally
 
 Engine = Literal["auto", "quadrature", "hmc", "nutpie", "pymc"]
@@ -50,6 +50,7 @@ def run_engine(
         raise InputError(
             f"engine {engine!r} cannot run model {model.name!r} with these priors. Use {usable}."
         )
+    seed = salted(seed, tally)
     rejected = {}
     if model.fast_engine and engine in ("auto", model.fast_engine):
         with one_thread():

@@ -117,8 +117,8 @@ class Predictors:
         assert self._votes is not None
         own, tally = self._posterior, self._tally.regroup(groups=split_by[0], classes=split_by[1])
         if isinstance(own.model, SoftModel):
-            fitted = own.tally.split_by, own.model.metric, str(own.model.rule)
-            if fitted == (split_by, metric, str(rule)):
+            fitted = own.tally.split_by, own.model.metric, own.model.rule
+            if fitted == (split_by, metric, rule):
                 return own
         posterior = self._recipe_for(soft=True).run_soft(self._votes, tally, metric, rule)
         warn(posterior.sample.problems)

@@ -34,13 +34,13 @@ class SameExamples(Fresh):
 
     def __init__(self, posterior: Posterior) -> None:
         super().__init__(posterior, member_uncertainty=False)
-        self._chances: dict[tuple[str, int], NDArray[np.float64]] = {}
+        self._chances: dict[tuple[Rule, int], NDArray[np.float64]] = {}
 
     def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
-        if new := [size for size in sizes if (str(rule), size) not in self._chances]:
+        if new := [size for size in sizes if (rule, size) not in self._chances]:
             found = super().of_patterns(np.array(new), rule).T
-            self._chances |= {(str(rule), n): own for n, own in zip(new, found, strict=True)}
-        return np.column_stack([self._chances[str(rule), size] for size in sizes])
+            self._chances |= {(rule, n): own for n, own in zip(new, found, strict=True)}
+        return np.column_stack([self._chances[rule, size] for size in sizes])
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:

@@ -83,7 +83,7 @@ class Predictor(ABC):
     def by_group(self, sizes: NDArray[Any], rule: Rule, members: bool = True) -> NDArray[Any]:
         """Accuracy as (draw, group, size). Without `members`, their draw is left out."""
         rule, members = self.scored(rule), members and (self.member_uncertainty or self.varies)
-        asked = str(rule), group_cuts(self.tally, rule).tobytes(), members
+        asked = rule, members
         new = np.array([size for size in np.unique(sizes) if (asked, size) not in self._known])
         if new.size:
             draws = self._accuracy(new, rule, members).transpose(2, 0, 1)

@@ -34,6 +34,10 @@ _NOTE = Note(
 def upgraded(saved: Saved, version: int, groups: Mapping[str, Any]) -> Saved:
     """`groups` are the file's. Formats 3 to 5 only lack kinds of result, or how votes were read."""
     model = saved.record.get("model", {})
+    if version <= 6 and "recipe" in saved.record:
+        # These drew from the user's seed as it stood.
+        seed = saved.record["recipe"]["seed"]
+        saved = replace(saved, record=saved.record | {"salted_seed": seed})
     if version == 1 and model["form"] == "built_in" and model["name"] not in ("pe", "binomial"):
         return _fitted_again(saved, groups)
     if version == 2 and model["form"] == "built_in":
