@@ -11,7 +11,6 @@ from bayes_pe.decisions.compare import Contestants
 from bayes_pe.decisions.mix.forecast import Forecast, Mixing
 from bayes_pe.decisions.mix.search import Choice
 from bayes_pe.decisions.prune.crossfit import Picks
-from bayes_pe.decisions.prune.scoring import Estimate
 from bayes_pe.decisions.stop.choose import StopChoice
 from bayes_pe.decisions.stop.outlook import Forecasts
 from bayes_pe.decisions.stop.plan import StopPlan
@@ -22,6 +21,7 @@ from bayes_pe.inference.sample import Sample
 from bayes_pe.inference.study import Study
 from bayes_pe.inference.verdict import Backtest
 from bayes_pe.policy.record import from_record
+from bayes_pe.scoring import Estimate
 from bayes_pe.storage import fits, mixes, prunings, rules, tallies, weighings
 from bayes_pe.storage.models import SavedUrn
 from bayes_pe.storage.pickles import Form, of_matching, of_procedure, of_terms

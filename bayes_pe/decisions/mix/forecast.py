@@ -18,18 +18,17 @@ from numpy.typing import NDArray
 from bayes_pe.arguments import check_whole
 from bayes_pe.decisions.compare import with_owners
 from bayes_pe.decisions.mix.joint import MOST_VOTES, Joint, join
-from bayes_pe.decisions.prune.linearised import scorer_of
-from bayes_pe.decisions.prune.scoring import DRAWS, Credit, Estimate, Scorer
 from bayes_pe.errors import InputError
 from bayes_pe.inference.checks.members import member_notes
 from bayes_pe.inference.checks.notes import class_notes
 from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.predictors.mixed import MixedVotes, posterior_chances
-from bayes_pe.inference.predictors.row_noise import RowNoise
 from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.sample import stream
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
+from bayes_pe.scoring import DRAWS, Credit, Estimate, Scorer, scorer_of
+from bayes_pe.scoring.row_noise import RowNoise
+from bayes_pe.seeds import stream
 from bayes_pe.votes import Votes
 from bayes_pe.votes.metric import PASS
 from bayes_pe.votes.probabilities import notes_for

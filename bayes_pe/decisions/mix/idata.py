@@ -6,8 +6,8 @@ import numpy as np
 
 from bayes_pe.decisions.mix.forecast import Forecast, Mixing
 from bayes_pe.decisions.prune.idata import labelled
-from bayes_pe.decisions.prune.scoring import DRAWS
-from bayes_pe.inference.sample import stream
+from bayes_pe.scoring import DRAWS
+from bayes_pe.seeds import stream
 
 if TYPE_CHECKING:
     import xarray as xr

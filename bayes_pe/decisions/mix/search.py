@@ -13,13 +13,13 @@ from bayes_pe.arguments import check_amount, check_whole
 from bayes_pe.decisions.compare import member_costs
 from bayes_pe.decisions.mix.forecast import Counts, Forecast, Mixing
 from bayes_pe.decisions.mix.joint import common_matching
-from bayes_pe.decisions.prune.crossfit import deal_folds, kept_in
 from bayes_pe.errors import InputError
 from bayes_pe.inference.checks.members import are_unlike, member_notes
-from bayes_pe.inference.sample import stream
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.policy.making import counted_by, of_families
 from bayes_pe.policy.procedure import Procedure
+from bayes_pe.scoring import deal_folds, kept_in
+from bayes_pe.seeds import stream
 
 #: The most ways to share out the members, and the finest share.
 _MOST_SHARES, _MOST_STEPS = 160, 32

@@ -2,8 +2,8 @@
 
 `problem` checks the question. `search` picks members for an `objectives` class, on many
 weightings of the examples at once, and `crossfit` scores each pick on the examples that it left
-out. `scoring` turns that credit into joint draws, `urns` adds p and ψ, and `candidates` collects
-them. `best` sets each against the best, and `advice` decides.
+out. `candidates` turns that credit into joint draws, and `urns` adds p and ψ.
+`best` sets each against the best, and `advice` decides.
 """
 
 from bayes_pe.decisions.prune.candidates import Candidate

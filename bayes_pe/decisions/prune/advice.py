@@ -7,8 +7,8 @@ import numpy as np
 
 from bayes_pe.decisions.prune.candidates import Candidate, Judge
 from bayes_pe.decisions.prune.problem import Problem
-from bayes_pe.decisions.prune.scoring import Scorer
 from bayes_pe.notes import Note
+from bayes_pe.scoring import Scorer
 from bayes_pe.votes import ABSENT, Votes
 from bayes_pe.votes.labels import quoted
 from bayes_pe.votes.metric import FEW_EXAMPLES, PASS, rare_class_notes

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.candidates import Candidate, Judge
-from bayes_pe.inference.sample import stream
+from bayes_pe.seeds import stream
 
 #: The common share's mean and standard deviation, and the standard deviation of a size's own.
 SHARE, SHARE_SPREAD, OWN_SPREAD = 0.35, 0.35, 0.1

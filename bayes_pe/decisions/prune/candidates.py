@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.ballots import Ballots
 from bayes_pe.decisions.prune.crossfit import Picks, credits, cross_fit
-from bayes_pe.decisions.prune.linearised import scorer_of
 from bayes_pe.decisions.prune.problem import FULL, Problem
-from bayes_pe.decisions.prune.scoring import Credit, Estimate
 from bayes_pe.decisions.prune.urns import Urn
 from bayes_pe.pickling import Stored
+from bayes_pe.scoring import Credit, Estimate, scorer_of
 from bayes_pe.votes import ABSENT, Votes
 from bayes_pe.votes.observed import pattern_credit
 from bayes_pe.votes.point import point_estimate

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayes_pe.decisions.prune.outcome import Pruning
-from bayes_pe.decisions.prune.scoring import CHAINS, DRAWS
+from bayes_pe.scoring import CHAINS, DRAWS
 from bayes_pe.version import __version__
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.prune.crossfit import fold_weightings, kept_in
 from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.decisions.weigh.thrift import Handover, thrifty
 from bayes_pe.inference.models.weight_modes import WeightMode
 from bayes_pe.inference.models.weights import WeightModel
+from bayes_pe.scoring import fold_weightings, kept_in
 from bayes_pe.votes.metric import OF_CONFUSION
 from bayes_pe.votes.weighted import dense
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.prune.scoring import Estimate
 from bayes_pe.decisions.weigh.outcome import Weighing
 from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.decisions.weigh.thrift import Handover
 from bayes_pe.inference.models.weight_modes import by_cluster
+from bayes_pe.scoring import Estimate
 from bayes_pe.urn.diversity import sneath_sokal
 from bayes_pe.votes.weighted import dense
 

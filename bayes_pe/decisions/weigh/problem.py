@@ -10,12 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_seed
-from bayes_pe.decisions.prune.linearised import scorer_of
 from bayes_pe.decisions.prune.problem import check_named, member_prices
-from bayes_pe.decisions.prune.scoring import Scorer
 from bayes_pe.decisions.prune.search import affordable
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
+from bayes_pe.scoring import Scorer, scorer_of
 from bayes_pe.votes import ABSENT, Metric, Rule, Votes
 from bayes_pe.votes.estimators import own_vote
 from bayes_pe.votes.labels import quoted, spell

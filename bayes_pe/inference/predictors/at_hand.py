@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.predictor import Predictor
-from bayes_pe.inference.predictors.row_noise import RowNoise
 from bayes_pe.notes import Note
+from bayes_pe.scoring.row_noise import RowNoise
 from bayes_pe.votes import Rule
 from bayes_pe.votes.observed import group_means, pattern_credit, require_at_hand
 

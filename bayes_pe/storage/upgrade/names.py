@@ -9,6 +9,7 @@ from typing import Any
 #: Modules that no longer exist.
 _GONE = (
     "api.stopping_classifier",
+    "decisions.prune.scoring",
     "inference.checks.verdict",
     "inference.forecasts.forecaster",
     "inference.forecasts.influence",
@@ -21,6 +22,7 @@ _GONE = (
 #: Each class's place today. None marks one whose objects are only read, or worked out again.
 _MOVED = {
     "api.stopping_classifier.StoppingClassifier": "api.vote_classifier.VoteClassifier",
+    "decisions.prune.scoring.Estimate": "scoring.estimate.Estimate",
     "display.page.Table": "display.page.TextTable",
     "inference.checks.verdict.Backtest": "inference.verdict.Backtest",
     "inference.forecasts.forecaster.Forecaster": None,

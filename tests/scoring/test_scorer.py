@@ -10,8 +10,7 @@ from scipy import stats
 from sklearn import metrics
 
 from bayes_pe import Metric, Votes
-from bayes_pe.decisions.prune.crossfit import deal_folds
-from bayes_pe.decisions.prune.scoring import Credit, Scorer
+from bayes_pe.scoring import Credit, Scorer, deal_folds
 
 
 def estimated(judge, credit):

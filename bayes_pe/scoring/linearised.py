@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.prune.scoring import Scorer
-from bayes_pe.inference.models.curves import ZERO_LOSS
+from bayes_pe.scoring.scorer import Scorer
 from bayes_pe.votes import Metric, Votes
 from bayes_pe.votes.metric import OF_CONFUSION
 from bayes_pe.votes.soft import LEAST, SoftBallots
 
 _NUDGE = 1e-8
+#: The log loss of the prior's example when it is wrong: under 1% for the truth.
+_BAD_MISS = 5.0
 
 
 def scorer_of(votes: Votes, metric: Metric, soft: SoftBallots | None, seed: int) -> Scorer:
@@ -75,7 +76,7 @@ class ProbabilityScorer(Scorer):
         if self.metric.name == "log_loss":
             # The prior's example may be a bad miss, but not the worst that there can be.
             self.top = float(-np.log(LEAST))
-            self.prices = np.array([ZERO_LOSS / self.top])
+            self.prices = np.array([_BAD_MISS / self.top])
         elif self.metric.name == "auc":
             self.telling = float(self.class_shares.prod())
         elif len(votes.classes) > 2:
