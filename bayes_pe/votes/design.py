@@ -1,0 +1,137 @@
+"""How the examples were drawn: their weights and clusters, and the variance that these give."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+if TYPE_CHECKING:
+    from bayes_pe.votes.table import Votes
+
+#: Values whose root mean square departure is under the root of this do not vary.
+_CONSTANT = 1e-20
+
+
+class Means(NamedTuple):
+    """Weighted means, and what the design says of each. Every field is (mean,).
+
+    Attributes
+    ----------
+    mean : ndarray
+        NaN where the rows have no weight.
+    variance : ndarray
+        Of the mean, over samples of the same design.
+    effective : ndarray
+        How many equal and independent examples it rests on: Kish's number over `cluster_effect`,
+        and at least the clusters' own.
+    freedom : ndarray
+        The degrees of freedom of `variance`, which are finite if it rests on clusters.
+    """
+
+    mean: NDArray[np.float64]
+    variance: NDArray[np.float64]
+    effective: NDArray[np.float64]
+    freedom: NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Rows of examples, of which a row may stand for many that have the same values.
+
+    A *unit* is what was drawn independently: a cluster, or without clusters a row.
+
+    Attributes
+    ----------
+    weights, squares : ndarray, (row,)
+        The total weight of a row's examples, and their total squared weight.
+    clusters : sparse array, (row, cluster), or None
+        The weight that each row has in each cluster.
+
+    Examples
+    --------
+    >>> design = Design.of_examples(np.ones(6), np.array(list("aabbcc")))
+    >>> design.means(np.array([[1, 1, 0, 0, 1, 1]])).effective.round(2)
+    array([3.])
+    """
+
+    weights: NDArray[np.float64]
+    squares: NDArray[np.float64]
+    clusters: sparse.csr_array | None = None
+
+    @classmethod
+    def of(cls, votes: "Votes") -> Self:
+        weights = np.ones(len(votes)) if votes.weights is None else votes.weights
+        return cls.of_examples(weights / weights.max(), votes.clusters)
+
+    @classmethod
+    def of_examples(cls, weights: NDArray[np.float64], labels: NDArray[Any] | None) -> Self:
+        """A row for each example. `labels` names their clusters."""
+        if labels is None:
+            return cls(weights, weights**2)
+        codes = pd.factorize(labels, use_na_sentinel=False)[0]
+        return cls(
+            weights, weights**2, sparse.csr_array((weights, codes, np.arange(len(codes) + 1)))
+        )
+
+    @cached_property
+    def unit(self) -> NDArray[np.intp]:
+        """Each row's unit, where a row is one example."""
+        if self.clusters is None:
+            return np.arange(len(self.weights))
+        return np.asarray(self.clusters.indices, np.intp)
+
+    def by_unit(self, residuals: Any) -> Any:
+        """How far each unit moves the weighted sum of the residuals: (..., row) to (..., unit)."""
+        if self.clusters is None:
+            return residuals * np.sqrt(self.squares)
+        return residuals @ self.clusters
+
+    def n_units(self, domains: Any) -> NDArray[np.intp]:
+        """The units with weight in each domain. A domain is 1 on its rows and 0 on the others."""
+        return np.asarray((self.by_unit(domains) > 0).sum(axis=-1))
+
+    def means(self, values: Any, domains: Any = None) -> Means:
+        """The mean of each row of `values` over that row of `domains`, which is by default all.
+
+        Both are (mean, row), dense or sparse, and `values` may be one (row,) for every domain.
+        """
+        if domains is None:
+            domains = np.ones(values.shape)
+        totals = domains @ self.weights
+        divisor = np.where(totals > 0, totals, np.nan)
+        inside = domains * values
+        mean = inside @ self.weights / divisor
+        residuals = inside - domains * np.nan_to_num(mean)[:, None]
+        squares = domains @ self.squares + 1e-300
+        apart = (residuals * residuals) @ self.squares
+        examples = totals**2 / squares
+        if self.clusters is None:
+            return Means(mean, apart / divisor**2, examples, np.full(len(mean), np.inf))
+
+        units = self.n_units(domains)
+        effect = cluster_effect(apart, _sum_of_squares(self.by_unit(residuals)), units)
+        # Values that do not vary say nothing of the clusters, so each is taken as one example.
+        fewest = totals**2 / (_sum_of_squares(self.by_unit(domains)) + 1e-300)
+        known = (apart > _CONSTANT * squares) & (units > 1)
+        effective = np.where(known, np.maximum(examples / effect, fewest), fewest)
+        effect = np.where(known, effect, examples / (fewest + 1e-300))
+        return Means(mean, apart * effect / divisor**2, effective, np.maximum(units - 1.0, 1))
+
+
+def cluster_effect(apart: Any, together: Any, clusters: Any) -> NDArray[np.float64]:
+    """How many times clusters multiply the variance of a sum of residuals.
+
+    `apart` is the sum of the weighted residuals' squares, and `together` that of their totals by
+    cluster. This is the sandwich estimator with its usual correction for few clusters. Like Korn
+    and Graubard's, it never lets related examples count for more than independent ones.
+    """
+    corrected = together * clusters / np.maximum(clusters - 1, 1)
+    return np.asarray(np.maximum(corrected / (apart + 1e-300), 1))
+
+
+def _sum_of_squares(table: Any) -> NDArray[np.float64]:
+    return np.asarray((table * table).sum(axis=-1))
