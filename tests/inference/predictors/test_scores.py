@@ -47,3 +47,30 @@ def test_the_interval_of_pass_at_n_allows_for_questions_that_are_never_solved(ne
     # Eight samples cannot show that every question can be solved.
     assert table["lower"][1_000_000] < 0.985
     assert (np.diff(fit.accuracy([8, 9, 200]), axis=-1) >= 0).all()
+
+
+@pytest.mark.parametrize("counts", [stats.binom(8, 0.58), stats.betabinom(8, 30, 20)])
+def test_the_interval_of_pass_at_n_reaches_a_truth_that_is_all_but_certain(counts):
+    fit = bpe.fit(bpe.Votes.from_counts(made_up.typical_counts(counts, 1000), 8), metric="pass@n")
+    truth = 1 - counts.dist.pmf(0, 64, *counts.args[1:])
+    row = fit.summary([64]).iloc[0]
+    assert 0.999 < row["lower"] < truth <= row["upper"]
+
+
+@pytest.mark.parametrize(("pilot", "shape"), [(1, (2, 1)), (4, (0.4, 0.3)), (12, (90, 1))])
+def test_pass_at_1_is_the_accuracy_of_one_vote_and_never_falls(pilot, shape):
+    counts = made_up.typical_counts(stats.betabinom(pilot, *shape), 60)
+    fit = bpe.fit(bpe.Votes.from_counts(counts, pilot, groups=np.arange(60) % 2))
+    solved = fit.accuracy([1, 2, 3, 4, 5, 12, 13, 64], metric="pass@n").to_numpy()
+    np.testing.assert_allclose(solved[..., :1], fit.accuracy([1]), atol=1e-9)
+    assert np.diff(solved, axis=-1).min() > -1e-9
+
+
+def test_with_four_samples_the_easy_questions_say_nothing_of_the_hard_ones():
+    hard = np.repeat([0, 1], [20, 10])
+    lower = []
+    for easy in ([10, 30, 930], [100, 370, 500]):
+        votes = bpe.Votes.from_counts(np.append(hard, np.repeat([2, 3, 4], easy)), 4)
+        lower.append(bpe.fit(votes).summary([64], metric="pass@n")["lower"][64])
+    # Nearly all of the 2% that were not solved may be beyond solving.
+    np.testing.assert_allclose(lower, 0.98, atol=0.005)
