@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.notes import Note
+from bayes_pe.votes.clusters import Clusters
 from bayes_pe.votes.matching import Matching
-from bayes_pe.votes.tally import Clusters, MemberTable, Patterns, Tally
+from bayes_pe.votes.tally import MemberTable, Patterns, Tally
 
 
 def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
@@ -27,6 +28,8 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     if tally.clusters is not None:
         facts["clusters"] = tally.clusters.names.tolist()
         arrays["cluster_sums"] = tally.clusters.sums
+        if tally.clusters.patterns is not None:
+            arrays["cluster_pairs"], arrays["cluster_weights"] = tally.clusters.pairs()
     if tally.others is not None:
         more, facts["others"] = pack(tally.others)
         arrays |= {f"others_{name}": values for name, values in more.items()}
@@ -43,6 +46,9 @@ def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tall
         members = MemberTable(tuple(facts["members"]), *parts)
     if "clusters" in facts:
         clusters = Clusters(np.array(facts["clusters"]), arrays["cluster_sums"])
+        if "cluster_pairs" in arrays:
+            pairs = arrays["cluster_pairs"], arrays["cluster_weights"]
+            clusters = Clusters.of(clusters.names, clusters.sums, *pairs)
     return Tally(
         kind=facts["kind"],
         strata=tuple((group, label) for group, label in facts["strata"]),

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.votes.clusters import Clusters
 from bayes_pe.votes.codes import ABSENT, ABSTAINED, blocks
 from bayes_pe.votes.keyed import distinct, stack, sum_by
 from bayes_pe.votes.labels import label_order
-from bayes_pe.votes.tally import Clusters, MemberTable, Patterns, Stratum, Tally, cell_scores
+from bayes_pe.votes.tally import MemberTable, Patterns, Stratum, Tally, cell_scores
 
 if TYPE_CHECKING:
     from bayes_pe.votes.table import Votes
@@ -48,7 +49,7 @@ def count_votes(votes: "Votes", times: NDArray[Any] | None = None) -> Counted:
         mass=mass,
         patterns=patterns,
         members=members,
-        clusters=_clusters(votes, n, k, times),
+        clusters=_clusters(votes, n, k, pattern, times),
         classes=votes.classes,
         spending=_spending(votes),
         notes=votes.notes,
@@ -163,14 +164,18 @@ def _member_table(
     return MemberTable(votes.members, right, *totals)
 
 
-def _clusters(votes: "Votes", n: NDArray[Any], k: NDArray[Any], times: Any) -> Clusters | None:
+def _clusters(
+    votes: "Votes", n: NDArray[Any], k: NDArray[Any], pattern: NDArray[np.intp], times: Any
+) -> Clusters | None:
     if votes.clusters is None:
         return None
     codes, distinct_names = pd.factorize(votes.clusters, use_na_sentinel=False)
     names, place = np.unique(np.asarray(distinct_names).astype(str), return_inverse=True)
     values = np.column_stack([np.ones(len(n)), cell_scores(n, k)])
     values *= 1 if times is None else times[:, None]
-    return Clusters(names, sum_by(place[codes], values, len(names), votes.weights))
+    values *= 1 if votes.weights is None else votes.weights[:, None]
+    sums = sum_by(place[codes], values, len(names))
+    return Clusters.of(names, sums, np.array([pattern, place[codes]]), values[:, 0])
 
 
 def _spending(votes: "Votes") -> tuple[float, int]:

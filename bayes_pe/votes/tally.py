@@ -12,7 +12,9 @@ from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored
+from bayes_pe.votes.clusters import Clusters, merge_clusters
 from bayes_pe.votes.codes import Kind
+from bayes_pe.votes.design import Design, cluster_effect
 from bayes_pe.votes.keyed import distinct, stack, sum_by
 from bayes_pe.votes.labels import label_order
 from bayes_pe.votes.matching import Matching
@@ -69,14 +71,6 @@ class Patterns:
     @property
     def weight(self) -> NDArray[np.float64]:
         return self.mass[:, 1]
-
-
-@dataclass(frozen=True, eq=False)
-class Clusters:
-    """For each cluster: its weight, and the weighted sums of k/n and of majority credit."""
-
-    names: NDArray[np.str_]
-    sums: NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -224,12 +218,22 @@ class Tally(Stored):
             between = ((sums[:, 1:] - sums[:, :1] * mean) ** 2).sum(axis=0)
             if len(sums) == 1:
                 return weight / total
-            noise = np.maximum(noise, between * len(sums) / (len(sums) - 1))
+            noise = noise * cluster_effect(noise, between, len(sums))
         varies = noise > 1e-12 * self.mass[:, 2].sum()
         units = self.mass[:, 2] if self.clusters is None else self.clusters.sums[:, 0] ** 2
         effective = (total * (weight @ square))[varies] / noise[varies]
         size = effective.min() if varies.any() else total**2 / units.sum()
         return np.asarray(weight * np.clip(size, 1, self.n_examples) / total)
+
+    @cached_property
+    def design(self) -> Design:
+        """With a row for each pattern. If their clusters are not known, `effective` stands in."""
+        weight, squares = self.patterns.weight, self.patterns.mass[:, 2]
+        if self.clusters is None:
+            return Design(weight, squares)
+        if self.clusters.patterns is None:
+            return Design(weight, weight * self.weight.sum() / self.effective.sum())
+        return Design(weight, squares, self.clusters.patterns)
 
     def by_group(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """Sum a value per cell (first axis) over each group."""
@@ -315,7 +319,7 @@ def merge(tallies: Sequence[Tally]) -> Tally:
             keys, sum_by(at, np.vstack([t.patterns.mass for t in tallies]), len(keys))
         ),
         members=_merge_members([t.members for t in tallies if t.members], places, len(cells)),
-        clusters=_merge_clusters([t.clusters for t in tallies if t.clusters]),
+        clusters=merge_clusters([t.clusters for t in tallies if t.clusters], at),
         classes=tuple(sorted({c for t in tallies for c in t.classes}, key=label_order)),
         spending=(sum(t.spending[0] for t in tallies), sum(t.spending[1] for t in tallies)),
         notes=tuple(dict.fromkeys(note for t in tallies for note in t.notes)),
@@ -338,10 +342,3 @@ def _merge_members(
         part = np.vstack([sum_by(place, table.residuals, cells), table.right, table.asked])
         total[:, [position[name] for name in table.names]] += part
     return MemberTable(names, total[:-2], total[-2], total[-1])
-
-
-def _merge_clusters(parts: Sequence[Clusters]) -> Clusters | None:
-    if not parts:
-        return None
-    names, place = np.unique(np.concatenate([part.names for part in parts]), return_inverse=True)
-    return Clusters(names, sum_by(place, np.vstack([part.sums for part in parts]), len(names)))
