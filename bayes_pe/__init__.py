@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from bayes_pe.api.fit_result import Fit as Fit
     from bayes_pe.api.fitting import fit as fit
     from bayes_pe.api.loading import load as load
+    from bayes_pe.api.majority import limit_accuracy as limit_accuracy
+    from bayes_pe.api.majority import majority_accuracy as majority_accuracy
     from bayes_pe.api.mixing import BestMix as BestMix
     from bayes_pe.api.mixing import MixResult as MixResult
     from bayes_pe.api.mixing import mix as mix
@@ -42,8 +44,6 @@ if TYPE_CHECKING:
     from bayes_pe.notes import MisfitWarning as MisfitWarning
     from bayes_pe.readers import read_tally as read_tally
     from bayes_pe.readers import read_votes as read_votes
-    from bayes_pe.urn import limit_accuracy as limit_accuracy
-    from bayes_pe.urn import majority_accuracy as majority_accuracy
     from bayes_pe.urn import psi_lower_bound as psi_lower_bound
     from bayes_pe.urn import urn_parameters as urn_parameters
     from bayes_pe.urn.scipy_twin import polya_eggenberger as polya_eggenberger
@@ -67,7 +67,7 @@ _HOMES = {
         "MisfitWarning",
     ],
     "votes": ["ABSENT", "ABSTAINED", "Metric", "Rule", "Tally", "Votes"],
-    "urn": ["limit_accuracy", "majority_accuracy", "psi_lower_bound", "urn_parameters"],
+    "urn": ["psi_lower_bound", "urn_parameters"],
     "urn.scipy_twin": ["polya_eggenberger"],
     "votes.point": ["PointEstimate", "point_estimate"],
     "readers": ["read_tally", "read_votes"],
@@ -76,6 +76,7 @@ _HOMES = {
     "inference.models.contract": ["Model", "UrnModel"],
     "inference.models.counts": ["observe_counts"],
     "api.fit_result": ["Fit"],
+    "api.majority": ["limit_accuracy", "majority_accuracy"],
     "api.fitting": ["fit"],
     "api.loading": ["load"],
     "api.results": ["Check", "SizeRecommendation"],

@@ -1,13 +1,14 @@
-"""The Pólya–Eggenberger distribution for PyMC."""
+"""The Pólya–Eggenberger distribution for PyMC, and its majority's accuracy as a tensor."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.dist_math import binomln, check_parameters
+from pymc.distributions.dist_math import binomln, check_icdf_value, check_parameters
 from pymc.distributions.distribution import Discrete
-from pymc.distributions.shape_utils import rv_size_is_none
+from pymc.distributions.shape_utils import change_dist_size, rv_size_is_none
+from pymc.distributions.truncated import TruncatedRV, _truncated
 from pytensor.gradient import disconnected_grad
 from pytensor.tensor.random.op import RandomVariable
 
@@ -18,6 +19,14 @@ from bayes_pe.urn.support import ABSOLUTE_SLACK, MOST_SLACK, RELATIVE_SLACK
 _NARROW = 0.1
 #: Stands in for an infinite ψ, from which it differs by less than rounding error.
 _HUGE_PSI = 1e30
+#: Stands in for log 0 in sums, where −∞ would put NaN into the gradient.
+_LOG_ZERO = -1e30
+#: A tail that misses a probability by this share of itself, or by its last digit, reaches it.
+_TAIL_SLACK, _LAST_DIGIT = 1e-12, 2.0**-53
+#: Below this ψ the limit is from a normal, as the incomplete beta's gradient stops converging.
+_NORMAL_PSI = 1e-5
+#: Above this ψ the limit is p, to rounding error.
+_IDENTICAL_PSI = 1e12
 
 # One vectorised NumPy call makes all the draws, so object mode costs nothing here.
 warnings.filterwarnings("ignore", "Numba will use object mode to run polya_eggenberger_rv")
@@ -86,9 +95,7 @@ class PolyaEggenberger(Discrete):
 
     @classmethod
     def dist(cls, n: Any, p: Any, psi: Any, **kwargs: Any) -> Any:
-        # PyTensor stores a Python number in the narrowest type that holds it, and computes in that.
-        p, psi = (pt.as_tensor(value).astype("float64") for value in (p, psi))
-        return super().dist([pt.as_tensor(n), p, psi], **kwargs)
+        return super().dist([pt.as_tensor(n), _floats(p), _floats(psi)], **kwargs)
 
     def support_point(rv: Any, size: Any, n: Any, p: Any, psi: Any) -> Any:
         mean = pt.broadcast_arrays(pt.round(n * p), psi)[0]
@@ -98,24 +105,122 @@ class PolyaEggenberger(Discrete):
         return _checked(_log_pmf(value, n, p, psi), n, p, psi)
 
     def logcdf(value: Any, n: Any, p: Any, psi: Any) -> Any:
-        k = pt.arange(pt.maximum(n.max(), 0).astype("int64") + 1)
-        mass = _log_pmf(k, n[..., None], p[..., None], psi[..., None])
-        below = pt.logsumexp(pt.switch(k <= value[..., None], mass, -np.inf), axis=-1)
-        result = pt.switch(value < 0, -np.inf, pt.switch(value < n, pt.minimum(below, 0), 0))
-        return _checked(result, n, p, psi)
+        return _checked(_log_tail(value, n, p, psi, upper=False), n, p, psi)
+
+    def logccdf(value: Any, n: Any, p: Any, psi: Any) -> Any:
+        return _checked(_log_tail(value, n, p, psi, upper=True), n, p, psi)
+
+    def icdf(value: Any, n: Any, p: Any, psi: Any) -> Any:
+        k, log_mass = _table(n, p, psi)
+        q, mass = _floats(value)[..., None], pt.exp(log_mass)
+        mass /= mass.sum(axis=-1, keepdims=True)
+        # Each half is summed from its own end, which keeps the digits of a far tail.
+        below = pt.cumsum(mass, axis=-1)
+        from_top = pt.cumsum(mass[..., ::-1], axis=-1)[..., ::-1]
+        short = pt.sum(below < q * (1 - _TAIL_SLACK), axis=-1)
+        beyond = pt.sum(from_top[..., 1:] > (1 - q) * (1 + _TAIL_SLACK) + _LAST_DIGIT, axis=-1)
+        least = pt.min(pt.switch(log_mass > -np.inf, k, k[-1]), axis=-1)
+        most = pt.max(pt.switch(log_mass > -np.inf, k, 0), axis=-1)
+        result = pt.switch(
+            value <= 0.5, pt.maximum(short, least), pt.switch(value < 1, beyond, most)
+        )
+        return _checked(check_icdf_value(result, value), n, p, psi, can_be_replaced_by_ninf=False)
 
 
-def _checked(result: Any, n: Any, p: Any, psi: Any) -> Any:
+@_truncated.register(PolyaEggenbergerRV)
+def _truncate(op: Any, lower: Any, upper: Any, size: Any, *inputs: Any) -> Any:
+    """`pm.Truncated`, drawn from the mass between the bounds.
+
+    PyMC would invert the whole CDF, which rounds to 1 in a far tail: draws then ignore the bounds.
+    """
+    lower = pt.as_tensor(-np.inf if lower is None else lower)
+    upper = pt.as_tensor(np.inf if upper is None else upper)
+    whole = op.make_node(*inputs).default_output()
+    size = None if size is None else pt.as_tensor(size, dtype="int64", ndim=1)
+    if rv_size_is_none(size):
+        size = pt.broadcast_shape(whole, lower, upper)
+    rng, *given = change_dist_size(whole, size).owner.inputs
+    given += [lower, upper]
+    size, n, p, psi, lower, upper = placeholders = [value.type() for value in given]
+
+    k, log_mass = _table(n, p, psi)
+    log_mass = pt.switch((lower[..., None] <= k) & (k <= upper[..., None]), log_mass, -np.inf)
+    below = pt.cumsum(pt.exp(log_mass - log_mass.max(axis=-1, keepdims=True)), axis=-1)
+    next_rng, uniform = pt.random.uniform.make_node(rng, size, 0.0, 1.0).outputs
+    count = pt.sum(below <= (uniform * below[..., -1])[..., None], axis=-1)
+    count = check_parameters(
+        count, below[..., -1] > 0, msg="some mass between the bounds", can_be_replaced_by_ninf=False
+    )
+    return TruncatedRV(
+        base_rv_op=op,
+        inputs=[rng, *placeholders],
+        outputs=[_checked(count, n, p, psi, can_be_replaced_by_ninf=False), next_rng],
+        ndim_supp=0,
+        max_n_steps=0,
+    )(rng, *given)
+
+
+def majority_tensor(n: Any, p: Any, psi: Any) -> Any:
+    """`bayes_pe.majority_accuracy` for tensors."""
+    n, p, psi = _floats(n), _floats(p), _floats(psi)
+    k, log_mass = _table(n, p, psi)
+    credit = (1 + pt.sign(2 * k - n[..., None])) / 2
+    accuracy = pt.minimum(pt.sum(credit * pt.exp(log_mass), axis=-1), 1)
+    return pt.switch(disconnected_grad(_is_valid(n, p, psi)), accuracy, np.nan)
+
+
+def limit_tensor(p: Any, psi: Any) -> Any:
+    """`bayes_pe.limit_accuracy` for tensors. As in `_log_product`, no branch may give NaN."""
+    p, psi = _floats(p), _floats(psi)
+    fixed = (p <= 0) | (p >= 1) | (psi > _IDENTICAL_PSI)
+    independent, narrow = psi <= 0, psi < _NORMAL_PSI
+    mean = pt.switch(fixed, 0.5, p)
+    spread = pt.switch(fixed | narrow, 1.0, psi)
+    beta = pt.betainc((1 - mean) / spread, mean / spread, np.float64(0.5))
+    variance = mean * (1 - mean) * pt.switch(narrow & ~independent, psi, 1.0)
+    normal = pt.erfc((0.5 - mean) / pt.sqrt(2 * variance)) / 2
+    limit = pt.switch(independent, (1 + pt.sign(p - 0.5)) / 2, pt.switch(narrow, normal, beta))
+    return pt.switch((p >= 0) & (p <= 1) & (psi > -np.inf), pt.switch(fixed, p, limit), np.nan)
+
+
+def _floats(value: Any) -> Any:
+    """PyTensor stores a Python number in the narrowest type that holds it, and computes in that."""
+    return pt.as_tensor(value).astype("float64")
+
+
+def _is_valid(n: Any, p: Any, psi: Any) -> Any:
     valid = n - 1 < _balls(1.0, psi)
     for count in _balls(p, psi), _balls(1 - p, psi):
         valid &= (n - 1 <= count) | pt.eq(count, pt.floor(count))
-    return check_parameters(
-        result,
-        (n >= 0) & pt.eq(n, pt.floor(n)),
-        (p >= 0) & (p <= 1),
-        (psi >= 0) | ((psi < 0) & valid),
-        msg="n >= 0 and whole, 0 <= p <= 1, psi >= -min(p, 1 - p)/(n - 1) or on the lattice",
-    )
+    valid = (psi >= 0) | ((psi < 0) & valid)
+    return valid & (n >= 0) & pt.eq(n, pt.floor(n)) & (p >= 0) & (p <= 1)
+
+
+def _checked(result: Any, n: Any, p: Any, psi: Any, **options: Any) -> Any:
+    message = "n >= 0 and whole, 0 <= p <= 1, psi >= -min(p, 1 - p)/(n - 1) or on the lattice"
+    return check_parameters(result, _is_valid(n, p, psi), msg=message, **options)
+
+
+def _table(n: Any, p: Any, psi: Any) -> tuple[Any, Any]:
+    """Every count up to the largest n, and the log-pmf with those as its last axis."""
+    k = pt.arange(pt.maximum(n.max(), 0).astype("int64") + 1)
+    return k, _log_pmf(k, n[..., None], p[..., None], psi[..., None])
+
+
+def _log_tail(value: Any, n: Any, p: Any, psi: Any, upper: bool) -> Any:
+    """log P(S ≤ value), or log P(S > value) if `upper`."""
+    k, log_mass = _table(n, p, psi)
+    log_mass = pt.switch(log_mass > _LOG_ZERO, log_mass, _LOG_ZERO)
+
+    def log_sum(counted: Any) -> Any:
+        terms = pt.switch(counted, log_mass, _LOG_ZERO)
+        top = disconnected_grad(terms.max(axis=-1))
+        return top + pt.log(pt.exp(terms - top[..., None]).sum(axis=-1))
+
+    # Dividing by the sum of both tails keeps the relative accuracy of a tail and of its rest.
+    odds = log_sum(k > value[..., None]) - log_sum(k <= value[..., None])
+    result = -pt.softplus(-odds if upper else odds)
+    return pt.switch(result > _LOG_ZERO / 2, result, -np.inf)
 
 
 def _log_pmf(k: Any, n: Any, p: Any, psi: Any) -> Any:

@@ -16,22 +16,7 @@ _NORMAL_PSI = 1e-14
 
 
 def majority_accuracy(n: ArrayLike, p: ArrayLike, psi: ArrayLike) -> Any:
-    """The chance that a majority of `n` members is right; a tie counts half.
-
-    Parameters
-    ----------
-    n : array_like of int
-        Ensemble size.
-    p : array_like
-        Mean member accuracy.
-    psi : array_like
-        How members err together: 0 for independent members, infinite for identical ones.
-
-    Returns
-    -------
-    float or ndarray
-        In the arguments' broadcast shape. NaN where they describe no distribution: a negative ψ
-        that is valid at one size can be below `psi_lower_bound` at a larger one.
+    """The chance that a majority of `n` members is right; see `bayes_pe.majority_accuracy`.
 
     Examples
     --------
@@ -55,23 +40,7 @@ def majority_accuracy(n: ArrayLike, p: ArrayLike, psi: ArrayLike) -> Any:
 
 
 def limit_accuracy(p: ArrayLike, psi: ArrayLike) -> Any:
-    """What `majority_accuracy` tends to as n grows: P(Beta(p/ψ, (1 − p)/ψ) > ½).
-
-    Parameters
-    ----------
-    p, psi : array_like
-        As in `majority_accuracy`. The lower bound on ψ rises to 0 as n grows, so a negative ψ has
-        the limit of independent members: 0, ½ or 1.
-
-    Returns
-    -------
-    float or ndarray
-
-    Examples
-    --------
-    >>> limit_accuracy(0.7, [0, 0.25, np.inf]).round(3)
-    array([1.   , 0.818, 0.7  ])
-    """
+    """P(Beta(p/ψ, (1 − p)/ψ) > ½); see `bayes_pe.limit_accuracy`."""
     p, psi = np.broadcast_arrays(np.asarray(p, dtype=float), np.asarray(psi, dtype=float))
     narrow = psi < _NORMAL_PSI
     with np.errstate(all="ignore"):

@@ -33,7 +33,7 @@ def psi_lower_bound(p: Any, n: Any) -> Any:
     array([-0.25  , -0.025 , -0.0025])
     """
     xp: Any = np
-    if any(kind.__module__.startswith("pytensor.") for v in (p, n) for kind in type(v).__mro__):
+    if is_tensor(p) or is_tensor(n):
         import pytensor.tensor
 
         xp = pytensor.tensor
@@ -95,6 +95,11 @@ def urn_parameters(a: ArrayLike, b: ArrayLike, s: ArrayLike) -> tuple[Any, Any]:
     a, b, s = np.broadcast_arrays(*(np.asarray(value, dtype=float) for value in (a, b, s)))
     total = np.where((a >= 0) & (b >= 0) & (a + b > 0), a + b, np.nan)
     return a / total, s / total
+
+
+def is_tensor(value: Any) -> bool:
+    """Whether a value is PyTensor's, found without importing it."""
+    return any(kind.__module__.startswith("pytensor.") for kind in type(value).__mro__)
 
 
 def is_count(values: NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pymc.distributions.distribution import support_point
+from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.utils import ParameterValueError
 from scipy import stats
 
@@ -95,7 +96,7 @@ def test_the_valid_parameters_are_those_of_the_urn_layer(compiled, n, twentieths
 
 def test_invalid_parameters_raise_outside_a_model():
     invalid = PolyaEggenberger.dist(3, 0.9, -0.2)
-    for method in pm.logp, pm.logcdf:
+    for method in pm.logp, pm.logcdf, pm.logccdf, pm.icdf:
         with pytest.raises(ParameterValueError, match="lattice"):
             interpret(method(invalid, 1))
     with pytest.raises(ValueError, match="describe no distribution"):
@@ -111,6 +112,66 @@ def test_logcdf_broadcasts_and_matches_scipy():
         stats.binom.cdf(k, 7, 0.2),
     ]
     assert_allclose(np.exp(interpret(pm.logcdf(urn, k))), np.hstack(expected), atol=1e-12)
+
+
+@pytest.mark.parametrize(("p", "psi"), [(0.15, 0.001), (0.85, 0.001), (0.6, 0.5)])
+def test_both_tails_keep_their_digits_however_far_out(p, psi):
+    with mpmath.workdps(90):
+        mass = [
+            mpmath.exp(exact_log_pmf(k, 101, mpmath.mpf(p), mpmath.mpf(psi))) for k in range(102)
+        ]
+        below = [float(mpmath.log(mpmath.fsum(mass[: k + 1]))) for k in range(101)]
+        above = [float(mpmath.log(mpmath.fsum(mass[k + 1 :]))) for k in range(101)]
+    urn, k = PolyaEggenberger.dist(101, p, psi), np.arange(-1, 103)
+    assert_allclose(interpret(pm.logcdf(urn, k)), [-np.inf, *below, 0, 0], rtol=1e-7)
+    assert_allclose(interpret(pm.logccdf(urn, k)), [0, *above, -np.inf, -np.inf], rtol=1e-7)
+
+
+def test_icdf_broadcasts_and_matches_scipy():
+    q = np.array([1e-12, 0.013, 0.3, 0.52, 0.9, 1 - 1e-9])[:, None]
+    urn = PolyaEggenberger.dist(np.array([40, 10, 70]), [0.7, 0.6, 0.2], [0.25, -0.05, 0])
+    laws = stats.betabinom(40, 2.8, 1.2), stats.hypergeom(20, 12, 10), stats.binom(70, 0.2)
+    assert_array_equal(interpret(pm.icdf(urn, q)), np.hstack([law.ppf(q) for law in laws]))
+    ends = interpret(pm.icdf(urn, np.c_[[0, 1, 1.1]]))
+    assert_array_equal(ends, [[0, 2, 0], [40, 10, 70], [np.nan] * 3])
+
+
+def test_icdf_undoes_the_cdf_at_its_steps():
+    urn, k = PolyaEggenberger.dist(12, 0.6, 0.2), np.arange(13)
+    assert_array_equal(interpret(pm.icdf(urn, stats.betabinom.cdf(k, 12, 3, 2))), k)
+
+
+@pytest.mark.parametrize(("lower", "upper"), [(51, None), (70, 72), (None, 2), (12, 18)])
+def test_a_truncated_urn_has_the_right_mass_and_draws_even_in_a_far_tail(lower, upper):
+    k = np.arange(lower or 0, (upper or 101) + 1)
+    mass = stats.betabinom.pmf(k, 101, 150, 850)
+    mass /= mass.sum()
+    urn = pm.Truncated.dist(PolyaEggenberger.dist(101, 0.15, 0.001), lower=lower, upper=upper)
+    assert_allclose(interpret(pm.logp(urn, k)), np.log(mass), rtol=1e-7)
+    with pytensor.config.change_flags(cxx=""), np.errstate(all="ignore"):
+        draws = pm.draw(change_dist_size(urn, 4000), 2, random_seed=0, mode=INTERPRETED)
+    assert np.isin(draws, k).all()
+    assert not np.array_equal(*draws)
+    assert_allclose(np.mean(draws.reshape(-1, 1) == k, axis=0), mass, atol=0.025)
+
+
+def test_a_truncated_urn_broadcasts_in_a_model_and_has_a_gradient():
+    n, seen = np.array([101, 61]), np.array([51, 33])
+    with pm.Model() as model:
+        p = pm.Uniform("p", 0.1, 0.2, default_transform=None)
+        urn = PolyaEggenberger.dist(n, p, 0.001)
+        k = pm.Truncated("k", urn, lower=n // 2 + 1, observed=seen)
+
+    def expected(p):
+        law = stats.betabinom(n[:, None], 1000 * p, 1000 * (1 - p))
+        mass = law.pmf(np.arange(102)) * (np.arange(102) > n[:, None] // 2)
+        return np.log(mass[[0, 1], seen] / mass.sum(axis=1)).sum()
+
+    with pytensor.config.change_flags(cxx=""), np.errstate(all="ignore"):
+        slope = model.compile_dlogp(mode=INTERPRETED)({"p": 0.15})
+        draws = pm.draw(k, 20, random_seed=0, mode=INTERPRETED)
+    assert slope == pytest.approx((expected(0.15001) - expected(0.14999)) / 2e-5, rel=1e-5)
+    assert np.all((draws > n // 2) & (draws < n // 2 + 12))
 
 
 @pytest.mark.parametrize(
