@@ -114,7 +114,8 @@ def compare(
     Parameters
     ----------
     ensembles : mapping of name to Votes, Tally or Fit
-        Rows are matched by id, or else by position when their truths agree.
+        Rows are matched by id, or else by position when their truths agree or are absent.
+        A histogram or a tally has no rows to match, and is unpaired.
     sizes : int, sequence of int, or mapping of name to int, optional
         Equal sizes, or one for each ensemble. By default, the size of the smallest pilot.
     costs, prices : number or mapping of name to number, optional

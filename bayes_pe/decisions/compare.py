@@ -17,7 +17,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.sample import stream
+from bayes_pe.inference.sample import salted, stream
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
 from bayes_pe.votes.units import GIVEN, cost_unit
@@ -179,11 +179,12 @@ def compare(
         message = f"The vote is soft for {soft}, and hard for the rest. Give rule= for all."
         notes.append(Note("different_rules", message, "decision"))
     table = np.array(chosen, np.int64)
+    rng = stream(salted(seed, *(study.tally for study in all_studies)), "pairing")
     return Contestants(
         studies=studies,
         targets=targets,
         sizes=table,
-        draws=joint_draws(all_studies, targets, table, matches, stream(seed, "pairing")),
+        draws=joint_draws(all_studies, targets, table, matches, rng),
         costs=each,
         budget=None if budget is None else float(budget),
         rope=check_amount(rope, "rope"),

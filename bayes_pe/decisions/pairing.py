@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import gammaln
 
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
@@ -19,6 +20,8 @@ from bayes_pe.notes import Note
 from bayes_pe.votes import Votes
 
 Match = tuple[NDArray[np.intp], NDArray[np.intp]]
+#: Rows in order of their counts were sorted, if chance puts them so less often than this.
+_SORTED_BY_CHANCE = 1e-6
 
 
 def match_all(studies: Mapping[str, Study]) -> tuple[dict[tuple[int, int], Match], list[Note]]:
@@ -31,7 +34,7 @@ def match_all(studies: Mapping[str, Study]) -> tuple[dict[tuple[int, int], Match
         if isinstance(found, str):
             message = (
                 f"{pair} are compared unpaired, because {found}. That widens the interval of their "
-                "difference; score both on the same examples, with the same ids."
+                "difference; give both a row for each of the same examples, with the same ids."
             )
             notes.append(Note("unpaired", message, "decision"))
             continue
@@ -49,6 +52,11 @@ def match_all(studies: Mapping[str, Study]) -> tuple[dict[tuple[int, int], Match
 
 def match(a: Votes, b: Votes) -> Match | str:
     """Each table's positions of the shared rows, or the reason that there are none."""
+    if a.from_histogram or b.from_histogram:
+        return "a histogram does not say which example is which"
+    by_id = _are_names(a.ids) and _are_names(b.ids)
+    if not by_id and _sorted_way(a) == _sorted_way(b) != 0:
+        return "both are sorted by their counts, which does not say which example is which"
     if a.ids is not None and b.ids is not None and not np.array_equal(a.ids, b.ids):
         first, second = (pd.Index(ids).astype(str) for ids in (a.ids, b.ids))
         if not (first.is_unique and second.is_unique):
@@ -68,13 +76,31 @@ def match(a: Votes, b: Votes) -> Match | str:
         for labels, truth in ((a.labels, a.truth[rows[0]]), (b.labels, b.truth[rows[1]]))
     ]
     # Shuffled multiple-choice options change the truth of the same example, so ids outrank it.
-    by_id = a.ids is not None and b.ids is not None and not _are_positions(a.ids)
     return rows if by_id or np.array_equal(*truths) else "their truths differ"
 
 
-def _are_positions(ids: NDArray[Any]) -> bool:
+def _sorted_way(votes: Votes) -> int:
+    """1 or −1 for counts that were sorted up or down, as a histogram's are when written out."""
+    if votes.counts is None:
+        return 0
+    right = votes.counts[:, 0].astype(np.int64)
+    steps = np.diff(right)
+    ways = np.sign(steps[steps != 0])
+    # Two blocks may as well be two kinds of example, in their given order.
+    if len(ways) < 2 or np.any(ways != ways[0]):
+        return 0
+    log_chance = gammaln(np.unique(right, return_counts=True)[1] + 1).sum() - gammaln(
+        len(right) + 1
+    )
+    return int(ways[0]) if log_chance < np.log(_SORTED_BY_CHANCE) else 0
+
+
+def _are_names(ids: NDArray[Any] | None) -> bool:
+    """Whether ids tell the examples apart, and do more than number the rows."""
+    if ids is None or not pd.Index(ids).is_unique:
+        return False
     numbers = pd.to_numeric(pd.Series(ids), errors="coerce").to_numpy(float)
-    return bool(np.array_equal(np.sort(numbers) - numbers.min(), np.arange(len(ids))))
+    return not np.array_equal(np.sort(numbers) - numbers.min(), np.arange(len(ids)))
 
 
 def joint_draws(

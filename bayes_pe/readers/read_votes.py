@@ -15,6 +15,7 @@ from bayes_pe.readers.columns.options import Options, ReadKeywords, parse_option
 from bayes_pe.readers.columns.table import concat, naming
 from bayes_pe.readers.formats.frames import library
 from bayes_pe.readers.layouts.choice import layout_of, make_draft
+from bayes_pe.readers.sources.members import BY_POSITION
 from bayes_pe.readers.sources.report import tally_to_describe
 from bayes_pe.readers.sources.source import Source, open_source
 from bayes_pe.votes.codes import ABSENT
@@ -118,7 +119,10 @@ def _read_table(source: Source) -> Votes:
             draft = join_drafts([make_draft(plan, batch) for batch in batches])
         source.check_join(draft.examples, draft.truth.texts if draft.truth else ())
         fields = finish(draft, plan.reading)[0]
-    times = fields.pop("times", None)
+    times, ids = fields.pop("times", None), fields.get("ids", ())
+    if BY_POSITION in source.table.remarks and np.array_equal(ids, np.arange(len(ids))):
+        # These only number the rows, and must not be matched with another table's own ids.
+        fields["ids"] = None
     votes = Votes(**fields)
     notes, described = source.conclude(tally_to_describe(votes, times))
     votes = replace(votes, notes=notes, source=described)

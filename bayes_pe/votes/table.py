@@ -107,6 +107,8 @@ class Votes(Stored):
     matching: Matching | None = None
     #: Whether the members are known to be independent draws from one procedure, as a forest's are.
     independent: bool = False
+    #: Whether the rows came from a histogram, so that a row's position names no example.
+    from_histogram: bool = False
 
     @classmethod
     def from_predictions(
@@ -441,7 +443,7 @@ class Votes(Stored):
     def repeated(self, times: NDArray[Any]) -> "Votes":
         """The examples that a histogram's rows of counts stand for, tallied from those rows."""
         rows = {n: v.repeat(times, 0) for n in _PER_EXAMPLE if (v := getattr(self, n)) is not None}
-        votes, counted = replace(self, **rows), count_votes(self, times)
+        votes, counted = replace(self, **rows, from_histogram=True), count_votes(self, times)
         pattern = counted.pattern.astype(np.min_scalar_type(len(self))).repeat(times)
         vars(votes)["counted"] = Counted(counted.tally, pattern)
         return votes

@@ -15,6 +15,8 @@ from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.layouts.choice import layout_of
 from bayes_pe.votes.labels import normalise
 
+#: The remark on files that have no ids, and are joined on the numbers of their rows.
+BY_POSITION = "files paired by position"
 _SHARED = ("truth", "groups", "weights", "clusters")
 
 
@@ -74,7 +76,7 @@ def members_table(
 
     whole = Table(name, read)
     if not plans[0].ids:
-        whole.remarks.append("files paired by position")
+        whole.remarks.append(BY_POSITION)
         _check_lined_up(tables, plans)
     chosen: dict[str, Any] = dict.fromkeys(("groups", "weights", "clusters", "mark", "costs"))
     chosen |= {role: role for role in (*used, "answer")}

@@ -52,6 +52,11 @@ def _study(old: Any) -> Study:
     return refitted(old.tally, old.votes, was.tally, old.recipe, old.target, old.saved, earlier)
 
 
+def _votes(state: State) -> State:
+    """Only the line on what was read says that the rows came from a histogram."""
+    return state | {"from_histogram": ": histogram," in state["source"]}
+
+
 def _comparison(state: State) -> State:
     old = state["contestants"]
     studies = {name: _study(study) for name, study in old.studies.items()}
@@ -86,6 +91,11 @@ def _size(state: State) -> State:
     if size is None or isinstance(rule, AnyRight):
         return state
     return state | {"procedure": Procedure(making.counted_by("classes", rule), max_size=size)}
+
+
+def _best_mix(state: State) -> State:
+    old = state["choice"]
+    return state | {"choice": replace(old, mixing=replace(old.mixing))}
 
 
 def _boundary(old: Any) -> Boundary:
@@ -129,10 +139,13 @@ def _classifier(state: State) -> State:
 
 _UPGRADES: dict[str, Callable[[State], State]] = {
     "fit": lambda state: {"study": _study(state["study"])},
+    "votes": _votes,
     "size": _size,
     "comparison": _comparison,
     "candidate": _candidate,
     "pruning": _pruning,
+    "mix": lambda state: {"mixing": replace(state["mixing"])},
+    "best mix": _best_mix,
     "stopping rule": _stopping_rule,
     "replay": lambda state: state | {"terms": _terms(state["terms"])},
     "classifier": _classifier,
