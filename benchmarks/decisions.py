@@ -1,4 +1,4 @@
-"""Are recommended sizes enough, and are comparisons as sure as they say?
+"""Are recommended sizes enough, are comparisons as sure as they say, and do gates ask enough?
 
 Pilots are 1,000 examples × 25 members from the pools with two answers and 3,000 rows or more.
 """
@@ -6,10 +6,12 @@ Pilots are 1,000 examples × 25 members from the pools with two answers and 3,00
 from dataclasses import replace
 from functools import cache
 from itertools import product
+from math import ceil
 
 import numpy as np
 
 import bayes_pe as bpe
+from bayes_pe.decisions import gate
 from benchmarks import runner
 from benchmarks.calibration import POOLS, draw_pilot
 from benchmarks.plurality import PILOT, draw_votes
@@ -17,6 +19,8 @@ from benchmarks.pools import is_binary, load_pools
 
 EXAMPLES, MEMBERS, WITHIN, FAR = 1000, 25, 0.005, 64
 SIZES = np.arange(1, 1002, 2)
+TASKS = ("size", "size200", "compare", "floor", "no-worse")
+GATED = 300, 11
 PAIR = []
 
 
@@ -34,11 +38,13 @@ def true_curve(pool):
 
 def size_trial(pool, examples, rng):
     advice = bpe.fit(draw_pilot(POOLS[pool], examples, MEMBERS, rng)).recommend_size(WITHIN, 0.9)
-    adequate = SIZES[true_curve(pool) >= true_curve(pool).max() - WITHIN]
-    row = {"sure": int(advice.met), "enough": int(advice.size in adequate)}
-    if advice.met:
-        row["enough when sure"] = row["enough"]
-    return [row | {"ratio": advice.size / adequate[0]}]
+    loss = dict(zip(SIZES, true_curve(pool).max() - true_curve(pool), strict=True))
+    least = next(size for size in SIZES if loss[size] <= WITHIN)
+    row = {"sure": int(advice.met)}
+    for name, size in (("likely", advice.likely), ("size", advice.size)):
+        row |= {f"{name} enough": int(loss[size] <= WITHIN), f"{name} ratio": size / least}
+        row[f"{name} loss"] = 100 * loss[size]
+    return [row | ({"enough when sure": row["size enough"]} if advice.met else {})]
 
 
 def paired_pilots(pool, rng):
@@ -84,6 +90,36 @@ def compare_trial(pool, rng):
     ]
 
 
+def gate_trial(task, pool, rng):
+    """An undecided gate, and then the same with what it asks for added to its pilot."""
+    votes, truth = POOLS[pool]
+    examples, members = GATED
+
+    def judge(rows, columns):
+        own, rival = (
+            bpe.Votes.from_predictions(votes[np.ix_(rows, chosen)], truth[rows])
+            for chosen in columns
+        )
+        if task == "floor":
+            study = bpe.fit(own).study
+            return gate.reaches(study, study.target, [members], floor, 0.9)
+        result = bpe.compare({"own": own, "rival": rival}, members, rope=rope)
+        return gate.no_worse(result.contestants, "own", 0.9)
+
+    while True:
+        # The bar is anywhere near the truth. Two ensembles from one pool truly do not differ.
+        floor = min(true_curve(pool)[members // 2] + rng.uniform(-0.08, 0.08), 1)
+        rope = rng.uniform(0, 0.08)
+        rows, columns = rng.choice(len(truth), examples), rng.choice(votes.shape[1], (2, members))
+        if (first := judge(rows, columns)).outcome == "undecided":
+            break
+    added = ceil((first.times - 1) * members) * first.more_members
+    rows = np.r_[rows, rng.choice(len(truth), ceil((first.times - 1) * examples))]
+    second = judge(rows, np.c_[columns, rng.choice(votes.shape[1], (2, added))])
+    told = int(second.outcome != "undecided")
+    return [{"tells": told, "ratio": first.times, "more members": int(first.more_members)}]
+
+
 @cache
 def pair_gap():
     return PAIR[0].accuracy(FAR) - PAIR[1].accuracy(FAR)
@@ -108,10 +144,12 @@ def files_trial(resample, rng):
     ]
 
 
-def trial(task, case, number):
-    rng = runner.rng_for(task, case, number)
+def trial(task, case, seed, number):
+    rng = runner.rng_for(task, case, number, *[seed] * bool(seed))
     if task == "files":
         rows = files_trial(case == "rows resampled", rng)
+    elif task in ("floor", "no-worse"):
+        rows = gate_trial(task, case, rng)
     elif task == "compare":
         rows = compare_trial(case, rng)
     else:
@@ -129,23 +167,30 @@ def main(argv=None):
         default=[],
         help="two models' answers to the same questions, in the same order",
     )
+    parser.add_argument(
+        "--tasks", nargs="+", choices=TASKS, default=TASKS, metavar="TASK", help=f"of {TASKS}"
+    )
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(argv)
     pools = load_pools(args.pools)
     POOLS.update({n: pool for n, pool in pools.items() if is_binary(pool) and len(pool[1]) >= 3000})
     PAIR.extend(map(bpe.read_votes, args.pair))
 
-    cases = list(product(("size", "size, 200 rows", "compare"), POOLS))
+    cases = list(product(args.tasks, POOLS))
     cases += [("files", case) for case in ("rows kept", "rows resampled") if PAIR]
-    rows = runner.run_trials(trial, [(*c, i) for i in range(args.pilots) for c in cases], args)
+    keys = [(*case, args.seed, number) for number in range(args.pilots) for case in cases]
+    rows = runner.run_trials(trial, keys, args)
     titles = {
-        "size": "Recommended sizes: share sure, share truly enough, median ratio to the least",
-        "size, 200 rows": "The same from 200 examples",
+        "size": "Sizes: share truly enough, median ratio to the least that is, mean loss in points",
+        "size200": "The same from 200 examples",
         "compare": "Share of false 'better with 95%' each way, and of true gaps found",
+        "floor": "Undecided gates: share that tell with what they ask for, and its median multiple",
+        "no-worse": "The same for comparisons",
         "files": f"The two files, from {PILOT} votes at size {FAR}: share of intervals that hold",
     }
     for task, part in rows.groupby("task", sort=False):
         part = part.drop(columns="task").dropna(axis=1, how="all").set_index("case")
-        how = {column: "median" if column == "ratio" else "mean" for column in part}
+        how = {column: "median" if "ratio" in column else "mean" for column in part}
         table = part.groupby("case").agg(how)
         table.loc["all"] = part.agg(how)
         print(f"\n{titles[task]}\n{table.round(3).to_string()}")

@@ -13,6 +13,6 @@ fit = bpe.fit(bpe.Votes.from_oob(pilot, X_train, y_train), seed=0)
 advice = fit.recommend_size(within=0.01, prob=0.9)
 print(fit, advice, sep="\n\n")
 
-forest = RandomForestClassifier(advice.size, random_state=1).fit(X_train, y_train)
+forest = RandomForestClassifier(advice.likely, random_state=1).fit(X_train, y_train)
 scored = bpe.Votes.from_estimator(forest, X_new, y_new).accuracy()
-print(f"\nA new forest of {advice.size} trees scores {scored:.1%} on new examples.")
+print(f"\nA new forest of {advice.likely} trees scores {scored:.1%} on new examples.")

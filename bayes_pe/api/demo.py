@@ -12,9 +12,10 @@ from sklearn.ensemble import RandomForestClassifier
 from bayes_pe.api.fit_result import Fit
 from bayes_pe.api.fitting import fit
 from bayes_pe.api.report import Reported
+from bayes_pe.api.results import SizeRecommendation
 from bayes_pe.arguments import check_seed, check_sizes
 from bayes_pe.display import style
-from bayes_pe.display.forecast import size_text
+from bayes_pe.display.forecast import advice_column, size_text, with_advised
 from bayes_pe.display.page import Page, TextTable, level, percent
 from bayes_pe.errors import InputError
 from bayes_pe.votes import Metric, Votes
@@ -32,13 +33,15 @@ class Demo(Reported):
     caption = "The forecast, and what then happened."
 
     pilot: Fit
+    advice: SizeRecommendation
     sizes: NDArray[np.int64]
     happened: NDArray[np.float64]
     test_size: int
 
     @classmethod
     def run(cls, sizes: Any, seed: int) -> "Demo":
-        sizes = check_sizes([1, 5, PILOT, 51, 301] if sizes is None else sizes)
+        usual = sizes is None
+        sizes = check_sizes([1, 5, PILOT, 51, 301] if usual else sizes)
         if sizes.max() > LARGEST:
             raise InputError(f"The demo grows every tree, so its sizes can be at most {LARGEST:,}.")
         images, digits = load_digits(return_X_y=True)
@@ -51,9 +54,11 @@ class Demo(Reported):
         forest = RandomForestClassifier(PILOT, warm_start=True, random_state=rng.integers(2**31))
         forest.fit(images[train], truth[train])
         pilot = fit(Votes.from_estimator(forest, images[validate], truth[validate]), seed=seed)
+        advice = pilot.recommend_size()
+        sizes = with_advised(sizes, advice) if usual else sizes
         forest.set_params(n_estimators=max(sizes.max(), PILOT + 1)).fit(images[train], truth[train])
         happened = Votes.from_estimator(forest, images[test], truth[test]).accuracy(sizes)
-        return cls(pilot, sizes, happened, len(test))
+        return cls(pilot, advice, sizes, happened, len(test))
 
     def summary(self, ci_prob: float) -> pd.DataFrame:
         forecast = self.pilot.summary(self.sizes, ci_prob, test_size=self.test_size)
@@ -63,7 +68,7 @@ class Demo(Reported):
         record = self.pilot.to_dict(self.sizes, ci_prob, test_size=self.test_size)
         for row, happened in zip(record["forecast"], self.happened, strict=True):
             row["happened"] = float(happened)
-        return record
+        return record | {"recommendation": self.advice.to_dict()}
 
     def page(self, ci_prob: float = 0.9) -> Page:
         table = self.summary(ci_prob)
@@ -74,20 +79,18 @@ class Demo(Reported):
                 style.interval_text(Metric(), row.lower, row.upper) for row in table.itertuples()
             ],
             "happened": list(map(percent, self.happened)),
+            **advice_column(self.advice, self.sizes),
         }
         title = (
             f"Odd or even digit? A forecast from {PILOT} trees on {VALIDATION} images, then the "
             f"grown forest on {self.test_size} others."
         )
-        return Page(
-            title, [TextTable.of(columns)], self.pilot.notes, size_text(self.pilot.recommend_size())
-        )
+        return Page(title, [TextTable.of(columns)], self.pilot.notes, size_text(self.advice))
 
     def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         largest = max(int(self.sizes.max()), PILOT)
-        chosen = self.pilot.recommend_size().size
         ax = self.pilot.plot(
-            ax, max_size=largest, recommended=chosen, ci_prob=ci_prob, test_size=self.test_size
+            ax, max_size=largest, recommended=self.advice, ci_prob=ci_prob, test_size=self.test_size
         )
         ax.plot(self.sizes, self.happened, "D", color=style.PINK, label="happened, on other images")
         style.legend(ax)

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bayes_pe.decisions.size import SizeChoice
+from bayes_pe.display.forecast import with_advised
 from bayes_pe.display.report import Figures
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
@@ -13,9 +14,14 @@ if TYPE_CHECKING:
     from bayes_pe.api.fit_result import Fit
 
 
+def advised_sizes(fit: "Fit", sizes: Any, advice: SizeChoice) -> Any:
+    """The sizes that were asked for; or else the usual ones, with those that are advised."""
+    return with_advised(fit.study.default_sizes(advice.target), advice) if sizes is None else sizes
+
+
 def fit_figures(fit: "Fit", sizes: Any, ci_prob: float, advice: SizeChoice, asked: Any) -> Figures:
     largest = max(int(fit._ask(sizes, asked)[0].max()), advice.max_size)
-    curve = partial(fit.plot, max_size=largest, recommended=advice.size, ci_prob=ci_prob, **asked)
+    curve = partial(fit.plot, max_size=largest, recommended=advice, ci_prob=ci_prob, **asked)
     figures: dict[str, Any] = {"The forecast at each size, and what these members scored.": curve}
     if not fit.study.soft:
         caption = "Examples by their number of right votes. Bars should end near the dots."

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.api.fit_report import fit_figures, fit_settings
+from bayes_pe.api.fit_report import advised_sizes, fit_figures, fit_settings
 from bayes_pe.api.results import Check, SizeRecommendation
 from bayes_pe.api.stopping import StoppingRule, stopping_rule
 from bayes_pe.arguments import check_probability, check_sizes, spelled_out
 from bayes_pe.decisions import size as sizing
 from bayes_pe.decisions.precision import precision
 from bayes_pe.display import plots
-from bayes_pe.display.forecast import advised, forecast_page, forecast_record
+from bayes_pe.display.forecast import forecast_page, forecast_record
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.display.report import report_html
 from bayes_pe.inference import idata, tables
@@ -166,12 +166,15 @@ class Fit(Shown, Stored):
     ) -> SizeRecommendation:
         """How many members to use. Give one goal; the default is ``within=0.005``.
 
+        The result's ``likely`` is the size that is probably enough, and ``size`` the sure one.
+
         Parameters
         ----------
         within : float
             The fewest whose score is this close to the best of any size, with probability `prob`.
-            If none is that sure, the likeliest, with a warning and ``met`` False. With
-            ``members="one"`` that is for the ensemble that you train, with the luck of its seed.
+            If none is that sure, ``likely``, with a warning and ``met`` False; for a crowd, that is
+            never more than its workers. With ``members="one"`` it is for the ensemble that you
+            train, with the luck of its seed.
         target : float
             The fewest that reach this score with probability `prob`.
         cost, price : float
@@ -258,15 +261,18 @@ class Fit(Shown, Stored):
         ax: "Axes | None" = None,
         *,
         max_size: int | None = None,
-        recommended: int | bool | None = True,
+        recommended: sizing.SizeChoice | int | bool | None = True,
         ci_prob: float = 0.9,
         **asked: Unpack[Asked],
     ) -> "Axes":
-        """Plot the score against size. `recommended` marks a size: by default, the usual advice."""
+        """Plot the score against size.
+
+        `recommended` is a size to mark, or what `recommend_size` gave; by default, the usual.
+        """
         target = self.study.ask(**asked)
         largest = sizing.largest_size(self.study, target, max_size, None, None)
         if recommended is True:
-            recommended = sizing.recommend_size(self.study, target, max_size=largest).size
+            recommended = sizing.recommend_size(self.study, target, max_size=largest)
         return plots.plot_accuracy(
             self.study, target, largest, recommended or None, ax, _level(ci_prob)
         )
@@ -311,11 +317,12 @@ class Fit(Shown, Stored):
     ) -> None:
         """Write the answer, plots, checks and settings as one self-contained HTML file."""
         advice = self.recommend_size(**asked)
+        sizes, target = self._ask(advised_sizes(self, sizes, advice), asked)
         html = report_html(
-            advised(self.page(sizes, ci_prob, **asked), advice),
+            forecast_page(self.study, sizes, target, _level(ci_prob), advice),
             fit_figures(self, sizes, ci_prob, advice, asked),
             self.check().page(),
-            fit_settings(self.study, self.study.ask(**asked)),
+            fit_settings(self.study, target),
         )
         write_whole(path, html.encode(errors="replace"))
 

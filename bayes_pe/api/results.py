@@ -11,7 +11,7 @@ from bayes_pe.display.records import plain
 from bayes_pe.errors import InputError
 from bayes_pe.inference.verdict import Findings
 from bayes_pe.pickling import Stored
-from bayes_pe.policy.making import counted_by
+from bayes_pe.policy.making import check_deployable
 
 if TYPE_CHECKING:
     from bayes_pe.api.vote_classifier import VoteClassifier
@@ -21,14 +21,15 @@ if TYPE_CHECKING:
 class SizeRecommendation(Shown, SizeChoice, Stored):
     """What `Fit.recommend_size` returns. Print it for the advice.
 
-    Its attributes are those of `SizeChoice`; ``size`` is None when no size reaches the target.
+    Its attributes are those of `SizeChoice`. ``likely`` is the size that is probably enough, and
+    ``size`` the one that is sure; that is None when no size reaches the target.
     """
 
     @property
     def policy(self) -> Policy:
         """The vote of `size` members, by the scored rule."""
+        check_deployable(self.target.rule)
         if self.procedure is None:
-            counted_by("classes", self.target.rule)
             raise InputError("No size reaches this target, so there is none to keep. Ask for less.")
         return Policy.of(self.procedure)
 

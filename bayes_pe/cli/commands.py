@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 import bayes_pe as bpe
-from bayes_pe.api.fit_report import fit_figures, fit_settings
+from bayes_pe.api.fit_report import advised_sizes, fit_figures, fit_settings
 from bayes_pe.arguments import check_choice, check_probability
 from bayes_pe.cli import reading
 from bayes_pe.cli.console import Console, Outcome
-from bayes_pe.cli.gates import GATE_FAILED, floor_gate, no_worse_gate
+from bayes_pe.cli.gates import check_gate, exit_code, floor_gate, headed, no_worse_gate
 from bayes_pe.cli.input import read_options
 from bayes_pe.cli.mix import mix as mix
 from bayes_pe.cli.steps import (
@@ -30,7 +30,7 @@ from bayes_pe.cli.steps import (
 from bayes_pe.cli.stop import stop as stop
 from bayes_pe.cli.vote import vote as vote
 from bayes_pe.cli.weigh import weigh as weigh
-from bayes_pe.display.forecast import advised
+from bayes_pe.display.forecast import forecast_page
 from bayes_pe.display.page import Page, printable
 from bayes_pe.display.records import to_csv
 from bayes_pe.errors import InputError
@@ -73,22 +73,30 @@ def _forecast(fit: Any, args: argparse.Namespace, console: Console) -> int:
     goals, asked = given(args, *_GOALS), given(args, *ASKED)
     advice = fit.recommend_size(cost=args.costs, **goals, **asked)
     check = fit.check() if args.check or args.require_check else None
-    gate, verdict = floor_gate(args, fit, asked)
-    shown = {"sizes": args.sizes, "ci_prob": args.ci_prob, **asked}
+    sizes, target = fit._ask(advised_sizes(fit, args.sizes, advice), asked)
+    gate = None if args.floor is None else floor_gate(args, fit.study, target)
+    checked = check_gate(check) if args.require_check else None
+    shown = {"sizes": sizes, "ci_prob": check_probability(args.ci_prob, "ci_prob"), **asked}
 
     def page() -> Page:
-        made = advised(fit.page(**shown), advice)
-        opening = [*verdict, *([] if check is None else [check.verdict]), made.answer]
-        parts = (*made.parts, *(() if check is None else check.page().parts))
-        return replace(made, answer=" ".join(opening), parts=parts)
+        made = forecast_page(fit.study, sizes, target, args.ci_prob, advice)
+        if check is not None:
+            parts = (*made.parts, *check.page().parts)
+            made = replace(made, answer=f"{check.verdict} {made.answer}", parts=parts)
+        return headed(made, gate)
 
     def record() -> dict[str, Any]:
-        made = fit.to_dict(**shown) | {"recommendation": advice.to_dict(), "gate": gate}
+        made = fit.to_dict(**shown) | {
+            "recommendation": advice.to_dict(),
+            "gate": gate and gate.to_dict(),
+        }
         made["warnings"] += [note.to_dict() for note in advice.notes]
-        return made | {"check": None if check is None else check.to_dict()}
+        outcome = checked.to_dict() if checked else {}
+        findings = None if check is None else check.to_dict() | outcome
+        return made | {"check": findings}
 
     if args.per_example:
-        table = fit.by_example(max(fit.summary(**shown).index), **asked)
+        table = fit.by_example(fit._ask(args.sizes, asked)[0].max(), **asked)
         write_whole(args.per_example, to_csv(table).encode(errors="replace"))
     if args.save_policy:
         advice.policy.save(args.save_policy)
@@ -101,13 +109,12 @@ def _forecast(fit: Any, args: argparse.Namespace, console: Console) -> int:
             partial(fit.summary, **shown),
             partial(fit_figures, fit, args.sizes, args.ci_prob, advice, asked),
             lambda: (check or fit.check()).page(),
-            partial(fit_settings, fit.study, fit.study.ask(**asked)),
+            partial(fit_settings, fit.study, target),
         )
     )
-    unchecked = args.require_check and check is not None and not check.passed
-    if unchecked:
-        console.fail("Gate FAILED: the forecast did not pass its check.")
-    return GATE_FAILED if unchecked or (gate and not gate["passed"]) else 0
+    if checked:
+        console.conclude(checked.text, checked.passed)
+    return exit_code(gate, checked)
 
 
 def report(args: argparse.Namespace) -> int:
@@ -162,15 +169,12 @@ def compare(args: argparse.Namespace) -> int:
     options = given(args, "costs", "budget", "rope", "model", *ASKED)
     result = bpe.compare(ensembles, args.sizes, prices=args.price, seed=args.seed, **options)
     outcome = outcome_of(result, args)
-    gate, verdict = (
-        (None, []) if args.no_worse is None else no_worse_gate(args.no_worse, prob, result)
-    )
-    page = outcome.page()
+    gate = None if args.no_worse is None else no_worse_gate(args.no_worse, prob, result.contestants)
     console.deliver(
         replace(
             outcome,
-            page=lambda: replace(page, answer=" ".join([*verdict, page.answer])),
-            record=lambda: outcome.record() | {"gate": gate},
+            page=lambda: headed(outcome.page(), gate),
+            record=lambda: outcome.record() | {"gate": gate and gate.to_dict()},
         )
     )
-    return GATE_FAILED if gate and not gate["passed"] else 0
+    return exit_code(gate)

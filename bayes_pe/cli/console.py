@@ -80,8 +80,10 @@ class Console:
         if not self.args.quiet:
             self._told.append(printable(text))
 
-    def fail(self, text: str) -> None:
-        print(text, file=sys.stderr)
+    def conclude(self, text: str, passed: bool) -> None:
+        """A gate's outcome, after the answer. --quiet hides only a pass."""
+        if not (passed and self.args.quiet):
+            print(printable(text), file=sys.stderr)
 
     def working(self, text: str) -> None:
         if self.progress:

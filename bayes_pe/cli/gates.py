@@ -1,37 +1,149 @@
 """Gates, which let a command fail a pipeline. Each gives its outcome as JSON and in words."""
 
 import argparse
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from math import ceil, floor, log10
 from typing import Any
 
-from bayes_pe.display.page import chance, level
+from bayes_pe.decisions import gate as gates
+from bayes_pe.decisions.gate import Gate, GateOutcome
+from bayes_pe.display.page import Page, chance, count, level
 from bayes_pe.display.style import score_format, tolerance_text
+from bayes_pe.votes import Tally
 
 GATE_FAILED = 3
 
 
-def floor_gate(args: argparse.Namespace, fit: Any, asked: dict[str, Any]) -> tuple[Any, list[str]]:
+@dataclass(frozen=True)
+class Verdict:
+    """A gate's outcome, why in words, and the figures behind it."""
+
+    outcome: GateOutcome
+    reason: str
+    figures: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed"
+
+    @property
+    def text(self) -> str:
+        return f"Gate {self.outcome if self.passed else self.outcome.upper()}: {self.reason}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.figures | {"passed": self.passed, "outcome": self.outcome}
+
+
+def headed(page: Page, verdict: Verdict | None) -> Page:
+    """The page, with the verdict as its first paragraph."""
+    return page if verdict is None else replace(page, answer=f"{verdict.text}\n\n{page.answer}")
+
+
+def exit_code(*verdicts: Verdict | None) -> int:
+    return GATE_FAILED if any(verdict and not verdict.passed for verdict in verdicts) else 0
+
+
+def floor_gate(args: argparse.Namespace, study: Any, target: Any) -> Verdict:
     """--floor is judged at the pilot's size by default."""
-    if args.floor is None:
-        return None, []
-    sizes = args.sizes or [fit.study.tally.max_votes]
-    probability, size = min((fit.prob_reaches(n, args.floor, **asked), n) for n in sizes)
-    metric = fit.study.ask(**asked).metric
-    claim = f"at size {size:,}, {metric} is better than {score_format(metric)(args.floor)}"
-    return _judged({"floor": args.floor, "size": size}, claim, probability, args.prob)
+    sizes, metric = args.sizes or [study.tally.max_votes], target.metric
+    gate = gates.reaches(study, target, sizes, args.floor, args.prob)
+    subject, bar = f"{metric} at size {gate.size:,}", score_format(metric)(args.floor)
+    claims = f"{subject} is better than {bar}", f"{subject} falls short of {bar}"
+    # The score must be better than the floor, so this is rounded to the laxer side, and past it.
+    lax = gate.supported - metric.sign * 1e-9
+    supported = _rounded(lax, 3, floor if metric.sign > 0 else ceil) if lax >= 0 else None
+    return _judged(gate, study.tally, *claims, "floor", supported, {"floor": args.floor})
 
 
-def no_worse_gate(name: str, prob: float, comparison: Any) -> tuple[Any, list[str]]:
-    rope, metric = comparison.contestants.rope, comparison.contestants.targets[0].metric
-    claim = f"no other ensemble beats {name!r} by more than {tolerance_text(metric, rope)}"
-    return _judged({"no_worse": name, "rope": rope}, claim, comparison.prob_no_worse(name), prob)
+def no_worse_gate(name: str, prob: float, contestants: Any) -> Verdict:
+    gate, rope = gates.no_worse(contestants, name, prob), contestants.rope
+    margin = tolerance_text(contestants.targets[0].metric, rope)
+    others = [other for other in contestants.names if other != name]
+    rival = repr(others[0]) if len(others) == 1 else "the best of the others"
+    subject = f"{name!r} at size {gate.size:,}"
+    claims = (
+        f"{subject} is at most {margin} behind {rival}",
+        f"{subject} is worse than {rival} by more than {margin}",
+    )
+    supported, tally = _rounded(gate.supported, 2, ceil), contestants.studies[name].tally
+    return _judged(gate, tally, *claims, "rope", supported, {"no_worse": name, "rope": rope})
+
+
+def check_gate(check: Any) -> Verdict:
+    if check.passed:
+        return Verdict("passed", "the forecast passed its check.")
+    if any(note.kind == "convergence" for note in check.notes):
+        reason = "the check cannot tell, as the sampler did not converge. Try another --engine."
+        return Verdict("undecided", reason)
+    return Verdict("failed", "the forecast failed its check.")
+
+
+def drift_gate(replay: Any) -> Verdict:
+    examples, size = len(replay.used), replay.terms.boundary.max_size
+    if replay.drifted is None:
+        reason = (
+            f"too few votes to tell whether the rule has drifted: {replay.ran_out:,} of "
+            f"{examples:,} examples ran out. Up to {size:,} votes on each would tell."
+        )
+        return Verdict("undecided", reason, {"votes_needed": size})
+    if replay.drifted:
+        reason = f"the log has drifted from the forecast ({', '.join(replay.drifted)})."
+        return Verdict("failed", reason, {"votes_needed": None})
+    reason = f"no drift shows in {count(examples, 'example')}."
+    return Verdict("passed", reason, {"votes_needed": None})
 
 
 def _judged(
-    gate: dict[str, Any], claim: str, probability: float, prob: float
-) -> tuple[Any, list[str]]:
-    passed = probability >= prob
-    text = (
-        f"Gate {'passed' if passed else 'FAILED'}: {claim} with probability "
-        f"{chance(probability)}; {level(prob)} is required."
-    )
-    return gate | {"prob": prob, "probability": probability, "passed": passed}, [text]
+    gate: Gate,
+    tally: Tally,
+    claim: str,
+    denial: str,
+    flag: str,
+    supported: float | None,
+    asked: dict[str, Any],
+) -> Verdict:
+    """A failure states what is so, and never the claim that is not."""
+    examples = members = None
+    if gate.times is not None:
+        examples = int(_rounded(gate.times * tally.n_examples, 2, ceil))
+        members = ceil(gate.times * tally.n_members) if gate.more_members else None
+    odds, required = chance(gate.probability), level(gate.prob)
+    if gate.outcome == "passed":
+        reason = f"{claim}, with probability {odds}; {required} is required."
+    elif gate.outcome == "failed":
+        reason = f"{denial}, with probability {chance(1 - gate.probability)}."
+    else:
+        odds = f"just under {odds}" if odds == required else odds
+        reason = (
+            f"too few examples to tell whether {claim}. The probability is {odds}, and {required} "
+            f"is required. {_remedy(tally, examples, members)}"
+        )
+        if supported is not None:
+            reason += f" The examples at hand can support --{flag} {supported:g}."
+    figures = {
+        "size": gate.size,
+        "prob": gate.prob,
+        "probability": gate.probability,
+        "examples_needed": examples,
+        "members_needed": members,
+        f"supported_{flag}": supported,
+    }
+    return Verdict(gate.outcome, reason, asked | figures)
+
+
+def _remedy(tally: Tally, examples: int | None, members: int | None) -> str:
+    if examples is None:
+        return "More are unlikely to tell, as the luck of one ensemble or test set would remain."
+    needed, had = f"{examples:,} examples", f"{tally.n_examples:,}"
+    if members is not None:
+        needed, had = f"{needed} × {members:,} members", f"{had} × {tally.n_members:,}"
+    return f"Going from {had} to about {needed} has a {gates.POWER:.0%} chance of telling."
+
+
+def _rounded(value: float, digits: int, way: Callable[[float], int]) -> float:
+    """To so many significant digits, up or down."""
+    if value == 0:
+        return 0.0
+    places = digits - 1 - floor(log10(value))
+    return round(way(value * 10**places) / 10**places, places)

@@ -30,7 +30,10 @@ _FILES = {
     "compare": "a file of votes, or a saved fit, for each ensemble",
     "mix": "a file of votes for each family, on the same examples, or a saved result",
 }
-_EPILOG = "Exit codes: 0 done, 2 bad input, 3 a gate (--floor, --require-check, --no-worse) failed."
+_EPILOG = (
+    "Exit codes: 0 done, 2 bad input, 3 a gate (--floor, --require-check, --no-worse, --no-drift) "
+    "failed or could not tell."
+)
 
 
 def make_parser() -> argparse.ArgumentParser:

@@ -1,11 +1,12 @@
 """``bayes-pe stop``: choose a stopping rule, or replay a saved one."""
 
 import argparse
+from dataclasses import replace
 
 import bayes_pe as bpe
 from bayes_pe.arguments import check_probability
 from bayes_pe.cli.console import Console
-from bayes_pe.cli.gates import GATE_FAILED
+from bayes_pe.cli.gates import drift_gate, exit_code
 from bayes_pe.cli.steps import ASKED, FITTING, fit_input, given, outcome_of, read_for
 from bayes_pe.errors import InputError
 from bayes_pe.storage.policies import check_destination, format_of
@@ -43,8 +44,9 @@ def _replay(args: argparse.Namespace, console: Console) -> int:
         raise InputError(f"{flag} is for choosing a rule, and --replay has one. Leave it out.")
     rule = bpe.StoppingRule.load(args.replay)
     replay = rule.replay(read_for(rule.policy, args.files, args, console, scored=True))
-    console.deliver(outcome_of(replay, args))
-    if args.no_drift and replay.drifted != ():
-        console.fail("Gate FAILED: the replay does not show that the rule works as forecast.")
-        return GATE_FAILED
-    return 0
+    outcome, gate = outcome_of(replay, args), drift_gate(replay) if args.no_drift else None
+    record = outcome.record() | {"gate": gate and gate.to_dict()}
+    console.deliver(replace(outcome, record=lambda: record))
+    if gate:
+        console.conclude(gate.text, gate.passed)
+    return exit_code(gate)

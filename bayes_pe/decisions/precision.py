@@ -1,5 +1,6 @@
 """Where an interval's width comes from, and what would halve it."""
 
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
@@ -30,3 +31,15 @@ def precision(study: Study, sizes: NDArray[Any], target: Target) -> pd.DataFrame
         "more_members": [more(study.tally.n_members, 1 - share) for share in from_examples],
     }
     return pd.DataFrame(columns, pd.Index(sizes, name="size"))
+
+
+def variance_parts(study: Study, size: int, target: Target) -> tuple[float, float, float]:
+    """A score's variance from the pilot's examples, from its members, and from luck.
+
+    The luck is that of one ensemble or one test set, which no pilot lessens.
+    """
+    sizes, mean = np.array([size]), replace(target, test_size=None)
+    predictor = study.predictor(mean, own_noise=False)
+    pilot = float(predictor.draws(sizes, mean).var())
+    examples = min(float(predictor.draws(sizes, mean, members=False).var()), pilot)
+    return examples, pilot - examples, max(float(study.draws(sizes, target).var()) - pilot, 0.0)

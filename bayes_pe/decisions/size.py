@@ -34,7 +34,14 @@ class SizeChoice:
     ----------
     size : int or None
         None when no size considered reaches the target. If none is sure enough to be within
-        tolerance, it is the likeliest to be.
+        tolerance, it is `likely`.
+    likely : int or None
+        The size that is probably enough, and at most `size`: the fewest whose expected score is
+        within half the tolerance of the best expected. For a target, the fewest that are more
+        likely than not to reach it, if any are. With a cost to trade against, it is `size`.
+        None in a recommendation that a release without it pickled.
+    limited : bool
+        Whether `likely` would be more than a crowd has, and is for the best that the crowd can do.
     met : bool
         Whether the goal is met with the probability asked for.
     goal : {"within", "target", "cost", "budget"}
@@ -79,6 +86,8 @@ class SizeChoice:
     unit: str = GIVEN
     at_hand: int | None = None
     procedure: Procedure | None = None
+    likely: int | None = None
+    limited: bool = False
 
 
 class Curve:
@@ -143,17 +152,22 @@ def vote_cost(pilot: Pilot, cost: Any, price: Any) -> float | None:
     return check_amount(price, "price") * recorded
 
 
+def is_crowd(tally: Tally) -> bool:
+    """Whether named members each vote on few of the examples, and are not a forest's out of bag."""
+    sparse = 2 * tally.usual_votes < tally.n_members
+    return tally.members is not None and sparse and not tally.independent
+
+
 def beyond_notes(tally: Tally, size: int) -> list[Note]:
     """Say when a size takes more members than exist. A crowd's cannot simply be made."""
     if tally.members is None or size <= tally.n_members:
         return []
-    crowd = 2 * tally.usual_votes < tally.n_members
     message = (
         f"{size:,} votes on an example take {size - tally.n_members:,} more members than the "
         f"{tally.n_members:,} that these votes have, and the new ones must be like them. For those "
         f"that exist, ask for a size of at most {tally.n_members:,}."
     )
-    return [Note("beyond_members", message, "decision" if crowd else "info")]
+    return [Note("beyond_members", message, "decision" if is_crowd(tally) else "info")]
 
 
 def largest_size(
@@ -173,6 +187,28 @@ def largest_size(
         raise InputError(f"A budget of {budget:,.10g} buys no member at {each:.4g} each. Raise it.")
     unlimited = max_size is None and at_hand is None and each > 0
     return int(affordable if unlimited else min(affordable, largest))
+
+
+def _curves(study: Study, target: Target, largest: int) -> tuple[Curve, Curve]:
+    """The curve, and the same without the luck of one ensemble."""
+    curve = Curve(study, target, largest)
+    lucky = target.members == "one"
+    return curve, Curve(study, target, largest, own_noise=False) if lucky else curve
+
+
+def likely_size(curve: Curve, steady: Curve, best: int, within: float) -> int:
+    """The fewest whose expected score is within half the tolerance of that at `best`.
+
+    The other half is left for the forecast's error. `steady` is `curve` without the luck of one
+    ensemble, which is charged for its bad luck and gets nothing for its good luck. If that leaves
+    every size short, this is the one least so.
+    """
+
+    def expected(sizes: Any) -> NDArray[np.float64]:
+        return np.asarray(np.minimum(curve(sizes), steady(sizes)).mean(axis=0))
+
+    bar = min(steady([best]).mean() - within / 2, expected([best, *curve.grid]).max())
+    return curve.first(lambda sizes: expected(sizes) >= bar - 1e-12) or best
 
 
 def recommend_size(
@@ -204,9 +240,9 @@ def recommend_size(
     amount = {**given, "within": within, "budget": budget}[goal]
 
     largest = largest_size(study, asked, max_size, budget, each)
-    curve, sign = Curve(study, asked, largest), asked.metric.sign
+    curve, steady = _curves(study, asked, largest)
+    sign = asked.metric.sign
     # One ensemble is set against the best that can be expected, and not against the luckiest.
-    steady = Curve(study, asked, largest, own_noise=False) if asked.members == "one" else curve
     on_grid = steady(curve.grid)
     bar = (
         sign * _check_score(target, "target", asked)
@@ -225,23 +261,38 @@ def recommend_size(
         size = curve.first(lambda sizes: probability(sizes) >= prob)
     else:
         size = steady.highest(amount) if goal == "cost" else best
+
+    limited = False
+    if goal == "target":
+        likely = curve.first(lambda sizes: probability(sizes) >= min(prob, 0.5))
+    elif goal == "cost":
+        likely = size
+    else:
+        likely = min(likely_size(curve, steady, best, within), size or largest)
+        limited = is_crowd(study.tally) and likely > study.tally.n_members
+        if limited:
+            crowd, steady_crowd = _curves(study, asked, study.tally.n_members)
+            likely = likely_size(crowd, steady_crowd, steady_crowd.highest(), within)
+    advised = size or (likely if goal == "within" else None)
     chances = probability(curve.grid)
-    nearest = size or (int(curve.grid[np.argmax(chances)]) if chances.max() > 0.01 else best)
+    nearest = advised or (int(curve.grid[np.argmax(chances)]) if chances.max() > 0.01 else best)
     fall = steady([best])[:, 0] - on_grid[:, -1]
     peak = best if np.mean(fall > 0) >= 0.9 and fall.mean() > 0.001 else None
 
     notes = [note for note in beyond_notes(study.tally, nearest) if note.kind != "info"]
     if size is None:
+        instead = "comes nearest" if advised is None else "is the best guess"
         message = (
             f"No size up to {largest:,} meets the goal with probability {prob:.0%}; size "
-            f"{nearest:,} comes nearest. Ask for less, or narrow the forecast with more data."
+            f"{nearest:,} {instead}. Ask for less, or narrow the forecast with more data."
         )
         notes.append(Note("goal_out_of_reach", message, "decision"))
     score = {name: float(v[0]) for name, v in interval(sign * curve([nearest]), 0.9).items()}
-    advised = nearest if goal == "within" else size
     deployable = advised is not None and not isinstance(asked.rule, AnyRight)
     return SizeChoice(
         size=advised,
+        likely=likely,
+        limited=limited,
         procedure=procedure_of(study, asked.rule, nearest) if deployable else None,
         met=size is not None,
         goal=goal,
@@ -276,8 +327,12 @@ def prob_helps(study: Study, target: Target, size: Any, to: Any, by: Any) -> flo
 
 def prob_reaches(study: Study, target: Target, size: Any, floor: Any) -> float:
     """The probability that the score is above `floor`; for a cost or a loss, below it."""
-    lead = study.draws([size], target) - _check_score(floor, "floor", target)
-    return float(np.mean(target.metric.sign * lead > 0))
+    return float(np.mean(lead_over(study, target, [size], floor) > 0))
+
+
+def lead_over(study: Study, target: Target, sizes: Any, floor: Any) -> NDArray[np.float64]:
+    """By how much the score is better than `floor`, as (draw, size)."""
+    return target.metric.sign * (study.draws(sizes, target) - _check_score(floor, "floor", target))
 
 
 def _check_score(value: Any, name: str, target: Target) -> float:

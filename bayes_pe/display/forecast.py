@@ -40,7 +40,14 @@ from bayes_pe.votes.metric import PASS, Metric
 from bayes_pe.votes.units import cost_unit
 
 
-def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> Page:
+def forecast_page(
+    study: Study,
+    sizes: NDArray[Any],
+    target: Target,
+    ci_prob: float,
+    choice: SizeChoice | None = None,
+) -> Page:
+    """With a `choice`, that is the answer, and the table marks its sizes."""
     tally, score = study.tally, score_format(target.metric)
     who = "member" if tally.members is not None else "vote"
     title = f"Forecast from {count(tally.n_examples, 'example')} × {count(tally.n_members, who)}"
@@ -62,6 +69,7 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
         columns["pass@n"] = list(map(percent, table["pass_at_n"]))
     if "cost" in table:
         columns["cost"] = list(map(number, table["cost"]))
+    columns |= {} if choice is None else advice_column(choice, sizes)
     usual = target.rule in (Rule(), Rule("soft")) or (
         tally.two_sided and target.rule == Rule("majority")
     )
@@ -79,10 +87,26 @@ def forecast_page(study: Study, sizes: NDArray[Any], target: Target, ci_prob: fl
         f"({level(ci_prob)} interval {interval_text(target.metric, last['lower'], last['upper'])})."
         f"{caution(notes, target.members != 'these')}"
     )
-    return Page(title, parts, notes, answer, details)
+    page = Page(title, parts, notes, answer, details)
+    return page if choice is None else _advised(page, choice)
 
 
-def advised(page: Page, choice: SizeChoice) -> Page:
+def with_advised(sizes: NDArray[Any], choice: SizeChoice) -> NDArray[np.int64]:
+    """The sizes of a table, with the likely and the recommended one among them."""
+    return np.unique([*sizes, *filter(None, (choice.likely, choice.size))])
+
+
+def advice_column(choice: SizeChoice, sizes: NDArray[Any]) -> dict[str, list[str]]:
+    """A column that marks the advised sizes, if a table has any of them."""
+    marks = {choice.likely: "probably enough"}
+    if choice.met:
+        sure = choice.goal in ("within", "target")
+        marks[choice.size] = f"{level(choice.prob)} sure" if sure else "recommended"
+    cells = [marks.get(size, "") for size in sizes]
+    return {"advice": cells} if any(cells) else {}
+
+
+def _advised(page: Page, choice: SizeChoice) -> Page:
     """A forecast's page, with a recommended size as its answer."""
     answer = size_text(choice) + caution(page.notes, choice.target.members != "these")
     details = Later(lambda: [_considered_text(choice), *page.details])
@@ -137,25 +161,14 @@ def gain_text(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float)
 
 
 def size_text(choice: SizeChoice) -> str:
-    """The recommendation as one paragraph."""
-    metric, odds = choice.target.metric, chance(choice.probability)
-    score, members = score_format(metric), count(choice.nearest, "member")
-    near_best = f"within {tolerance_text(metric, choice.within)} of the best {metric}"
-    goal = (
-        f"reach {metric} {score(choice.amount)}" if choice.goal == "target" else f"be {near_best}"
-    )
-    if not choice.met:
-        odds = "nearly" if odds == level(choice.prob) else odds
-        text = f"No size is {level(choice.prob)} sure to {goal}. The nearest is {members} ({odds})."
-    elif choice.goal == "cost":
-        text = f"Use {members}: the best {metric} after a cost of {choice.amount:g} for each."
-    elif choice.goal == "budget":
-        text = f"Use {members}: the best {metric} that a budget of {number(choice.amount)} buys."
-    else:
-        text = f"Use {members}: the fewest that are {level(choice.prob)} sure to {goal}"
-        text += ", counting the seed's luck." if choice.target.members == "one" else "."
+    """The recommendation as one paragraph: the size that is probably enough, then the sure one."""
+    metric = choice.target.metric
+    text = f"{_likely_text(choice)} {_goal_text(choice)}".strip()
     bounds = interval_text(metric, choice.lower, choice.upper)
-    text += f" Expect {metric} {score(choice.mean)} (90% interval {bounds})"
+    expect = (
+        "Expect" if choice.likely in (None, choice.nearest) else f"With {choice.nearest:,}, expect"
+    )
+    text += f" {expect} {metric} {score_format(metric)(choice.mean)} (90% interval {bounds})"
     text += "." if choice.cost is None else f", for {cost_text(choice.cost, choice.unit)}."
     if choice.at_hand is not None and choice.nearest > choice.at_hand:
         text += (
@@ -164,6 +177,47 @@ def size_text(choice: SizeChoice) -> str:
     if choice.peak is not None:
         text += f" The vote is best at {count(choice.peak, 'member')}; more make it worse."
     return text
+
+
+def _likely_text(choice: SizeChoice) -> str:
+    """Nothing, where that size meets the goal as well."""
+    if choice.likely is None or (choice.met and choice.likely == choice.size):
+        return ""
+    metric = choice.target.metric
+    enough = (
+        f"{count(choice.likely, 'member')} {'is' if choice.likely == 1 else 'are'} probably enough"
+    )
+    if choice.goal == "target":
+        return f"{enough}: the fewest that are more likely than not to reach the target."
+    if choice.limited:
+        rivals = f"no size that this crowd of {choice.at_hand:,} can fill"
+    else:
+        rivals = "no size within the budget" if choice.goal == "budget" else "no size"
+    margin = tolerance_text(metric, choice.within / 2)
+    return f"{enough}: {rivals} is expected to be over {margin} better."
+
+
+def _goal_text(choice: SizeChoice) -> str:
+    metric, members = choice.target.metric, count(choice.nearest, "member")
+    if choice.goal == "cost":
+        return f"Use {members}: the best {metric} after a cost of {choice.amount:g} for each."
+    if choice.goal == "budget":
+        return f"Use {members}: the best {metric} that a budget of {number(choice.amount)} buys."
+    if choice.goal == "target":
+        goal = f"reach {metric} {score_format(metric)(choice.amount)}"
+    else:
+        goal = f"be within {tolerance_text(metric, choice.within)} of the best {metric}"
+    sure = f"{level(choice.prob)} sure to {goal}"
+    sure += ", counting the seed's luck" * (choice.target.members == "one")
+    if choice.met and choice.likely in (None, choice.size):
+        return f"Use {members}: the fewest that are {sure}."
+    if choice.met:
+        return f"Use {members} to be {sure}."
+    odds = chance(choice.probability)
+    odds = f"nearly {odds}" if odds == level(choice.prob) else odds
+    if choice.likely == choice.nearest:
+        return f"No size is {sure}; this one's chance is {odds}."
+    return f"No size is {sure}. The nearest is {members} ({odds})."
 
 
 def _considered_text(choice: SizeChoice) -> str:
@@ -175,6 +229,7 @@ def size_record(choice: SizeChoice) -> Any:
     record = {
         name: value for name, value in vars(choice).items() if name not in ("notes", "procedure")
     }
+    record = {"likely": choice.likely} | record
     return plain(record | {"target": choice.target.to_dict()} | note_records(choice.notes))
 
 

@@ -70,7 +70,7 @@ class Page(Stored):
     Attributes
     ----------
     answer : str
-        The decision, its risk and its units, in one paragraph.
+        The decision, its risk and its units, in one paragraph; a gate's verdict may come first.
     parts, details : sequence of paragraphs and tables
         A command prints the details only with ``--verbose``.
 
@@ -89,9 +89,14 @@ class Page(Stored):
     answer: str = ""
     details: Sequence[str | TextTable] = ()
 
+    @property
+    def opening(self) -> list[str]:
+        """The answer's paragraphs."""
+        return self.answer.split("\n\n")
+
     def text(self, notes: bool = True, details: bool = True) -> str:
         """Plain text. The command leaves the notes out, and sends them to standard error."""
-        shown = (self.answer, self.title, *self.parts, *(self.details if details else ()))
+        shown = (*self.opening, self.title, *self.parts, *(self.details if details else ()))
         parts = [wrap(part) if isinstance(part, str) else part.text() for part in shown]
         if notes and self.notes:
             parts.append("\n".join(note_text(note) for note in self.notes))
@@ -99,7 +104,7 @@ class Page(Stored):
 
     def html(self, heading: str = "h4", notes: bool = True) -> str:
         title = f"<{heading}>{escape(self.title)}</{heading}>"
-        body = parts_html([self.answer, *self.parts, *self.details])
+        body = parts_html([*self.opening, *self.parts, *self.details])
         return f"<div>{title}{body}{notes_html(self.notes) if notes else ''}</div>"
 
     def _state(self) -> dict[str, Any]:

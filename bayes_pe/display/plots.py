@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayes_pe.decisions.size import Curve
+from bayes_pe.decisions.size import Curve, SizeChoice
 from bayes_pe.display import style
 from bayes_pe.display.page import level
 from bayes_pe.errors import InputError
@@ -26,7 +26,7 @@ def plot_accuracy(
     study: Study,
     target: Target,
     max_size: int,
-    chosen: int | None,
+    chosen: SizeChoice | int | None,
     ax: "Axes | None",
     ci_prob: float,
 ) -> "Axes":
@@ -54,6 +54,11 @@ def plot_accuracy(
     ax.plot(seen, study.observed(seen, target), "o", color="black", markersize=4, label="observed")
     if max_size > at_hand:
         ax.axvline(at_hand, color=style.GREY, ls=":", label=f"extrapolation starts ({at_hand:,})")
+    if isinstance(chosen, SizeChoice):
+        if chosen.likely is not None:
+            label = f"probably enough ({chosen.likely:,})"
+            ax.axvline(chosen.likely, color=style.GREEN, label=label)
+        chosen = chosen.size
     if chosen is not None:
         ax.axvline(chosen, color=style.GREEN, ls="-.", label=f"recommended ({chosen:,})")
     style.score_axis(ax, target.metric)

@@ -66,7 +66,7 @@ def report_html(
     first, *rest = [figure_html(plot, caption) for caption, plot in figures.items()] or [""]
     parts = [
         f"<h1>{escape(page.title)}</h1>",
-        f'<div class="answer">{parts_html([page.answer])}</div>',
+        f'<div class="answer">{parts_html(page.opening)}</div>',
         notes_html([note for note in page.notes if note.kind != "info"]),
         first,
         # A command's page ends with the check that it was asked for, which has its own place here.

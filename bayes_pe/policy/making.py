@@ -113,13 +113,17 @@ def with_class_axis(procedure: Procedure, votes: "Votes") -> Procedure:
     return replace(procedure, rule=rule, classes=votes.scores.labels)
 
 
-def counted_by(kind: str, rule: Rule) -> Rule:
-    """The rule to deploy, for one that was scored on votes of this kind."""
+def check_deployable(rule: Rule) -> None:
     if isinstance(rule, AnyRight):
         raise InputError(
             "pass@n takes a checker that knows the truth, so no vote can be deployed by it. Choose "
             "the members by accuracy."
         )
+
+
+def counted_by(kind: str, rule: Rule) -> Rule:
+    """The rule to deploy, for one that was scored on votes of this kind."""
+    check_deployable(rule)
     # Marks are scored by strict majority for want of the answers. A plurality of the answers is
     # the same vote if there are two, and otherwise wins wherever that does.
     if kind == "graded" and rule.vote == "majority" and rule.abstain == "skip":

@@ -39,7 +39,10 @@ def opening(text):
 @pytest.mark.parametrize(
     ("line", "decision"),
     [
-        ("forecast a.csv --model pe --save fit.nc", r"Use \d+ members"),
+        (
+            "forecast a.csv --model pe --save fit.nc",
+            r"(Use \d+ members|\d+ members are probably enough)",
+        ),
         ("prune a.csv --save pruned.nc", "Keep "),
         (
             "weigh a.csv --member-weights 1,1,1,1,1,1,2 --save weights.nc",

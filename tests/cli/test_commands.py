@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -87,9 +88,16 @@ def test_a_saved_or_streamed_fit_gives_the_same_forecast(run):
     assert "saved fit" in run("forecast fit.nc --model pe", 2).err
 
 
-def test_the_floor_gates_a_pipeline(run):
-    assert "Gate passed" in run("forecast votes.csv --sizes 25 --floor 0.6").out
-    assert not json.loads(run("forecast votes.csv --floor 0.9 --json", 3).out)["gate"]["passed"]
+def test_the_table_and_json_have_the_likely_size_and_then_the_sure_one(run, accuracy):
+    line = f"forecast votes.csv --model pe --target {accuracy - 0.02}"
+    record = json.loads(run(f"{line} --json").out)
+    likely, sure = (record["recommendation"][name] for name in ("likely", "size"))
+    assert likely < sure
+    assert {likely, sure} < {row["size"] for row in record["forecast"]}
+    text = run(line).out
+    assert text.startswith(f"{likely} members are probably enough")
+    assert re.search(rf"^ *{likely} .* probably enough\n(.*\n)* *{sure} .* 90% sure$", text, re.M)
+    assert "advice" not in run(f"{line} --sizes 500").out
 
 
 def test_outputs_take_their_form_from_their_name(run, tmp_path):

@@ -32,9 +32,23 @@ def test_the_command_prints_and_saves_the_librarys_rule(capsys):
 def test_a_replay_reports_drift_and_can_fail_on_it(tmp_path, capsys):
     write_log(tmp_path / "hard.jsonl", 0.3 + 0.4 * RATES[:400], 21)
     assert main(["stop", "log.jsonl", "--replay", "rule.json", "--no-drift"]) == 0
-    assert "No drift" in capsys.readouterr().out
+    printed = capsys.readouterr()
+    assert "No drift" in printed.out
+    assert "Gate passed: no drift shows in 400 examples." in printed.err
     assert main(["stop", "hard.jsonl", "--replay", "rule.json", "--no-drift", "--json"]) == 3
-    assert "votes" in json.loads(capsys.readouterr().out)["drifted"]
+    printed = capsys.readouterr()
+    assert "votes" in json.loads(printed.out)["drifted"]
+    assert json.loads(printed.out)["gate"]["outcome"] == "failed"
+    assert "Gate FAILED: the log has drifted" in printed.err
+
+
+def test_a_log_that_runs_out_of_votes_cannot_tell_and_says_how_many_would(tmp_path, capsys):
+    write_log(tmp_path / "short.jsonl", RATES[:400], 3)
+    assert main(["stop", "short.jsonl", "--replay", "rule.json", "--no-drift", "--json"]) == 3
+    printed = capsys.readouterr()
+    gate = {"votes_needed": binary_rule().max_size, "passed": False, "outcome": "undecided"}
+    assert json.loads(printed.out)["gate"] == gate
+    assert "Gate UNDECIDED: too few votes to tell" in printed.err
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 from sklearn.datasets import make_hastie_10_2
 from sklearn.ensemble import RandomForestClassifier
@@ -42,17 +44,77 @@ def test_a_target_is_reached_or_said_to_be_out_of_reach(fit, every_size):
     assert json.loads(json.dumps(advice.to_dict()))["size"] is None
 
 
-def test_when_no_size_is_sure_to_be_near_the_best_the_likeliest_comes_with_a_warning():
-    fit = bpe.fit(bpe.Votes.from_counts([1, 2, 3, 4] * 3, 5), "pe")
-    with pytest.warns(bpe.DecisionWarning, match="comes nearest"):
-        advice = fit.recommend_size(within=0.001, max_size=9)
-    draws = fit.accuracy([1, 3, 5, 7, 9]).to_numpy().reshape(-1, 5)
-    near = np.mean(draws >= draws.max(axis=1, keepdims=True) - 0.001, axis=0)
-    assert (advice.met, advice.size, advice.probability) == (
-        False,
-        1 + 2 * near.argmax(),
-        near.max(),
-    )
+def probably_enough(fit, sizes, within, **asked):
+    """By trying every size."""
+    means = fit.summary(sizes, **asked)["mean"].to_numpy()
+    return sizes[means >= means.max() - within / 2][0]
+
+
+@pytest.fixture(scope="module")
+def unsure():
+    return bpe.fit(bpe.Votes.from_counts([1, 2, 3, 4, 4, 5, 5] * 3, 5), "pe")
+
+
+@given(st.floats(0.001, 0.1))
+@settings(max_examples=15)
+def test_the_likely_size_is_expected_within_half_the_tolerance_or_else_is_sure(unsure, within):
+    advice = unsure.recommend_size(within=within, max_size=201)
+    assert advice.likely == min(probably_enough(unsure, SIZES, within), advice.size)
+
+
+def test_the_likely_size_comes_first_and_then_the_sure_one():
+    fit = bpe.fit(made_up.urn_votes(100, 5), "pe")
+    advice = fit.recommend_size(within=0.005, prob=0.99)
+    assert advice.met
+    assert advice.likely < advice.size
+    text = " ".join(str(advice).split())
+    assert text.startswith(f"{advice.likely} members are probably enough")
+    assert f"Use {advice.size} members to be 99% sure" in text
+    assert list(advice.to_dict().items())[:2] == [("likely", advice.likely), ("size", advice.size)]
+
+
+def test_when_no_size_is_sure_to_be_near_the_best_the_likely_one_comes_with_a_warning(unsure):
+    with pytest.warns(bpe.DecisionWarning, match="is the best guess"):
+        advice = unsure.recommend_size(within=0.004, prob=0.999, max_size=201)
+    draws = unsure.accuracy(SIZES).to_numpy().reshape(-1, len(SIZES))
+    near = np.mean(draws >= draws.max(axis=1, keepdims=True) - 0.004, axis=0)
+    assert not advice.met
+    assert advice.size == advice.policy.max_size == probably_enough(unsure, SIZES, 0.004)
+    assert advice.size < SIZES[near.argmax()]
+    assert advice.probability == pytest.approx(near[advice.size // 2], abs=0.002)
+
+
+def test_an_unsure_size_is_never_more_than_a_crowd_has():
+    counts = np.array([1, 2, 3, 4, 4, 5, 5] * 4)[:, None]
+    seat = (np.arange(20) - 5 * np.arange(28)[:, None]) % 20
+    table = np.ma.array(seat < counts, mask=seat >= 5)
+    crowd = bpe.fit(bpe.Votes.from_correct(table), "pe")
+    assert probably_enough(crowd, SIZES, 0.004) > 20
+    advice = crowd.recommend_size(within=0.004, prob=0.999)
+    assert not advice.met
+    assert advice.size == advice.likely == probably_enough(crowd, SIZES[:10], 0.004)
+    assert "this crowd of 20" in " ".join(str(advice).split())
+    assert "beyond_members" not in made_up.codes(advice)
+
+
+def test_a_forests_out_of_bag_votes_are_no_crowd():
+    x, y = make_hastie_10_2(400, random_state=0)
+    forest = RandomForestClassifier(15, random_state=0).fit(x, y)
+    assert bpe.fit(bpe.Votes.from_oob(forest, x, y), "pe").recommend_size().likely > 15
+
+
+def test_a_target_that_no_size_is_sure_of_has_no_size_but_may_have_a_likely_one(unsure):
+    reached = np.mean(unsure.accuracy(SIZES).to_numpy().reshape(-1, len(SIZES)) >= 0.74, axis=0)
+    advice = unsure.recommend_size(target=0.74, prob=0.99)
+    assert (advice.size, advice.likely) == (None, SIZES[reached >= 0.5][0])
+    assert unsure.recommend_size(target=0.99).likely is None
+
+
+def test_the_likely_size_of_a_cost_is_near_the_least_expected():
+    fit, asked = bpe.fit(made_up.two_class_votes(0.7, 0.7), "pe"), {"metric": {"ill": 5}}
+    means = fit.summary(SIZES, **asked)["mean"].to_numpy()
+    advice = fit.recommend_size(within=0.02, prob=0.999, max_size=201, **asked)
+    assert advice.likely == min(SIZES[means <= means.min() + 0.01][0], advice.size) > 1
 
 
 def test_a_cost_is_traded_against_accuracy_and_a_budget_caps_the_size(fit, every_size):

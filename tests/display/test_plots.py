@@ -27,14 +27,16 @@ def drawn(plot):
 
 def test_the_accuracy_plot_shows_the_forecast_and_its_landmarks(fit):
     _, lines = drawn(fit.plot)
+    advice = fit.recommend_size()
     sizes, means = lines["forecast, fresh members"]
     table = fit.summary(sizes)
     np.testing.assert_allclose([means, lines["paper's plug-in"][1]], table[["mean", "plug_in"]].T)
     assert lines["observed"][:, -1].tolist() == [15, fit.study.votes.accuracy()]
     assert {
         "extrapolation starts (15)",
-        f"recommended ({fit.recommend_size().size})",
+        f"recommended ({advice.size})",
     } < lines.keys()
+    assert lines[f"probably enough ({advice.likely})"][0].tolist() == [advice.likely] * 2
 
 
 def test_the_counts_plot_shows_the_histogram(fit):

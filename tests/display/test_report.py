@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import numpy as np
@@ -50,7 +51,7 @@ def test_the_report_stands_alone_fits_a_phone_and_shows_labels_as_text(tmp_path)
             page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
         )
         assert page.locator("script").count() == 0
-        assert page.inner_text(".answer").startswith(("Use ", "No size"))
+        assert re.match(r"Use |\d+ members are probably enough", page.inner_text(".answer"))
         assert "Expect recall" in page.inner_text(".answer")
         browser.close()
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
