@@ -20,7 +20,7 @@ from benchmarks.pools import is_binary, load_pools
 EXAMPLES, MEMBERS, WITHIN, FAR = 1000, 25, 0.005, 64
 SIZES = np.arange(1, 1002, 2)
 TASKS = ("size", "size200", "compare", "floor", "no-worse")
-GATED = 300, 11
+GATED_EXAMPLES, GATED_MEMBERS = 300, 11
 PAIR = []
 
 
@@ -90,32 +90,30 @@ def compare_trial(pool, rng):
     ]
 
 
-def gate_trial(task, pool, rng):
-    """An undecided gate, and then the same with what it asks for added to its pilot."""
+def gate_of(task, pool, rows, columns):
+    """From a floor, or a lead given to a rival from the same pool, to the gate on this pilot."""
     votes, truth = POOLS[pool]
-    examples, members = GATED
+    own, rival = (bpe.Votes.from_predictions(votes[np.ix_(rows, c)], truth[rows]) for c in columns)
+    if task == "floor":
+        study = bpe.fit(own).study
+        return lambda floor: gate.reaches(study, study.target, [GATED_MEMBERS], floor, 0.9)
+    field = bpe.compare({"own": own, "rival": rival}, GATED_MEMBERS).contestants
+    return lambda lead: gate.no_worse(
+        replace(field, draws=field.draws + np.r_[0, lead]), "own", 0.9
+    )
 
-    def judge(rows, columns):
-        own, rival = (
-            bpe.Votes.from_predictions(votes[np.ix_(rows, chosen)], truth[rows])
-            for chosen in columns
-        )
-        if task == "floor":
-            study = bpe.fit(own).study
-            return gate.reaches(study, study.target, [members], floor, 0.9)
-        result = bpe.compare({"own": own, "rival": rival}, members, rope=rope)
-        return gate.no_worse(result.contestants, "own", 0.9)
 
-    while True:
-        # The bar is anywhere near the truth. Two ensembles from one pool truly do not differ.
-        floor = min(true_curve(pool)[members // 2] + rng.uniform(-0.08, 0.08), 1)
-        rope = rng.uniform(0, 0.08)
-        rows, columns = rng.choice(len(truth), examples), rng.choice(votes.shape[1], (2, members))
-        if (first := judge(rows, columns)).outcome == "undecided":
-            break
-    added = ceil((first.times - 1) * members) * first.more_members
-    rows = np.r_[rows, rng.choice(len(truth), ceil((first.times - 1) * examples))]
-    second = judge(rows, np.c_[columns, rng.choice(votes.shape[1], (2, added))])
+def gate_trial(task, pool, rng):
+    """A bar that leaves a gate undecided, and that gate with what it asks for added."""
+    examples, members = POOLS[pool][0].shape
+    rows, columns = rng.choice(examples, GATED_EXAMPLES), rng.choice(members, (2, GATED_MEMBERS))
+    judge = gate_of(task, pool, rows, columns)
+    bars = rng.uniform(0, 1, 10_000) - 0.5 * (task != "floor")
+    bar = next(bar for bar in bars if judge(bar).outcome == "undecided")
+    first = judge(bar)
+    rows = np.r_[rows, rng.choice(examples, ceil((first.times - 1) * GATED_EXAMPLES))]
+    added = ceil((first.times - 1) * GATED_MEMBERS) * first.more_members
+    second = gate_of(task, pool, rows, np.c_[columns, rng.choice(members, (2, added))])(bar)
     told = int(second.outcome != "undecided")
     return [{"tells": told, "ratio": first.times, "more members": int(first.more_members)}]
 
