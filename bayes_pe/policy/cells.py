@@ -13,7 +13,7 @@ from bayes_pe.policy.names import Seats, seat
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.votes import ABSENT, Votes
 from bayes_pe.votes.arrays import as_pandas, split_columns, unwrap, unwrap_labelled
-from bayes_pe.votes.codes import RIGHT
+from bayes_pe.votes.codes import RIGHT, places
 from bayes_pe.votes.coding import Coded, code_frame
 from bayes_pe.votes.extras import member_names
 from bayes_pe.votes.from_probabilities import probability_fields
@@ -39,7 +39,7 @@ class Cells:
     probabilities : ndarray, (example, vote, class), or None
         For a soft vote, in the order of `Procedure.classes`.
     truth : ndarray or None
-        Positions in the texts.
+        Positions in the texts, as (example, right answer). A row may repeat one.
     """
 
     coded: Coded
@@ -146,14 +146,25 @@ def _of_votes(procedure: Procedure, votes: Votes, what: str, seats: Seats | None
         coded = replace(coded, codes=coded.codes[:, columns])
         costs = None if costs is None else costs[..., columns]
     else:
-        places = np.full(votes.n_members, _UNSEATED)
-        places[seats.columns] = seats.members
-        members = places[votes.voters]
+        seated = np.full(votes.n_members, _UNSEATED)
+        seated[seats.columns] = seats.members
+        members = seated[votes.voters]
         coded = replace(coded, codes=np.where(members == _UNSEATED, ABSENT, coded.codes))
         costs = costs[votes.voters] if costs is not None and costs.ndim == 1 else costs
     index = pd.RangeIndex(len(votes)) if votes.ids is None else pd.Index(votes.ids, name="id")
     probabilities = _by_class(procedure, votes, what)[:, columns] if procedure.rule.soft else None
-    return Cells(coded, index, matching, None, members, costs, probabilities, truth)
+    truths = None if truth is None else _right_answers(votes, truth)
+    return Cells(coded, index, matching, None, members, costs, probabilities, truths)
+
+
+def _right_answers(votes: Votes, truth: NDArray[Any]) -> NDArray[Any]:
+    """The truth, and then the other right answers that got votes."""
+    if votes.also_right is None or votes.answers is None:
+        return truth[:, None]
+    place = places(np.where(votes.also_right, votes.answers, ABSENT))
+    truths = truth[:, None].repeat(place.max() + 1, axis=1).astype(np.intp)
+    truths[np.nonzero(place)[0], place[place > 0]] = votes.answers[place > 0]
+    return truths
 
 
 def _as_answers(procedure: Procedure, votes: Votes) -> tuple[Coded, Any, Matching]:

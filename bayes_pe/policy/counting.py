@@ -145,11 +145,14 @@ class Count:
         return leader, decided
 
     def credit(self, truth: NDArray[Any]) -> NDArray[np.float64]:
-        """The chance that each example's answer has this code."""
-        right, each = (self.ballots.codes == truth[:, None]), np.arange(len(truth))
-        number = self.numbers[each, right.argmax(axis=1)]
-        elected = right.any(axis=1) & (truth >= 0) & self.election.leads[number.clip(0), each]
-        return np.asarray(elected * self.election.chance)
+        """The chance that each example's answer has this code, or one in its row of codes."""
+        each = np.arange(len(truth))
+        elected = np.zeros((len(self.election.leads), len(truth)), bool)
+        for code in truth.reshape(len(truth), -1).T:
+            right = self.ballots.codes == code[:, None]
+            number = self.numbers[each, right.argmax(axis=1)].clip(0)
+            elected[number, each] |= right.any(axis=1) & (code >= 0)
+        return np.asarray(np.sum(elected & self.election.leads, axis=0) * self.election.chance)
 
 
 def count(procedure: Procedure, ballots: Ballots) -> Count:

@@ -32,7 +32,7 @@ class Given:
     numeric : bool or None
         Whether the answers came as numbers; None if that is not known.
     truth : ndarray of int or None
-        Each example's right answer as a code, for `Votes` that have one.
+        Each example's right answers as a row of codes, for `Votes` that have one.
     """
 
     ballots: Ballots
@@ -92,13 +92,13 @@ def _compared(procedure: Procedure, cells: Cells) -> Given:
 def _merged(cells: Cells) -> tuple[Coded, NDArray[Any] | None]:
     """The keys of mathematics, which is equal or not only within an example; the truth leads."""
     codes, texts = cells.coded.codes, objects([*cells.coded.texts, "", ""])
-    truth = np.full(len(codes), -1) if cells.truth is None else cells.truth
+    truth = np.full((len(codes), 1), -1) if cells.truth is None else cells.truth
     rows = texts[np.column_stack([truth, codes])]
     keys = code_array(
         np.array([cells.matching.keys(row) for row in rows], object).reshape(rows.shape)
     )
-    merged = Coded(np.where(codes < 0, codes, keys.codes[:, 1:]), keys.texts)
-    return merged, None if cells.truth is None else keys.codes[:, 0]
+    merged = Coded(np.where(codes < 0, codes, keys.codes[:, truth.shape[1] :]), keys.texts)
+    return merged, None if cells.truth is None else keys.codes[:, : truth.shape[1]]
 
 
 def _ids(index: pd.Index) -> NDArray[Any]:

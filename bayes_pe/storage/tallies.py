@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.notes import Note
+from bayes_pe.storage.upgrade.golds import with_others
 from bayes_pe.votes.clusters import Clusters
 from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.tally import MemberTable, Patterns, Tally
@@ -30,17 +31,13 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         arrays["cluster_sums"] = tally.clusters.sums
         if tally.clusters.patterns is not None:
             arrays["cluster_pairs"], arrays["cluster_weights"] = tally.clusters.pairs()
-    if tally.others is not None:
-        more, facts["others"] = pack(tally.others)
-        arrays |= {f"others_{name}": values for name, values in more.items()}
+    if tally.patterns.also_right is not None:
+        arrays["pattern_also_right"] = tally.patterns.also_right
     return arrays, facts
 
 
 def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tally:
-    members = clusters = others = None
-    if "others" in facts:
-        more = {n.removeprefix("others_"): v for n, v in arrays.items() if n.startswith("others_")}
-        others = unpack(more, facts["others"])
+    members = clusters = None
     if "members" in facts:
         parts = (arrays[name] for name in ("residuals", "right", "asked"))
         members = MemberTable(tuple(facts["members"]), *parts)
@@ -49,19 +46,24 @@ def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tall
         if "cluster_pairs" in arrays:
             pairs = arrays["cluster_pairs"], arrays["cluster_weights"]
             clusters = Clusters.of(clusters.names, clusters.sums, *pairs)
-    return Tally(
+    tally = Tally(
         kind=facts["kind"],
         strata=tuple((group, label) for group, label in facts["strata"]),
         cells=arrays["cells"],
         mass=arrays["mass"],
-        patterns=Patterns(arrays["pattern_keys"], arrays["pattern_mass"]),
+        patterns=Patterns(
+            arrays["pattern_keys"], arrays["pattern_mass"], arrays.get("pattern_also_right")
+        ),
         members=members,
         clusters=clusters,
         classes=tuple(facts["classes"]),
         spending=tuple(facts["spending"]),
         notes=tuple(Note(**note) for note in facts["notes"]),
         source=facts["source"],
-        others=others,
         independent=facts.get("independent", False),
         matching=Matching.from_dict(facts["matching"]) if "matching" in facts else None,
     )
+    if "others" not in facts:
+        return tally
+    more = {n.removeprefix("others_"): v for n, v in arrays.items() if n.startswith("others_")}
+    return with_others(tally, unpack(more, facts["others"]))

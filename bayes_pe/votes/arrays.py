@@ -15,8 +15,8 @@ from bayes_pe.notes import Note
 from bayes_pe.votes.coding import Coded, check_shape, code_array, code_frame, code_runs, objects
 from bayes_pe.votes.draft import Draft, finish, unsigned
 from bayes_pe.votes.extras import check_extras, column, member_names
+from bayes_pe.votes.golds import has_golds, joined, lists_golds, matched, one_truth_only
 from bayes_pe.votes.labels import quoted, spell
-from bayes_pe.votes.maths import merge_equal
 from bayes_pe.votes.probabilities import (
     Probabilities,
     class_axis,
@@ -82,10 +82,13 @@ def table_fields(
     if not all(shape):
         raise InputError(f"{name} has no {'members' if shape[0] else 'examples'}. Give some votes.")
     check_shape(0, shape[1])
+    truth = joined(truth) if not graded and lists_golds(truth) else truth
     true = None if truth is None else code_array(column(truth, "truth", shape[0]))
 
     kept: dict[str, Any] = {}
     if len(shape) == 3:
+        if has_golds(true):
+            raise one_truth_only()
         named = given.classes if reading.classes is None else reading.classes
         labels = class_axis(shape[2], true) if named is None else list(map(spell, named))
         answers, soft = hard_votes(answers, labels)
@@ -98,8 +101,11 @@ def table_fields(
 
     if graded:
         answers = unsigned(answers, reading)
-    elif reading.normalise == "math":
-        answers = merge_equal(answers, true)
+    else:
+        answers, true, also_right = matched(answers, true, reading)
+        if also_right is not None:
+            kept["also_right"] = also_right
+            reading = replace(reading, open_ended=True, classes=None)
     unnamed = members is None and given.names is None
     names = None
     if not (given.ragged and unnamed if anonymous is None else anonymous):

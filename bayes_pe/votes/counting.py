@@ -33,13 +33,16 @@ def count_votes(votes: "Votes", times: NDArray[Any] | None = None) -> Counted:
     mass = _mass(cell, votes.weights, len(cells), times)
 
     one_rival = votes.kind == "graded" or len(votes.labels) <= 2
-    if one_rival and not abstained.any():
+    if one_rival and not abstained.any() and votes.also_right is None:
         keys = np.column_stack([np.arange(len(cells)), 0 * cells[:, 0], cells[:, 1] - cells[:, 2]])
         patterns, pattern = Patterns(keys, mass), cell
     else:
-        wrong = (n - k - abstained)[:, None] if one_rival else _wrong_counts(votes)
-        keys, pattern = distinct(np.column_stack([cell.astype(np.int32), abstained, wrong]))
-        patterns = Patterns(keys, _mass(pattern, votes.weights, len(keys)))
+        wrong = (n - k - abstained)[:, None] if one_rival else _by_answer(votes, right=False)
+        keys = np.column_stack([cell.astype(np.int32), abstained, wrong])
+        also_right = None if votes.also_right is None else _by_answer(votes, right=True)[:, 1:]
+        patterns, pattern = Patterns.of(
+            keys, also_right, lambda place, size: _mass(place, votes.weights, size)
+        )
 
     members = None if votes.members is None else _member_table(votes, cells, cell, mass[:, 1])
     tally = Tally(
@@ -54,22 +57,10 @@ def count_votes(votes: "Votes", times: NDArray[Any] | None = None) -> Counted:
         spending=_spending(votes),
         notes=votes.notes,
         source=votes.source,
-        others=_other_right_answers(votes),
         matching=votes.matching,
         independent=votes.independent,
     )
     return Counted(tally, pattern)
-
-
-def _other_right_answers(votes: "Votes") -> Tally | None:
-    """A tally with an example for each further right answer that got votes, as its truth."""
-    if votes.also_right is None or not votes.also_right.any():
-        return None
-    assert votes.answers is not None
-    voted = np.column_stack([np.nonzero(votes.also_right)[0], votes.answers[votes.also_right]])
-    rows, truth = np.unique(voted, axis=0).T
-    weights = None if votes.weights is None else votes.weights[rows]
-    return type(votes)("open", votes.answers[rows], truth, votes.labels, weights=weights).tally()
 
 
 def _strata(votes: "Votes") -> tuple[tuple[Stratum, ...], NDArray[np.int32]]:
@@ -108,19 +99,19 @@ def _row_counts(votes: "Votes") -> NDArray[np.int32]:
     return counts
 
 
-def _wrong_counts(votes: "Votes") -> NDArray[np.int32]:
-    """Votes for each wrong answer on each example, largest first, padded with zeros."""
+def _by_answer(votes: "Votes", right: bool) -> NDArray[np.int32]:
+    """Votes for each right, or each wrong, answer on each example: largest first, then zeros."""
     assert votes.answers is not None
     parts = []
     for rows in blocks(*votes.answers.shape):
-        wrong = np.where(votes.right(rows), ABSTAINED, votes.answers[rows])
-        ordered = np.sort(wrong, axis=1, kind="stable")
+        wanted = np.where(votes.right(rows) == right, votes.answers[rows], ABSTAINED)
+        ordered = np.sort(wanted, axis=1, kind="stable")
         first = ordered >= 0
         first[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
         run = np.cumsum(first, axis=1, dtype=np.int32)
         width = max(int(run.max()), 1) + 1
         slot = run + width * np.arange(len(run))[:, None]
-        # Slot 0 of each row collects the votes that are not wrong answers.
+        # Slot 0 of each row collects the votes that are not wanted.
         sizes = np.bincount(slot.ravel(), minlength=width * len(run)).reshape(-1, width)[:, 1:]
         parts.append(-np.sort(-sizes.astype(np.int32), axis=1))
     return stack(parts)

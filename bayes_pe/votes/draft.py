@@ -136,7 +136,9 @@ def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, An
             if value is not None and (name != "costs" or value.ndim == 2):
                 fields[name] = value[~dropped]
     if (others := fields.get("also_right")) is not None:
-        losses["several_right"] = int(others.any(axis=1).sum())
+        cast = fields["answers"]
+        others = others & (cast >= 0) & (cast != fields["truth"][:, None])
+        fields["also_right"] = others if others.any() else None
     if (answers := fields["answers"]) is not None and ABSTAINED in lookup:
         for part in blocks(*answers.shape):
             losses["abstentions"] += int(np.count_nonzero(answers[part] == ABSTAINED))
@@ -166,13 +168,6 @@ def loss_notes(losses: Counter[str], rows: int) -> list[Note]:
     if losses["abstentions"]:
         failed = counted(losses["abstentions"], "empty or failed vote")
         notes.append(Note("abstentions", f"{failed} read as abstentions.", "info"))
-    if losses["several_right"]:
-        message = (
-            f"On {counted(losses['several_right'], 'example')}, more than one right answer got "
-            "votes. Observed scores credit whichever wins. Forecasts and pruning credit only the "
-            "one with the most votes, so they are too low, most of all for small votes."
-        )
-        notes.append(Note("several_right", message))
     if 2 * losses["unanswered"] > rows:
         message = (
             f"Every vote is empty or failed on {losses['unanswered']:,} of {rows:,} examples, "

@@ -68,12 +68,26 @@ def pattern_credit(tally: Tally, rule: Rule, sizes: NDArray[Any] | None = None) 
     if rule.soft:
         raise no_probabilities("a tally keeps only counts")
     cut = group_cuts(tally, rule)[tally.group[patterns.cell]]
-    votes = tally.k[patterns.cell], patterns.abstained, patterns.wrong
-    if sizes is None:
-        return credit_as_cast(rule, *votes, cut)[:, None]
     if isinstance(rule, AnyRight):
-        return any_right(tally.k, tally.n, sizes)[patterns.cell]
-    return credit_of_subsample(rule, *votes, cut, sizes)
+        asked = np.array([tally.max_votes]) if sizes is None else sizes
+        return any_right(tally.k, tally.n, asked)[patterns.cell]
+
+    def of_answer(right: NDArray[Any], wrong: NDArray[Any], rows: Any) -> NDArray[np.float64]:
+        votes = right, patterns.abstained[rows], wrong, cut[rows]
+        if sizes is None:
+            return credit_as_cast(rule, *votes)[:, None]
+        return credit_of_subsample(rule, *votes, sizes)
+
+    right = tally.right_votes
+    if patterns.also_right is None:
+        return of_answer(right[:, 0], patterns.wrong, slice(None))
+    # Only one answer is elected, so the right ones' chances add. To each, the others are rivals.
+    credit = np.zeros((len(right), 1 if sizes is None else len(sizes)))
+    for at, own in enumerate(right.T):
+        rows = np.flatnonzero(own)
+        rivals = np.hstack([patterns.wrong, np.delete(right, at, axis=1)])[rows]
+        credit[rows] += of_answer(own[rows], -np.sort(-rivals), rows)
+    return credit.clip(0, 1)
 
 
 def score_groups(
@@ -115,10 +129,6 @@ def observed_score(
         scores = soft_score(votes, metric, rule, sizes)
     else:
         scores = score_patterns(tally, metric, pattern_credit(tally, rule, sizes))
-    if (others := tally.others) is not None and metric.name != PASS:
-        # Only one answer wins, so the chances of an example's right answers add.
-        credit = pattern_credit(others, rule, sizes)
-        scores = scores + others.patterns.weight @ credit / tally.weight.sum()
     return scores if np.ndim(size) else float(scores[0])
 
 

@@ -99,7 +99,14 @@ class Rule(Stored):
         return np.where(np.arange(2) == positive, self.threshold, 1 - self.threshold)
 
     def credit(
-        self, right: Any, wrong: Any, abstained: Any, rival: Any, tied: Any, cut: Any = 0.5
+        self,
+        right: Any,
+        wrong: Any,
+        abstained: Any,
+        rival: Any,
+        tied: Any,
+        cut: Any = 0.5,
+        sharing: Any = 1,
     ) -> NDArray[np.float64]:
         """The truth's chance in `elect`, from the five counts that it rests on. They broadcast.
 
@@ -111,14 +118,21 @@ class Rule(Stored):
             Votes for the leading wrong answer, and how many wrong answers have that many.
         cut : array of float
             From `cuts`.
+        sharing : array of int
+            Where several answers are right, `right` is their leader's votes, and this many of them
+            have that many. `wrong` is then every other vote that was cast.
         """
         if self.by_share:
             counted = right + wrong + (abstained if self.abstain == "wrong" else 0)
             # Rounding keeps 0.3 × 10 a tie with 3.
-            lead, share = right - np.round(cut * counted, 9), self.tie_credit
+            lead, share = right - np.round(cut * counted, 9), self.tie_credit * sharing
         else:
-            lead, share = right - rival, 2 * self.tie_credit / (1 + tied)
-        return np.where(lead > 0, 1.0, np.where((lead == 0) & (right > 0), share, 0.0))
+            lead, share = (
+                right - rival,
+                2 * self.tie_credit * sharing / np.maximum(sharing + tied, 1),
+            )
+        won = np.where(sharing > 1, 2 * self.tie_credit, 1.0)
+        return np.where(lead > 0, won, np.where((lead == 0) & (right > 0), share, 0.0))
 
 
 class RuleKeywords(TypedDict, total=False):

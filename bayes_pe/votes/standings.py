@@ -10,15 +10,23 @@ from bayes_pe.votes.rule import Rule
 
 #: The codes of the right answer, and of a wrong answer that no other vote gives.
 TRUTH, STRAY = 0, 1
+#: Where several answers are right, the codes of the others start here.
+ALSO_RIGHT = 64
 
 
 class Standing(NamedTuple):
-    """By example: the votes for the leader and the runner-up, the right ones, and the credit."""
+    """By example: the votes for the leader, the runner-up and the best right answer; the credit."""
 
     first: NDArray[np.int16]
     second: NDArray[np.int16]
     right: NDArray[np.int16]
     credit: NDArray[np.float64]
+
+
+def right_codes(answers: int) -> NDArray[np.int8]:
+    """The codes of this many right answers, the likeliest first. The rarest may share one."""
+    others = np.minimum(ALSO_RIGHT + np.arange(answers - 1), np.iinfo(np.int8).max)
+    return np.append(TRUTH, others).astype(np.int8)
 
 
 def standings(codes: NDArray[Any], rule: Rule, cut: Any = 0.5) -> Iterator[Standing]:
@@ -34,15 +42,21 @@ def standings(codes: NDArray[Any], rule: Rule, cut: Any = 0.5) -> Iterator[Stand
     examples = codes.shape[1]
     counts = np.zeros((max(int(codes.max()), STRAY) + 1) * examples, np.int16)
     first, second, right, cast, rival, tied = np.zeros((6, examples), np.int16)
-    each = np.arange(examples)
+    each, several = np.arange(examples), codes.max() >= ALSO_RIGHT
+    sharing: Any = 1
     for asked, code in enumerate(codes, 1):
         slot = np.maximum(code, STRAY, dtype=np.intp) * examples + each
-        counts[slot] = count = (counts[slot] + 1) * (code > STRAY)
+        slot = np.where(code == TRUTH, each, slot)
+        is_right = (code == TRUTH) | (code >= ALSO_RIGHT)
+        counts[slot] = count = (counts[slot] + 1) * (is_right | (code > STRAY))
         count += code == STRAY
-        tied = np.where(count > rival, 1, tied + (count == rival))
-        rival, right = np.maximum(rival, count), right + (code == TRUTH)
-        count += right * (code == TRUTH)
+        hit = count * is_right
+        miss = count - hit
+        tied = np.where(miss > rival, 1, tied + (miss == rival))
+        if several:
+            sharing = np.where(hit > right, 1, sharing + (hit == right))
+        rival, right = np.maximum(rival, miss), np.maximum(right, hit)
         second = np.maximum(second, count * (count <= first))
         first, cast = np.maximum(first, count), cast + (code >= 0)
-        credit = rule.credit(right, cast - right, asked - cast, rival, tied, cut)
+        credit = rule.credit(right, cast - right, asked - cast, rival, tied, cut, sharing)
         yield Standing(first, second, right, credit)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +43,7 @@ class MemberTable:
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
-    """How the votes that were not right are spread.
+    """How an example's votes are spread over its answers.
 
     Attributes
     ----------
@@ -51,10 +51,28 @@ class Patterns:
         The cell, the abstentions, then the votes for each wrong answer, largest first.
     mass : ndarray, (pattern, 3)
         As `Tally.mass`.
+    also_right : ndarray of int, (pattern, widest), or None
+        Where several answers are right, the votes for each but their leader, largest first.
     """
 
     keys: NDArray[np.int64]
     mass: NDArray[np.float64]
+    also_right: NDArray[np.int64] | None = None
+
+    @classmethod
+    def of(
+        cls, keys: NDArray[Any], also_right: NDArray[Any] | None, mass_of: Any
+    ) -> tuple[Self, NDArray[np.intp]]:
+        """The distinct ones, and each row's place among them, which gives their `mass_of`."""
+        width = keys.shape[1]
+        keys, place = distinct(keys if also_right is None else np.hstack([keys, also_right]))
+        further = keys[:, width:] if keys[:, width:].any() else None
+        return cls(keys[:, :width], mass_of(place, len(keys)), further), place
+
+    @property
+    def further(self) -> NDArray[np.int64]:
+        """`also_right`, with no columns where there is none."""
+        return self.keys[:, :0] if self.also_right is None else self.also_right
 
     @property
     def cell(self) -> NDArray[np.int64]:
@@ -77,6 +95,8 @@ class Patterns:
 class Tally(Stored):
     """Examples counted by cell: (group, n votes asked, k of them right).
 
+    Where several answers are right, k counts the votes for any of them.
+
     ``a + b`` and ``sum(tallies)`` give the tally of all their examples; members are matched by
     name, groups and classes by label.
 
@@ -94,8 +114,6 @@ class Tally(Stored):
         The fixed set of answers; empty when there is none.
     spending : (float, int)
         The total cost of the votes whose cost is known, and their number.
-    others : Tally or None
-        Where examples have several right answers: one more example for each further one.
     listed : ndarray of int or None
         Sets `listing`, for a tally that a graph is built from.
 
@@ -118,7 +136,6 @@ class Tally(Stored):
     spending: tuple[float, int] = (0.0, 0)
     notes: tuple[Note, ...] = field(default=())
     source: str = ""
-    others: "Tally | None" = None
     listed: NDArray[np.intp] | None = None
     #: As in `Votes`.
     matching: Matching | None = None
@@ -135,6 +152,12 @@ class Tally(Stored):
     @property
     def k(self) -> NDArray[np.int64]:
         return self.cells[:, 2]
+
+    @property
+    def right_votes(self) -> NDArray[np.int64]:
+        """Each pattern's votes for each right answer, largest first."""
+        further = self.patterns.further
+        return np.column_stack([self.k[self.patterns.cell] - further.sum(axis=1), further])
 
     @property
     def examples(self) -> NDArray[np.int64]:
@@ -192,7 +215,7 @@ class Tally(Stored):
     def two_sided(self) -> bool:
         """Whether every vote is for the right answer or for the only wrong one."""
         closed = self.kind == "graded" or (self.kind == "classes" and len(self.classes) <= 2)
-        return closed and not self.patterns.abstained.any()
+        return closed and not self.patterns.abstained.any() and self.patterns.also_right is None
 
     @property
     def effective_patterns(self) -> NDArray[np.float64]:
@@ -266,7 +289,7 @@ class Tally(Stored):
         group = self.groups_of(finer)
         cell = finer.patterns.cell
         keys = [group[finer.group[cell]], finer.cells[cell, 1:], finer.patterns.keys[:, 1:]]
-        return distinct(np.column_stack(keys))[1]
+        return distinct(np.column_stack([*keys, finer.patterns.further]))[1]
 
     def __add__(self, other: "Tally") -> "Tally":
         return merge([self, other]) if isinstance(other, Tally) else NotImplemented
@@ -309,15 +332,15 @@ def merge(tallies: Sequence[Tally]) -> Tally:
 
     keys = stack([t.patterns.keys for t in tallies])
     keys[:, 0] = np.concatenate([p[t.patterns.cell] for p, t in zip(places, tallies, strict=True)])
-    keys, at = distinct(keys)
+    mass = np.vstack([t.patterns.mass for t in tallies])
+    further = stack([t.patterns.further for t in tallies])
+    patterns, at = Patterns.of(keys, further, lambda place, size: sum_by(place, mass, size))
     return Tally(
         kind=tallies[0].kind,
         strata=tuple(strata),
         cells=cells,
         mass=sum_by(place, np.vstack([t.mass for t in tallies]), len(cells)),
-        patterns=Patterns(
-            keys, sum_by(at, np.vstack([t.patterns.mass for t in tallies]), len(keys))
-        ),
+        patterns=patterns,
         members=_merge_members([t.members for t in tallies if t.members], places, len(cells)),
         clusters=merge_clusters([t.clusters for t in tallies if t.clusters], at),
         classes=tuple(sorted({c for t in tallies for c in t.classes}, key=label_order)),
@@ -326,7 +349,6 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         source=tallies[0].source,
         matching=tallies[0].matching,
         independent=all(tally.independent for tally in tallies),
-        others=merge(others) if (others := [t.others for t in tallies if t.others]) else None,
     )
 
 

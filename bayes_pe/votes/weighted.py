@@ -22,7 +22,8 @@ class WeightedBallots:
     """What each member gives to each answer of each example.
 
     An example's answers take *slots*: the truth, then the wrong answers that were given. If
-    abstentions count against the right answer, they have the last slot.
+    abstentions count against the right answer, they have the last slot. Of several right answers,
+    the one with the most votes stands for the truth, and the others are among the wrong ones.
 
     Attributes
     ----------
@@ -30,7 +31,8 @@ class WeightedBallots:
         1 for a hard vote's answer; a soft vote's probabilities.
     answers : ndarray, (slot, example)
         How many possible answers each slot stands for. The classes that no member gave share what
-        slots are left, and an open answer exists only once it is given.
+        slots are left, and an open answer exists only once it is given. A further right answer
+        stands for none, since the truth is not to be told from it.
     right, cast, asked : ndarray or sparse array, (member, example)
         1 where the member was right, gave an answer, and was asked for one.
     cut : float or ndarray, (example,)
@@ -42,6 +44,7 @@ class WeightedBallots:
         codes, right = votes.answers, votes.right()
         self.rule, self.n_members, self.n_examples = rule, votes.n_members, len(votes)
         self._voters = votes.voters
+        self._right_slots: NDArray[np.bool_] | None = None
         self.right, self.cast = self._matrix(right), self._matrix(codes >= 0)
         self.asked = self._matrix(codes != ABSENT) if (codes == ABSTAINED).any() else self.cast
         self.cut: Any = 0.5 if rule.threshold is None else rule.cuts(votes.classes)[votes.truth]
@@ -53,7 +56,8 @@ class WeightedBallots:
             return
 
         possible = 2 if votes.kind == "graded" else max(len(votes.labels), 2)
-        wrong = np.where(right, ABSTAINED, codes)
+        leading = right if votes.also_right is None else _of_leader(np.where(right, codes, ABSENT))
+        wrong = np.where(leading, ABSTAINED, codes)
         slot = (wrong >= 0).astype(np.int32) if possible == 2 else places(wrong)
         given = slot.max(axis=1)
         slots = min(int(given.max()) + 2, possible)
@@ -64,6 +68,10 @@ class WeightedBallots:
             # Where no member is right the weights cannot matter, so the truth stands alone.
             self.answers[1:] *= right.any(axis=1)
         self.answers[slots:] = 0
+        if votes.also_right is not None:
+            self._right_slots = np.zeros((slots, len(votes)), bool)
+            self._right_slots[slot[right], np.nonzero(right)[0]] = True
+            self.answers[1:slots] *= ~self._right_slots[1:]
         slot[codes == ABSTAINED] = slots
         counted = codes != ABSENT if self._against else codes >= 0
         self.table = self._matrix(counted, slot, len(self.answers))
@@ -110,7 +118,11 @@ class WeightedBallots:
         votes = np.moveaxis(totals * self.n_members, 1, 0)
         failed = votes[-1] if self._against else 0
         cuts = np.array([[self.cut[at]], [1 - self.cut[at]]]) if np.ndim(self.cut) else None
-        return elect(votes[: len(votes) - self._against], self.rule, cuts, failed).credit(0)
+        election = elect(votes[: len(votes) - self._against], self.rule, cuts, failed)
+        if self._right_slots is None:
+            return election.credit(0)
+        leaders = np.sum(election.leads & self._right_slots[:, None, at], axis=0)
+        return np.asarray(leaders * election.chance)
 
     def _matrix(self, held: NDArray[np.bool_], slot: Any = None, slots: int = 1) -> Any:
         """1 for each vote that is `held`, in its member's row and its slot's column."""
@@ -123,6 +135,14 @@ class WeightedBallots:
         member = column if self._voters is None else self._voters[held]
         cell = example if slot is None else slot[held].astype(np.intp) * self.n_examples + example
         return sparse.csr_array((np.ones(len(cell)), (member, cell)), shape)
+
+
+def _of_leader(codes: NDArray[Any]) -> NDArray[np.bool_]:
+    """The votes for each example's commonest answer."""
+    place = places(codes)
+    counts = np.zeros((len(place), place.max() + 1), int)
+    np.add.at(counts, (np.arange(len(place))[:, None], place), place > 0)
+    return np.asarray((place == counts.argmax(axis=1)[:, None]) & (place > 0))
 
 
 def dense(matrix: Any) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from bayes_pe.readers.columns import table
+from bayes_pe.votes.weighted import dense
 
 
 @pytest.fixture
@@ -32,6 +33,7 @@ def assert_same_tally():
         assert sorted(n.code for n in found.notes) == sorted(n.code for n in expected.notes)
         np.testing.assert_array_equal(found.cells, expected.cells)
         np.testing.assert_array_equal(found.patterns.keys, expected.patterns.keys)
+        np.testing.assert_array_equal(found.right_votes, expected.right_votes)
         np.testing.assert_allclose(found.mass, expected.mass, rtol=1e-12)
         np.testing.assert_allclose(found.patterns.mass, expected.patterns.mass, rtol=1e-12)
         for part in ("members", "clusters"):
@@ -41,6 +43,6 @@ def assert_same_tally():
                 if name == "names":
                     assert list(ours.names) == list(value)
                 else:
-                    np.testing.assert_allclose(getattr(ours, name), value, atol=1e-9)
+                    np.testing.assert_allclose(dense(getattr(ours, name)), dense(value), atol=1e-9)
 
     return check

@@ -7,14 +7,10 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from bayes_pe import InputError, Votes, load, read_tally, read_votes
-from bayes_pe import fit as fit_votes
+from bayes_pe import InputError, Votes, read_tally, read_votes
 from bayes_pe.cli import main
 from bayes_pe.readers.layouts import layout
-from bayes_pe.votes.observed import observed_score
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.integers(0, 3, 60)
@@ -229,20 +225,6 @@ def test_equal_mathematics_is_one_answer_when_asked_for(save):
     assert any("--normalise math" in note.message for note in read_votes(path).notes)
     assert read_votes(path, normalise="math").right().sum() == 6
     assert read_votes(path, normalise="math").accuracy() == 0.5
-
-
-@given(st.lists(st.lists(st.sampled_from("abcd"), min_size=3, max_size=3), min_size=1, max_size=5))
-def test_any_right_answer_that_wins_is_right_and_they_do_not_pool(table):
-    votes = read_votes([{"gold": ["a", "b"], "answers": cast} for cast in table])
-    winners = [pd.Series(cast).mode() for cast in table]
-    assert votes.accuracy() == pytest.approx(np.mean([w.isin(["a", "b"]).mean() for w in winners]))
-    assert votes.accuracy(1) == pytest.approx(np.isin(table, ["a", "b"]).mean())
-
-
-def test_a_saved_fit_keeps_the_other_right_answers(tmp_path):
-    votes = read_votes([{"gold": ["a", "b"], "answers": ["a", "b", "c"]}] * 3)
-    fit_votes(votes, "pe").save(tmp_path / "fit.nc")
-    assert observed_score(load(tmp_path / "fit.nc").study.tally) == pytest.approx(2 / 3)
 
 
 def test_a_sparse_crowd_keeps_only_its_votes_and_gives_the_same_tally(

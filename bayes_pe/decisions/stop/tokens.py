@@ -57,8 +57,8 @@ def _by_example(votes: Votes) -> tuple[NDArray[Any], ...]:
     rows = np.flatnonzero(known.any(axis=1))
     cost = votes.costs.sum(axis=1, where=known)[rows] / known.sum(axis=1)[rows]
     tally, pattern = votes.tally(), votes.counted.pattern[rows]
-    n, k, wrong = tally.n[tally.patterns.cell], tally.k[tally.patterns.cell], tally.patterns.wrong
-    alike = (k * (k - 1) + np.sum(wrong * (wrong - 1), axis=1)) / np.maximum(n * (n - 1), 1)
+    n, given = tally.n[tally.patterns.cell], np.hstack([tally.right_votes, tally.patterns.wrong])
+    alike = np.sum(given * (given - 1), axis=1) / np.maximum(n * (n - 1), 1)
     differ, paired = 1 - alike[pattern], n[pattern] > 1
     differ[~paired] = differ[paired].mean() if paired.any() else 0
     weight = np.ones(len(rows)) if votes.weights is None else votes.weights[rows]

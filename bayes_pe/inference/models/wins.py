@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, ndtr
 
+from bayes_pe.inference.models.divided import Divided
 from bayes_pe.inference.models.hit_rates import HitRates
 from bayes_pe.inference.models.rivals import RivalShapes
 from bayes_pe.votes import Rule
@@ -73,6 +74,9 @@ def _of_cast(
     cast: float = 1.0,
 ) -> NDArray[np.float64]:
     """The credit of `size` votes that all count, as (hit rate, shape of rivals)."""
+    if isinstance(rule, Divided):
+        pooled = _of_cast(grid, group, rivals, size, rule.pooled, cut, cast)
+        return np.asarray(pooled - rule.lost(grid, group, rivals, size, cut, cast))
     if rivals is None and rule.ties == "split" and cut == 0.5 and size and size % 2 == 0:
         # A last vote that can only make or break a tie changes nothing.
         size -= 1

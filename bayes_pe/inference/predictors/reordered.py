@@ -22,7 +22,7 @@ from bayes_pe.inference.predictors.sequences import (
 )
 from bayes_pe.votes import Tally
 from bayes_pe.votes.codes import ABSTAINED
-from bayes_pe.votes.standings import STRAY, TRUTH
+from bayes_pe.votes.standings import STRAY, right_codes
 from bayes_pe.votes.subsample import log_choose
 
 
@@ -57,7 +57,7 @@ class ReorderedAnswers(Reordered):
     Attributes
     ----------
     votes : ndarray of int, (type, answer)
-        The failed votes, the right ones, and those for each wrong answer, largest first.
+        The failed votes, those for each right answer, and those for each wrong one, largest first.
     """
 
     votes: NDArray[np.int64]
@@ -85,9 +85,10 @@ class ReorderedAnswers(Reordered):
 
     def draw(self, size: int, rng: np.random.Generator) -> NDArray[np.int8]:
         """As `AnswerTypes.draw`: the start of a shuffle of each type's votes."""
-        rank = np.arange(self.votes.shape[1] - 2)
+        right = right_codes(self.predictor.tally.right_votes.shape[1])
+        rank = np.arange(self.votes.shape[1] - 1 - len(right))
         wrong = np.where(rank < RIVALS, rank + STRAY + 1, STRAY)
-        codes = np.array([ABSTAINED, TRUTH, *wrong], np.int8)
+        codes = np.array([ABSTAINED, *right, *wrong], np.int8)
         urns, n = np.tile(codes, len(self.votes)).repeat(self.votes.ravel()), self.votes.sum(axis=1)
         start, drawn = np.cumsum(n) - n, np.empty((size, len(n)), np.int8)
         for asked in range(size):
@@ -100,9 +101,9 @@ def _patterns(tally: Tally, group: int, size: int) -> tuple[NDArray[Any], NDArra
     """A group's patterns and the prior's, as `ReorderedAnswers.votes`; their worth in examples."""
     patterns, right = tally.patterns, np.arange(size + 1)
     own = tally.group[patterns.cell] == group
-    seen = np.column_stack([patterns.abstained, tally.k[patterns.cell], patterns.wrong])[own]
-    seen = np.pad(seen, [(0, 0), (0, max(3 - seen.shape[1], 0))])
+    hits, wrong = tally.right_votes, np.pad(patterns.wrong, [(0, 0), (0, not patterns.wrong.size)])
+    seen = np.column_stack([patterns.abstained, hits, wrong])[own]
     prior = np.zeros((size + 1, seen.shape[1]), int)
-    prior[:, 1], prior[:, 2] = right, size - right
+    prior[:, 1], prior[:, 1 + hits.shape[1]] = right, size - right
     effective = tally.effective_patterns[own]
     return np.vstack([seen, prior]), np.append(effective, np.full(size + 1, 1 / (size + 1)))

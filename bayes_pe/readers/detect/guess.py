@@ -18,8 +18,9 @@ from bayes_pe.readers.detect.counts import looks_counted, plan_counts
 from bayes_pe.readers.detect.lists import DETAILS, answer_columns, list_column, plan_lists
 from bayes_pe.readers.detect.long import example_columns, plan_long
 from bayes_pe.readers.detect.plan import NoTruthError, Plan
-from bayes_pe.readers.detect.truth import OR, AnswerKey, read_key, truth_column
+from bayes_pe.readers.detect.truth import AnswerKey, read_key, truth_column
 from bayes_pe.readers.detect.wide import plan_wide, survey
+from bayes_pe.votes.golds import has_golds
 from bayes_pe.votes.labels import MARKS, NULLS, label_order, normalise, quoted
 
 _ROLES = ("answer", "mark", "count", "frequency", "groups", "weights", "clusters")
@@ -63,9 +64,7 @@ def _planned(sample: Batch, options: Options, truth: Table | None) -> Plan:
         )
         plan = plan.noting(Note("paired_by_position", message))
     truths = plan.truths(sample, every=True) if not plan.by_position else None
-    plan = replace(
-        plan, aliased=bool(plan.scored and truths and any(OR in text for text in truths.texts))
-    )
+    plan = replace(plan, aliased=plan.scored and has_golds(truths))
     believe_plan(plan, sample)
     used = {name.partition(".")[0] for name in plan.columns if name.partition(".")[0] in everything}
     ignored = [c for c in plan.free(everything) if c not in used and not _is_field(sample, c)]

@@ -62,7 +62,7 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
     plan = replace(plan, answer=plan.answer or next(iter(answers), None))
     if guessed:
         # The truth may be one of the columns that tell examples apart.
-        truth = truth_column(sample, [*plan.free(free), *plan.ids[1:]])
+        truth = truth_column(sample, [*plan.free(sample.columns), *plan.ids[1:]])
         if truth is None and varying and plan.mark is None:
             # "correct" may hold the right answer, and then it is the same for a whole example.
             steady = [c for c in names.named(free, "mark") if not varies(sample, plan.ids, c)]

@@ -12,8 +12,9 @@ from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import id_texts, with_points
 from bayes_pe.readers.columns.options import LayoutName, Options
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.truth import OR, AnswerKey, code_truth
+from bayes_pe.readers.detect.truth import AnswerKey, code_truth
 from bayes_pe.votes.coding import Coded
+from bayes_pe.votes.golds import OR
 from bayes_pe.votes.labels import FAILURES, normalise
 from bayes_pe.votes.matching import last_match
 from bayes_pe.votes.scheme import Reading
@@ -168,7 +169,11 @@ class Plan:
     def _final(self, coded: Coded, unmatched: str | None = None) -> Coded:
         if (pattern := self.options.extract) is None or self.graded:
             return coded
-        texts = [text and (last_match(pattern, text) or unmatched or text) for text in coded.texts]
+
+        def final(text: str) -> str:
+            return text and (last_match(pattern, text) or unmatched or text)
+
+        texts = [OR.join(map(final, text.split(OR))) for text in coded.texts]
         return replace(coded, texts=texts)
 
 

@@ -12,11 +12,9 @@ from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, code_named, id_texts, is_nested, with_points
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import Batch, Table, concat, naming
-from bayes_pe.votes.coding import Coded, code_array, code_type, objects
-from bayes_pe.votes.labels import counted, normalise, quoted, spell
-
-#: Stands between the right answers of an example that has several.
-OR = "\x1f"
+from bayes_pe.votes.coding import Coded, code_array, code_type
+from bayes_pe.votes.golds import joined
+from bayes_pe.votes.labels import counted, normalise, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +115,7 @@ def code_truth(batch: Batch, name: str) -> Coded:
         )
     if not _holds(batch, name, NESTED):
         return code_named(batch, name)
-    cells = (c if isinstance(c, NESTED) else [c] for c in as_objects(batch[name]))
-    return code_array(objects([OR.join(filter(None, map(spell, cell))) for cell in cells]))
+    return code_array(joined(as_objects(batch[name])))
 
 
 def _holds(batch: Batch, name: str, kind: Any) -> bool:

@@ -14,15 +14,13 @@ from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import id_texts, id_values, numbers, with_points
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.readers.detect.truth import OR
-from bayes_pe.readers.layouts.golds import lead_gold
 from bayes_pe.readers.layouts.marks import apply_marks, example_names
 from bayes_pe.readers.layouts.probabilities import read_probabilities
 from bayes_pe.votes.codes import ABSENT
 from bayes_pe.votes.coding import Coded, check_shape
 from bayes_pe.votes.draft import Draft, mark_code, unsigned
 from bayes_pe.votes.extras import check_extras
-from bayes_pe.votes.maths import merge_equal
+from bayes_pe.votes.golds import has_golds, matched, one_truth_only
 from bayes_pe.votes.scheme import Reading
 
 #: A larger table that is nearly all gaps keeps only the votes that were cast.
@@ -114,6 +112,9 @@ class Layout(ABC):
         extras: dict[str, Any] = check_extras(len(batch), width, members, given)
         if ids is not None:
             extras["ids"] = id_values(ids)
+        also_right = None
+        if plan.classes and plan.scored and has_golds(truth):
+            raise one_truth_only()
         if answers is not None and plan.graded:
             answers = _as_marks(answers, batch, plan.reading)
         elif answers is not None and plan.classes:
@@ -125,18 +126,18 @@ class Layout(ABC):
             extras |= {} if costs is None else {"costs": extras["costs"][:, own.positions[:, 0]]}
         elif answers is not None:
             answers = plan.answers(answers, batch)
-            if plan.scored and truth is not None and any(OR in text for text in truth.texts):
-                truth, others = lead_gold(answers, truth, reading)
-                extras |= {"also_right": others} if marks is None else {}
-            if reading.normalise == "math":
-                answers = merge_equal(answers, truth if plan.scored else None)
+            answers, true, also_right = matched(answers, truth if plan.scored else None, reading)
+            truth = true or truth
         if answers is not None and marks is not None:
             if callable(reading.normalise):
                 answers, truth = _keyed(answers, reading), truth and _keyed(truth, reading)
             name_of = example_names(extras.get("ids"), batch.rows)
             marks = _as_marks(marks, batch, Reading())
-            answers, truth, clashes = apply_marks(answers, marks, truth, plan.reading, name_of)
+            answers, truth, also_right, clashes = apply_marks(
+                answers, marks, truth, also_right, plan.reading, name_of
+            )
             notes = [*notes, *clashes]
+        extras |= {} if also_right is None else {"also_right": also_right}
         members = None if plan.options.anonymous else members
         listed = plan.layout == "lists"
         draft = Draft(answers, counts, truth, members, plan.graded, listed, extras, tuple(notes))

@@ -17,12 +17,18 @@ _UNKNOWN = "(no right answer was given)"
 
 
 def apply_marks(
-    answers: Coded, marks: Coded, truth: Coded | None, reading: Reading, name: Callable[[Any], str]
-) -> tuple[Coded, Coded, list[Note]]:
-    """Answers that equal the truth exactly where they are marked right, and that truth.
+    answers: Coded,
+    marks: Coded,
+    truth: Coded | None,
+    also_right: NDArray[np.bool_] | None,
+    reading: Reading,
+    name: Callable[[Any], str],
+) -> tuple[Coded, Coded, NDArray[np.bool_] | None, list[Note]]:
+    """Answers that are right exactly where they are marked so, their truth and `also_right`.
 
-    An example with no truth of its own takes the first answer that is marked right. `name` words
-    the examples at some positions, for a message.
+    They all become the truth, bar the votes for its other listed answers. An example with no truth
+    of its own takes the first answer that is marked right. `name` words the examples at some
+    positions, for a message.
     """
     marked = marks.recode([mark_code(text, Reading()) for text in marks.texts], 2)
     texts = [*answers.texts, *(truth.texts if truth else ()), _UNKNOWN]
@@ -40,10 +46,13 @@ def apply_marks(
     pairs = rows[:, None] * (len(position) + 1) + keys[codes]
     clashes = np.unique(np.intersect1d(pairs[stated], pairs[wrong]) // (len(position) + 1))
     overruled = wrong & (keys[codes] == keys[true][:, None])
+    if also_right is not None:
+        overruled |= wrong & also_right
+        right, also_right = right & ~also_right, also_right & ~wrong
     codes = np.where(right, true[:, None], np.where(overruled, codes + len(texts), codes))
     texts += [f"{text} (marked wrong)" for text in answers.texts]
     notes = [_clash_note(name(clashes))] if clashes.size else []
-    return _compact(codes, texts, answers.gaps), _compact(true, texts, False), notes
+    return _compact(codes, texts, answers.gaps), _compact(true, texts, False), also_right, notes
 
 
 def _compact(codes: NDArray[Any], texts: list[str], gaps: bool) -> Coded:

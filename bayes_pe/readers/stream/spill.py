@@ -4,14 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from bayes_pe.errors import InputError
-from bayes_pe.readers.columns.cells import as_text, id_texts
+from bayes_pe.readers.columns.cells import as_text, id_texts, is_nested
+from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import Batch, batch_rows, concat
+from bayes_pe.votes.golds import joined
 
 _BUCKETS = 32
 #: Each level splits on its own five bits of one 64-bit hash.
@@ -45,7 +48,7 @@ class Spill:
                 ids = id_texts(batch, self._ids).dictionary_encode()
                 hashes = pd.util.hash_array(ids.dictionary.to_numpy(False), categorize=False)
                 bucket = (hashes // _BUCKETS**level % _BUCKETS).astype(np.int8)[ids.indices]
-                columns = [*map(as_text, batch.columns.values()), pa.array(batch.rows)]
+                columns = [*map(_flat, batch.columns.values()), pa.array(batch.rows)]
                 rows = pa.record_batch(columns, names=list(map(str, range(len(columns)))))
                 rows = rows.take(np.argsort(bucket, kind="stable"))
                 for path in paths[len(writers) :]:
@@ -71,6 +74,11 @@ class Spill:
                 columns = dict(zip(self._like.columns, rows.columns, strict=False))
                 numbers = rows.columns[-1].to_numpy()
                 yield replace(self._like, columns=columns, rows=numbers, places=None)
+
+
+def _flat(column: Any) -> Any:
+    """A column as text. In a long table, only the truth can hold lists."""
+    return as_text(joined(as_objects(column)) if is_nested(column) else column)
 
 
 def _gathered(batches: Iterator[Batch]) -> Iterator[Batch]:
