@@ -19,7 +19,7 @@ def draw_case(seed, number, simulated=100_000):
     rng = runner.rng_for("made up", seed, number)
     kind = Kind.at_random(rng)
     votes, sizes = kind.votes(rng), [kind.pilot, 8 * kind.pilot]
-    return kind, votes, sizes, [kind.accuracy(size, rng, simulated) for size in sizes]
+    return kind, votes, sizes, kind.accuracies(kind.pilot, 8, rng, simulated)
 
 
 def judge(kind, votes, sizes, truths, number, **options):

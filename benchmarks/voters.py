@@ -73,10 +73,16 @@ class Kind:
             rows, truth.astype(str), anonymous=True, open_ended=self.classes is None
         )
 
-    def accuracy(self, size, rng, examples=100_000):
-        """The accuracy of a plurality of `size`, with ties split, on simulated examples."""
-        batches = [self.answers(5000, size, rng) for _ in range(examples // 5000)]
-        return float(np.mean([plurality_credit(given).mean() for given in batches]))
+    def accuracies(self, size, times, rng, examples=100_000):
+        """The accuracy of a plurality of `size` and of so many `times` that, with ties split.
+
+        Both come from the same simulated votes, which steadies the gain between them.
+        """
+        credits = []
+        for _ in range(examples // 5000):
+            given = self.answers(5000, size * times, rng)
+            credits.append([plurality_credit(g).mean() for g in (given.reshape(-1, size), given)])
+        return np.mean(credits, axis=0).tolist()
 
     def _hit_rates(self, examples, rng):
         a, b, c = self.knobs[:3]

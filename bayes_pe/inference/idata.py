@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.errors import InputError
 from bayes_pe.inference import compat
+from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.models.contract import group_sizes
 from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
+from bayes_pe.inference.sample import by_chain
 from bayes_pe.inference.study import Study
 from bayes_pe.version import __version__
 
@@ -89,7 +92,7 @@ def inference_data(study: Study) -> Any:
         for name, values in per_example.items():
             array = labelled(values, posterior, example=np.arange(len(study.listed)))
             groups[name] = array.to_dataset(name="k")
-    return compat.inference_data(groups, attributes(study))
+    return compat.inference_data(groups | _prior_groups(posterior), attributes(study))
 
 
 def loo(study: Study) -> Any:
@@ -120,6 +123,20 @@ def dataset(variables: Mapping[str, NDArray[Any]], posterior: Posterior) -> "xr.
             coords[dim] = names if dim == "group" and length == len(names) else np.arange(length)
         arrays[name] = labelled(values.reshape(-1, *values.shape[2:]), posterior, **coords)
     return xr.Dataset(arrays)
+
+
+def _prior_groups(posterior: Posterior) -> dict[str, "xr.Dataset"]:
+    """None if the prior is improper, or was not saved."""
+    model, chains = posterior.model, posterior.sample.shape[0]
+    try:
+        with one_thread():
+            groups = {
+                "prior": posterior.prior_variables,
+                "log_prior": model.log_prior(posterior.graph_draws, posterior.tally),
+            }
+    except InputError:
+        return {}
+    return {name: dataset(by_chain(drawn, chains), posterior) for name, drawn in groups.items()}
 
 
 def _group_names(posterior: Posterior) -> list[str]:

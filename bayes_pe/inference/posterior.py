@@ -34,15 +34,24 @@ class Posterior:
         return self.model.widen(self.graph_draws, self.seed, True)
 
     @cached_property
+    def fresh_draws(self) -> Draws:
+        """`draws` for new members, where the model draws them."""
+        return self.model.of_new_members(self.draws)
+
+    @cached_property
     def few_draws(self) -> Draws:
         """Enough draws for a posterior mean, where each draw is costly."""
         return self.model.widen(self._prepared(max(self.n_draws // 200, 1)), self.seed, True)
 
     @cached_property
+    def prior_variables(self) -> Draws:
+        return self.model.sample_prior(self.tally, self.n_draws, self.rng("prior"))
+
+    @cached_property
     def prior_draws(self) -> Draws:
-        """As `draws`, before the votes are seen."""
-        drawn = self.model.sample_prior(self.tally, self.n_draws, self.rng("prior"))
-        return self.model.widen(self.model.prepare(drawn, self.tally, self.seed), self.seed, False)
+        """As `fresh_draws`, before the votes are seen."""
+        prepared = self.model.prepare(self.prior_variables, self.tally, self.seed)
+        return self.model.of_new_members(self.model.widen(prepared, self.seed, False))
 
     @property
     def n_draws(self) -> int:

@@ -37,7 +37,7 @@ class Recipe:
     def run(self, tally: Tally, need_classes: bool) -> Posterior:
         tally = grouped(tally, self.by, self.model, need_classes)
         with one_thread():
-            model = make_model(self.model, self.priors, tally)
+            model = make_model(self.model, self.priors, tally, self.member_uncertainty)
         return self._sample(model, tally)
 
     def run_soft(self, votes: Votes, tally: Tally, metric: Metric, rule: Rule) -> Posterior:

@@ -1,6 +1,5 @@
 """What passes between a model and an engine: a density goes in, and a sample comes out."""
 
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.notes import Note
-from bayes_pe.votes import Tally
+from bayes_pe.seeds import salted as salted
+from bayes_pe.seeds import stream as stream
 
 #: The limits of Vehtari et al. (2021), which ArviZ and Stan also warn at.
 MAX_R_HAT, MIN_ESS = 1.01, 400
@@ -120,25 +120,3 @@ class Sample:
 def by_chain(variables: Draws, chains: int) -> dict[str, NDArray[Any]]:
     """Cut a run of draws into chains."""
     return {name: v.reshape(chains, -1, *v.shape[1:]) for name, v in variables.items()}
-
-
-def stream(seed: int, purpose: str) -> np.random.Generator:
-    """Random numbers of their own for each purpose, so that the order of calls never matters."""
-    return np.random.default_rng([seed, *purpose.encode()])
-
-
-def salted(seed: int, *tallies: Tally) -> int:
-    """The seed of a result's draws, which differs with the votes that the result is of.
-
-    Under one seed, unrelated results would share their noise, and any sum or comparison of their
-    draws would be wrong. Only whole counts enter, which neither the order of the rows nor streaming
-    changes.
-    """
-    digest = 0
-    for tally in tallies:
-        counts = [tally.cells, tally.examples]
-        if not tally.two_sided:
-            counts += [tally.patterns.abstained, np.sum(tally.patterns.wrong**2, axis=1)]
-        for part in counts:
-            digest = zlib.crc32(part.astype("<i8").tobytes(), digest)
-    return int(np.random.SeedSequence([seed, digest]).generate_state(1)[0] >> 1)

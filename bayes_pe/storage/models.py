@@ -84,7 +84,8 @@ def unpack(
     settings = facts["settings"]
     kind = PluralityModel if name == "plurality" else FlexibleModel
     described = {name: words for name, words in settings["priors"].items() if name in ("p", "psi")}
-    return kind(tally, Constants(**_constants(facts)), settings["scales"], priors or described)
+    constants, priors = Constants(**_constants(facts)), priors or described
+    return kind(tally, constants, settings["scales"], priors, settings["draws_members"])
 
 
 def unpack_soft(facts: Mapping[str, Any], votes: Votes, tally: Tally, target: Target) -> Model:

@@ -10,7 +10,7 @@ from tests.made_up import binomial_majority
 
 def test_the_simulated_truth_is_the_binomial_tail_where_that_is_known():
     kind = voters.Kind(2, "constant", "even", "never", False, 100, 8, (0.5,) * 8)
-    found = kind.accuracy(8, np.random.default_rng(0))
+    found = kind.accuracies(4, 2, np.random.default_rng(0))[1]
     assert found == pytest.approx(binomial_majority(0.575, 8), abs=0.005)
     given = np.array([[0, 0, 1, 2], [0, 1, 2, -1], [-1, -1, -1, 0], [-1] * 4, [1, 1, 0, 2]])
     np.testing.assert_allclose(voters.plurality_credit(given), [1, 1 / 3, 1, 0, 0])

@@ -66,10 +66,14 @@ def test_a_loaded_fit_is_the_same_fit_and_never_samples(name, tmp_path, monkeypa
         assert loaded.idata[group].equals(fit.idata[group])
 
 
-def test_a_saved_soft_fit_opens_with_the_forecast_that_it_holds():
+def test_an_earlier_soft_fit_is_fitted_again_and_keeps_the_forecast_that_it_held():
     saved = heavy("arviz").from_netcdf(SAVED / "v4-soft.nc")["predictions"]["accuracy"]
-    loaded = bpe.load(SAVED / "v4-soft.nc").accuracy(saved["size"].to_numpy())
-    np.testing.assert_allclose(loaded, saved, atol=1e-6)
+    fit = bpe.load(SAVED / "v4-soft.nc")
+    assert "refitted" in made_up.codes(fit)
+    np.testing.assert_array_equal(fit.idata["predictions_v1"]["accuracy"], saved)
+    means = fit.summary(saved["size"].to_numpy())["mean"].to_numpy()
+    lower, upper = saved.quantile([0.25, 0.75], ("chain", "draw")).to_numpy()
+    assert np.all((lower < means) & (means < upper))
 
 
 def test_arviz_opens_the_file_and_its_record_is_there(path):

@@ -20,8 +20,11 @@ from tests.storage import kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 RELEASES = {"e81cd6f": kinds.FIRST, "b028937": kinds.FIRST | kinds.SECOND}
-#: The first release's models for these are not today's, so they are fitted again.
-REFITTED = ("fit", "fit of many classes", "fit of open answers", "fit that was loaded")
+#: The models for these are not today's, so they are fitted again.
+REFITTED = {
+    "e81cd6f": ("fit", "fit of many classes", "fit of open answers", "fit that was loaded"),
+    "b028937": ("soft fit",),
+}
 #: What a file does not keep, and `load` is given again.
 OWN = {"stopping rule with a function": {"normalise": kinds.first_letter}}
 
@@ -35,9 +38,10 @@ def stored(release):
 def assert_as_released(result, release, name):
     expected = json.loads(stored(release)["expected.json"])[name]
     wanted, found = expected["figures"], kinds.figures(result)
-    if release == "e81cd6f" and name in REFITTED:
+    if name in REFITTED[release]:
         assert "refitted" in made_up.codes(result)
-        assert result.idata["posterior_v1"]["p"].values.ravel().tolist() == wanted["draws"]
+        earlier = result.idata["posterior_v1"].data_vars.values()
+        assert wanted["draws"] in [draws.values.ravel().tolist() for draws in earlier]
         mean, lower, upper = found["forecast"][:3]
         # The models agree on one member's accuracy, which the pilot shows.
         assert lower < wanted["forecast"][0] < upper

@@ -80,7 +80,7 @@ def check_exact(predictor: Predictor, rule: Rule) -> ExactCheck:
     least = (0.5 / np.append(effective.sum(), effective)[: len(parts), None]) ** 2
     noise = np.sqrt(np.maximum(sampling, alone) + np.maximum(full - alone, 0) + least)
 
-    forecast, observed = forecasts[1].mean(axis=0), parts @ means
+    forecast, observed = forecasts[0].mean(axis=0), parts @ means
     gaps = np.abs(forecast - observed) / noise
     limits = -ndtri(ALARM / 4 / credit.shape[1] / np.array([1] + [len(totals)] * (len(parts) - 1)))
     at = np.unravel_index(np.argmax(gaps / limits[:, None]), gaps.shape)

@@ -74,7 +74,8 @@ def sample_graph(
         ) from error
 
     posterior, stats = trace["posterior"], trace["sample_stats"]
-    names = [v.name for v in (*graph.free_RVs, *graph.deterministics) if v.name != "_whitened"]
+    names = [v.name for v in (*graph.free_RVs, *graph.deterministics)]
+    names = [name for name in names if not name.startswith("_whitened")]
     variables = {name: posterior[name].to_numpy() for name in names}
     kept = {n: stats[n].to_numpy() for n in ("diverging", "energy", "lp", "logp") if n in stats}
     report = diagnose_model(variables, latent)

@@ -13,6 +13,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.inference.engines.hmc import run_hmc
 from bayes_pe.inference.engines.nuts import run_nuts
 from bayes_pe.inference.engines.quadrature import run_quadrature
+from bayes_pe.inference.engines.untempering import untempered
 from bayes_pe.inference.models.contract import Model
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.sample import GridDensity, Sample, salted, stream
@@ -56,7 +57,8 @@ def run_engine(
         with one_thread():
             sample = _run_fast(model, tally, chains, draws, stream(seed, "engine"))
         if engine != "auto" or not sample.could_be_better:
-            return Posterior(model, tally, sample, seed)
+            with one_thread():
+                return untempered(Posterior(model, tally, sample, seed))
         rejected = {"fell_back_from": sample.engine}
     sample = run_nuts(
         "pymc" if engine == "pymc" else "nutpie",
@@ -69,7 +71,9 @@ def run_engine(
         tune=tune,
         target_accept=target_accept,
     )
-    return Posterior(model, tally, replace(sample, diagnostics=sample.diagnostics | rejected), seed)
+    sample = replace(sample, diagnostics=sample.diagnostics | rejected)
+    with one_thread():
+        return untempered(Posterior(model, tally, sample, seed))
 
 
 def _run_fast(

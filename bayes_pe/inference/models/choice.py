@@ -20,7 +20,9 @@ Grouping = Literal["auto", "none", "class", "group", "both"]
 _ENOUGH_OF_A_CLASS = 10
 
 
-def make_model(model: Any, priors: Mapping[str, Any] | None, tally: Tally) -> Model:
+def make_model(
+    model: Any, priors: Mapping[str, Any] | None, tally: Tally, member_uncertainty: bool | None
+) -> Model:
     """The model that ``model=`` names, for a tally that is already grouped."""
     if isinstance(model, type) and issubclass(model, Model):
         raise InputError(f"model must be an instance: write {model.__name__}(), with brackets.")
@@ -34,7 +36,7 @@ def make_model(model: Any, priors: Mapping[str, Any] | None, tally: Tally) -> Mo
         return PEModel(priors or {}, dispersed=model == "pe")
     kind = FlexibleModel if model == "flexible" or tally.two_sided else PluralityModel
     check_priors({} if priors is None else priors, ("p", "psi"), kind.name)
-    return kind(tally, priors=priors)
+    return kind(tally, priors=priors, draws_members=member_uncertainty is not False)
 
 
 def grouped(tally: Tally, by: Grouping, model: Any, need_classes: bool) -> Tally:

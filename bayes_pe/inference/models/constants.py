@@ -17,8 +17,15 @@ class Constants:
     #: Cosines in the hit rates' tilt, and its length scale as a share of its span.
     waves: int = 14
     smoothness: float = 0.12
-    #: The prior chance that examples have only two hit rates.
-    two_kinds: float = 0.35
+    #: The prior chances of the binomial, the urn and two kinds of example; the tilt has the rest.
+    simple_shares: tuple[float, float, float] = (0.04, 0.47, 0.05)
+    #: Which of two kinds is the further from their mean.
+    skew: tuple[float, float] = (0.0, 1.0)
+    #: Student's prior for fresh members' accuracy on one of two classes less that on the other. Its
+    #: centre is the slope times the difference between the classes' shares.
+    lean_slope: float = 0.6
+    lean_scale: float = 0.11
+    lean_freedom: float = 6.0
     #: Where the scales of the tilts and of the groups' differences settle when the votes say
     #: nothing; that guess's weight, in coordinates; and the most that a scale can be.
     tilt_scale: float = 1.5

@@ -1,7 +1,7 @@
 """The contract between a model of vote counts and everything built on its posterior."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,9 @@ class Model(ABC):
         Shown with results.
     member_uncertainty : bool
         Whether forecasts add the uncertainty from the draw of members by default.
+    draws_members : bool
+        Whether the graph itself draws new members, for `of_new_members`. If not, that uncertainty
+        is worked out from the posterior.
     scores_plurality : bool
         Whether `accuracy` knows about rival answers and abstentions. If not, a vote that has
         them is forecast as a strict majority of all the votes asked.
@@ -48,6 +51,7 @@ class Model(ABC):
 
     name = "custom"
     member_uncertainty = True
+    draws_members = False
     scores_plurality = False
     leans_to_urn = False
     fast_engine: str | None = None
@@ -124,12 +128,40 @@ class Model(ABC):
         """
         return draws
 
+    def of_new_members(self, draws: Draws) -> Draws:
+        """Prepared draws, made to describe fresh members and not the pilot's own."""
+        return draws
+
+    def group_shares(self, draws: Draws) -> NDArray[np.float64] | None:
+        """Each group's share of all examples as (draw, group), if the graph draws them."""
+        return None
+
+    def summaries(self, draws: Draws, update: Callable[[NDArray[Any]], NDArray[Any]]) -> Draws:
+        """The variables that are means over examples, after an `update` of each group's mean."""
+        return {}
+
     def sample_prior(self, tally: Tally, draws: int, rng: np.random.Generator) -> Draws:
-        """Draws of the prior, for `prepare`. This version runs the graph, uncompiled."""
-        return self._draw_graph(tally, draws, rng)
+        """The prior's draws of the graph's variables. This version runs the graph, uncompiled."""
+        graph = self.build(for_engine(tally))
+        variables = [*graph.free_RVs, *graph.deterministics]
+        return self._draw_graph(graph, [variable.name for variable in variables], draws, rng)
+
+    def log_prior(self, draws: Draws, tally: Tally) -> Draws:
+        """The prior's log-density of each variable that the graph samples, in each draw."""
+        conditioning = heavy("pymc.model.transform.conditioning")
+        graph = conditioning.remove_value_transforms(self.build(for_engine(tally)))
+        names = [variable.name for variable in graph.free_RVs]
+        log_densities = graph.compile_logp(graph.free_RVs, sum=False, mode="FAST_COMPILE")
+        points = zip(*(draws[name] for name in names), strict=True)
+        found = [log_densities(dict(zip(names, point, strict=True))) for point in points]
+        return dict(zip(names, map(np.array, zip(*found, strict=True)), strict=True))
 
     def worth(self, tally: Tally) -> NDArray[np.float64]:
         """The power to which the likelihood raises each cell's probability."""
+        return tally.effective
+
+    def full_worth(self, tally: Tally) -> NDArray[np.float64]:
+        """`worth` before any cap that only eases sampling, and that forecasts make up for."""
         return tally.effective
 
     def settings(self) -> dict[str, Any]:
@@ -153,11 +185,10 @@ class Model(ABC):
         raise InputError(f"model {self.name!r} has no engine of its own. Use engine='nutpie'.")
 
     def _draw_graph(
-        self, tally: Tally, draws: int, rng: np.random.Generator, names: Sequence[str] = ()
+        self, graph: "pm.Model", names: Sequence[str], draws: int, rng: np.random.Generator
     ) -> Draws:
-        """The prior's draws of the variables named, or else of all."""
-        graph = self.build(for_engine(tally))
-        variables = [graph[name] for name in names] or [*graph.free_RVs, *graph.deterministics]
+        """The prior's draws of the variables named."""
+        variables = [graph[name] for name in names]
         try:
             found = heavy("pymc").draw(variables, draws, random_seed=rng, mode="FAST_COMPILE")
         except NotImplementedError as error:

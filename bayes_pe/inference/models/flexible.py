@@ -1,6 +1,6 @@
 """The default models: examples are a mix of types, and votes are independent given the type."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import asdict
 from functools import cache, cached_property, partial
 from types import MappingProxyType
@@ -11,21 +11,22 @@ from numpy.typing import NDArray
 
 from bayes_pe.inference.compat import heavy
 from bayes_pe.inference.models.constants import Constants
-from bayes_pe.inference.models.contract import Model, group_sizes
+from bayes_pe.inference.models.contract import Model, for_engine, group_sizes
 from bayes_pe.inference.models.count_density import CountDensity
 from bayes_pe.inference.models.graph_arrays import graph_arrays, packed
 from bayes_pe.inference.models.likelihood import FLOOR
+from bayes_pe.inference.models.luck import design_effect, logit_shift, luck_arrays
 from bayes_pe.inference.models.mixes import Mixes
 from bayes_pe.inference.models.observations import Observations, counts_of, leaders
 from bayes_pe.inference.models.rivals import OPEN
+from bayes_pe.inference.models.simple_cases import WIDTH, SimpleCases, SimplePosterior
 from bayes_pe.inference.models.space import FEW_GROUPS, Space
 from bayes_pe.inference.models.summaries import DIMS, by_type, log_sizes, reported, shares_at_rank
 from bayes_pe.inference.models.tuning import Mode, find_mode
-from bayes_pe.inference.models.two_kinds import maybe_two_kinds
 from bayes_pe.inference.models.unsolved import Unsolved
 from bayes_pe.inference.models.user_priors import describe_prior, not_saved
 from bayes_pe.inference.models.wins import wins
-from bayes_pe.inference.sample import Draws, SmoothDensity, stream
+from bayes_pe.inference.sample import Draws, SmoothDensity
 from bayes_pe.votes import Rule, Tally
 from bayes_pe.votes.codes import blocks
 
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
 
 class FlexibleModel(Model):
-    """Hit rates follow the urn's beta, tilted as far as the counts demand, for one tally.
+    """Hit rates follow a simple case, or the urn's beta tilted as far as one tally demands.
 
     Parameters
     ----------
@@ -42,10 +43,12 @@ class FlexibleModel(Model):
         The prior's scales. By default they maximise the Laplace evidence.
     priors : mapping, optional
         As in `PEModel`, but for the p and ψ of all the examples together; see `pinning`.
+    draws_members : bool
+        Whether named members are a lucky or unlucky draw of all that could be made; see `luck`.
     """
 
     name = "flexible"
-    latent = ("z", "share_rank", "group_share", "limit")
+    latent = ("z", "component_rank", "member_rank", "share_rank", "group_share", "limit")
     priors: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
@@ -54,9 +57,15 @@ class FlexibleModel(Model):
         constants: Constants | None = None,
         scales: Mapping[str, float] | None = None,
         priors: Mapping[str, Any] | None = None,
+        draws_members: bool = True,
     ) -> None:
         self.constants, self._scales, self.priors = constants or Constants(), scales, priors or {}
+        self.draws_members = draws_members and tally.members is not None
+        self.design_effect = design_effect(tally) if self.draws_members else 1.0
         self.space = self._space(tally)
+        self.luck: dict[str, Any] = {}
+        if self.draws_members:
+            self.luck = luck_arrays(tally, self.design_effect, self.constants, not self.priors)
 
     @property
     def fast_engine(self) -> str | None:  # type: ignore[override]
@@ -66,9 +75,24 @@ class FlexibleModel(Model):
     def scales(self) -> Mapping[str, float]:
         return self._scales or self._mode.scales
 
+    @cached_property
+    def simple_cases(self) -> SimpleCases | None:
+        """Many groups are never all of one simple case, and the user's own ψ leaves no room."""
+        if self.priors or self.space.groups > FEW_GROUPS:
+            return None
+        return SimpleCases(self.space, self.scales)
+
+    @cached_property
+    def simple_posterior(self) -> SimplePosterior | None:
+        return None if self.simple_cases is None else self.simple_cases.posterior(self._mode)
+
+    def full_worth(self, tally: Tally) -> NDArray[np.float64]:
+        return tally.effective / self.design_effect
+
     def worth(self, tally: Tally) -> NDArray[np.float64]:
-        totals = tally.by_group(tally.effective)[tally.group]
-        return np.asarray(tally.effective / np.maximum(totals / self.constants.max_worth, 1))
+        full = self.full_worth(tally)
+        totals = tally.by_group(full)[tally.group]
+        return np.asarray(full / np.maximum(totals / self.constants.max_worth, 1))
 
     def settings(self) -> dict[str, Any]:
         known = self.constants
@@ -78,11 +102,13 @@ class FlexibleModel(Model):
             "tilt": f"Matérn-3/2 of scale {self.scales['tilt']:.3g} and length {known.smoothness}",
         }
         priors |= {name: describe_prior(prior) for name, prior in self.priors.items()}
-        return {"constants": asdict(known), "scales": dict(self.scales), "priors": priors}
+        facts = {"constants": asdict(known), "scales": dict(self.scales), "priors": priors}
+        return facts | {"draws_members": self.draws_members, "design_effect": self.design_effect}
 
     def graph_key(self, tally: Tally) -> Hashable | None:
         ladders = [(name, ladder.levels) for name, ladder in self.space.ladders.items()]
-        return None if self.priors else (self.name, tally.n_groups, self.constants, *ladders)
+        key = self.name, tally.n_groups, self.constants, self.draws_members, *ladders
+        return None if self.priors else key
 
     def data(self, tally: Tally) -> dict[str, Any]:
         return packed(self.arrays(tally))
@@ -90,7 +116,8 @@ class FlexibleModel(Model):
     def arrays(self, tally: Tally) -> dict[str, Any]:
         # The user's p and ψ take the place of the first two coordinates.
         prior, free = self.space.prior(self.scales), slice(2 if self.priors else 0, None)
-        return graph_arrays(self.space, prior, self._mode, group_sizes(tally), free)
+        sizes, simple = group_sizes(tally), self.simple_posterior
+        return graph_arrays(self.space, prior, self._mode, sizes, free, simple) | self.luck
 
     def build(self, tally: Tally) -> "pm.Model":
         heavy("pymc")
@@ -102,8 +129,34 @@ class FlexibleModel(Model):
 
     def sample_prior(self, tally: Tally, draws: int, rng: np.random.Generator) -> Draws:
         if self.priors:
-            return self._draw_graph(tally, draws, rng, ("p", "psi", "z"))
-        return {"z": rng.standard_normal((draws, len(self.space.prior(self.scales).scales)))}
+            graph = self.build(for_engine(tally))
+            drawn = dict(self._draw_graph(graph, ("p", "psi", "z"), draws, rng))
+        else:
+            size = len(self.space.prior(self.scales).scales)
+            drawn = {"z": rng.standard_normal((draws, size))}
+        if self.simple_cases is not None:
+            simple = rng.standard_normal((draws, WIDTH * tally.n_groups))
+            drawn = {"z": np.hstack([drawn["z"], simple]), "component_rank": rng.random(draws)}
+        return self.completed(drawn, tally, rng)
+
+    def completed(self, drawn: Draws, tally: Tally, rng: np.random.Generator) -> Draws:
+        """All the graph's variables, from the tilted urn's: the others are independent of those."""
+        drawn, draws, groups = dict(drawn), len(drawn["z"]), tally.n_groups
+        if "component_rank" not in drawn and self.simple_posterior is not None:
+            simple, drawn["component_rank"] = self.simple_posterior.draw(draws, rng)
+            drawn["z"] = np.hstack([drawn["z"], simple.T])
+        if self.draws_members:
+            drawn["member_rank"] = rng.random((draws, 2 + groups))
+        if groups > 1 and "group_share" not in drawn:
+            drawn["share_rank"] = rank = rng.random((draws, groups))
+            drawn["group_share"] = shares_at_rank(rank, *log_sizes(group_sizes(tally)))
+        return {**self.summaries(self.prepare(drawn, tally, 0), np.asarray), **drawn}
+
+    def log_prior(self, draws: Draws, tally: Tally) -> Draws:
+        if self.priors:
+            return super().log_prior(draws, tally)
+        ranks = {name: 0 * draws[name] for name in draws if name.endswith("_rank")}
+        return {"z": -(draws["z"] ** 2 + np.log(2 * np.pi)) / 2} | ranks
 
     def fast_density(self, tally: Tally) -> SmoothDensity:
         prior, likelihood = self.space.prior(self.scales), self.space.likelihood
@@ -115,22 +168,47 @@ class FlexibleModel(Model):
         return SmoothDensity(evaluate, self._mode.point, self._mode.root, variables, DIMS)
 
     def prepare(self, draws: Draws, tally: Tally, seed: int) -> Draws:
-        z, space = draws["z"].T, self.space
+        """Add the ``mixes`` of types under the pilot's members, and the ``fresh_mixes``."""
+        z, space, prior = draws["z"].T, self.space, self.space.prior(self.scales)
         if self.priors:
             z = np.vstack([*space.base_coordinates(draws["p"], draws["psi"]), z])
-        mixes = Mixes(space, space.prior(self.scales).coordinates(np.ascontiguousarray(z)))
+        z, simple = np.split(z, [len(prior.scales)])
+        mixes = Mixes(space, prior.coordinates(np.ascontiguousarray(z)))
+        if self.simple_cases is not None:
+            weights = self.simple_cases.mixed(mixes.hit_rates, simple, draws["component_rank"])
+            mixes = mixes.with_hit_rates(weights)
         if self.priors:
-            sizes = group_sizes(tally)
-            mixes = mixes.pinned(draws["p"], draws["psi"], sizes / sizes.sum())
-        return {**draws, "mixes": mixes, "tally": tally}
+            mixes = mixes.pinned(draws["p"], draws["psi"], self.group_shares(draws))
+        pilot = fresh = mixes
+        if self.draws_members:
+            weights = mixes.hit_rates.transpose(2, 0, 1)
+            shift = logit_shift(draws["member_rank"], weights, space.grid.rates, self.luck)
+            # The user's priors are of fresh members, so there the pilot's are the ones that differ.
+            if self.priors:
+                pilot = mixes.shifted(-shift)
+            else:
+                fresh = mixes.shifted(shift)
+        return {**draws, "mixes": pilot, "fresh_mixes": fresh, "tally": tally}
 
     def widen(self, draws: Draws, seed: int, observed: bool) -> Draws:
-        # Many groups are never all of two kinds.
-        if self.space.groups <= FEW_GROUPS:
-            rng = stream(seed, "two kinds")
-            draws = {**draws, "mixes": maybe_two_kinds(draws["mixes"], rng, observed)}
         tally, log_prob = draws["tally"], partial(self.log_prob, draws)
         return {**draws, "unsolved": Unsolved(tally, observed * self.worth(tally), log_prob, seed)}
+
+    def of_new_members(self, draws: Draws) -> Draws:
+        return {**draws, "mixes": draws["fresh_mixes"]}
+
+    def group_shares(self, draws: Draws) -> NDArray[np.float64]:
+        return np.asarray(draws.get("group_share", np.ones((len(draws["z"]), 1))))
+
+    def summaries(self, draws: Draws, update: Callable[[NDArray[Any]], NDArray[Any]]) -> Draws:
+        mixes, groups = draws["fresh_mixes"], self.space.groups
+        means = {
+            name: update(np.column_stack([mixes.mean(g, table[g]) for g in range(groups)]))
+            for name, table in by_type(self.space).items()
+        }
+        found = reported(means, self.group_shares(draws), groups)
+        # With the user's priors, the graph samples these two itself.
+        return found | {name: draws[name] for name in ("p", "psi") if self.priors}
 
     def log_prob(
         self, draws: Draws, group: NDArray[Any], n: NDArray[Any], k: NDArray[Any]
@@ -201,17 +279,7 @@ class FlexibleModel(Model):
         return wins(space.grid, group, space.rivals, space.abstaining, int(size), rule, cut)
 
     def _variables(self, tally: Tally, points: NDArray[Any], rng: np.random.Generator) -> Draws:
-        """The graph's variables, from points as (dimension, draw)."""
-        prior, groups = self.space.prior(self.scales), tally.n_groups
-        mixes = Mixes(self.space, prior.coordinates(points))
-        means = {
-            name: np.column_stack([mixes.mean(g, table[g]) for g in range(groups)])
-            for name, table in by_type(self.space).items()
-        }
-        rank = rng.random((points.shape[1], groups))
-        share = shares_at_rank(rank, *log_sizes(group_sizes(tally)))
-        found = reported(means, share, groups) | {"z": points.T}
-        return found | ({"share_rank": rank, "group_share": share} if groups > 1 else {})
+        return self.completed({"z": points.T}, tally, rng)
 
 
 class PluralityModel(FlexibleModel):

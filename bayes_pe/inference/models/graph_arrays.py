@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.inference.models.laplace import Prior
 from bayes_pe.inference.models.population import Ladder
+from bayes_pe.inference.models.simple_cases import PLACES, SimplePosterior
 from bayes_pe.inference.models.space import Space
 from bayes_pe.inference.models.summaries import by_type, log_sizes
 from bayes_pe.inference.models.tuning import Mode
@@ -15,14 +16,25 @@ from bayes_pe.votes.weighted import dense
 
 
 def graph_arrays(
-    space: Space, prior: Prior, mode: Mode, sizes: NDArray[Any], free: slice
+    space: Space,
+    prior: Prior,
+    mode: Mode,
+    sizes: NDArray[Any],
+    free: slice,
+    simple: SimplePosterior | None,
 ) -> dict[str, Any]:
     """`sizes` are the groups', and `free` is the part of a point that the graph samples."""
     root = dense(mode.root)[free]
-    root = np.linalg.cholesky(root @ root.T)
-    data: dict[str, Any] = {"mode": mode.point[free], "root": root}
-    data["inverse_root"] = np.linalg.inv(root)
-    data |= _linear_parts(space, prior) | {"hats": space.hats, "worth": space.observed.effective}
+    centre, root = mode.point[free], np.linalg.cholesky(root @ root.T)
+    data: dict[str, Any] = {"hats": space.hats, "worth": space.observed.effective}
+    data |= _linear_parts(space, prior) | {"rates": space.grid.rates}
+    if simple is not None:
+        from scipy.linalg import block_diag
+
+        own_centre, own_root = simple.normal()
+        centre, root = np.append(centre, own_centre), block_diag(root, own_root)
+        data |= _simple_parts(simple)
+    data |= {"mode": centre, "root": root, "inverse_root": np.linalg.inv(root)}
 
     urn = space.hit_rates
     data["terms"] = np.broadcast_to(urn.terms, (space.groups, *urn.terms.shape[1:])).copy()
@@ -49,6 +61,18 @@ def packed(arrays: Mapping[str, Any]) -> dict[str, Any]:
         row[: 2 + array.ndim] = end, (end := end + array.size), *array.shape
     numbers = np.concatenate([array.ravel() for array in arrays.values()], dtype=float)
     return {"numbers": numbers, "layout": layout}
+
+
+def _simple_parts(simple: SimplePosterior) -> dict[str, Any]:
+    """A case that is ruled out has no worth, so its coordinates keep their prior."""
+    cases, worth = simple.cases, simple.cases.space.likelihood.cell_worth.ravel()
+    return {
+        "simple_mean": cases.linear[0],
+        "simple_by_z": cases.linear[1],
+        "simple_worth": np.outer(worth, [name in simple.samples for name in PLACES]),
+        "prior_shares": cases.prior_shares,
+        "posterior_shares": simple.shares,
+    }
 
 
 def _joint_terms(ladders: Sequence[Ladder], knots: int) -> NDArray[np.float64]:

@@ -16,6 +16,7 @@ from pytensor.tensor.random.op import RandomVariable
 from bayes_pe.inference.models.graph_ops import SolvePin, Take
 from bayes_pe.inference.models.likelihood import FLOOR
 from bayes_pe.inference.models.pinning import RIDGE
+from bayes_pe.inference.models.simple_cases import chosen, rank_between
 from bayes_pe.inference.models.space import FEW_GROUPS, Space
 from bayes_pe.votes.keyed import distinct
 
@@ -44,6 +45,31 @@ class Whitened(Transform):
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
         """It is constant, and left out."""
         return pt.zeros_like(value)
+
+
+class ByEvidence(Transform):
+    """Sample a component's rank where each has room in proportion to its posterior share.
+
+    The Jacobian then cancels the evidence, so the density has no step between components.
+    """
+
+    name = "by_evidence"
+    ndim_supp = 0
+
+    def __init__(self, prior: Any, posterior: Any) -> None:
+        self.prior, self.posterior = prior, posterior
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return pt.special.logit(rank_between(value, self.prior, self.posterior))
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return rank_between(pt.sigmoid(value), self.posterior, self.prior)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        stretch = pt.sum(
+            chosen(self.backward(value), self.prior) * pt.log(self.prior / self.posterior)
+        )
+        return stretch - pt.softplus(value) - pt.softplus(-value)
 
 
 class MixedCounts(RandomVariable):
@@ -116,6 +142,14 @@ class _Chances(Op):
         found = table.reshape(len(cells), -1), cells[:, 0].copy(), place.astype(np.int64)
         for output, value in zip(outputs, found, strict=True):
             output[0] = value
+
+
+def weights_at(nodes: Any, rates: Any, mass: Any) -> Any:
+    """`HitRates.weights_at` as (group, node), from `rates` and their `mass` as (group, rate)."""
+    passed = ((rates[..., None] - nodes[:-1]) / (nodes[1:] - nodes[:-1])).clip(0, 1)
+    above = pt.sum(mass[..., None] * passed, axis=1)
+    edge = pt.zeros_like(above[:, :1])
+    return pt.concatenate([edge + 1, above], axis=1) - pt.concatenate([above, edge], axis=1)
 
 
 def pinned(log_w: Any, t: Any, share: Any, target: Any) -> Any:

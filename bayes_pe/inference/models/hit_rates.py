@@ -101,6 +101,22 @@ class HitRates:
         angles[[0, -1]], log_width[[0, -1]] = (self.edges[1], self.edges[-2]), 0
         return np.column_stack([*2 * np.log([np.sin(angles), np.cos(angles)]), log_width])
 
+    def weights_at(self, rates: NDArray[Any], mass: Any) -> NDArray[np.float64]:
+        """The weights (group, node, draw) of any `rates` (group, rate, draw) with this `mass`.
+
+        Each is shared between the nodes beside it, which keeps the mean.
+        """
+        (groups, _, draws), nodes = rates.shape, len(self.rates)
+        place = np.nan_to_num(np.interp(rates, self.rates, np.arange(nodes)))
+        below = np.minimum(place.astype(np.intp), nodes - 2)
+        flat = (
+            (below + nodes * np.arange(groups)[:, None, None]) * draws + np.arange(draws)
+        ).ravel()
+        above, size = mass * (place - below), groups * nodes * draws
+        weights = np.bincount(flat, (mass - above).ravel(), size)
+        weights += np.bincount(flat + draws, above.ravel(), size)
+        return weights.reshape(groups, nodes, draws)
+
     def run_at(self, group: int, size: Any) -> Any:
         """The group's run, lengthened past the pilot until ψ is within its bound at `size`."""
         run = self.runs[group]

@@ -87,8 +87,8 @@ class Likelihood:
         self.hats, (groups, _, nodes) = hats, counts.table.shape
         self._by_knot = (counts.table[:, :, None] * hats.T).reshape(groups, -1, nodes)
         self._scatters = [factor.scatter() for factor in (counts, *(f for f, _ in traits))]
-        self._of_cells = (self._scatters[0] @ effective).reshape(groups, -1, 1)
-        self._of_groups = self._of_cells.sum(axis=1, keepdims=True)
+        self.cell_worth = (self._scatters[0] @ effective).reshape(groups, -1, 1)
+        self._of_groups = self.cell_worth.sum(axis=1, keepdims=True)
         self._width = hit_rates.terms.shape[2]
 
     def __call__(self, x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -97,20 +97,14 @@ class Likelihood:
         if self.traits:
             value, slope, others = self._with_traits(x, chances)
         else:
-            value = self._of_cells.ravel() @ np.log(chances).reshape(-1, x.shape[2])
-            slope, others = self._of_cells / chances, []
+            value = self.cell_worth.ravel() @ np.log(chances).reshape(-1, x.shape[2])
+            slope, others = self.cell_worth / chances, []
         # By each log-weight: the examples attributed to it, less those expected there.
         surplus = by_level(self._by_knot.mT, slope)
         surplus -= self._of_groups
         surplus *= w
         gradient = self.hit_rates.pull_back(surplus, kept)
         return value, np.concatenate([gradient, *others], axis=1) if others else gradient
-
-    def at(self, x: NDArray[Any], *weights: NDArray[Any]) -> list[NDArray[np.float64]]:
-        """The log-likelihood with each of some other `weights` of the hit rates."""
-        traits, shape = self._of_traits(x), (-1, self.hats.shape[1], x.shape[2])
-        products = (self._by_row(self._by_knot @ w, traits).reshape(shape) for w in weights)
-        return [self.effective @ np.log(np.einsum("rkp->rp", product)) for product in products]
 
     def _of_traits(self, x: NDArray[Any]) -> list[_Trait]:
         traits, start = [], self._width

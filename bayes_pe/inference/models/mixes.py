@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from bayes_pe.inference.models.luck import shifted_rates
 from bayes_pe.inference.models.pinning import pin_target, solve_pin
 from bayes_pe.inference.models.space import Space
 
@@ -23,7 +24,6 @@ class Mixes:
     def __init__(self, space: Space, x: NDArray[Any]) -> None:
         self.space, width = space, space.hit_rates.terms.shape[2]
         self.hit_rates, self._x = space.hit_rates.weights(x[:, :width])[0], x[:, width:]
-        self.coordinates = x
         self._kept: dict[int, dict[str, NDArray[Any]]] = {}
 
     def with_hit_rates(self, weights: NDArray[Any]) -> "Mixes":
@@ -31,15 +31,21 @@ class Mixes:
         changed.hit_rates = weights
         return changed
 
-    def pinned(self, p: NDArray[Any], psi: NDArray[Any], share: NDArray[Any]) -> "Mixes":
-        """With each draw's p and ψ overall, when each group has its `share`."""
+    def shifted(self, shift: NDArray[Any]) -> "Mixes":
+        """With a `shift` by (draw, group) added to the logit of every hit rate."""
+        grid = self.space.grid
+        rates = shifted_rates(grid.rates[:, None], shift.T[:, None])
+        return self.with_hit_rates(grid.weights_at(rates, self.hit_rates))
+
+    def pinned(self, p: NDArray[Any], psi: NDArray[Any], shares: NDArray[Any]) -> "Mixes":
+        """With each draw's p and ψ overall, given the `shares` by (draw, group)."""
         space, groups = self.space, range(self.space.groups)
         tables = np.array([[space.pmf(g, votes, 1) for g in groups] for votes in (1, 2)])
         levels = np.array([self.ladders(g)["abstention"] for g in groups])
         log_w, targets = np.log(self.hit_rates), np.column_stack(pin_target(p, psi))
         for draw, target in enumerate(targets):
             t = np.sum(tables * (space.hats @ levels[..., draw]).mT, axis=2)
-            by = solve_pin(log_w[..., draw], t, share, target)[0]
+            by = solve_pin(log_w[..., draw], t, shares[draw], target)[0]
             log_w[..., draw] += np.tensordot(by, t, 1)
         return self.with_hit_rates(softmax(log_w, axis=1))
 

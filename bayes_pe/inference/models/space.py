@@ -53,6 +53,10 @@ class Space:
             ABSTAINING if abstained.any() else ABSTAINING[:1],
         )
 
+    def of_counts(self) -> Self:
+        """The same hit rates, with no other trait."""
+        return replace(self, rivals=None, abstaining=ABSTAINING[:1])
+
     @property
     def groups(self) -> int:
         return len(self.grid.runs)

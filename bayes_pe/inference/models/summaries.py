@@ -17,7 +17,7 @@ SUMMARIES = {
     "wrong_agreement": "rivals",
     "abstention": "abstention",
 }
-DIMS = {"z": ("coordinate",)} | dict.fromkeys(
+DIMS = {"z": ("coordinate",), "member_rank": ("luck",)} | dict.fromkeys(
     ("group_p", "group_psi", "group_share", "share_rank"), ("group",)
 )
 

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.inference.engines.run import one_thread
+from bayes_pe.inference.engines.untempering import Untempering
 from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.predictors.influence import Untempering, centred, covariance
+from bayes_pe.inference.predictors.influence import centred, covariance
 from bayes_pe.inference.predictors.member_noise import MemberNoise
 from bayes_pe.inference.predictors.predictor import Predictor, modelled
 from bayes_pe.notes import Note
 from bayes_pe.votes import Rule
 from bayes_pe.votes.observed import group_cuts
+from bayes_pe.votes.rule import AnyRight
 
 
 class Fresh(Predictor):
@@ -48,17 +50,30 @@ class Fresh(Predictor):
         )
         return [Note("psi_clipped", message, "info")] if clipped.max() >= 0.005 else []
 
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        drawn = self.posterior.model.group_shares(self.posterior.draws)
+        return super().shares if drawn is None else drawn
+
     def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
+        of_size = self._with_members if members else self._of_pilots_members
         with one_thread():
             # One size at a time, so that not even rounding depends on the others.
-            each = np.split(self._modelled(sizes, rule), len(sizes), axis=2)
-            pairs = [(own, self._untempered(own)) for own in map(np.copy, each)]
-            if not members:
-                return np.dstack([pair[1] for pair in pairs])
-            return np.dstack([self._with_members(*p, n) for p, n in zip(pairs, sizes, strict=True)])
+            return np.dstack([of_size(size, rule) for size in np.split(sizes, len(sizes))])
 
-    def _with_members(self, modelled: NDArray[Any], accuracy: NDArray[Any], size: int) -> Any:
-        return self._member_noise(modelled, accuracy) if self.member_uncertainty else accuracy
+    def _of_pilots_members(self, size: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        return self._untempered(self._modelled(size, rule))
+
+    def _with_members(self, size: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        posterior = self.posterior
+        if not self.member_uncertainty:
+            return self._of_pilots_members(size, rule)
+        # Past one member, pass@n has a model of its own, whose members are the pilot's.
+        if posterior.model.draws_members and not (isinstance(rule, AnyRight) and size[0] > 1):
+            rule = Rule() if isinstance(rule, AnyRight) else rule
+            return self._untempered(modelled(posterior, posterior.fresh_draws, size, rule))
+        own = self._modelled(size, rule)
+        return self._member_noise(own, self._untempered(own))
 
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
         tally, posterior, cell = self.tally, self.posterior, self.tally.patterns.cell

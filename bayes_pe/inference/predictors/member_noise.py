@@ -9,8 +9,8 @@ from scipy.special import ndtr
 from bayes_pe.inference.models.curves import matrix_power
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.influence import centred, covariance, probit
-from bayes_pe.inference.predictors.row_noise import RowNoise
 from bayes_pe.inference.sample import stream
+from bayes_pe.scoring.row_noise import RowNoise
 
 _BUCKETS = 1024
 
@@ -52,11 +52,11 @@ class MemberNoise:
 
     def __call__(self, modelled: NDArray[Any], accuracy: NDArray[Any]) -> NDArray[np.float64]:
         """Add it to `accuracy`, from the model's own draws; both are (draw, group, size)."""
-        return self._of_pilot(self._moves(modelled), accuracy)
+        moves = self._moves(modelled)
+        shift = self._heavy * self._noise(moves.reshape(len(moves), -1)).reshape(accuracy.shape)
+        return np.asarray(ndtr(probit(accuracy) + shift))
 
-    def of_one(
-        self, modelled: NDArray[Any], accuracy: NDArray[Any], size: int, pilot: bool
-    ) -> NDArray[Any]:
+    def of_one(self, modelled: NDArray[Any], accuracy: NDArray[Any], size: int) -> NDArray[Any]:
         """Add the luck of one new ensemble of `size` to draws of the mean over all of them.
 
         N members put the variance Σ U_j² into the pilot's mean, so to first order n new ones have
@@ -64,21 +64,13 @@ class MemberNoise:
         and most if they differ on whole regions of them at once. That most is the ratio of an
         example's whole variance to its first-order part, which over evenly spread hit rates is
         2n/(n + 1). Sums by member cannot tell which holds, so the ratio is drawn between them.
-
-        With `pilot`, the noise of the pilot's members is added first.
         """
-        moves = self._moves(modelled)
-        accuracy = self._of_pilot(moves, accuracy) if pilot else accuracy
-        moves, rng = moves[..., 0], stream(self._seed, f"one {size}")
+        moves, rng = self._moves(modelled)[..., 0], stream(self._seed, f"one {size}")
         root = matrix_power(moves.T @ moves * self._members / size, 0.5)
         higher = np.sqrt(rng.uniform(1, 2 * size / (size + 1), (len(accuracy), 1)))
         shift = self._heavy * (higher * rng.standard_normal(accuracy.shape[:2]) @ root)[..., None]
         # The mean of Φ(z·√(1 + s²) + s·ε) is Φ(z).
         return np.asarray(ndtr(probit(accuracy) * np.sqrt(1 + shift.var(axis=0)) + shift))
-
-    def _of_pilot(self, moves: NDArray[Any], accuracy: NDArray[Any]) -> NDArray[np.float64]:
-        shift = self._heavy * self._noise(moves.reshape(len(moves), -1)).reshape(accuracy.shape)
-        return np.asarray(ndtr(probit(accuracy) + shift))
 
     def _moves(self, modelled: NDArray[Any]) -> NDArray[np.float64]:
         """The U_j as (member, group, size), less what independent votes would give."""

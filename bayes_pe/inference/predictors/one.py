@@ -20,8 +20,9 @@ class OneEnsemble(Fresh):
 
     varies = True
 
-    def _with_members(self, modelled: NDArray[Any], accuracy: NDArray[Any], size: int) -> Any:
-        return self._member_noise.of_one(modelled, accuracy, size, self.member_uncertainty)
+    def _with_members(self, size: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        mean = super()._with_members(size, rule)
+        return self._member_noise.of_one(self._modelled(size, rule), mean, size[0])
 
 
 class SameExamples(Fresh):

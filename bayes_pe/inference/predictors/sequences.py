@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
+from bayes_pe.inference.engines.untempering import Untempering
 from bayes_pe.inference.models.mixes import Mixes
-from bayes_pe.inference.predictors.influence import Untempering
 from bayes_pe.inference.predictors.member_noise import MemberNoise
 from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.votes.codes import ABSTAINED
@@ -51,7 +51,7 @@ class Types:
         """`means` of values between 0 and 1, after the steps that a forecast of accuracy takes."""
         modelled = self.means(values)
         draws = self._untempered(modelled)
-        if not self.predictor.member_uncertainty:
+        if not self.predictor.member_uncertainty or self.predictor.posterior.model.draws_members:
             return draws
         return self._member_noise(modelled, draws)
 
@@ -74,7 +74,7 @@ class CountTypes(Types):
     def of(cls, predictor: Predictor, size: int) -> Self:
         posterior, groups = predictor.posterior, predictor.tally.n_groups
         group, k = np.divmod(np.arange(groups * (size + 1)), size + 1)
-        weights = np.exp(posterior.model.log_prob(posterior.draws, group, 0 * k + size, k))
+        weights = np.exp(posterior.model.log_prob(posterior.fresh_draws, group, 0 * k + size, k))
         return cls.weighed(predictor, size, weights)
 
     @classmethod
@@ -100,7 +100,7 @@ class AnswerTypes(Types):
     @classmethod
     def of(cls, predictor: Predictor) -> Self:
         posterior = predictor.posterior
-        mixes = posterior.draws.get("mixes")
+        mixes = posterior.fresh_draws.get("mixes")
         if not posterior.model.scores_plurality or not isinstance(mixes, Mixes):
             raise InputError(
                 f"model {posterior.model.name!r} does not say which answer comes next when there "

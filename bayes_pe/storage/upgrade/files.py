@@ -16,8 +16,9 @@ from bayes_pe.inference.recipe import Recipe
 from bayes_pe.inference.sample import Sample
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.storage import fits
+from bayes_pe.storage import fits, tables
 from bayes_pe.storage.saved import Saved
+from bayes_pe.storage.upgrade.flexible import completed, constants_of
 from bayes_pe.votes import Tally, Votes
 
 #: The groups that hold draws, and what is added to their names when the fit is made again.
@@ -25,7 +26,7 @@ _DRAWN, SUFFIX = ("posterior", "latent", "sample_stats", "predictions"), "_v1"
 _NOTE = Note(
     "refitted",
     "This fit was saved with an earlier version of the model, so it was fitted again from its "
-    "tally, and forecasts may differ. The saved draws are in fit.idata, in the groups whose names "
+    "votes, and forecasts may differ. The saved draws are in fit.idata, in the groups whose names "
     "end in _v1. A copy that you save from it opens with no fitting.",
     "info",
 )
@@ -38,17 +39,16 @@ def upgraded(saved: Saved, version: int, groups: Mapping[str, Any]) -> Saved:
         # These drew from the user's seed as it stood.
         seed = saved.record["recipe"]["seed"]
         saved = replace(saved, record=saved.record | {"salted_seed": seed})
-    if version == 1 and model["form"] == "built_in" and model["name"] not in ("pe", "binomial"):
-        return _fitted_again(saved, groups)
-    if version == 2 and model["form"] == "built_in":
-        assert saved.sample is not None
-        return replace(saved, sample=_joined(saved.sample, fits.tallies_of(saved)[1]))
+    if version <= 5 and "table" in saved.record:
+        table = {"matching": saved.record["tally"].get("matching"), **saved.record["table"]}
+        saved = replace(saved, record=saved.record | {"table": table})
+    if version <= 6 and model.get("form") == "built_in" and model["name"] not in ("pe", "binomial"):
+        if version == 1 or model["name"] == "soft":
+            return _fitted_again(saved, groups)
+        return _with_simple_cases(saved)
     if version <= 5 and "votes" in saved.record:
         # Only weights said how answers were compared.
         return replace(saved, record={"matching": None, **saved.record})
-    if version <= 5 and "table" in saved.record:
-        table = {"matching": saved.record["tally"].get("matching"), **saved.record["table"]}
-        return replace(saved, record=saved.record | {"table": table})
     return saved
 
 
@@ -60,14 +60,22 @@ def refitted(
     target: Target,
     saved: Mapping[str, Any],
     earlier: Mapping[str, Any],
+    soft: bool,
 ) -> Study:
     """Today's fit to the same `fitted` tally, which keeps the `earlier` groups of draws."""
-    with one_thread():
-        model = make_model(recipe.model, None, fitted)
-    # Opening a file should never wait for a compiler.
-    posterior = run_engine(
-        model, fitted, "hmc", seed=recipe.seed, chains=recipe.chains, draws=recipe.draws
-    )
+    if soft:
+        asks = target.resolved(anonymous=False)
+        assert votes is not None
+        assert asks.soft_metric is not None
+        quick = replace(recipe, engine="quadrature")
+        posterior = quick.run_soft(votes, fitted, asks.soft_metric, asks.rule)
+    else:
+        with one_thread():
+            model = make_model(recipe.model, None, fitted, recipe.member_uncertainty)
+        # Opening a file should never wait for a compiler.
+        posterior = run_engine(
+            model, fitted, "hmc", seed=recipe.seed, chains=recipe.chains, draws=recipe.draws
+        )
     kept = {name: value for name, value in saved.items() if name != "notes"}
     kept["earlier"] = {name + SUFFIX: group for name, group in earlier.items()}
     study = Study(tally, votes, recipe, target, posterior, kept)
@@ -78,13 +86,25 @@ def refitted(
 
 
 def _fitted_again(saved: Saved, groups: Mapping[str, Any]) -> Saved:
-    """Version 1's flexible and plurality models are not today's."""
-    tally, fitted = fits.tallies_of(saved)
-    recipe = Recipe(saved.record["model"]["name"], **saved.record["recipe"])
-    target = Target.from_dict(saved.record["target"])
+    """Version 1's flexible and plurality models are not today's, nor is any earlier soft model."""
+    record, (tally, fitted) = saved.record, fits.tallies_of(saved)
+    soft = record["model"]["name"] == "soft"
+    recipe = Recipe("auto" if soft else record["model"]["name"], **record["recipe"])
+    votes = tables.unpack(saved.arrays, record["table"], tally.notes) if soft else None
+    target, kept = Target.from_dict(record["target"]), fits.from_the_rows(saved)
     earlier = {name: group for name, group in groups.items() if name in _DRAWN}
-    study = refitted(tally, None, fitted, recipe, target, fits.from_the_rows(saved), earlier)
-    return fits.pack(study)
+    return fits.pack(refitted(tally, votes, fitted, recipe, target, kept, earlier, soft))
+
+
+def _with_simple_cases(saved: Saved) -> Saved:
+    """These models left the draw of members to the forecast, and still do."""
+    assert saved.sample is not None
+    facts = saved.record["model"]
+    constants = constants_of(facts["settings"]["constants"])
+    settings = facts["settings"] | {"constants": constants, "draws_members": False}
+    record = saved.record | {"model": facts | {"settings": settings}}
+    saved = replace(saved, record=record, sample=_joined(saved.sample, fits.tallies_of(saved)[1]))
+    return replace(saved, sample=completed(fits.unpack(saved).posterior).sample)
 
 
 def _joined(sample: Sample, fitted: Tally) -> Sample:
@@ -94,6 +114,8 @@ def _joined(sample: Sample, fitted: Tally) -> Sample:
         return sample
     own = variables.pop("group_z").reshape(*sample.shape, -1)
     variables["z"] = np.concatenate([variables["z"], own], axis=2)
+    if "group_share" not in variables:
+        return replace(sample, variables=variables)
     sizes = group_sizes(fitted)
     centre, scale = log_sizes(sizes)
     variables["share_rank"] = expit(

@@ -14,7 +14,9 @@ from bayes_pe.decisions.stop.choose import StopChoice
 from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.terms import Terms
 from bayes_pe.inference.idata import dataset
+from bayes_pe.inference.models.constants import Constants
 from bayes_pe.inference.models.flexible import FlexibleModel
+from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
@@ -25,6 +27,7 @@ from bayes_pe.policy.procedure import Procedure
 from bayes_pe.storage import rules
 from bayes_pe.storage.pickles import of_procedure, of_terms
 from bayes_pe.storage.upgrade.files import refitted
+from bayes_pe.storage.upgrade.flexible import completed, constants_of
 from bayes_pe.votes.labels import spell
 from bayes_pe.votes.rule import AnyRight
 
@@ -40,16 +43,21 @@ def upgraded(kind: str, cls: Any, state: State) -> State:
 
 
 def _study(old: Any) -> Study:
-    """The first release's flexible and plurality models are not today's, and are fitted again."""
+    """The first release's flexible models and the second's soft one are fitted again."""
     was, model = old.posterior, old.posterior.model
-    outdated = isinstance(model, FlexibleModel) and "space" not in vars(model)
-    if isinstance(model, FlexibleModel) and not outdated:
-        model = type(model)(was.tally, model.constants, model.scales, model.priors)
-    posterior = Posterior(model, was.tally, was.sample, was.seed)
-    if not outdated:
-        return Study(old.tally, old.votes, old.recipe, old.target, posterior, old.saved)
-    earlier = {"posterior": dataset(was.sample.variables, posterior)}
-    return refitted(old.tally, old.votes, was.tally, old.recipe, old.target, old.saved, earlier)
+    posterior, soft = (
+        Posterior(model, was.tally, was.sample, was.seed),
+        isinstance(model, SoftModel),
+    )
+    if soft or (isinstance(model, FlexibleModel) and "space" not in vars(model)):
+        earlier = {"posterior": dataset(was.sample.variables, posterior)}
+        asked = old.recipe, old.target, old.saved
+        return refitted(old.tally, old.votes, was.tally, *asked, earlier, soft)
+    if isinstance(model, FlexibleModel):
+        constants = Constants(**constants_of(vars(model.constants)))
+        model = type(model)(was.tally, constants, model.scales, model.priors, draws_members=False)
+        posterior = completed(replace(posterior, model=model))
+    return Study(old.tally, old.votes, old.recipe, old.target, posterior, old.saved)
 
 
 def _votes(state: State) -> State:

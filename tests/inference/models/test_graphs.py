@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import logit
 
 import bayes_pe as bpe
 from bayes_pe.inference.compat import heavy
 from bayes_pe.inference.engines import run
 from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
+from bayes_pe.inference.models.simple_cases import PLACES, rank_between
 from tests import made_up
 
 
@@ -34,25 +36,43 @@ def test_the_fast_engines_density_gradient_and_variables_are_the_graphs(model, g
     model, rng = model(tally), np.random.default_rng(0)
     density, graph = model.fast_density(tally), model.build(tally)
     z = graph.rvs_to_values[graph["z"]]
-    logp = graph.logp([graph["z"], *graph.observed_RVs, *graph.potentials])
+    logp = graph.logp()
     outputs = [logp, heavy("pytensor").grad(logp, z)]
     outputs += graph.replace_rvs_by_values(graph.deterministics)
     evaluate = graph.compile_fn(
         outputs, inputs=graph.value_vars, on_unused_input="ignore", mode="FAST_COMPILE"
     )
 
-    root, whitened = model.arrays(tally)["root"], rng.normal(size=(len(density.mode), 3))
-    points = density.mode[:, None] + root @ whitened
-    (values, gradients), variables = density.evaluate(points), density.variables(points, rng)
-    for at in range(3):
-        point = {z.name: whitened[:, at]}
+    arrays, size, simple = model.arrays(tally), len(density.mode), model.simple_posterior
+    root = arrays["root"][:size, :size]
+    points = density.mode[:, None] + root @ rng.normal(size=(size, 4))
+    # Each component is chosen in turn, however unlikely it is.
+    shares = simple.cases.prior_shares
+    ranks = shares.cumsum() - shares / 2
+    drawn = np.vstack([points, simple.draw(4, rng)[0]])
+    variables = model.completed({"z": drawn.T, "component_rank": ranks}, tally, rng)
+    values, gradients = density.evaluate(points)
+    for name, sample in simple.samples.items():
+        values += sample.log_density(drawn[size:][simple.cases.part(name)])
+    for name in PLACES.keys() - simple.samples.keys():
+        values -= np.sum(drawn[size:][simple.cases.part(name)] ** 2, axis=0) / 2
+
+    for at in range(4):
+        uniform = {f"{n}_interval__": variables[n][at] for n in variables if n.endswith("r_rank")}
         if tally.n_groups > 1:
-            point["share_rank_interval__"] = logit(variables["share_rank"][at])
+            uniform["share_rank_interval__"] = variables["share_rank"][at]
+        uniform["component_rank_by_evidence__"] = rank_between(ranks[at], shares, simple.shares)
+        point = {name: logit(rank) for name, rank in uniform.items()}
+        logistic = sum(stats.logistic.logpdf(own).sum() for own in point.values())
+        point[z.name] = arrays["inverse_root"] @ (drawn[:, at] - arrays["mode"])
         value, gradient, *rest = evaluate(point)
-        assert value + len(points) * np.log(2 * np.pi) / 2 == pytest.approx(values[at], abs=1e-7)
-        np.testing.assert_allclose(root.T @ gradients[:, at], gradient, rtol=1e-7, atol=1e-7)
+        value += len(drawn) * np.log(2 * np.pi) / 2 - logistic
+        assert value == pytest.approx(values[at], abs=1e-6)
+        np.testing.assert_allclose(root.T @ gradients[:, at], gradient[:size], rtol=1e-6, atol=1e-6)
         for variable, expected in zip(graph.deterministics, rest, strict=True):
-            np.testing.assert_allclose(variables[variable.name][at], expected, rtol=1e-8)
+            np.testing.assert_allclose(
+                variables[variable.name][at], expected, rtol=1e-7, atol=1e-12
+            )
 
 
 @pytest.mark.compiles
