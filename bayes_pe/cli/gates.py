@@ -137,7 +137,8 @@ def _remedy(tally: Tally, examples: int | None, members: int | None) -> str:
         return "More are unlikely to tell, as the luck of one ensemble or test set would remain."
     needed, had = f"{examples:,} examples", f"{tally.n_examples:,}"
     if members is not None:
-        needed, had = f"{needed} × {members:,} members", f"{had} × {tally.n_members:,}"
+        needed = f"{needed} × {members:,} members"
+        had = f"a pilot of {had} × {tally.n_members:,}"
     return f"Going from {had} to about {needed} has a {gates.POWER:.0%} chance of telling."
 
 

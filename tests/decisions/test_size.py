@@ -63,7 +63,8 @@ def test_the_likely_size_is_expected_within_half_the_tolerance_or_else_is_sure(u
 
 
 def test_the_likely_size_comes_first_and_then_the_sure_one():
-    fit = bpe.fit(made_up.urn_votes(100, 5), "pe")
+    counts = made_up.typical_counts(stats.betabinom(5, 4, 2), 60)
+    fit = bpe.fit(bpe.Votes.from_counts(counts, 5), "pe")
     advice = fit.recommend_size(within=0.005, prob=0.99)
     assert advice.met
     assert advice.likely < advice.size
