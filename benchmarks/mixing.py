@@ -78,10 +78,11 @@ def as_printed(row):
 
 def judged(pilots, truth, number, rng):
     """Rows for each mix in `MIXES`, and for the best of `SIZE` members."""
-    start = time.perf_counter()
+    start = time.process_time()
     mixed = bpe.mix(dict(zip("abc", pilots, strict=False)), seed=number)
     best, mixes = mixed.best(size=SIZE), MIXES[len(pilots)]
-    facts = {"seconds": time.perf_counter() - start, "misfit": not mixed.check()["passed"].all()}
+    facts = {"seconds": time.process_time() - start, "misfit": not mixed.check()["passed"].all()}
+    facts["unconverged"] = any(note.kind == "convergence" for note in mixed.notes)
     table = mixed.summary([dict(zip("abc", mix, strict=False)) for mix in mixes])
     counts, rows = answer_counts(pilots), []
     for mix, (_, own) in zip(mixes, table.iterrows(), strict=True):
@@ -153,15 +154,20 @@ def made_up_trial(kind, protocol, seed, number):
 
 
 def agreement_trial(table, protocol, seed, number):
-    """Against `fit`: two pilots of one family mixed, and a family alone in a mix with another."""
+    """Against `fit`: a family alone and nearly alone in a mix, and two pilots of one family."""
     rng, families = runner.rng_for(table, protocol, seed, number), TABLES[table]
     both = draw_votes(families[number % len(families)], 2 * PILOT, rng, False)
     first, second = both.select(range(PILOT)), both.select(range(PILOT, 2 * PILOT))
-    other, rows = draw_votes(families[(number + 1) % len(families)], PILOT, rng, False), []
-    for what, votes, partner, count in (("itself", both, second, 32), ("alone", first, other, 0)):
-        mixed = bpe.mix({"a": first, "b": partner}, seed=number)
-        own = mixed.summary({"a": SIZE - count, "b": count}).iloc[0]
-        fit = bpe.fit(votes, engine="hmc", seed=number).summary([SIZE]).iloc[0]
+    other = draw_votes(families[(number + 1) % len(families)], PILOT, rng, False)
+    mixed, rows = bpe.mix({"a": first, "b": other, "again": second}, seed=number), []
+    # Under the mix's own seed, a family alone has the very draws of its fit.
+    fits = [bpe.fit(own, seed=number + 1).summary([SIZE]).iloc[0] for own in (first, both)]
+    for what, counts, fit in (
+        ("alone", {"a": SIZE}, fits[0]),
+        ("nearly alone", {"a": SIZE - 1, "b": 1}, fits[0]),
+        ("itself", {"a": SIZE // 2, "again": SIZE // 2}, fits[1]),
+    ):
+        own = mixed.summary(counts).iloc[0]
         widths = (own["upper"] - own["lower"]) / (fit["upper"] - fit["lower"])
         rows.append({"what": what, "gap": 100 * (own["mean"] - fit["mean"]), "widths": widths})
     return rows
@@ -205,9 +211,10 @@ def report(rows):
         shown = table.xs("mix", level="method")
         shown = shown.assign(bootstrap=table.xs("bootstrap", level="method")["error"])
         runner.show(f"Protocol: {protocol}", shown)
-        pilots = own.groupby("pilot")[["seconds", "misfit"]].first().astype(float)
+        pilots = own.groupby("pilot")[["seconds", "misfit", "unconverged"]].first().astype(float)
         print(f"Misfit warnings: {pilots['misfit'].mean():.1%}.", end=" ")
-        print(f"Seconds to fit and search: median {pilots['seconds'].median():.1f}")
+        print(f"Convergence warnings: {pilots['unconverged'].mean():.1%}.", end=" ")
+        print(f"CPU seconds to fit and search: median {pilots['seconds'].median():.1f}")
 
 
 def main(argv=None):

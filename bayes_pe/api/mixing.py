@@ -11,14 +11,15 @@ from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability, check_seed
 from bayes_pe.decisions.compare import shared_unit
-from bayes_pe.decisions.mix import forecast, idata
+from bayes_pe.decisions.mix import idata
 from bayes_pe.decisions.mix.forecast import Forecast, Mixing
+from bayes_pe.decisions.mix.run import run
 from bayes_pe.decisions.mix.search import Choice, costs_of, search
-from bayes_pe.decisions.prune.idata import attributes
 from bayes_pe.display import mixing as display
 from bayes_pe.display.page import Page
 from bayes_pe.errors import InputError
 from bayes_pe.inference.compat import inference_data
+from bayes_pe.inference.recipe import Recipe
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
 from bayes_pe.storage import mixes, netcdf
@@ -74,11 +75,11 @@ class BestMix(Reported, Stored):
 
     @property
     def lower(self) -> float:
-        return self.choice.best.estimate.interval(0.9)[0]
+        return self.choice.best.interval(0.9)[0]
 
     @property
     def upper(self) -> float:
-        return self.choice.best.estimate.interval(0.9)[1]
+        return self.choice.best.interval(0.9)[1]
 
     @property
     def uncorrected(self) -> float:
@@ -135,6 +136,14 @@ class MixResult(Reported, Stored):
     def notes(self) -> tuple[Note, ...]:
         """What to know about the votes and about the forecast."""
         return self.mixing.notes
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        """The worst ``r_hat`` and ``ess`` of the mixes in `idata`, and the sampler's ``effort``.
+
+        ``families`` has each family's `Fit.diagnostics`. A failure of either is also in `notes`.
+        """
+        return self.mixing.report
 
     def summary(
         self,
@@ -202,12 +211,12 @@ class MixResult(Reported, Stored):
 
     @cached_property
     def idata(self) -> Any:
-        """For ArviZ: each family's mean member accuracy ``p``, and `accuracy` as predictions."""
-        return inference_data(idata.groups(self.mixing), attributes("mix", self.mixing.seed))
+        """For ArviZ: each family's member accuracy ``p``, and `accuracy` as predictions."""
+        return inference_data(idata.groups(self.mixing), idata.attributes(self.mixing))
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open."""
-        groups, attrs = idata.groups(self.mixing), attributes("mix", self.mixing.seed)
+        groups, attrs = idata.groups(self.mixing), idata.attributes(self.mixing)
         netcdf.write(path, mixes.pack(self.mixing), groups, attrs)
 
     def page(
@@ -249,7 +258,7 @@ class MixResult(Reported, Stored):
     def _forecasts(self, compositions: Compositions) -> list[Forecast]:
         mixing = self.mixing
         if compositions is None:
-            return mixing.usual
+            return list(map(mixing.forecast, mixing.usual))
         several = isinstance(compositions, list | tuple) and len(compositions) > 0
         given: Any = compositions if several else [compositions]
         return [mixing.forecast(counts) for counts in [mixing.counts_of(own) for own in given]]
@@ -271,11 +280,12 @@ def mix(
     threshold: float | None = None,
     positive: Any = None,
     seed: int | None = 0,
+    draws: int = 500,
 ) -> MixResult:
     """Forecast a vote that mixes several families of members, in any numbers.
 
     The families are modelled together, so the forecast knows whether they find the same examples
-    hard and give the same wrong answers.
+    hard and give the same wrong answers. A family alone gets `fit`'s forecast.
 
     Parameters
     ----------
@@ -287,7 +297,9 @@ def mix(
     rule, ties, abstain, threshold, positive : optional
         A `Rule`, or its vote and other fields. The votes are hard, and all count alike.
     seed : int
-        The same seed gives the same output.
+        The same votes and seed give the same output.
+    draws : int
+        In each of four chains, here and in each family's fit. The chains' length grows with it.
 
     Returns
     -------
@@ -320,7 +332,7 @@ def mix(
     asked: dict[str, Any] = {"metric": metric, "rule": rule, "ties": ties, "abstain": abstain}
     asked |= {"threshold": threshold, "positive": positive}
     pilots = {str(name): votes for name, votes in families.items()}
-    mixing = forecast.run(pilots, asked, check_seed(seed))
+    mixing = run(pilots, asked, Recipe(seed=check_seed(seed), draws=draws))
     # The votes raised their own notes when they were read.
     raised = {note.code for votes in pilots.values() for note in votes.notes}
     warn(note for note in mixing.notes if note.code not in raised)

@@ -134,7 +134,7 @@ def _words(mixing: Mixing, counts: Counts) -> str:
 
 def _expect(mixing: Mixing, own: Forecast, ci_prob: float) -> str:
     metric = mixing.target.metric
-    bounds = style.interval_text(metric, *own.estimate.interval(ci_prob))
+    bounds = style.interval_text(metric, *own.interval(ci_prob))
     return (
         f"Its expected {metric} on new examples is {style.score_format(metric)(own.estimate.mean)} "
         f"({level(ci_prob)} interval {bounds})"
@@ -199,6 +199,7 @@ def _record(mixing: Mixing, found: dict[str, Any], ci_prob: float) -> dict[str, 
         "families": mixing.named(mixing.joint.sizes),
         "examples": len(mixing.joint.examples),
         "check": mixing.check,
+        "diagnostics": mixing.report,
         "ci_prob": ci_prob,
         "target": mixing.target.to_dict(),
         "seed": mixing.seed,

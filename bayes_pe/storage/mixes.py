@@ -1,14 +1,19 @@
 """A mix as plain arrays and JSON, and back with no sampling."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
+from bayes_pe.decisions.mix.fits import FamilyFits
 from bayes_pe.decisions.mix.forecast import Mixing
 from bayes_pe.decisions.mix.joint import Joint
 from bayes_pe.inference.models.families import Slots
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.predictors.target import Target
+from bayes_pe.inference.sample import Sample
+from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
-from bayes_pe.storage import tables, tallies
+from bayes_pe.storage import fits, tables, tallies
 from bayes_pe.storage.saved import Saved
 
 
@@ -21,7 +26,7 @@ def pack(mixing: Mixing) -> Saved:
     families = []
     for at, (name, pilot) in enumerate(joint.pilots.items()):
         own, tally = tallies.pack(pilot.tally)
-        arrays |= {f"family{at}_{key}": values for key, values in own.items()}
+        arrays |= _prefixed(f"family{at}_", own)
         families.append({"name": name, "tally": tally})
     record = {
         **table,
@@ -32,6 +37,12 @@ def pack(mixing: Mixing) -> Saved:
         "seed": mixing.seed,
         "notes": [note.to_dict() for note in mixing.notes],
     }
+    if mixing.fits is not None:
+        arrays["order"] = mixing.fits.order
+        record |= {"salted_seed": mixing.fits.seed, "diagnostics": mixing.diagnostics}
+        for at, study in enumerate(mixing.fits.studies):
+            own, families[at]["fit"] = _pack_fit(study)
+            arrays |= _prefixed(f"fit{at}_", own)
     return Saved(arrays, record)
 
 
@@ -39,8 +50,7 @@ def unpack(saved: Saved) -> Mixing:
     arrays, record = saved.arrays, saved.record
     pilots = {}
     for at, family in enumerate(record["families"]):
-        prefix = f"family{at}_"
-        own = {key.removeprefix(prefix): v for key, v in arrays.items() if key.startswith(prefix)}
+        own = _under(f"family{at}_", arrays)
         pilots[family["name"]] = Pilot(tallies.unpack(own, family["tally"]), None)
     joint = Joint(
         pilots,
@@ -49,4 +59,33 @@ def unpack(saved: Saved) -> Mixing:
         {at: arrays[f"marks{at}"] for at in range(len(pilots)) if f"marks{at}" in arrays},
     )
     target, notes = Target.from_dict(record["target"]), (Note(**n) for n in record["notes"])
-    return Mixing(joint, target, record["seed"], arrays["chances"], tuple(notes))
+    mixing = Mixing(joint, target, record["seed"], arrays["chances"], tuple(notes))
+    if "order" not in arrays:
+        return mixing
+    studies = [
+        _unpack_fit(_under(f"fit{at}_", arrays), family["fit"])
+        for at, family in enumerate(record["families"])
+    ]
+    fitted = FamilyFits(studies, arrays["order"], record["salted_seed"])
+    return replace(mixing, fits=fitted, diagnostics=record["diagnostics"])
+
+
+def _pack_fit(study: Study) -> tuple[dict[str, Any], dict[str, Any]]:
+    """With its draws among the arrays, since ArviZ's groups are the mix's."""
+    saved, sample = fits.pack(study), study.posterior.sample
+    facts = {"engine": sample.engine, "diagnostics": sample.diagnostics, "dims": sample.dims}
+    arrays = _prefixed("array_", saved.arrays) | _prefixed("draws_", sample.variables)
+    return arrays, {**saved.record, "sample": facts}
+
+
+def _unpack_fit(arrays: Mapping[str, Any], record: dict[str, Any]) -> Study:
+    sample = Sample(variables=_under("draws_", arrays), **record["sample"])
+    return fits.unpack(Saved(_under("array_", arrays), record, sample))
+
+
+def _prefixed(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {prefix + name: values for name, values in arrays.items()}
+
+
+def _under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}

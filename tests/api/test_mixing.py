@@ -1,6 +1,8 @@
 import json
 import pickle
 import warnings
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,20 +15,19 @@ from scipy import stats
 import bayes_pe as bpe
 from bayes_pe.cli import main
 from bayes_pe.decisions.mix import search
-from bayes_pe.inference.models import families
-from bayes_pe.inference.predictors import mixed as simulation
+from bayes_pe.inference.compat import heavy
+from bayes_pe.inference.models.families import Chains
 from benchmarks import mixing as made
 from tests import made_up
 
 EVEN = {"a": 32, "b": 32}
+#: Too few draws for the chains to be run on.
+quick_mix = partial(bpe.mix, draws=150)
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _few_draws():
+def _few_candidates():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(simulation, "_THOROUGH", (2, 20))
-        patch.setattr(families, "_SWEEPS", 20)
-        patch.setattr(simulation, "_PARTICLES", 8000)
         patch.setattr(search, "_MOST_SHARES", 40)
         yield
     pyplot.close("all")
@@ -45,7 +46,7 @@ def specialists():
 
 @pytest.fixture(scope="module")
 def mixed():
-    return bpe.mix(specialists())
+    return quick_mix(specialists())
 
 
 def holds(row, truth):
@@ -57,32 +58,104 @@ def holds(row, truth):
 def test_made_up_families_are_forecast_at_four_times_their_pilots(kind):
     rng = np.random.default_rng(3)
     chances = made.made_up(kind, 600, rng)
-    result = bpe.mix(dict(zip("ab", made.cast(chances, 8, rng), strict=True)))
+    result = quick_mix(dict(zip("ab", made.cast(chances, 8, rng), strict=True)))
     assert holds(result.summary(EVEN).iloc[0], made.simulated(chances, (32, 32), rng, 20_000))
     assert result.check()["passed"].all()
 
 
-def test_a_family_alone_or_with_itself_agrees_with_fit(monkeypatch):
-    # Two short chains would add as much noise as is allowed here.
-    monkeypatch.setattr(simulation, "_THOROUGH", (16, 30))
-    counts = np.sort(made_up.typical_counts(stats.betabinom(16, 2, 1.2), 500))
-    # Steps of the golden ratio share each count between the halves with next to no luck.
-    half = stats.hypergeom.ppf(np.arange(1, 501) * 0.618034 % 1, 16, counts, 8)
-    pilots = {"a": bpe.Votes.from_counts(half, 8), "b": bpe.Votes.from_counts(counts - half, 8)}
-    both = bpe.Votes.from_counts(counts, 16)
-    result = bpe.mix(pilots)
-    for composition, votes in ((EVEN, both), ({"a": 64}, pilots["a"])):
-        row = result.summary(composition).iloc[0]
-        wanted = bpe.fit(votes, engine="hmc").summary([64]).iloc[0]
-        assert row["mean"] == pytest.approx(wanted["mean"], abs=0.025)
-        assert 0.7 < (row["upper"] - row["lower"]) / (wanted["upper"] - wanted["lower"]) < 1.6
+@pytest.mark.parametrize(
+    ("make", "asked"),
+    [
+        (lambda seed: made_up.urn_votes(150, 8, seed), {}),
+        (lambda seed: made_up.two_class_votes(examples=150, members=5 + seed), {"metric": "f1"}),
+        (
+            lambda seed: made_up.two_class_votes(examples=150, members=5 + seed),
+            {"metric": {"ill": 5}, "threshold": 0.3},
+        ),
+    ],
+)
+def test_a_family_alone_gets_the_draws_of_fit(make, asked):
+    found = quick_mix({"a": make(0), "b": make(1)}, **asked)
+    fit = bpe.fit(make(1), draws=150, **asked)
+    draws = found.accuracy({"b": 64}).values[..., 0]
+    np.testing.assert_allclose(np.sort(draws), np.sort(fit.accuracy([64]).values[..., 0]))
+    columns = ["mean", "lower", "upper"]
+    np.testing.assert_allclose(found.summary({"b": 64})[columns], fit.summary([64])[columns])
+
+
+def test_a_mix_that_is_nearly_one_family_is_near_its_fit_where_the_joint_model_is_not():
+    pilots = graded(*np.random.default_rng(0).beta(3, 2, (2, 400)))
+    result = quick_mix(pilots)
+    # States in which every hit rate is too low stand for a joint model that errs.
+    chances = result.mixing.chances.copy()
+    chances[:, 0] *= 0.85
+    chances[:, 1] = 1 - chances[:, 0]
+    mixing = replace(result.mixing, chances=chances)
+    wanted = bpe.fit(pilots["a"], draws=150).summary([64]).iloc[0]
+    assert mixing.modelled((63, 1)).estimate.mean < wanted["mean"] - 0.04
+    found = mixing.forecast((63, 1))
+    assert found.estimate.mean == pytest.approx(wanted["mean"], abs=0.015)
+    assert np.ptp(found.interval(0.9)) == pytest.approx(wanted["upper"] - wanted["lower"], rel=0.2)
+
+
+def test_the_search_goes_by_the_fits_where_the_joint_model_errs():
+    rates = np.random.default_rng(0).beta(3, 2, 400)
+    result = quick_mix(graded(rates, 0.85 * rates))
+    swapped = replace(result.mixing, chances=result.mixing.chances[::-1])
+    assert search.search(swapped, 1, None, None, None).best.counts == (1, 0)
+
+
+def test_two_pilots_of_one_family_mix_as_the_family_votes_and_err_together():
+    rates = made_up.typical(stats.beta(1.2, 0.8), 500)
+    result = quick_mix(graded(rates, rates))
+    assert holds(result.summary(EVEN).iloc[0], made_up.binomial_majority(rates, 63).mean())
+    draws = result.accuracy([{"a": 16}, {"b": 16}]).values.reshape(-1, 2)
+    assert np.corrcoef(draws.T)[0, 1] > 0.6
+
+
+def test_the_diagnostics_are_arvizs_of_the_draws_that_are_reported():
+    mixed = bpe.mix(graded(*[made_up.beta_rates(100, 1, 0.7)] * 2))
+    arviz, idata, found = heavy("arviz"), mixed.idata, mixed.diagnostics
+    draws = idata["predictions"]["accuracy"]
+    np.testing.assert_array_equal(draws, mixed.accuracy())
+    np.testing.assert_allclose(draws.mean(["chain", "draw"]), mixed.summary()["mean"])
+    np.testing.assert_array_equal(idata["posterior"]["p"], mixed.accuracy([{"a": 1}, {"b": 1}]))
+    mixes = draws.sel(composition=["a=8,b=8", "a=32,b=32"]).to_dataset()
+    assert found["r_hat"] == pytest.approx(float(arviz.rhat(mixes)["accuracy"].max()), abs=1e-3)
+    assert found["ess"] == pytest.approx(float(arviz.ess(mixes)["accuracy"].min()), rel=0.05)
+    assert found["r_hat"] <= 1.01
+    assert found["ess"] >= 400
+    assert set(found["families"]) == {"a", "b"}
+    assert not {"r_hat", "low_ess"} & set(made_up.codes(mixed))
+
+
+def test_chains_that_never_move_are_run_on_and_then_warned_of(monkeypatch):
+    monkeypatch.setattr(Chains, "sweep", lambda self: None)
+    with pytest.warns(bpe.ConvergenceWarning):
+        result = bpe.mix(specialists(), draws=200)
+    assert {"r_hat", "low_ess"} <= set(made_up.codes(result))
+    assert result.diagnostics["r_hat"] > 1.02
+    assert result.diagnostics["effort"] > 1
+
+
+def test_unrelated_mixes_have_independent_draws_under_one_seed():
+    rates = np.tile([0.9, 0.35], 100)
+    first, second = (
+        quick_mix(graded(rates, rates[::-1], seed=seed, anonymous=False))
+        .accuracy([EVEN, {"a": 9}])
+        .values.reshape(-1, 2)
+        for seed in (1, 2)
+    )
+    # The chains' own autocorrelation is taken out, which would add to the chance correlation.
+    steps = np.diff(first, axis=0), np.diff(second, axis=0)
+    assert np.abs(np.corrcoef(*steps, rowvar=False)[:2, 2:]).max() < 0.2
 
 
 def test_the_luck_of_named_members_widens_the_interval_as_their_spread_says():
     skill = np.linspace(0.45, 0.85, 8) * np.ones((500, 1))
     widths = []
     for anonymous in (True, False):
-        row = bpe.mix(graded(skill, skill, anonymous=anonymous)).summary({"a": 1}).iloc[0]
+        row = quick_mix(graded(skill, skill, anonymous=anonymous)).summary({"a": 1}).iloc[0]
         widths.append(row["upper"] - row["lower"])
     student = 2 * stats.t.ppf(0.95, 7) * stats.sem(skill[0])
     assert widths[0] < student / 2
@@ -93,11 +166,11 @@ def test_weights_metrics_and_a_threshold_are_honoured():
     truth = np.arange(1200) % 4 == 0
     rates, weights = np.where(truth, 0.4, 0.9), np.where(truth, 3.0, 1.0)
     pilots = graded(rates, rates, truth=truth * 1)
-    recall = bpe.mix(pilots, metric="recall:1", threshold=0.3).summary({"a": 5, "b": 4}).iloc[0]
+    recall = quick_mix(pilots, metric="recall:1", threshold=0.3).summary({"a": 5, "b": 4}).iloc[0]
     assert recall["mean"] == pytest.approx(stats.binom.sf(2, 9, 0.4), abs=0.06)
-    weighted = bpe.mix(graded(rates, rates, weights=weights)).summary({"a": 1}).iloc[0]
+    weighted = quick_mix(graded(rates, rates, weights=weights)).summary({"a": 1}).iloc[0]
     assert holds(weighted, 0.65)
-    cheapest = bpe.mix(
+    cheapest = quick_mix(
         pilots | {"b": graded(0 * rates + 0.95, truth=truth * 1)["a"]}, metric={1: 5}
     )
     assert cheapest.best(size=3).counts == {"a": 0, "b": 3}
@@ -105,7 +178,7 @@ def test_weights_metrics_and_a_threshold_are_honoured():
 
 def test_copies_of_an_example_in_one_cluster_add_no_certainty():
     rates = np.tile([0.02, 0.98, 0.98], 20).repeat(5)
-    row = bpe.mix(graded(rates, rates, clusters=np.arange(300) // 5)).summary(EVEN).iloc[0]
+    row = quick_mix(graded(rates, rates, clusters=np.arange(300) // 5)).summary(EVEN).iloc[0]
     wanted = np.diff(stats.beta.interval(0.9, 40.5, 20.5))[0]
     assert row["upper"] - row["lower"] == pytest.approx(wanted, rel=0.15)
 
@@ -115,7 +188,7 @@ def test_members_that_take_turns_to_be_wrong_fail_the_check_with_one_warning():
     pilots = {"a": bpe.Votes.from_correct(turns), "b": bpe.Votes.from_correct(turns[::-1])}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        result = bpe.mix(pilots)
+        result = quick_mix(pilots)
         result.summary(EVEN)
     assert [w.category for w in caught].count(bpe.MisfitWarning) == 1
     assert result.check()["observed"].tolist() == pytest.approx([1, 1, 1])
@@ -136,7 +209,7 @@ def test_the_best_of_many_coins_gets_no_credit_for_the_search():
     gaps = []
     for seed in range(3):
         coins = np.random.default_rng(seed).integers(2, size=(5, 60))
-        best = bpe.mix(graded(*coins, votes=3)).best(size=5)
+        best = quick_mix(graded(*coins, votes=3)).best(size=5)
         gaps.append(best.uncorrected - best.mean)
     assert np.mean(gaps) > 0.02
 
@@ -164,8 +237,9 @@ def test_draws_are_joint_and_match_the_table(mixed):
 def test_the_same_seed_a_file_and_a_pickle_give_the_same_answers(mixed, tmp_path):
     mixed.save(tmp_path / "mix.nc")
     loaded = bpe.load(tmp_path / "mix.nc")
-    for other in (loaded, pickle.loads(pickle.dumps(mixed)), bpe.mix(specialists())):
+    for other in (loaded, pickle.loads(pickle.dumps(mixed)), quick_mix(specialists())):
         pd.testing.assert_frame_equal(other.summary(EVEN), mixed.summary(EVEN))
+    assert loaded.diagnostics == mixed.diagnostics
     assert loaded.to_dict() == json.loads(json.dumps(mixed.to_dict(), allow_nan=False))
     assert float(loaded.idata["posterior"]["p"].mean()) == pytest.approx(0.625, abs=0.03)
 
@@ -182,6 +256,7 @@ def test_the_same_seed_a_file_and_a_pickle_give_the_same_answers(mixed, tmp_path
         (lambda m: m.best(budget=1, costs={"a": 1}), "costs must name each"),
         (lambda m: bpe.mix({"a": specialists()["a"]}), "two or more"),
         (lambda m: bpe.mix({n: v.tally() for n, v in specialists().items()}), "a is a Tally"),
+        (lambda m: bpe.mix(specialists(), draws=3), "draws must be"),
         (lambda m: bpe.mix(specialists(), rule="soft"), "not a soft vote"),
         (lambda m: bpe.mix(specialists(), metric="pass@n"), "not pass@n"),
         (lambda m: bpe.mix(specialists(), metric="f1"), "two known classes"),
@@ -204,6 +279,7 @@ def test_the_command_gives_the_librarys_answer_and_reads_what_it_saved(
     tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(bpe, "mix", quick_mix)
     for name, votes in specialists().items():
         pd.DataFrame(votes.right() * 1).add_prefix("m").to_csv(f"{name}.csv", index=False)
     flags = "--budget 9 --costs a=1,b=2 --json --save m.nc"

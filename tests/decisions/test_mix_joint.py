@@ -10,7 +10,8 @@ from bayes_pe.decisions.mix import joint
 
 
 def join(**families):
-    return joint.join(families, np.random.default_rng(0))
+    made, _, notes = joint.join(families, np.random.default_rng(0))
+    return made, notes
 
 
 def as_cast(made, rule):

@@ -1,2 +1,3 @@
-"""Votes that mix several families of members: `joint` lines the pilots up, `forecast` scores a
-composition, and `search` finds the best one."""
+"""Votes that mix several families of members: `joint` lines the pilots up, `fits` fits
+each alone, `run` samples them together, `forecast` scores a composition, and `search` finds the
+best one."""

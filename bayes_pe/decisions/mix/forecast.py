@@ -3,72 +3,133 @@
 With A an example's chance of being voted right, the score is the population's mean of A. Its
 variance is that of a mean of the examples' A, were they known, and the posterior variance of that
 mean. `Scorer` gives the part that is the spread of E[A | votes]; the rest is added here, with the
-luck of the pilots' named members.
+luck of the pilots' named members. The families' own fits then have their say: see `fits`.
+
+Each draw takes the examples' A from a state of its own chain, in the chain's order, and the rest
+afresh. So R̂ and the effective sample size of the draws are those of the forecast.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_whole
-from bayes_pe.decisions.compare import with_owners
-from bayes_pe.decisions.mix.joint import MOST_VOTES, Joint, join
+from bayes_pe.decisions.mix.fits import FamilyFits, conditioned
+from bayes_pe.decisions.mix.joint import MOST_VOTES, Joint
 from bayes_pe.errors import InputError
-from bayes_pe.inference.checks.members import member_notes
-from bayes_pe.inference.checks.notes import class_notes
-from bayes_pe.inference.engines.run import one_thread
-from bayes_pe.inference.predictors.mixed import MixedVotes, posterior_chances
+from bayes_pe.inference.predictors.mixed import MixedVotes
+from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
 from bayes_pe.scoring import DRAWS, Credit, Estimate, Scorer, scorer_of
 from bayes_pe.scoring.row_noise import RowNoise
 from bayes_pe.seeds import stream
-from bayes_pe.votes import Votes
-from bayes_pe.votes.metric import PASS
-from bayes_pe.votes.probabilities import notes_for
 
 #: How many members of each family, in the families' order.
 Counts = tuple[int, ...]
 #: The check fails at a gap of this many standard errors, if it is also this large.
 _MOST_ERRORS, _LEAST_GAP = 3.0, 0.005
+#: Votes are simulated for about this many states × examples, and at least this many states.
+_PARTICLES, _LEAST_STATES = 40_000, 60
+#: The most that the simulated credit is taken to move with its approximation.
+_STEEPEST = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """A composition's score. The `draws` of all compositions are joint."""
+    """A composition's score. The `draws` of all compositions are joint, and go chain by chain."""
 
     counts: Counts
     estimate: Estimate
     draws: NDArray[np.float64]
 
+    def interval(self, ci_prob: float) -> tuple[float, float]:
+        """Equal-tailed limits, stretched to the mean when that is at the edge."""
+        ends, mean = interval(self.draws, ci_prob), self.estimate.mean
+        return min(float(ends["lower"]), mean), max(float(ends["upper"]), mean)
+
+
+class _Simulated(NamedTuple):
+    """What simulated votes say of a composition.
+
+    Attributes
+    ----------
+    outcome : ndarray, (example,)
+        E[A | votes].
+    singly, together : float
+        The posterior variance of the mean of A, were the examples independent, and as they are.
+    moves : ndarray, (state,)
+        How far that mean is from its own in each state.
+    """
+
+    outcome: NDArray[np.float64]
+    singly: float
+    together: float
+    moves: NDArray[np.float64]
+
+
+class _Noise(NamedTuple):
+    """A part of a score's variance, its degrees of freedom, and draws in proportion to it."""
+
+    variance: float
+    freedom: float
+    draws: NDArray[np.float64]
+
 
 @dataclass(frozen=True, eq=False)
 class Mixing:
-    """The pilots and their posterior; `chances` is (family, slot, draw, example)."""
+    """The pilots and their posterior.
+
+    Attributes
+    ----------
+    chances : ndarray, (family, slot, state, example)
+        The chains' states, end to end.
+    fits, diagnostics
+        None for a mix that a release saved without them. Its states count as one chain.
+    """
 
     joint: Joint
     target: Target
     seed: int
     chances: NDArray[np.float32]
     notes: tuple[Note, ...]
+    fits: FamilyFits | None = None
+    diagnostics: Mapping[str, Any] | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Chains and draws."""
+        chains, draws = (1, DRAWS) if self.fits is None else self.fits.order.shape[1:]
+        return chains, draws
+
+    @property
+    def salted_seed(self) -> int:
+        return self.seed if self.fits is None else self.fits.seed
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """`diagnostics`, with those of each family's fit."""
+        if self.fits is None:
+            return {}
+        samples = (study.posterior.sample for study in self.fits.studies)
+        each = ({"engine": sample.engine, **sample.diagnostics} for sample in samples)
+        families = dict(zip(self.joint.names, each, strict=True))
+        return {**(self.diagnostics or {}), "families": families}
 
     @cached_property
     def scorer(self) -> Scorer:
-        return scorer_of(self.joint.examples, self.target.metric, None, self.seed)
+        return scorer_of(self.joint.examples, self.target.metric, None, self.salted_seed)
 
     @cached_property
     def votes(self) -> MixedVotes:
-        rule, examples = self.target.rule, self.joint.examples
-        cut: Any = rule.cut
-        if rule.threshold is not None:
-            cut = rule.cuts(examples.classes)[examples.truth]
-        return MixedVotes(self.joint.slots, self.chances, rule, cut, self.seed)
+        """Of the states that are simulated."""
+        return self._all_votes.of_draws(self._simulated_states)
 
     def counts_of(self, composition: Any) -> Counts:
         """A user's composition; a family that it leaves out has no members."""
@@ -94,42 +155,67 @@ class Mixing:
         return tuple(count * (at == family) for at in range(len(self.joint.names)))
 
     def credit(self, counts: Counts) -> NDArray[np.float64]:
-        """Each example's expected credit, as `scorer` counts it."""
-        return np.asarray(self.scorer.credit(self.votes.credit(counts).mean(axis=(0, 1))[None])[0])
+        """Each example's expected credit under the joint model, as `scorer` counts it."""
+        return np.asarray(self.scorer.credit(self._simulated(counts).outcome[None])[0])
 
     def forecast(self, counts: Counts, unseen: NDArray[Any] | None = None) -> Forecast:
         """`unseen` is as in `Credit`, for a composition that these examples chose."""
-        scorer, runs = self.scorer, self.votes.credit(counts)
-        outcome = runs.mean(axis=(0, 1))
-        credit = Credit(scorer.credit(outcome[None])[0], unseen)
-        estimate, draws = scorer.forecast(credit, f"mix {counts}")
-        weights = scorer.search_weights(outcome) / (1 - scorer.bottom)
-
-        parts = [(estimate.variance, estimate.freedom, self.target.metric.sign * draws)]
-        parts.append(self._doubt(runs, outcome, weights))
-        parts += [self._member_noise(counts, f, weights) for f in self.joint.marks if counts[f]]
-        variance = sum(part for part, _, _ in parts)
-        # Welch and Satterthwaite's degrees of freedom, for a sum of estimated variances.
-        unsure = sum((part / variance) ** 2 / freedom for part, freedom, _ in parts)
-        estimate = replace(estimate, variance=variance, freedom=1 / unsure if unsure else np.inf)
-        noise = sum(np.sqrt(v) * (z - z.mean()) / (z.std() + 1e-300) for v, _, z in parts)
-        draws[np.argsort(self.target.metric.sign * noise)] = estimate.quantiles
+        if self.fits is None:
+            return self.modelled(counts, unseen)
+        size, families = sum(counts), np.flatnonzero(counts).tolist()
+        bottom, top = self.scorer.bottom, self.scorer.top
+        span = top - bottom or 1.0
+        fitted = np.array([self.fits.draws(family, size) for family in families])
+        draws = fitted[0]
+        if len(families) > 1 or unseen is not None:
+            alone = np.array([self.modelled(self.alone(f, size)).draws for f in families])
+            scores = self.modelled(counts, unseen).draws, alone, fitted
+            mixed, alone, fitted = ((own - bottom) / span for own in scores)
+            shares = np.take(counts, families) / size
+            draws = bottom + span * conditioned(mixed, alone, fitted, shares)
+        mean, variance = float(draws.mean()), float(draws.var()) / span**2
+        estimate = Estimate(mean, (mean - bottom) / span, variance, top, bottom=bottom)
         return Forecast(counts, estimate, draws)
 
-    @cached_property
-    def usual(self) -> list[Forecast]:
+    def modelled(self, counts: Counts, unseen: NDArray[Any] | None = None) -> Forecast:
+        """The forecast of the joint model alone."""
+        scorer, sign, found = self.scorer, self.target.metric.sign, self._simulated(counts)
+        estimate, draws = scorer.forecast(Credit(self.credit(counts), unseen), f"mix {counts}")
+        weights = self._weights(found.outcome)
+
+        parts = [_Noise(estimate.variance, estimate.freedom, sign * draws[self._repeated])]
+        parts.append(_Noise(found.singly, np.inf, self._normal @ found.moves))
+        parts.append(_Noise(found.together, np.inf, found.moves[self._states]))
+        parts += [self._member_noise(counts, f, weights) for f in self.joint.marks if counts[f]]
+        variance = sum(part.variance for part in parts)
+        # Welch and Satterthwaite's degrees of freedom, for a sum of estimated variances.
+        unsure = sum((part.variance / variance) ** 2 / part.freedom for part in parts)
+        estimate = replace(estimate, variance=variance, freedom=1 / unsure if unsure else np.inf)
+        noise = sum(np.sqrt(v) * (z - z.mean()) / (z.std() + 1e-300) for v, _, z in parts)
+        ranks = np.argsort(np.argsort(sign * noise))
+        draws = np.interp(ranks / ranks.max(), np.linspace(0, 1, DRAWS), estimate.quantiles)
+        return Forecast(counts, estimate, draws)
+
+    @property
+    def usual(self) -> list[Counts]:
         """The pilots together and four times that, each with the families alone at its size."""
         found = []
         for times in (1, 4):
             together = tuple(times * min(size, MOST_VOTES) for size in self.joint.sizes)
             found += [together, *(self.alone(at, sum(together)) for at in range(len(together)))]
-        return [self.forecast(counts) for counts in found]
+        return found
+
+    def member_accuracy(self, family: int) -> NDArray[np.float64]:
+        """Draws of the accuracy of one fresh member, whatever the metric."""
+        if self.fits is None:
+            return replace(self, target=Target()).modelled(self.alone(family, 1)).draws
+        return self.fits.draws(family, 1, metric="accuracy")
 
     def table(self, forecasts: list[Forecast], ci_prob: float, each: Any = None) -> pd.DataFrame:
         """A row for each; `each` is the cost of a member of each family, where that is known."""
         rows = []
         for own in forecasts:
-            lower, upper = own.estimate.interval(ci_prob)
+            lower, upper = own.interval(ci_prob)
             row = {"size": sum(own.counts), "mean": own.estimate.mean, "lower": lower}
             cost = {} if each is None else {"cost": float(np.dot(each, own.counts))}
             rows.append(row | {"upper": upper} | cost)
@@ -153,25 +239,64 @@ class Mixing:
         table = pd.DataFrame.from_dict(rows, "index", columns=["observed", "model", "passed"])
         return table.rename_axis("composition")
 
-    def _doubt(self, runs: Any, outcome: Any, weights: Any) -> tuple[float, float, NDArray[Any]]:
-        """What is not known of the examples' A: its variance, degrees of freedom and noise.
+    def _weights(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
+        return np.asarray(self.scorer.search_weights(outcome) / (1 - self.scorer.bottom))
 
-        The runs are independent given A, so their covariance is the variance of A. The posterior
-        variance of the mean is at least what the examples give singly.
+    def _simulate(self, counts: Counts) -> _Simulated:
+        """Simulated votes give the level, and their approximation follows it through every state.
+
+        That is a control variate, whose slope is fitted on the states that have both. The two runs
+        are independent given A, so their covariance is the variance of A.
         """
-        singly = max(float(weights**2 @ (np.mean(runs[0] * runs[1], axis=0) - outcome**2)), 0)
-        means = runs @ weights
-        together = max(float(np.cov(means)[0, 1]), singly)
-        return singly + together, np.inf, self._normal @ (means.mean(axis=0) - means.mean())
+        runs, rough = self.votes.credit(counts), self._all_votes.rough_credit(counts)
+        outcome, both = runs.mean(axis=(0, 1)), rough[self._simulated_states]
+        doubt = np.mean(runs[0] * runs[1], axis=0) - outcome**2
+        level, sampled = rough.mean(axis=0, dtype=float), both.mean(axis=0, dtype=float)
+        slope = np.vdot(both - sampled, runs.mean(axis=0)) / (np.sum((both - sampled) ** 2) + 1e-9)
+        slope = np.clip(slope, 0, _STEEPEST)
+        outcome = np.clip(outcome + slope * (level - sampled), 0, 1)
+        weights = self._weights(outcome)
+        moves = slope * (rough - level) @ weights
+        singly = max(float(weights**2 @ doubt), 0)
+        together = np.cov(runs @ weights)[0, 1]
+        together += moves.var(ddof=1) - moves[self._simulated_states].var(ddof=1)
+        return _Simulated(outcome, singly, max(float(together), singly), moves)
+
+    @cached_property
+    def _simulated(self) -> Callable[[Counts], _Simulated]:
+        return lru_cache(64)(self._simulate)
+
+    @cached_property
+    def _all_votes(self) -> MixedVotes:
+        rule, examples = self.target.rule, self.joint.examples
+        cut: Any = rule.cut
+        if rule.threshold is not None:
+            cut = rule.cuts(examples.classes)[examples.truth]
+        return MixedVotes(self.joint.slots, self.chances, rule, cut, self.salted_seed)
+
+    @cached_property
+    def _simulated_states(self) -> NDArray[np.intp]:
+        return self._all_votes.spaced(_PARTICLES, _LEAST_STATES)
+
+    @cached_property
+    def _states(self) -> NDArray[np.intp]:
+        """Each draw's state. A state serves a run of draws, which their autocorrelation shows."""
+        total = np.prod(self.shape)
+        return np.asarray(np.arange(total) * self.chances.shape[2] // total)
+
+    @cached_property
+    def _repeated(self) -> NDArray[np.intp]:
+        """Which of the scorer's independent draws each draw takes."""
+        order = np.arange(np.prod(self.shape)) % DRAWS
+        return stream(self.salted_seed, "mix order").permutation(order)
 
     @cached_property
     def _normal(self) -> NDArray[np.float64]:
-        return stream(self.seed, "mix doubt").standard_normal((DRAWS, self.chances.shape[2]))
+        rng = stream(self.salted_seed, "mix doubt")
+        return rng.standard_normal((len(self._states), self.chances.shape[2]))
 
-    def _member_noise(
-        self, counts: Counts, family: int, weights: Any
-    ) -> tuple[float, float, NDArray[Any]]:
-        """The same for which members a pilot got, by the jackknife that `MemberNoise` describes."""
+    def _member_noise(self, counts: Counts, family: int, weights: Any) -> _Noise:
+        """Which members a pilot got, by the infinitesimal jackknife over them."""
         right, who = self.joint.marks[family]
         asked = right >= 0
         n = np.maximum(asked.sum(axis=1, keepdims=True), 1)
@@ -179,73 +304,7 @@ class Mixing:
         slope = (weights * self.votes.slope(counts, family))[:, None]
         moves = slope * residuals / np.sqrt(n * np.maximum(n - 1, 1))
         pulls = np.bincount(who.ravel(), moves.ravel())
-        rng = stream(self.seed, f"mix members {family}")
-        noise = RowNoise(np.zeros(len(pulls), int), 1, DRAWS, min(len(pulls), 256), rng)
+        rng = stream(self.salted_seed, f"mix members {family}")
+        noise = RowNoise(np.zeros(len(pulls), int), 1, len(self._states), min(len(pulls), 256), rng)
         variance = max(float(pulls @ pulls - np.sum(moves**2)), 0)
-        return variance, max(len(pulls) - 1, 2), noise(pulls)[:, 0]
-
-
-def run(families: Mapping[str, Votes], asked: Mapping[str, Any], seed: int) -> Mixing:
-    """See `bayes_pe.mix`."""
-    joint, notes = join(families, stream(seed, "mix rows"))
-    examples = joint.examples
-    target = Target().changed(examples.kind, **asked).resolved(True, asked.get("rule"))
-    if target.rule.soft or target.metric.name == PASS:
-        what = "pass@n" if target.metric.name == PASS else "a soft vote or its probabilities"
-        raise InputError(
-            f"mix forecasts a vote of hard answers, and not {what}. Change rule= or metric=, or "
-            "use fit on one family."
-        )
-    # These refuse a metric or a threshold that the votes cannot support, before any sampling.
-    scorer_of(examples, target.metric, None, seed)
-    target.rule.cuts(examples.classes)
-    with one_thread():
-        chances = posterior_chances(joint.slots, _strata(examples, target), seed)
-    mixing = Mixing(joint, target, seed, chances, ())
-    notes += [*_family_notes(families, target), *_scope_notes(mixing), *_misfit_notes(mixing)]
-    return replace(mixing, notes=tuple(notes))
-
-
-def _strata(examples: Votes, target: Target) -> NDArray[np.intp]:
-    """Examples that the score weighs differently must not be assumed to be alike."""
-    strata = np.zeros(len(examples), np.intp)
-    if examples.truth is not None and (target.needs_classes or len(examples.classes) == 2):
-        strata += examples.truth
-    if (weights := examples.weights) is not None:
-        above = np.searchsorted(np.quantile(weights, [1 / 3, 2 / 3]), weights, "left")
-        strata = 4 * strata + above + (weights > weights.min())
-    return np.unique(strata, return_inverse=True)[1]
-
-
-def _family_notes(families: Mapping[str, Votes], target: Target) -> list[Note]:
-    found = {}
-    for name, votes in families.items():
-        tally = votes.tally()
-        rare = class_notes(tally) if target.needs_classes else []
-        found[name] = [*notes_for(target.rule, votes.notes), *member_notes(tally, votes), *rare]
-    return with_owners(found)
-
-
-def _scope_notes(mixing: Mixing) -> list[Note]:
-    joint = mixing.joint
-    graded = [name for name, pilot in joint.pilots.items() if pilot.tally.kind == "graded"]
-    if not graded or len(joint.examples.classes) == 2:
-        return []
-    message = (
-        f"The votes of {', '.join(graded)} say only right or wrong, so the mix is scored by strict "
-        "majority. With more than two possible answers, that is a lower bound on a plurality."
-    )
-    return [Note("strict_majority", message, "info" if graded == joint.names else "decision")]
-
-
-def _misfit_notes(mixing: Mixing) -> list[Note]:
-    failed = [
-        f"{label} scored {row.observed:.1%} where it expects {row.model:.1%}"
-        for label, row in mixing.check.iterrows()
-        if not row.passed
-    ]
-    message = (
-        f"The model does not reproduce the pilots' own vote: {'; '.join(failed)}. The forecasts "
-        "may be off by as much. Check that each family's members are drawn independently."
-    )
-    return [Note("mix_misfit", message, "misfit")] if failed else []
+        return _Noise(variance, max(len(pulls) - 1, 2), noise(pulls)[:, 0])

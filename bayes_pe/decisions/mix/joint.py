@@ -53,16 +53,23 @@ class Joint:
         return tuple(pilot.tally.max_votes for pilot in self.pilots.values())
 
 
-def join(families: Mapping[str, Votes], rng: np.random.Generator) -> tuple[Joint, list[Note]]:
+def join(
+    families: Mapping[str, Votes], rng: np.random.Generator
+) -> tuple[Joint, list[Votes], list[Note]]:
+    """Also returns each family's votes on all the shared examples, weighted as the mix is."""
     names = list(families)
     matching = common_matching([votes.tally() for votes in families.values()])
     tables, notes = _shared_rows(names, _with_common_labels(list(families.values()), matching))
+    for field in ("weights", "clusters"):
+        agreed: Any = {field: _agreed(names, tables, field)}
+        tables = [t if getattr(t, field) is not None else replace(t, **agreed) for t in tables]
+    shared = tables
     if (total := len(tables[0])) > MOST_EXAMPLES:
         rows = np.sort(rng.choice(total, MOST_EXAMPLES, replace=False))
         tables = [table.take(rows) for table in tables]
         message = (
-            f"The mix is forecast from a random {MOST_EXAMPLES:,} of the {total:,} examples, so "
-            "its intervals are those of that many."
+            f"What mixing adds is forecast from a random {MOST_EXAMPLES:,} of the {total:,} "
+            "examples. Each family alone is fitted to them all."
         )
         notes.append(Note("examples_sampled", message, "info"))
 
@@ -86,7 +93,7 @@ def join(families: Mapping[str, Votes], rng: np.random.Generator) -> tuple[Joint
     )
     pilots = {name: Pilot(votes.tally(), None) for name, votes in families.items()}
     marks = {at: _marks(table) for at, table in enumerate(tables) if table.members is not None}
-    return Joint(pilots, examples, slots, marks), notes
+    return Joint(pilots, examples, slots, marks), shared, notes
 
 
 def common_matching(tallies: Sequence[Tally]) -> Matching:
@@ -223,7 +230,7 @@ def _thin(slots: Slots, rng: np.random.Generator) -> list[Note]:
     for row, family in crowded:
         own = slots.counts[row, family]
         own[:] = rng.multivariate_hypergeometric(own, MOST_VOTES)
-    message = f"The mix is forecast from a random {MOST_VOTES} of a family's votes on each example."
+    message = f"What mixing adds is forecast from {MOST_VOTES} of a family's votes on each example."
     return [Note("votes_sampled", message, "info")] if len(crowded) else []
 
 

@@ -114,13 +114,28 @@ def search(mixing: Mixing, size: Any, budget: Any, costs: Any, prices: Any) -> C
     # Among equals, the cheapest comes first.
     spent = np.array(tried) @ uses[-1]
     gains = scorer.weights * credit - 1e-12 * spent[:, None] / len(scorer.weights)
-    fold = deal_folds(scorer, scorer.weights > 0, stream(mixing.seed, "mix folds"), "The search")
+    gains += np.outer(_fitted_leads(mixing, alone, tried), scorer.weights / scorer.weights.sum())
+    rng = stream(mixing.salted_seed, "mix folds")
+    fold = deal_folds(scorer, scorer.weights > 0, rng, "The search")
     picks, place = np.unique(np.argmax(kept_in(fold) @ gains.T, axis=1), return_inverse=True)
     credit = np.array([mixing.credit(tried[pick]) for pick in picks])
     best = mixing.forecast(tried[picks[place[0]]], np.take_along_axis(credit, place[fold], 0))
     yardsticks = [mixing.forecast(counts) for counts in alone]
-    uncorrected = scorer.score(credit[place[0]])
+    uncorrected = mixing.forecast(best.counts).estimate.mean
     return Choice(mixing, best, uncorrected, yardsticks, each, budget, size, len(tried))
+
+
+def _fitted_leads(mixing: Mixing, alone: list[Counts], tried: list[Counts]) -> NDArray[np.float64]:
+    """About how much credit the families' fits add to each composition's under the joint model.
+
+    A mix gets each family's lead alone, by its share of the votes. So the search does not pass over
+    a family that its own fit puts first.
+    """
+    scorer, leads = mixing.scorer, np.zeros(len(mixing.joint.names))
+    for counts in alone:
+        lead = mixing.forecast(counts).estimate.mean - scorer.score(mixing.credit(counts))
+        leads[np.argmax(counts)] = mixing.target.metric.sign * lead
+    return np.asarray(tried @ leads / np.sum(tried, axis=1) / (scorer.top - scorer.bottom or 1))
 
 
 def _share_of_budget(each: Any, budget: float, size: int | None) -> NDArray[np.float64]:

@@ -12,10 +12,9 @@ the type of example i, f a family, and vectors over the slots:
 
 So each family's votes follow Pólya's urn within a type, and the types carry what the families have
 in common: hard examples and favourite wrong answers, or the opposite. The sampler is Gibbs's, with
-the table counts of Teh et al. (2006), which make every level conjugate.
+the table counts of Teh et al. (2006), which make the means conjugate.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -23,18 +22,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import gammaln
+from scipy.special import digamma, expit, gammaln
 
 from bayes_pe.votes import Rule
 
-TYPES = 32
-#: The values that a concentration can take. How often each does is learned from the votes.
-FIRMNESS = np.array([0.3, 1, 3, 8, 20, 60, 1000])
+TYPES, VARIETY = 16, 0.3
+#: Bands of a firmness's log, and the values of a likeness. How common each is, is learned.
+FIRMNESS = np.log([0.15, 0.55, 1.7, 5, 13, 35, 250, 4000])
 LIKENESS = np.array([1, 3, 10, 40, 400])
-VARIETY = np.array([0.02, 0.2, 1.0])
-_GRID_PRIOR, _TINY, _SWEEPS = 0.5, 1e-12, 50
-#: The share of the examples that a chain's first type starts with.
-_START = 0.9
+_GRID_PRIOR, _TINY = 0.5, 1e-12
+#: An urn's first draws are taken singly, and the later ones in runs whose chances are nearly even.
+_RUNS = (96 * 1.4 ** np.arange(36)).astype(int)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,154 +67,289 @@ class Slots:
         return rule.credit(counts[0], wrong, failed, leader, tied, cut)
 
 
-def sample_chances(
-    slots: Slots, strata: NDArray[Any], warm_up: int, draws: int, rng: np.random.Generator
-) -> Iterator[NDArray[np.float64]]:
-    """One chain's draws of every example's chances, each as (example, family, slot).
+class Chains:
+    """The state of several independent chains, which are swept together for speed.
 
-    Each stratum has its own shares of the types.
-    """
-    chain = _Chain(slots, strata, rng)
-    kept = np.bincount(np.linspace(warm_up, warm_up + _SWEEPS, draws).astype(int))
-    for wanted in kept:
-        chain.sweep()
-        for _ in range(wanted):
-            yield _dirichlet(chain.urns[chain.type] + chain.counts, rng)
+    Each chain has its own rows and its own `TYPES` types, and each stratum its own shares of them.
+    Examples with the same votes share a row, unless it is unknown which slots their answers take.
 
-
-class _Chain:
-    """The sampler's state.
-
-    A type that the votes call for grows quickly, but a needless one only drifts away. So most
-    examples start in one type, and each other type starts small, on an example of its own.
+    Attributes
+    ----------
+    counts : ndarray of int, (slot, family, row)
+        The rows of one example come first. A last slot holds the sum of the others.
+    sizes : ndarray, (row, type)
+        How many of a row's examples are of each of its chain's types.
+    mean, firmness, base, likeness : ndarray
+        The first axis is every chain's types, end to end.
     """
 
-    def __init__(self, slots: Slots, strata: NDArray[Any], rng: np.random.Generator) -> None:
-        self.slots, self.strata, self.rng = slots, strata, rng
-        self.counts = slots.counts.astype(np.int32)
-        examples, families, width = self.counts.shape
-        self.asked = self.counts.sum(axis=2)
-        both = np.column_stack([strata, self.asked])
-        self.alike, kind = np.unique(both, axis=0, return_inverse=True)
-        self.kind = kind.ravel()
-        self.steps = np.arange(self.asked.max() + 1)
-        self.cells = np.arange(families * width, dtype=np.int32).reshape(families, width)
+    def __init__(
+        self, slots: Slots, strata: NDArray[Any], chains: int, rng: np.random.Generator
+    ) -> None:
+        self.slots, self.chains, self.rng = slots, chains, rng
+        examples = len(strata)
+        movable = slots.counts[..., 1 : 1 + slots.rivals + slots.strays].any(axis=(1, 2))
+        movable &= slots.rivals + slots.strays > 1
+        keys = [movable * np.arange(1, examples + 1), strata, slots.counts.reshape(examples, -1)]
+        _, first, row = np.unique(
+            np.column_stack(keys), axis=0, return_index=True, return_inverse=True
+        )
+        times = np.bincount(row.ravel())
 
-        distinct = np.unique(self.counts, axis=0)
-        seeds = distinct[rng.permutation(max(len(distinct), TYPES))[:TYPES] % len(distinct)]
-        seeds[0] = self.counts.sum(axis=0)
+        order = np.argsort(np.tile(times > 1, chains), kind="stable")
+        self._chain, distinct = np.divmod(order, len(times))
+        self._row_of = np.argsort(order).reshape(chains, -1)[:, row.ravel()].ravel()
+        self._times = times[distinct]
+        self._single = np.count_nonzero(self._times == 1)
+        self._stratum = self._chain * (strata.max() + 1) + strata[first[distinct]]
+        counts = slots.counts[first[distinct]].T
+        self.counts = np.array([*counts, counts.sum(axis=0)], np.int16, order="C")
+        self._steps = np.arange(int(self.counts.max()) + 1)
+        self._seen = self._indicators()
+
+        # Each type starts on a random example, so the chains start apart.
+        seeds = slots.counts[rng.integers(examples, size=chains * TYPES)]
         self.base = _dirichlet(seeds.sum(axis=1) + slots.prior, rng)
         self.mean = _dirichlet(seeds + 4 * self.base[:, None] + slots.prior, rng)
-        self.firm = rng.integers(len(FIRMNESS), size=(TYPES, families))
-        self.like = rng.integers(len(LIKENESS), size=TYPES)
-        self.shares = np.full((strata.max() + 1, TYPES), (1 - _START) / (TYPES - 1))
-        self.shares[:, 0] = _START
-        self.type = np.zeros(examples, np.intp)
+        self.firmness = np.exp(rng.uniform(FIRMNESS[0], FIRMNESS[-1], seeds.shape[:2]))
+        self.likeness = rng.choice(LIKENESS, len(seeds))
+        self.shares = _dirichlet(np.ones((self._stratum.max() + 1, TYPES)), rng)
+        self._draw_types(self._log_prob(self._log_rising(self.urns)))
+
+    @property
+    def rows(self) -> int:
+        return len(self._chain)
 
     @property
     def urns(self) -> NDArray[np.float64]:
-        return np.asarray(FIRMNESS[self.firm][..., None] * self.mean)
+        return np.asarray(self.firmness[..., None] * self.mean)
+
+    def draw(self) -> NDArray[np.float32]:
+        """Every example's chances, as (family, slot, chain, example)."""
+        # Examples that share a row take its types in a random order.
+        shuffled = np.argsort(self._row_of + self.rng.random(len(self._row_of)))
+        types = np.empty(len(shuffled), np.intp)
+        row, place, times = self._taken
+        types[shuffled] = np.repeat(self._chain[row] * TYPES + place, times)
+        chances = _dirichlet(self.urns[types] + self.counts.T[self._row_of, :, :-1], self.rng)
+        shape = *chances.shape[1:], self.chains, -1
+        return np.moveaxis(chances, 0, -1).reshape(shape).astype(np.float32)
 
     def sweep(self) -> None:
         rising = self._log_rising(self.urns)
-        self._draw_types(rising)
+        log_prob = self._log_prob(rising)
+        self._trade_shares(log_prob)
+        self._draw_types(log_prob)
         if self.slots.rivals > 1:
             self._swap_rivals(rising)
         if self.slots.strays:
             self._move_strays()
+        if self.slots.rivals + self.slots.strays > 1:
+            self._seen = self._indicators()
         self._draw_urns()
 
     def _log_rising(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """log a(a + 1)…(a + j − 1), with every count j on a new last axis."""
-        logs = np.log(values[..., None] + self.steps)
+        logs = np.log(values[..., None] + self._steps)
         return np.asarray(np.cumsum(logs, axis=-1) - logs)
 
-    def _draw_types(self, rising: NDArray[Any]) -> None:
-        columns = (self.cells * len(self.steps) + self.counts).ravel()
-        starts = np.arange(0, columns.size + 1, self.cells.size, dtype=np.int32)
-        shape = len(self.counts), rising[0].size
-        seen = csr_array((np.ones(columns.size), columns, starts), shape)
-        log_prob = seen @ rising.reshape(TYPES, -1).T
-        # All that is left depends on an example's stratum and numbers of votes alone.
-        totals = self._log_rising(FIRMNESS[self.firm])[:, range(len(self.cells)), self.alike[:, 1:]]
-        rest = np.log(self.shares)[self.alike[:, 0]] - totals.sum(axis=2).T
-        self.type = _choose(log_prob + rest[self.kind], self.rng)
+    def _indicators(self) -> Any:
+        """Which counts above 0 each row has, as (row, chain × family × slot × count)."""
+        counts = self.counts.T.reshape(self.rows, -1)
+        found = np.flatnonzero(counts > 0)
+        cells, steps = counts.shape[1], len(self._steps)
+        row = found // cells
+        columns = (found + (self._chain[row] - row) * cells) * steps + counts.take(found)
+        starts = np.searchsorted(row, np.arange(len(counts) + 1))
+        shape = len(counts), self.chains * cells * steps
+        return csr_array((np.ones(len(found), np.float32), columns, starts), shape)
 
-        taken = np.bincount(self.strata * TYPES + self.type, minlength=self.shares.size)
-        each, sizes = VARIETY[:, None, None], taken.reshape(-1, TYPES)
-        whole = gammaln(TYPES * each + sizes.sum(axis=1, keepdims=True)) - gammaln(TYPES * each)
-        evidence = np.sum(gammaln(each + sizes) - gammaln(each) - whole / TYPES, axis=(1, 2))
-        self.shares = _dirichlet(sizes + VARIETY[_choose(evidence[None], self.rng)], self.rng)
+    def _log_prob(self, rising: NDArray[Any]) -> NDArray[np.float32]:
+        """Of a row's votes in each of its chain's types, up to a constant."""
+        totals = -self._log_rising(self.firmness)[:, :, None]
+        table = np.concatenate([rising, totals], axis=2, dtype=np.float32)
+        table = table.reshape(self.chains, TYPES, -1).swapaxes(1, 2)
+        return np.asarray(self._seen @ table.reshape(-1, TYPES))
+
+    def _trade_shares(self, log_prob: NDArray[Any]) -> None:
+        """Pair the types at random, and move share within each pair by Metropolis steps.
+
+        Which of the two an example has is summed out. Otherwise types that are nearly alike would
+        only drift apart, an example at a time.
+        """
+        order, pairs = self.rng.permutation(TYPES), TYPES // 2
+        a, b = order.reshape(2, pairs)
+        row, place, times = self._taken
+        pair = (np.argsort(order) % pairs)[place]
+        lead = log_prob.take(row * TYPES + a[pair]) - log_prob.take(row * TYPES + b[pair])
+        favour = expit(lead.astype(float))
+        cell = self._stratum[row] * pairs + pair
+
+        def log_density(logits: NDArray[Any]) -> Any:
+            first, second = expit(logits), expit(-logits)
+            logs = times * np.log(first[cell] * favour + second[cell] * (1 - favour))
+            return np.bincount(cell, logs, len(logits)) + VARIETY * np.log(first * second)
+
+        logits = np.log(self.shares[:, a] / self.shares[:, b]).ravel()
+        now = log_density(logits)
+        for stride in (3, 1):
+            new = logits + stride * self.rng.standard_normal(len(logits))
+            then = log_density(new)
+            taken = self.rng.exponential(size=len(logits)) > now - then
+            logits, now = np.where(taken, new, logits), np.where(taken, then, now)
+        total = self.shares[:, a] + self.shares[:, b]
+        self.shares[:, a] = total * expit(logits).reshape(total.shape)
+        self.shares[:, b] = total * expit(-logits).reshape(total.shape)
+
+    def _draw_types(self, log_prob: NDArray[Any]) -> None:
+        single, rng = self._single, self.rng
+        log_prob = log_prob + np.log(self.shares).astype(np.float32)[self._stratum]
+        self.sizes = np.zeros(log_prob.shape, np.float32)
+        place = _choose(log_prob[:single], rng)
+        self.sizes[np.arange(single), place] = 1
+        self._type = self._chain[:single] * TYPES + place
+        odds = np.exp(log_prob[single:] - log_prob[single:].max(axis=1)[:, None], dtype=float)
+        self.sizes[single:] = rng.multinomial(self._times[single:], odds / odds.sum(1)[:, None])
+
+        found = np.flatnonzero(self.sizes > 0)
+        row, place = np.divmod(found, TYPES)
+        times = self.sizes.take(found).astype(np.intp)
+        self._taken = row, place, times
+        taken = np.bincount(self._stratum[row] * TYPES + place, times, self.shares.size)
+        self.shares = _dirichlet(taken.reshape(-1, TYPES) + VARIETY, rng)
+        self._used = taken.reshape(self.chains, -1, TYPES).any(axis=1).ravel()
 
     def _swap_rivals(self, rising: NDArray[Any]) -> None:
         """Pair the rivals' slots at random; each pair's answers may change places."""
-        pairs = self.slots.rivals // 2
+        pairs, counts = self.slots.rivals // 2, self.counts[..., : self._single]
         a, b = 1 + self.rng.permutation(self.slots.rivals)[: 2 * pairs].reshape(2, -1)
-        lead = rising[:, :, a] - rising[:, :, b]
-        places = np.arange(0, lead.size, len(self.steps)).reshape(lead.shape[:3])[self.type]
-        first, second = self.counts[..., a], self.counts[..., b]
-        gain = np.einsum("ifp->ip", lead.take(places + second) - lead.take(places + first))
-        change = (second - first) * (self.rng.logistic(size=gain.shape) < gain)[:, None]
-        self.counts[..., a], self.counts[..., b] = first + change, second - change
+        lead = np.ascontiguousarray((rising[:, :, a] - rising[:, :, b]).transpose(2, 1, 0, 3))
+        places = np.arange(0, lead.size, lead[0, 0].size).reshape(pairs, -1, 1)
+        places = places + self._type * len(self._steps)
+        first, second = counts[a], counts[b]
+        gain = np.sum(lead.take(places + second) - lead.take(places + first), axis=1)
+        swapped = (self.rng.logistic(size=gain.shape) < gain) ^ self._relabel(a, b)[:, self._type]
+        change = (second - first) * swapped[:, None]
+        counts[a], counts[b] = first + change, second - change
+
+    def _relabel(self, a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.bool_]:
+        """Whole types may swap two slots too, as (pair, type). Only the prior of `base` minds.
+
+        That lines up the types' favourite rivals, so that examples can pass between them.
+        """
+        prior, logs = self.slots.prior, np.log(self.base)
+        gain = (prior[a] - prior[b]) * (logs[:, b] - logs[:, a])
+        swapped = self.rng.logistic(size=gain.shape) < gain
+        for values in (self.base[:, None], self.mean):
+            first, second = values[..., a], values[..., b]
+            values[..., a] = np.where(swapped[:, None], second, first)
+            values[..., b] = np.where(swapped[:, None], first, second)
+        return np.asarray(swapped.T)
 
     def _move_strays(self) -> None:
         """An answer that was given once may be a stray, or a rival's only vote so far."""
-        urns, stray, rows = self.urns, 1 + self.slots.rivals, np.arange(len(self.counts))
-        family = self.rng.integers(len(self.cells), size=len(rows))
+        urns, counts, stray = self.urns, self.counts, 1 + self.slots.rivals
+        rows = np.arange(self._single)
+        family = self.rng.integers(counts.shape[1], size=len(rows))
         slot = self.rng.integers(1, stray, len(rows))
-        held, mine = self.counts[rows, :, slot].sum(axis=1), self.counts[rows, family, slot]
-        loose = self.counts[rows, family, stray] + mine
+        held, mine = counts[slot, :, rows].sum(axis=1), counts[slot, family, rows]
+        loose = counts[stray, family, rows] + mine
         rows = np.flatnonzero((held == mine) & (held <= 1) & (loose > 0))
-        kind, family, slot, loose = self.type[rows], family[rows], slot[rows], loose[rows]
+        kind, family, slot, loose = self._type[rows], family[rows], slot[rows], loose[rows]
         odds = loose * urns[kind, family, slot] / (urns[kind, family, stray] + (loose - 1))
         placed = self.rng.random(len(rows)) * (1 + odds) < odds
-        self.counts[rows, family, slot], self.counts[rows, family, stray] = placed, loose - placed
+        counts[slot, family, rows] = placed
+        counts[stray, family, rows] = loose - placed
 
     def _draw_urns(self) -> None:
-        rng, steps, families = self.rng, len(self.steps), len(self.cells)
-        place = (self.type[:, None, None] * self.cells.size + self.cells) * steps + self.counts
-        times = np.bincount(place.ravel(), minlength=self.mean.size * steps).reshape(-1, steps)
+        rng, steps = self.rng, len(self._steps)
+        times = (self._seen.T @ self.sizes).reshape(self.chains, -1, TYPES).swapaxes(1, 2)
+        times = times.reshape(self.firmness.size, -1, steps)
         # How many examples drew a (j + 1)th vote from each slot of each urn.
-        reached = np.cumsum(times[:, :0:-1], axis=1)[:, ::-1]
+        reached = np.cumsum(times[:, :-1, :0:-1], axis=2)[..., ::-1].reshape(self.mean.size, -1)
         cell, step = np.nonzero(reached)
-        reached, urn = reached[cell, step], cell // self.cells.shape[1]
-
-        weights = FIRMNESS[:, None] * self.mean.ravel()[cell]
-        drawn = [np.bincount(urn, reached * np.log(w + step), self.firm.size) for w in weights]
-        place = (self.type[:, None] * families + np.arange(families)) * steps + self.asked
-        asked = np.bincount(place.ravel(), minlength=self.firm.size * steps).reshape(-1, steps)
-        log_prob = np.transpose(drawn) - asked @ self._log_rising(FIRMNESS).T
-        self.firm = self._on_grid(log_prob, self.firm)
+        reached = reached[cell, step].astype(int)
+        self._draw_firmness(cell, step, reached, times[:, -1])
 
         weight = self.urns.ravel()[cell]
         opened = rng.binomial(reached, weight / (weight + step))
-        tables = np.bincount(cell, opened, self.mean.size).reshape(self.mean.shape)
-        priors = LIKENESS[:, None, None, None] * self.base[:, None]
-        log_prob = np.sum(gammaln(priors + tables) - gammaln(priors), axis=(2, 3)).T
-        totals = LIKENESS + tables.sum(axis=2)[..., None]
-        log_prob -= np.sum(gammaln(totals) - gammaln(LIKENESS), axis=1)
-        self.like = self._on_grid(log_prob, self.like)
+        tables = np.bincount(cell, opened, self.mean.size).astype(int)
+        cell = np.flatnonzero(tables)
+        kind, width = cell // self.mean[0].size, self.base.shape[1]
+        base = self.base[kind, cell % width]
+        priors = LIKENESS[:, None] * base
+        terms = gammaln(priors + tables[cell]) - gammaln(priors)
+        log_prob = np.transpose([np.bincount(kind, own, len(self.base)) for own in terms])
+        totals = LIKENESS + tables.reshape(self.mean.shape).sum(axis=2)[..., None]
+        log_prob = log_prob - np.sum(gammaln(totals) - gammaln(LIKENESS), axis=1)
+        common = self._common(np.searchsorted(LIKENESS, self.likeness), len(LIKENESS))
+        self.likeness = LIKENESS[_choose(log_prob + np.log(common), rng)]
 
-        likeness = LIKENESS[self.like][:, None, None]
-        above = _tables(tables.astype(int), likeness * self.base[:, None], rng)
-        self.base = _dirichlet(self.slots.prior + above.sum(axis=1), rng)
-        self.mean = _dirichlet(likeness * self.base[:, None] + tables, rng)
+        above = _tables(tables[cell], self.likeness[kind] * base, rng)
+        above = np.bincount(kind * width + cell % width, above, self.base.size)
+        self.base = _dirichlet(self.slots.prior + above.reshape(self.base.shape), rng)
+        priors = (self.likeness[:, None] * self.base)[:, None]
+        self.mean = _dirichlet(priors + tables.reshape(self.mean.shape), rng)
 
-    def _on_grid(self, log_prob: Any, current: NDArray[Any]) -> NDArray[Any]:
-        """New positions on a grid, after drawing how common each position is."""
-        used = np.bincount(current.ravel(), minlength=log_prob.shape[1])
-        common = _dirichlet(used + _GRID_PRIOR, self.rng)
-        return _choose(log_prob + np.log(common), self.rng).reshape(current.shape)
+    def _draw_firmness(self, cell: Any, step: Any, reached: Any, asked: NDArray[Any]) -> None:
+        """Metropolis steps on its log: to a draw from its prior, then a long and a short stride."""
+        rng, widths = self.rng, np.diff(FIRMNESS)
+        urn, mean = cell // self.base.shape[1], self.mean.ravel()[cell]
+        total, count = np.nonzero(asked)
+        times = asked[total, count]
+
+        def log_prob(logs: NDArray[Any]) -> Any:
+            values = np.exp(logs)
+            drawn = np.bincount(urn, reached * np.log(values[urn] * mean + step), len(logs))
+            whole = times * (gammaln(values[total] + count) - gammaln(values[total]))
+            return drawn - np.bincount(total, whole, len(logs))
+
+        def band(logs: NDArray[Any]) -> Any:
+            return np.searchsorted(FIRMNESS[1:-1], logs)
+
+        logs = np.log(self.firmness).ravel()
+        common = np.log(self._common(band(logs), len(widths)))
+        density, urns, now = common - np.log(widths), np.arange(len(logs)), log_prob(logs)
+        for stride in (None, 1.0, 0.25):
+            if stride is None:
+                at = _choose(common, rng)
+                new, odds = FIRMNESS[at] + widths[at] * rng.random(len(logs)), 0.0
+            else:
+                new = logs + stride * rng.standard_normal(len(logs))
+                new = np.where((FIRMNESS[0] < new) & (new < FIRMNESS[-1]), new, logs)
+                odds = density[urns, band(new)] - density[urns, band(logs)]
+            then = log_prob(new)
+            taken = rng.exponential(size=len(logs)) > now - then - odds
+            logs, now = np.where(taken, new, logs), np.where(taken, then, now)
+        self.firmness = np.exp(logs).reshape(self.firmness.shape)
+
+    def _common(self, current: NDArray[Any], values: int) -> NDArray[Any]:
+        """How common each value is in the chain of each of `current`, as (current, value).
+
+        Types with no examples are left out, and must then be drawn afresh. Counted in, they would
+        hold these shares where they were.
+        """
+        chain = np.arange(self.chains).repeat(len(current) // self.chains)
+        used = self._used.repeat(len(current) // len(self._used))
+        seen = np.bincount(chain * values + current, used, self.chains * values)
+        return _dirichlet(seen.reshape(-1, values) + _GRID_PRIOR, self.rng)[chain]
 
 
 def _tables(counts: NDArray[Any], weights: NDArray[Any], rng: np.random.Generator) -> NDArray[Any]:
-    """How many of each count's draws from an urn took one of its original balls."""
-    flat = counts.ravel()
-    cell = np.repeat(np.arange(flat.size), flat)
-    earlier = np.arange(len(cell)) - (np.cumsum(flat) - flat)[cell]
-    weight = np.broadcast_to(weights, counts.shape).ravel()[cell]
-    original = rng.random(len(cell)) * (weight + earlier) < weight
-    return np.bincount(cell, original, flat.size).reshape(counts.shape)
+    """How many of each count's draws from an urn took one of its original balls.
+
+    Draw j does with the chance weight/(weight + j). Each of `_RUNS` is a binomial with its draws'
+    mean chance, which keeps the mean exactly and the variance to 1%.
+    """
+    first = np.minimum(counts, _RUNS[0])
+    cell = np.repeat(np.arange(len(counts)), first)
+    earlier, weight = np.arange(len(cell)) - (np.cumsum(first) - first)[cell], weights[cell]
+    tables = np.bincount(cell, rng.random(len(cell)) * (weight + earlier) < weight, len(counts))
+
+    cell, run = np.nonzero(_RUNS[counts.max(initial=0) > _RUNS] < counts[:, None])
+    start, end, weight = _RUNS[run], np.minimum(_RUNS[run + 1], counts[cell]), weights[cell]
+    chance = weight * (digamma(weight + end) - digamma(weight + start)) / (end - start)
+    return tables + np.bincount(cell, rng.binomial(end - start, chance), len(counts))
 
 
 def _dirichlet(weights: NDArray[Any], rng: np.random.Generator) -> NDArray[np.float64]:

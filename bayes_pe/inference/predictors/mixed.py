@@ -6,34 +6,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
-from bayes_pe.inference.models.families import Slots, sample_chances
-from bayes_pe.inference.sample import stream
+from bayes_pe.inference.models.families import Slots
+from bayes_pe.seeds import stream
 from bayes_pe.votes import Rule
 
-#: Chains and their warm-up. Few examples settle sooner, and leave more doubt to average over.
-#: Many take longest to settle where it is unknown which rival is which.
-_THOROUGH, _QUICK, _PATIENT, _MANY_EXAMPLES = (6, 30), (4, 50), (3, 150), 1000
-#: Draws × examples to aim for, and the fewest and most draws in a chain.
-_PARTICLES, _DRAWS = 40_000, (10, 50)
 #: A count is some single votes and some blocks of this times a power of 2. Compositions share
 #: those parts, so they share their luck as far as they can.
 _BLOCK = 64
 _CACHE_BYTES = 2**27
-
-
-def posterior_chances(slots: Slots, strata: NDArray[Any], seed: int) -> NDArray[np.float32]:
-    """Draws of the chance of each answer, as (family, slot, draw, example)."""
-    chains, warm_up = _PATIENT if slots.rivals > 1 else _QUICK
-    if len(strata) <= _MANY_EXAMPLES:
-        chains, warm_up = _THOROUGH
-    draws = int(np.clip(_PARTICLES // (chains * len(strata)), *_DRAWS))
-    found = [
-        draw.astype(np.float32)
-        for chain in range(chains)
-        for draw in sample_chances(slots, strata, warm_up, draws, stream(seed, f"mix {chain}"))
-    ]
-    return np.ascontiguousarray(np.transpose(found, (2, 3, 0, 1)))
 
 
 class MixedVotes:
@@ -53,12 +35,34 @@ class MixedVotes:
         """What a vote of so many members of each family earns, as (run, draw, example)."""
         return self._credit(self._cast(counts))
 
-    def thinned(self, particles: int) -> "MixedVotes":
-        """The same with about this many draws × examples, and at least four draws."""
+    def rough_credit(self, counts: Sequence[int]) -> NDArray[np.float32]:
+        """The normal approximation to `credit`, as (draw, example). It is quick, and has no luck.
+
+        A vote moves the right answer's lead up by 1 − cut, or down by the cut if it counts against.
+        """
+        slots, rule = self.slots, self.rule
+        votes = np.tensordot(np.array(counts, np.float32), self.chances, 1)
+        if rule.by_share:
+            skipped = slots.failures and rule.abstain == "skip"
+            against, cut = votes[1 : len(votes) - skipped].sum(axis=0), np.float32(self.cut)
+        else:
+            against, cut = votes[1 : 1 + slots.rivals].max(axis=0), np.float32(0.5)
+        lead = (1 - cut) * votes[0] - cut * against
+        variance = (1 - cut) ** 2 * votes[0] + cut**2 * against - lead**2 / sum(counts)
+        return np.asarray(ndtr(lead / np.sqrt(np.maximum(variance, 1e-6))))
+
+    def spaced(self, particles: int, least: int = 4) -> NDArray[np.intp]:
+        """Evenly spaced draws, about this many draws × examples."""
         draws, examples = self.chances.shape[2:]
-        kept = np.linspace(0, draws - 1, np.clip(particles // examples, 4, draws)).astype(int)
+        kept = np.clip(particles // examples, least, draws)
+        return np.linspace(0, draws - 1, kept).astype(np.intp)
+
+    def of_draws(self, kept: NDArray[np.intp]) -> "MixedVotes":
         chances = np.ascontiguousarray(self.chances[:, :, kept])
         return MixedVotes(self.slots, chances, self.rule, self.cut, self.seed)
+
+    def thinned(self, particles: int) -> "MixedVotes":
+        return self.of_draws(self.spaced(particles))
 
     def slope(self, counts: Sequence[int], family: int) -> NDArray[np.float64]:
         """How fast each example's credit rises with one family's hit rate.

@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 from bayes_pe import Rule
-from bayes_pe.inference.models import families
 from bayes_pe.inference.models.families import Slots
 from bayes_pe.inference.predictors.mixed import MixedVotes
 
@@ -36,23 +35,14 @@ def test_a_compositions_votes_do_not_depend_on_what_was_asked_before():
     assert np.array_equal(used.credit((9, 75)), two_answers().credit((9, 75)))
 
 
-def test_table_counts_have_the_mean_of_a_chinese_restaurant():
-    tables = families._tables(np.full(40_000, 12), np.array(1.5), np.random.default_rng(0))
-    assert tables.mean() == pytest.approx(sum(1.5 / (1.5 + j) for j in range(12)), abs=0.07)
-
-
-def test_moving_wrong_answers_between_slots_keeps_each_answers_votes_together():
-    rng = np.random.default_rng(0)
-    counts = rng.multinomial(6, [0.4, 0.25, 0.15, 0.05, 0.15], (60, 2))
-    chain = families._Chain(Slots(counts, 3, True, False), np.zeros(60, int), rng)
-    for _ in range(10):
-        chain.sweep()
-
-    def answers(example):
-        strays = [
-            row for row, n in zip([[1, 0], [0, 1]], example[:, 4], strict=True) for _ in range(n)
-        ]
-        return example[:, 0].tolist(), sorted(filter(any, example[:, 1:4].T.tolist() + strays))
-
-    assert not np.array_equal(chain.counts, counts)
-    assert list(map(answers, chain.counts)) == list(map(answers, counts))
+@pytest.mark.parametrize(
+    ("rule", "cut"),
+    [(Rule(), 0.5), (Rule("majority"), 0.5), (Rule("majority", abstain="wrong"), 0.4)],
+)
+def test_the_rough_credit_follows_the_simulated_one(rule, cut):
+    chances = np.random.default_rng(0).dirichlet([4, 3, 1, 1], (2, 1, 60)).astype(np.float32)
+    chances = np.moveaxis(chances, -1, 1).repeat(300, axis=2)
+    votes = MixedVotes(Slots(np.zeros((60, 2, 4), int), 2, False, True), chances, rule, cut, 0)
+    simulated = votes.credit((30, 11)).mean(axis=(0, 1))
+    assert simulated.std() > 0.15
+    assert np.abs(votes.rough_credit((30, 11))[0] - simulated).mean() < 0.025

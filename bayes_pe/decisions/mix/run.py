@@ -1,0 +1,111 @@
+"""From the families' votes to a mix's posterior, its diagnostics and its notes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.decisions.compare import with_owners
+from bayes_pe.decisions.mix.fits import FamilyFits
+from bayes_pe.decisions.mix.forecast import Mixing
+from bayes_pe.decisions.mix.joint import Joint, join
+from bayes_pe.errors import InputError
+from bayes_pe.inference.engines.diagnostics import diagnose
+from bayes_pe.inference.engines.gibbs import run_gibbs
+from bayes_pe.inference.engines.run import one_thread
+from bayes_pe.inference.models.families import Chains
+from bayes_pe.inference.predictors.target import Target
+from bayes_pe.inference.recipe import Recipe
+from bayes_pe.inference.sample import Sample
+from bayes_pe.notes import Note
+from bayes_pe.scoring import scorer_of
+from bayes_pe.seeds import stream
+from bayes_pe.votes import Votes
+from bayes_pe.votes.metric import PASS
+
+
+def run(families: Mapping[str, Votes], asked: Mapping[str, Any], recipe: Recipe) -> Mixing:
+    """See `bayes_pe.mix`."""
+    joint, tables, notes = join(families, stream(recipe.seed, "mix rows"))
+    examples = joint.examples
+    target = Target().changed(examples.kind, **asked).resolved(True, asked.get("rule"))
+    if target.rule.soft or target.metric.name == PASS:
+        what = "pass@n" if target.metric.name == PASS else "a soft vote or its probabilities"
+        raise InputError(
+            f"mix forecasts a vote of hard answers, and not {what}. Change rule= or metric=, or "
+            "use fit on one family."
+        )
+    # These refuse a metric or a threshold that the votes cannot support, before any sampling.
+    scorer_of(examples, target.metric, None, recipe.seed)
+    target.rule.cuts(examples.classes)
+
+    if target.needs_classes:
+        truth = next(table.truth for table in tables if table.classes)
+        tables = [replace(table, truth=truth) for table in tables]
+    fits = FamilyFits.run(tables, target, recipe)
+    with one_thread():
+        mixing, sample = _sampled(joint, target, fits, recipe)
+    of_fits = {name: study.notes for name, study in zip(joint.names, fits.studies, strict=True)}
+    notes += with_owners({name: _of_a_family(own) for name, own in of_fits.items()})
+    notes += [*sample.problems, *_scope_notes(joint), *_misfit_notes(mixing)]
+    return replace(mixing, notes=tuple(notes), diagnostics=sample.diagnostics)
+
+
+def _sampled(
+    joint: Joint, target: Target, fits: FamilyFits, recipe: Recipe
+) -> tuple[Mixing, Sample]:
+    """Run the chains until the forecasts that `idata` holds pass the diagnostics."""
+    strata, rng = _strata(joint.examples, target), stream(fits.seed, "mix chains")
+    chains = Chains(joint.slots, strata, recipe.chains, rng)
+    for effort, states in run_gibbs(chains, recipe.draws):
+        chances = states.reshape(*states.shape[:2], -1, len(strata))
+        mixing = Mixing(joint, target, recipe.seed, chances, (), fits)
+        mixes = [mixing.forecast(own).draws for own in mixing.usual if np.count_nonzero(own) > 1]
+        variables = {"accuracy": np.transpose(mixes).reshape(*mixing.shape, -1)}
+        report = {"engine": "gibbs", **diagnose(variables.values()), "effort": effort}
+        sample = Sample("gibbs", variables, report)
+        if not sample.could_be_better:
+            break
+    return mixing, sample
+
+
+def _strata(examples: Votes, target: Target) -> NDArray[np.intp]:
+    """Examples that the score weighs differently must not be assumed to be alike."""
+    strata = np.zeros(len(examples), np.intp)
+    if examples.truth is not None and (target.needs_classes or len(examples.classes) == 2):
+        strata += examples.truth
+    if (weights := examples.weights) is not None:
+        above = np.searchsorted(np.quantile(weights, [1 / 3, 2 / 3]), weights, "left")
+        strata = 4 * strata + above + (weights > weights.min())
+    return np.unique(strata, return_inverse=True)[1]
+
+
+def _of_a_family(notes: tuple[Note, ...]) -> list[Note]:
+    """The rule is the whole mix's, so `_scope_notes` speaks of it."""
+    return [note for note in notes if note.code != "strict_majority"]
+
+
+def _scope_notes(joint: Joint) -> list[Note]:
+    graded = [name for name, pilot in joint.pilots.items() if pilot.tally.kind == "graded"]
+    if not graded or len(joint.examples.classes) == 2:
+        return []
+    message = (
+        f"The votes of {', '.join(graded)} say only right or wrong, so the mix is scored by strict "
+        "majority. With more than two possible answers, that is a lower bound on a plurality."
+    )
+    return [Note("strict_majority", message, "info" if graded == joint.names else "decision")]
+
+
+def _misfit_notes(mixing: Mixing) -> list[Note]:
+    failed = [
+        f"{label} scored {row.observed:.1%} where it expects {row.model:.1%}"
+        for label, row in mixing.check.iterrows()
+        if not row.passed
+    ]
+    message = (
+        f"The model does not reproduce the pilots' own vote: {'; '.join(failed)}. The forecasts "
+        "may be off by as much. Check that each family's members are drawn independently."
+    )
+    return [Note("mix_misfit", message, "misfit")] if failed else []
