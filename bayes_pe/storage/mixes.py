@@ -32,7 +32,9 @@ def pack(mixing: Mixing) -> Saved:
         **table,
         "result": "mix",
         "families": families,
-        "slots": {"rivals": slots.rivals, "strays": slots.strays, "failures": slots.failures},
+        "slots": {
+            name: getattr(slots, name) for name in ("rivals", "strays", "failures", "also_right")
+        },
         "target": mixing.target.to_dict(),
         "seed": mixing.seed,
         "notes": [note.to_dict() for note in mixing.notes],

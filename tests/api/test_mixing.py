@@ -107,10 +107,12 @@ def test_the_search_goes_by_the_fits_where_the_joint_model_errs():
 
 def test_two_pilots_of_one_family_mix_as_the_family_votes_and_err_together():
     rates = made_up.typical(stats.beta(1.2, 0.8), 500)
-    result = quick_mix(graded(rates, rates))
+    pilots = graded(rates, rates, votes=9)
+    result = quick_mix(pilots)
     assert holds(result.summary(EVEN).iloc[0], made_up.binomial_majority(rates, 63).mean())
-    draws = result.accuracy([{"a": 16}, {"b": 16}]).values.reshape(-1, 2)
-    assert np.corrcoef(draws.T)[0, 1] > 0.6
+    draws = result.accuracy([{"a": 9}, {"b": 9}]).values.reshape(-1, 2)
+    won = [votes.right().sum(axis=1) > 4 for votes in pilots.values()]
+    assert np.corrcoef(draws.T)[0, 1] == pytest.approx(np.corrcoef(won)[0, 1], abs=0.2)
 
 
 def test_the_diagnostics_are_arvizs_of_the_draws_that_are_reported():

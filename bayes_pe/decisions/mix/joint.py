@@ -14,7 +14,7 @@ from bayes_pe.inference.models.families import Slots
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.notes import Note
 from bayes_pe.votes import Tally, Votes
-from bayes_pe.votes.codes import ABSENT, ABSTAINED
+from bayes_pe.votes.codes import ABSENT, ABSTAINED, places
 from bayes_pe.votes.matching import Matching
 
 #: The sampler's time grows with both, so larger pilots are sampled down.
@@ -220,9 +220,22 @@ def _by_answer(tables: list[Votes], kind: str, matching: Matching) -> Slots:
     rivals = min(rank[times > 1].max(initial=0) + 2, _MOST_RIVALS) if strays else len(labels) - 1
     rivals = max(int(rivals), 1)
     counts = np.zeros((*plain.counts.shape[:2], 1 + rivals + strays), np.int64)
-    counts[..., 0] = plain.counts[..., 0]
     np.add.at(counts, (row, family, 1 + np.minimum(rank[place], rivals)), 1)
-    return Slots(np.dstack([counts, plain.counts[..., 2:]]), rivals, strays, plain.failures)
+    several = any(table.also_right is not None for table in tables)
+    right = _by_right_answer(tables) if several else plain.counts[..., :1]
+    counts = np.dstack([right[..., :1], counts[..., 1:], right[..., 1:], plain.counts[..., 2:]])
+    return Slots(counts, rivals, strays, plain.failures, right.shape[2] - 1)
+
+
+def _by_right_answer(tables: list[Votes]) -> NDArray[np.int64]:
+    """Votes as (example, family, right answer), the commonest answer first."""
+    codes = [np.where(table.right(), np.asarray(table.answers), ABSENT) for table in tables]
+    place = places(np.hstack(codes))
+    family = np.arange(len(codes)).repeat([own.shape[1] for own in codes])
+    counts = np.zeros((len(place), len(codes), int(place.max(initial=1)) + 1), np.int64)
+    np.add.at(counts, (np.arange(len(place))[:, None], family, place), 1)
+    order = np.argsort(-counts[..., 1:].sum(axis=1, keepdims=True), axis=2, kind="stable")
+    return np.take_along_axis(counts[..., 1:], order, axis=2)
 
 
 def _thin(slots: Slots, rng: np.random.Generator) -> list[Note]:

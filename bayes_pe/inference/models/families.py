@@ -42,19 +42,28 @@ class Slots:
     Attributes
     ----------
     counts : ndarray of int, (example, family, slot)
-        The right answer, then the `rivals`, then strays and failures if there are any.
+        The right answer, then the `rivals`, then any strays, further right answers and failures.
     """
 
     counts: NDArray[Any]
     rivals: int
     strays: bool
     failures: bool
+    also_right: int = 0
+
+    @property
+    def right(self) -> list[int]:
+        """The slots of the right answers."""
+        first = 1 + self.rivals + self.strays
+        return [0, *range(first, first + self.also_right)]
 
     @property
     def prior(self) -> NDArray[np.float64]:
         """Rivals fall off with their rank, so that a slot means much the same in every type."""
         rivals = 1 / np.arange(1, self.rivals + 1)
-        return np.r_[1, rivals / rivals.sum(), [0.1] * (self.strays + self.failures)]
+        return np.r_[
+            1, rivals / rivals.sum(), [0.1] * (self.strays + self.also_right + self.failures)
+        ]
 
     def credit(self, counts: NDArray[Any], rule: Rule, cut: Any) -> NDArray[np.float64]:
         """What a vote earns, from its counts as (slot, ...)."""
@@ -64,7 +73,14 @@ class Slots:
         leader = np.maximum(rivals.max(axis=0), strays > 0)
         tied = (rivals == leader).sum(axis=0, dtype=counts.dtype) + strays * (leader == 1)
         wrong = rivals.sum(axis=0, dtype=counts.dtype) + strays
-        return rule.credit(counts[0], wrong, failed, leader, tied, cut)
+        if not self.also_right:
+            return rule.credit(counts[0], wrong, failed, leader, tied, cut)
+        right = counts[self.right]
+        first = right.max(axis=0)
+        sharing = (right == first).sum(axis=0)
+        return rule.credit(
+            first, wrong + right.sum(axis=0) - first, failed, leader, tied, cut, sharing
+        )
 
 
 class Chains:

@@ -42,13 +42,14 @@ class MixedVotes:
         """
         slots, rule = self.slots, self.rule
         votes = np.tensordot(np.array(counts, np.float32), self.chances, 1)
+        right = votes[slots.right].max(axis=0)
         if rule.by_share:
             skipped = slots.failures and rule.abstain == "skip"
-            against, cut = votes[1 : len(votes) - skipped].sum(axis=0), np.float32(self.cut)
+            against, cut = votes[: len(votes) - skipped].sum(axis=0) - right, np.float32(self.cut)
         else:
             against, cut = votes[1 : 1 + slots.rivals].max(axis=0), np.float32(0.5)
-        lead = (1 - cut) * votes[0] - cut * against
-        variance = (1 - cut) ** 2 * votes[0] + cut**2 * against - lead**2 / sum(counts)
+        lead = (1 - cut) * right - cut * against
+        variance = (1 - cut) ** 2 * right + cut**2 * against - lead**2 / sum(counts)
         return np.asarray(ndtr(lead / np.sqrt(np.maximum(variance, 1e-6))))
 
     def spaced(self, particles: int, least: int = 4) -> NDArray[np.intp]:
