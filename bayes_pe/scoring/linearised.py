@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.scoring.estimate import DRAWS
 from bayes_pe.scoring.scorer import Scorer
-from bayes_pe.votes import Metric, Votes
+from bayes_pe.votes import Metric, Tally, Votes
 from bayes_pe.votes.metric import OF_CONFUSION
 from bayes_pe.votes.soft import LEAST, SoftBallots
 
@@ -19,24 +20,29 @@ _NUDGE = 1e-8
 _BAD_MISS = 5.0
 
 
-def scorer_of(votes: Votes, metric: Metric, soft: SoftBallots | None, seed: int) -> Scorer:
+def scorer_of(
+    votes: Votes | Tally, metric: Metric, soft: SoftBallots | None, seed: int, draws: int = DRAWS
+) -> Scorer:
+    """The scorer that suits a metric. `seed` sets its draws, and is `salted` by the caller."""
     if metric.name in OF_CONFUSION:
-        return ConfusionScorer(votes, metric, seed)
+        return ConfusionScorer(votes, metric, seed, draws)
     if soft is not None and metric.needs_probabilities:
-        return ProbabilityScorer(votes, soft, seed)
-    return Scorer(votes, metric, seed)
+        return ProbabilityScorer(votes, soft, seed, draws)
+    return Scorer(votes, metric, seed, draws)
 
 
 class ConfusionScorer(Scorer):
     """F1, precision or MCC."""
 
-    def __init__(self, votes: Votes, metric: Metric, seed: int) -> None:
-        super().__init__(votes, Metric(), seed)
+    is_linear = False
+
+    def __init__(self, votes: Votes | Tally, metric: Metric, seed: int, draws: int) -> None:
+        super().__init__(votes, Metric(), seed, draws)
         self.metric, self._classes = metric, votes.classes
         self.bottom = -1.0 if metric.name == "mcc" else 0.0
         positives = self.class_shares[metric.positive(votes.classes)]
         rarer = self.class_shares.min() if metric.name == "mcc" else positives
-        self.telling = max(float(rarer), 1 / len(votes))
+        self.telling = max(float(rarer), 1 / self.n_examples)
 
     def credit(self, outcomes: NDArray[Any]) -> NDArray[np.float64]:
         result = np.empty(outcomes.shape)
@@ -62,7 +68,7 @@ class ConfusionScorer(Scorer):
     def _slopes(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
         """What more weight on each example would do, were it right or wrong: (2, example)."""
         # A quarter of an example in each cell keeps the slopes finite where a score is undefined.
-        confusion = self._confusion(outcome) + 0.25 / len(outcome)
+        confusion = self._confusion(outcome) + 0.25 / self.n_examples
         moved = self._of(confusion + _NUDGE * np.eye(4).reshape(4, 2, 2)) - self._of(confusion)
         return np.asarray(moved.reshape(2, 2)[:, self.truth] / _NUDGE)
 
@@ -70,8 +76,10 @@ class ConfusionScorer(Scorer):
 class ProbabilityScorer(Scorer):
     """Log loss, the Brier score or AUC."""
 
-    def __init__(self, votes: Votes, soft: SoftBallots, seed: int) -> None:
-        super().__init__(votes, Metric(), seed)
+    is_linear = False
+
+    def __init__(self, votes: Votes | Tally, soft: SoftBallots, seed: int, draws: int) -> None:
+        super().__init__(votes, Metric(), seed, draws)
         self.metric, self._soft = soft.metric, soft
         if self.metric.name == "log_loss":
             # The prior's example may be a bad miss, but not the worst that there can be.
@@ -83,7 +91,9 @@ class ProbabilityScorer(Scorer):
             self.top = 2.0
 
     def credit(self, outcomes: NDArray[Any]) -> NDArray[np.float64]:
-        values = self._soft.values(outcomes)
+        return self.credit_of_values(self._soft.values(outcomes))
+
+    def credit_of_values(self, values: NDArray[Any]) -> NDArray[np.float64]:
         return values if self.metric.sign > 0 else 1 - values / self.top
 
     def search_weights(self, outcome: NDArray[Any]) -> NDArray[np.float64]:

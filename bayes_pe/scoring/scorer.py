@@ -5,15 +5,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
-from bayes_pe.scoring.estimate import DRAWS, Estimate
-from bayes_pe.scoring.row_noise import RowNoise
-from bayes_pe.seeds import stream
-from bayes_pe.votes import Metric, Votes
+from bayes_pe.scoring.copula import Copula
+from bayes_pe.scoring.estimate import DRAWS, Estimate, of_shares, with_prior
+from bayes_pe.votes import Metric, Tally, Votes
+from bayes_pe.votes.design import Design
 
-_BUCKETS = 384
+#: Parts of the examples whose moves are held at a time.
+_PARTS = 64
 #: The most times that the folds are dealt.
 MOST_REPEATS = 5
 
@@ -47,53 +48,68 @@ class Scorer:
     accuracy, and otherwise a single one. Each stratum's prior is worth one example. For plain
     accuracy this gives Jeffreys's interval.
 
+    An example of a `Tally` is a pattern, which stands for all those that have it.
+
     Attributes
     ----------
+    share, price : ndarray, (example,)
+        Its share of the metric's mean, and what an error on it costs as a share of the dearest.
     weights : ndarray, (example,)
-        How much of the metric rides on each example's credit.
-    unit : ndarray of int, (example,)
-        Its cluster, or its own position. Units are independent.
+        Their product: how much of the metric rides on its credit.
     bottom, telling : float
         The lowest score, and the share of the examples that the prior's one is set against.
+    is_linear : bool
+        Whether an example's credit is its outcome.
     """
 
-    bottom, telling = 0.0, 1.0
+    bottom, telling, is_linear = 0.0, 1.0, True
 
-    def __init__(self, votes: Votes, metric: Metric, seed: int = 0) -> None:
-        self.metric, self.clustered, self.seed = metric, votes.clusters is not None, seed
-        given = np.ones(len(votes)) if votes.weights is None else votes.weights
-        given = given / given.sum()
-        self.truth = np.asarray(votes.truth if votes.classes else np.zeros(len(votes)), np.intp)
+    def __init__(
+        self, votes: Votes | Tally, metric: Metric, seed: int = 0, draws: int = DRAWS
+    ) -> None:
+        self.metric = metric
+        self.design, self.truth, self.n_examples = _rows(votes)
+        given = self.design.weights / self.design.weights.sum()
         self.class_shares = np.bincount(self.truth, given, max(len(votes.classes), 1))
         class_weights = metric.weights(votes.classes, self.class_shares)
         present = self.class_shares > 0
         per_share = class_weights / np.where(present, self.class_shares, 1)
 
         if metric.name in ("recall", "balanced_accuracy"):
-            self.stratum, self.stratum_weights = self.truth, class_weights
+            stratum, stratum_weights = self.truth, class_weights
             self.top, prices = 1.0, np.ones(len(present))
         else:
-            self.stratum, self.stratum_weights = 0 * self.truth, np.ones(1)
+            stratum, stratum_weights = 0 * self.truth, np.ones(1)
             self.top = float(per_share.max())
             prices = per_share / self.top if self.top else np.ones(len(present))
         self.price, self.prices = prices[self.truth], prices[present]
-        totals = np.bincount(self.stratum, given, len(self.stratum_weights))
-        self.within = given / np.where(totals > 0, totals, 1)[self.stratum]
-        self.share = self.within * self.stratum_weights[self.stratum]
+        totals = np.bincount(stratum, given, len(stratum_weights))
+        self.share = given * (stratum_weights / np.where(totals > 0, totals, 1))[stratum]
         self.weights = self.share * self.price
 
-        self.unit = np.arange(len(votes))
-        if votes.clusters is not None:
-            self.unit = pd.factorize(votes.clusters, use_na_sentinel=False)[0]
-        self.n_units = len(np.unique(self.unit[self.share > 0]))
-        strata = len(self.stratum_weights)
-        pairs, place = np.unique(self.unit * strata + self.stratum, return_inverse=True)
-        self.units = self._kish(pairs % strata, np.bincount(place, self.within))
-        self.examples = self._kish(self.stratum, self.within)
+        counted = stratum_weights > 0
+        self._stratum_weights = stratum_weights[counted]
+        self._strata = _domains(stratum, len(counted))[counted]
+        self.n_units = int(self.design.n_units(1.0 * (self.share > 0)))
+        units = self.design.by_unit(given).size
+        self.copula = Copula((1 + 2 * MOST_REPEATS) * units, draws, seed)
+
+    @property
+    def clustered(self) -> bool:
+        return self.design.clusters is not None
+
+    @property
+    def unit(self) -> NDArray[np.intp]:
+        """Each example's cluster, or its own position. Units are independent."""
+        return self.design.unit
 
     def credit(self, outcomes: NDArray[Any]) -> NDArray[np.float64]:
         """Each example's credit, from what the votes came to there: (subset, example)."""
         return outcomes
+
+    def credit_of_values(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """The same from `SoftBallots.values`, which can be averaged over subsets."""
+        return self.credit(values)
 
     def search_weights(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
         """How much each example's outcome counts, for votes near those with this `outcome`."""
@@ -103,6 +119,10 @@ class Scorer:
         """The metric of each example's credit."""
         return self.bottom + (self.top - self.bottom) * self._from_loss(self.weights @ (1 - credit))
 
+    def estimate(self, credit: Credit) -> Estimate:
+        """The metric on new examples."""
+        return self._posterior(credit)[0]
+
     def forecast(self, credit: Credit, name: str) -> tuple[Estimate, NDArray[np.float64]]:
         """The metric on new examples, and its draws.
 
@@ -110,79 +130,107 @@ class Scorer:
         prior's one example is the credit's own, by `name`, so that two subsets that have never
         disagreed are not certain to be alike.
         """
-        loss = self.price * (1 - credit.fair)
-        means, counted = self._means(loss), self.stratum_weights > 0
-        # A class with few examples borrows its prior from the other classes.
-        errors = (means[counted].sum() - means + 1) / (counted.sum() + 1)
-        prior, square = errors * self.prices.mean(), errors * (self.prices**2).mean()
-        centre, moves, unmet = self._moments(loss, credit, prior, square - prior**2)
-        freedom = max(self.n_units - 1, 1) if self.clustered else np.inf
-        variance, mean = float(np.vdot(moves, moves) + unmet), self.score(credit.fair)
-        estimate = Estimate(mean, self._from_loss(centre), variance, self.top, freedom, self.bottom)
+        estimate, moves, of_prior = self._posterior(credit)
+        loss = self.copula.shared(moves.ravel()) + np.sqrt(of_prior) * self.copula.own(name)
+        return estimate, estimate.ranked_as(-self.metric.sign * loss)
 
-        # Each draw of the noise is used twice, the second time mirrored, to save time.
-        noise = np.outer([1, -1], self._noise(moves.ravel())).ravel()
-        noise += np.sqrt(unmet) * stream(self.seed, name).standard_normal(DRAWS)
-        draws = np.empty(DRAWS)
-        draws[np.argsort(-self.metric.sign * noise)] = estimate.quantiles
-        return estimate, draws
+    def by_part(self, credit: NDArray[Any], part: NDArray[Any], name: str) -> NDArray[np.float64]:
+        """Draws of the mean credit in each part of the examples, as (draw, part).
+
+        Each is what `forecast` would give for that part alone, and they are joint with its draws.
+        """
+        domains, design = _domains(part, part.max() + 1), self.design
+        means = design.means(credit, domains)
+        totals = domains @ design.weights
+        residuals = domains * ((means.mean[part] - credit) / totals[part])
+        moves = sparse.csr_array(design.by_unit(residuals))
+        starts = range(0, len(totals), _PARTS)
+        losses = np.hstack(
+            [self.copula.shared(moves[at : at + _PARTS].toarray().T) for at in starts]
+        )
+        of_prior = with_prior(means.mean, means.effective, 0.5, 0.25)[2]
+        losses += np.sqrt(of_prior) * np.transpose(
+            [self.copula.own(f"{name} {at}") for at in range(len(totals))]
+        )
+        estimates = zip(of_shares(means), losses.T, strict=True)
+        return np.column_stack([estimate.ranked_as(-loss) for estimate, loss in estimates])
+
+    def covariance(self, credits: NDArray[Any]) -> NDArray[np.float64]:
+        """Of the mean credits of some votes that the examples did not choose: (vote, example)."""
+        scale = self._stratum_weights * np.sqrt(self.design.correction(self._strata))
+        moves = self.design.by_unit(self._residuals(self.price * credits, scale))
+        of_prior = (self.prices**2).mean() / (2 * self.effective(credits[0])) ** 2
+        return np.asarray(moves @ moves.T + of_prior * np.eye(len(credits)))
+
+    def effective(self, credit: NDArray[Any]) -> float:
+        """How many equal and independent examples the score of a credit rests on."""
+        examples = self.design.means(self.price * credit, self._strata).effective
+        return float(self.telling / (self._stratum_weights**2 @ (1 / examples)))
+
+    def share_of_range(self, difference: float) -> float:
+        """A difference of two scores, in the unit of an `Estimate`'s moments."""
+        return difference / (self.top - self.bottom) if self.top else 0.0
 
     def chance_ahead(self, draws: NDArray[Any], other: NDArray[Any], slack: float = 0.0) -> float:
         """The share of draws that score better than `other` less `slack`; a tie counts half."""
         return float(np.mean(np.sign(self.metric.sign * (draws - other) + slack) + 1) / 2)
 
-    @cached_property
-    def _noise(self) -> RowNoise:
-        rows = np.zeros((1 + 2 * MOST_REPEATS) * (self.unit.max() + 1), int)
-        return RowNoise(rows, 1, DRAWS // 2, _BUCKETS, stream(self.seed, "examples"))
-
     def _from_loss(self, loss: Any) -> float:
         return float(np.clip(loss if self.metric.sign < 0 else 1 - loss, 0, 1))
 
-    def _kish(self, stratum: NDArray[Any], shares: NDArray[Any]) -> NDArray[np.float64]:
-        """How many equal parts the shares of each stratum are worth."""
-        squares = np.bincount(stratum, shares**2, len(self.stratum_weights))
-        return np.asarray(1 / np.where(squares > 0, squares, 1))
+    def _posterior(self, credit: Credit) -> tuple[Estimate, NDArray[np.float64], float]:
+        """Also how far each unit moves the loss, as (source, unit), and the prior's variance."""
+        strata, weights = self._strata, self._stratum_weights
+        loss = self.price * (1 - credit.fair)
+        means = self.design.means(loss, strata)
+        # A class with few examples borrows its prior from the other classes.
+        errors = (means.mean.sum() - means.mean + 1) / (len(weights) + 1)
+        prior, square = errors * self.prices.mean(), errors * (self.prices**2).mean()
+        examples = means.effective * self.telling
+        centres, kept, added = with_prior(means.mean, examples, prior, square - prior**2)
 
-    def _means(self, values: NDArray[Any]) -> NDArray[Any]:
-        if len(self.stratum_weights) == 1:
-            return np.array([self.within @ values])
-        return np.bincount(self.stratum, self.within * values, len(self.stratum_weights))
-
-    def _residuals(self, values: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(self.within * (values - self._means(values)[self.stratum]))
-
-    def _moments(
-        self, loss: NDArray[Any], credit: Credit, prior: Any, prior_variance: Any
-    ) -> tuple[float, NDArray[np.float64], float]:
-        """The weighted mean loss, under a Dirichlet process with the data summed by cluster.
-
-        Returns its posterior mean; how far each unit moves it, as (source, unit); and the variance
-        from the prior. The rest of the variance is the sum of the squared moves.
-        """
-        means, moves = self._means(loss), [self._residuals(loss)]
-        n = self._effective(moves[0]) * self.telling
-        few = self.units / np.maximum(self.units - 1, 1) if self.clustered else 1
-        scale = (self.stratum_weights * np.sqrt(few * n**2 / ((n + 1) * (n + 2))))[self.stratum]
+        sources = [loss]
         if (unseen := credit.unseen) is not None:
             # Folds train on one another's examples, so an unstable search makes them err together.
-            repeats = self.price * (unseen - credit.fair) / np.sqrt(len(unseen) - 1)
+            sources += [*self.price * (unseen - credit.fair) / np.sqrt(len(unseen) - 1)]
             # The chosen subset is one outcome of the search, and not its mean. A difference of two
             # outcomes has twice the variance of one.
-            departures = self.price * (unseen - credit.seen) / np.sqrt(2 * len(unseen))
-            moves += map(self._residuals, (*repeats, *departures))
-        moves = [np.bincount(self.unit, scale * m) if self.clustered else scale * m for m in moves]
-        pull = 1 / (n + 1)
-        unmet = pull * (prior_variance + (1 - pull) * (means - prior) ** 2) / (n + 2)
-        centre = self.stratum_weights @ (means + pull * (prior - means))
-        return float(centre), np.array(moves), float(self.stratum_weights**2 @ unmet)
+            sources += [*self.price * (unseen - credit.seen) / np.sqrt(2 * len(unseen))]
+        scale = weights * np.sqrt(kept * self.design.correction(strata))
+        residuals = self._residuals(np.array(sources), scale)
+        moves = self.design.by_unit(residuals)
+        sampling = float(weights**2 @ (kept * means.variance))
+        if self.clustered and len(weights) > 1:
+            # A cluster that spans classes moves their means together.
+            by_class = self.design.by_unit(strata * residuals[0])
+            sampling *= max(moves[0] @ moves[0] / ((by_class * by_class).sum() + 1e-300), 1)
+        of_prior = float(weights**2 @ added)
+        variance = sampling + float(np.vdot(moves[1:], moves[1:])) + of_prior
+        freedom = max(self.n_units - 1, 1) if self.clustered else np.inf
+        centre, mean = self._from_loss(weights @ centres), self.score(credit.fair)
+        return Estimate(mean, centre, variance, self.top, freedom, self.bottom), moves, of_prior
 
-    def _effective(self, residuals: NDArray[Any]) -> NDArray[np.float64]:
-        """Each stratum's worth in independent examples, between its clusters and its examples."""
-        if not self.clustered:
-            return self.examples
-        between = (np.bincount(self.unit, residuals) ** 2).sum()
-        apart = (residuals**2).sum()
-        if between < 1e-20:
-            return self.units
-        return np.asarray(np.clip(self.examples * apart / between, self.units, self.examples))
+    def _residuals(self, values: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float64]:
+        """How far a unit of weight on each row moves the strata's means, summed with `weights`."""
+        strata, given = self._strata, self.design.weights
+        totals = strata @ given
+        means = (values * given) @ strata.T / totals
+        return np.asarray((values - means @ strata) * ((weights / totals) @ strata))
+
+
+def _rows(votes: Votes | Tally) -> tuple[Design, NDArray[np.intp], int]:
+    """The design, each row's true class, and how many examples the rows stand for."""
+    if isinstance(votes, Votes):
+        truth = votes.truth if votes.classes else np.zeros(len(votes))
+        return Design.of(votes), np.asarray(truth, np.intp), len(votes)
+    group = votes.group[votes.patterns.cell]
+    truth = votes.class_of_groups()[group] if votes.split_by[1] else 0 * group
+    return votes.design, np.asarray(truth, np.intp), votes.n_examples
+
+
+def _domains(part: NDArray[Any], parts: int) -> Any:
+    """(part, row), with 1 where the row is in the part. One part alone is quicker dense."""
+    if parts == 1:
+        return np.ones((1, len(part)))
+    rows = np.arange(len(part))
+    return sparse.csr_array((np.ones(len(part)), (part, rows)), (parts, len(part)))

@@ -168,6 +168,6 @@ FORMS: dict[str, Coder] = {
         choice=_record(Choice, mixing=_MIXING, best=_FORECAST, alone=_listed(_FORECAST))
     ),
     "stopping rule": (_pack_rule, _unpack_rule),
-    "replay": _attributes(terms=(of_terms, rules.unpack)),
+    "replay": _attributes(terms=(of_terms, rules.unpack), score=_record(Estimate)),
     "classifier": _attributes(ensemble=_record(Ensemble, transform=_record(Preprocessing))),
 }

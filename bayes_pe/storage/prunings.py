@@ -13,7 +13,7 @@ from bayes_pe.storage.saved import Saved
 from bayes_pe.votes import Metric, Rule, Votes
 from bayes_pe.votes.observed import agreed
 
-_SETTINGS = ("method", "budget", "within", "prob", "seed")
+_SETTINGS = ("method", "budget", "within", "prob", "seed", "pooled")
 
 
 def pack(pruning: Pruning) -> Saved:

@@ -9,7 +9,8 @@ from bayes_pe.storage import tables
 from bayes_pe.storage.saved import Saved
 from bayes_pe.votes import Metric, Rule, Votes
 
-_SETTINGS, _BY_MEMBER = ("budget", "within", "prob", "engine", "seed"), ("given", "prices")
+_SETTINGS = ("budget", "within", "prob", "engine", "seed", "pooled")
+_BY_MEMBER = ("given", "prices")
 
 
 def pack(weighing: Weighing) -> Saved:

@@ -26,8 +26,8 @@ class Means(NamedTuple):
     variance : ndarray
         Of the mean, over samples of the same design.
     effective : ndarray
-        How many equal and independent examples it rests on: Kish's number over `cluster_effect`,
-        and at least the clusters' own.
+        How many equal and independent examples it rests on: Kish's number of them, less what
+        the clusters take, and at least Kish's number of clusters.
     freedom : ndarray
         The degrees of freedom of `variance`, which are finite if it rests on clusters.
     """
@@ -112,14 +112,25 @@ class Design:
         if self.clusters is None:
             return Means(mean, apart / divisor**2, examples, np.full(len(mean), np.inf))
 
-        units = self.n_units(domains)
-        effect = cluster_effect(apart, _sum_of_squares(self.by_unit(residuals)), units)
+        units, fewest = self.n_units(domains), self._equal_clusters(domains)
+        together = _sum_of_squares(self.by_unit(residuals))
         # Values that do not vary say nothing of the clusters, so each is taken as one example.
-        fewest = totals**2 / (_sum_of_squares(self.by_unit(domains)) + 1e-300)
         known = (apart > _CONSTANT * squares) & (units > 1)
-        effective = np.where(known, np.maximum(examples / effect, fewest), fewest)
-        effect = np.where(known, effect, examples / (fewest + 1e-300))
+        effect = np.where(
+            known, cluster_effect(apart, together, fewest), examples / (fewest + 1e-300)
+        )
+        effective = known * examples * apart / np.maximum(together, apart + 1e-300)
+        effective = np.maximum(effective, fewest)
         return Means(mean, apart * effect / divisor**2, effective, np.maximum(units - 1.0, 1))
+
+    def correction(self, domains: Any) -> Any:
+        """What the squares of `by_unit` are multiplied by in each domain, if clusters are few."""
+        return 1.0 if self.clusters is None else _few(self._equal_clusters(domains))
+
+    def _equal_clusters(self, domains: Any) -> NDArray[np.float64]:
+        """Kish's number of them."""
+        squares = _sum_of_squares(self.by_unit(domains))
+        return np.asarray((domains @ self.weights) ** 2 / (squares + 1e-300))
 
 
 def cluster_effect(apart: Any, together: Any, clusters: Any) -> NDArray[np.float64]:
@@ -129,8 +140,11 @@ def cluster_effect(apart: Any, together: Any, clusters: Any) -> NDArray[np.float
     cluster. This is the sandwich estimator with its usual correction for few clusters. Like Korn
     and Graubard's, it never lets related examples count for more than independent ones.
     """
-    corrected = together * clusters / np.maximum(clusters - 1, 1)
-    return np.asarray(np.maximum(corrected / (apart + 1e-300), 1))
+    return np.asarray(np.maximum(together * _few(clusters) / (apart + 1e-300), 1))
+
+
+def _few(clusters: Any) -> Any:
+    return clusters / np.maximum(clusters - 1, 1)
 
 
 def _sum_of_squares(table: Any) -> NDArray[np.float64]:

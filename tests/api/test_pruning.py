@@ -74,10 +74,13 @@ def test_the_best_of_coin_flippers_are_forecast_to_flip_coins():
 
 
 def test_the_interval_holds_the_chosen_subsets_score_on_new_examples():
-    new, errors, held = bpe.Votes.from_predictions(*population(30_000)), [], []
-    for seed in range(1, 301):
+    # The interval holds 90%. With fewer pilots, or fewer new examples, chance crosses the bounds.
+    answers, truth = population(400_000)
+    right, errors, held = np.ascontiguousarray(truth == answers.T), [], []
+    for seed in range(1, 501):
         result = bpe.prune(bpe.Votes.from_predictions(*population(150, seed=seed)), [5])
-        row, true = result.summary().loc[5], new.select(result.members(5)).accuracy()
+        row = result.summary().loc[5]
+        true = np.mean(right[result.members(5)].sum(axis=0, dtype=np.int8) >= 3)
         errors.append([row["mean"] - true, row["uncorrected"] - true])
         held.append(row["lower"] <= true <= row["upper"])
     corrected, uncorrected = np.mean(errors, axis=0)
@@ -101,7 +104,7 @@ def test_weights_decide_who_is_chosen():
     assert bpe.prune(bpe.Votes.from_correct(table), 1).members(1) == [0]
     weighted = bpe.prune(bpe.Votes.from_correct(table, weights=[1] * 30 + [6] * 20), 1)
     assert weighted.members(1) == [1]
-    assert weighted.summary().loc[1, "mean"] == pytest.approx(0.8)
+    assert weighted.summary().loc[1, "uncorrected"] == pytest.approx(0.8)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +122,9 @@ def test_the_metric_decides_who_is_chosen(metric, name, mean):
     answers = {"loud": ["ill"] * 200, "quiet": ["well"] * 200, "keen": ["ill"] * 56 + truth[56:]}
     result = bpe.prune(bpe.Votes.from_predictions(answers, truth), 1, metric=metric)
     assert result.names(1) == [name]
-    assert result.summary().loc[1, "mean"] == pytest.approx(mean)
+    row = result.summary().loc[1]
+    assert row["uncorrected"] == pytest.approx(mean)
+    assert abs(row["mean"] - mean) < (row["upper"] - row["lower"]) / 2
 
 
 def test_a_plurality_wins_without_a_majority():
@@ -192,7 +197,7 @@ def test_the_smallest_adequate_size_is_recommended():
     table[::3, 6] = 0
     result = bpe.prune(bpe.Votes.from_correct(table))
     assert result.recommended.size == 3
-    assert result.summary().loc[3, "mean"] == 1
+    assert result.summary().loc[3, "mean"] == pytest.approx(1, abs=0.001)
     assert bpe.prune(bpe.Votes.from_correct(table), within=0.5).recommended.size == 1
 
 

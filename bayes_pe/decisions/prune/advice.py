@@ -1,6 +1,6 @@
-"""Which candidate to keep, and what the user should know before doing so."""
+"""Why a candidate is the one to keep, and what the user should know before doing so."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -17,25 +17,11 @@ from bayes_pe.votes.metric import FEW_EXAMPLES, PASS, rare_class_notes
 Reason = Literal["budget", "sure", "likeliest", "saved"]
 
 
-def recommend(problem: Problem, near_best: Mapping[Candidate, float]) -> tuple[Candidate, Reason]:
-    """The best within the budget; without one, the cheapest that is sure to be near the best.
-
-    If none is sure enough, it is the likeliest.
-    """
-
-    def thrift(candidate: Candidate) -> tuple[float, int, bool]:
-        return candidate.cost or 0.0, candidate.size, candidate.selected
-
-    def shortfall(candidate: Candidate) -> float:
-        return round(-problem.metric.sign * candidate.estimate.mean, 12)
-
+def reason_for(problem: Problem, near_best: float) -> Reason:
+    """Why a candidate with this chance of being near the best is the one to keep."""
     if problem.budget is not None:
-        affordable = [c for c in near_best if problem.affords(c.cost)]
-        return min(affordable, key=lambda c: (shortfall(c), thrift(c))), "budget"
-    needed = min(problem.prob, max(near_best.values()))
-    adequate = [c for c, chance in near_best.items() if chance >= needed]
-    kept = min(adequate, key=lambda c: (thrift(c), shortfall(c)))
-    return kept, "sure" if needed == problem.prob else "likeliest"
+        return "budget"
+    return "sure" if near_best >= problem.prob else "likeliest"
 
 
 def data_notes(judge: Judge) -> list[Note]:

@@ -1,7 +1,7 @@
 """Subsets of members, each scored and set against the full ensemble and a random subset."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +13,9 @@ from bayes_pe.decisions.prune.crossfit import Picks, credits, cross_fit
 from bayes_pe.decisions.prune.problem import FULL, Problem
 from bayes_pe.decisions.prune.urns import Urn
 from bayes_pe.pickling import Stored
-from bayes_pe.scoring import Credit, Estimate, scorer_of
+from bayes_pe.scoring import Credit, Estimate, Panel, best_member, scorer_of
 from bayes_pe.votes import ABSENT, Votes
+from bayes_pe.votes.codes import RIGHT
 from bayes_pe.votes.observed import pattern_credit
 from bayes_pe.votes.point import point_estimate
 
@@ -124,7 +125,9 @@ class Judge:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.ballots = Ballots(problem.votes, problem.rule, problem.metric)
-        self.scorer = scorer_of(problem.votes, problem.metric, self.ballots.soft, problem.seed)
+        self.scorer = scorer_of(
+            problem.votes, problem.metric, self.ballots.soft, problem.draws_seed
+        )
         soft = self.ballots.soft
         outcome = self._credit(problem.votes).T if soft is None else soft.as_cast()
         self.full_credit = self.scorer.credit(outcome)[0]
@@ -169,30 +172,53 @@ class Judge:
             self._random_draws[size] = self.scorer.forecast(credit, f"random {size}")[1]
         return self._random_draws[size]
 
+    def lowered(self, candidate: Candidate, luck: float) -> Candidate:
+        """The candidate without some luck, which is in the metric's own unit."""
+        step = -self.problem.metric.sign * self.scorer.share_of_range(luck)
+        estimate = candidate.estimate.moved(step)
+        draws = estimate.ranked_as(candidate.draws)
+        return replace(
+            candidate, estimate=estimate, draws=draws, **self._odds(draws, candidate.size)
+        )
+
     def _candidate(
         self, name: str, members: tuple[int, ...], credit: Credit, picks: Picks | None = None
     ) -> Candidate:
         scorer, size = self.scorer, len(members)
         whole = size == self.ballots.n_members
-        estimate, draws = self._full if whole else scorer.forecast(credit, str(members))
-        within = scorer.chance_ahead(draws, self._full[1], self.problem.within)
+        if whole:
+            estimate, draws = self._full
+        elif size == 1 and picks is not None and self.problem.pooled:
+            alone = scorer.forecast(Credit(credit.seen), str(members))
+            estimate, draws = best_member(self._panel, members[0], *alone, self._full[1])
+        else:
+            estimate, draws = scorer.forecast(credit, str(members))
         return Candidate(
             name,
             members,
             picks is not None and not whole,
             estimate,
             uncorrected=scorer.score(credit.seen),
-            prob_within=1.0 if whole else within,
             random=scorer.score(self.full_credit if whole else self.random_credit[size]),
-            prob_beats_random=np.nan
-            if whole
-            else scorer.chance_ahead(draws, self.random_draws(size)),
             cost=self.problem.cost(members),
             votes=self.problem.votes,
             draws=draws,
             picks=picks,
-            seed=self.problem.seed,
+            seed=self.problem.draws_seed,
+            **self._odds(draws, size),
         )
+
+    def _odds(self, draws: NDArray[np.float64], size: int) -> dict[str, Any]:
+        if size == self.ballots.n_members:
+            return {"prob_within": 1.0, "prob_beats_random": np.nan}
+        return {
+            "prob_within": self.scorer.chance_ahead(draws, self._full[1], self.problem.within),
+            "prob_beats_random": self.scorer.chance_ahead(draws, self.random_draws(size)),
+        }
+
+    @cached_property
+    def _panel(self) -> Panel:
+        return Panel(self.scorer, self.ballots.by_member[RIGHT], self.ballots.soft)
 
     def _credit(self, votes: Votes, sizes: NDArray[Any] | None = None) -> NDArray[np.float64]:
         return pattern_credit(votes.tally(), self.problem.rule, sizes)[votes.counted.pattern]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_pe.decisions.prune.advice import Reason, choice_notes, data_notes, recommend
-from bayes_pe.decisions.prune.best import prob_near_best
+from bayes_pe.decisions.prune.advice import Reason, choice_notes, data_notes, reason_for
+from bayes_pe.decisions.prune.best import Contest
 from bayes_pe.decisions.prune.candidates import Candidate, Judge
 from bayes_pe.decisions.prune.problem import Problem
 from bayes_pe.errors import InputError
@@ -142,9 +142,13 @@ def solve(problem: Problem, tick: Callable[[], object] = lambda: None) -> Prunin
 def decide(judge: Judge, path: Sequence[Candidate]) -> Pruning:
     problem, classes = judge.problem, judge.problem.votes.classes
     named, full = tuple(map(judge.named, problem.subsets)), judge.full()
-    candidates = (full, *named, *path)
-    near_best = dict(zip(candidates, prob_near_best(judge, candidates).tolist(), strict=True))
-    kept, reason = recommend(problem, near_best)
+    contest = Contest(judge, (full, *named, *path))
+    kept = contest.kept()
+    if problem.pooled and kept.selected and sum(c.selected for c in path) > 1:
+        winner, kept = kept, judge.lowered(kept, contest.luck())
+        path = [kept if c is winner else c for c in path]
+    near_best = dict(zip((full, *named, *path), contest.near_best.tolist(), strict=True))
+    reason = reason_for(problem, near_best[kept])
     baseline = problem.metric.baseline(classes, judge.scorer.class_shares) if classes else None
     notes = [*notes_for(problem.rule, problem.votes.notes), *problem.notes, *data_notes(judge)]
     notes += choice_notes(problem, path, kept, reason, baseline)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from bayes_pe.arguments import (
 from bayes_pe.decisions.prune.search import METHODS, affordable
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
+from bayes_pe.seeds import salted
 from bayes_pe.votes import ABSENT, Metric, Rule, Tally, Votes
 from bayes_pe.votes.extras import check_extras
 from bayes_pe.votes.labels import quoted
@@ -39,6 +41,9 @@ class Problem:
         Each named subset's column positions.
     prices : ndarray, (member,), or None
         The cost of one vote by each member.
+    pooled : bool
+        Whether what the examples chose is shrunk, and the seed salted. It is False in what earlier
+        releases stored, so that those results keep their figures and their advice.
     """
 
     votes: Votes
@@ -53,6 +58,11 @@ class Problem:
     prob: float
     seed: int
     notes: tuple[Note, ...]
+    pooled: bool = False
+
+    @cached_property
+    def draws_seed(self) -> int:
+        return salted(self.seed, self.votes.tally()) if self.pooled else self.seed
 
     def cost(self, members: Any) -> float | None:
         """What these members cost on one example."""
@@ -97,6 +107,7 @@ def pose(
         check_probability(prob, "prob"),
         check_seed(seed),
         (*price_notes, *size_notes),
+        pooled=True,
     )
 
 

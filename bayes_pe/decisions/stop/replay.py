@@ -1,7 +1,7 @@
 """What a rule does on a log of votes, and whether that is what was forecast."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,9 @@ from bayes_pe.policy.counting import count, stops
 from bayes_pe.policy.given import given_votes
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.policy.tables import in_blocks
-from bayes_pe.votes import Metric, Votes
+from bayes_pe.scoring import Credit, Estimate, Scorer
+from bayes_pe.votes import Votes
+from bayes_pe.votes.design import Design
 from bayes_pe.votes.labels import quoted
 
 #: A figure has drifted once it is this many standard deviations from its forecast.
@@ -40,6 +42,8 @@ class Replayed:
         Of the figures that the log can show.
     drifted : tuple of str or None
         The figures that are far from their forecast; None if too many examples ran out to tell.
+    score : Estimate or None
+        The posterior that the score's interval comes from; None without a truth.
     """
 
     terms: Terms
@@ -48,6 +52,7 @@ class Replayed:
     estimates: Mapping[str, tuple[float, float]]
     drifted: tuple[str, ...] | None
     notes: tuple[Note, ...]
+    score: Estimate | None = None
 
     def figures(self, ci_prob: float) -> dict[str, Figure]:
         z, found = float(ndtri((1 + ci_prob) / 2)), {}
@@ -55,6 +60,8 @@ class Replayed:
             least = {"loss": -np.inf, "votes": 1.0}.get(name, 0.0)
             most = 1.0 if name == "score" and self.terms.metric.name != "cost" else np.inf
             found[name] = Figure(mean, sd, max(mean - z * sd, least), min(mean + z * sd, most))
+        if self.score is not None:
+            found["score"] = Figure(*self.estimates["score"], *self.score.interval(ci_prob))
         return found
 
 
@@ -66,17 +73,20 @@ def replay(terms: Terms, votes: Any) -> Replayed:
         )
     _check_classes(terms.procedure, votes)
     each = _follow(terms.procedure, votes)
-    estimates, notes = _estimates(terms, votes, each), list(votes.notes)
+    estimates, score = _estimates(terms, votes, each)
+    notes = list(votes.notes)
     as_logged = terms.procedure.order == "given" and votes.voters is None
     if as_logged and votes.members is not None and votes.n_members > 1:
         # The first few members cast most of the votes, and their luck is no drift.
         rng = np.random.default_rng(0)
         some = votes.take(rng.permutation(len(votes))[:_EXAMPLES])
         orders = [some.select(rng.permutation(votes.n_members).tolist()) for _ in range(_ORDERS)]
-        others = [_estimates(terms, order, _follow(terms.procedure, order)) for order in orders]
+        others = [_estimates(terms, order, _follow(terms.procedure, order))[0] for order in orders]
         for name, (mean, error) in estimates.items():
             luck = np.std([other.get(name, (mean,))[0] for other in others], ddof=1)
             estimates[name] = mean, float(np.hypot(error, luck))
+        if score is not None and score.top:
+            score = replace(score, variance=(estimates["score"][1] / score.top) ** 2)
     size, ran_out, promised = terms.boundary.max_size, int(each["ran_out"].sum()), terms.promise
     if "loss" not in estimates:
         message = "The log has no truth, so drift is judged by what the examples took alone."
@@ -101,7 +111,7 @@ def replay(terms: Terms, votes: Any) -> Replayed:
     elif drifted:
         message = f"Drifted from the forecast: {', '.join(drifted)}. Fit a new pilot."
         notes.append(Note("drift", message, "decision"))
-    return Replayed(terms, each["votes"], ran_out, estimates, drifted, tuple(notes))
+    return Replayed(terms, each["votes"], ran_out, estimates, drifted, tuple(notes), score)
 
 
 def _follow(procedure: Procedure, votes: Votes) -> dict[str, NDArray[Any]]:
@@ -133,39 +143,23 @@ def _check_classes(procedure: Procedure, votes: Votes) -> None:
 
 def _estimates(
     terms: Terms, votes: Votes, each: dict[str, NDArray[Any]]
-) -> dict[str, tuple[float, float]]:
-    weight = np.ones(len(votes)) if votes.weights is None else votes.weights
-    unit = np.arange(len(votes)) if votes.clusters is None else votes.clusters.astype(str)
-    unit = np.unique(unit, return_inverse=True)[1]
-    found = {}
+) -> tuple[dict[str, tuple[float, float]], Estimate | None]:
+    """Each figure with its standard error, and with a truth, the score's posterior."""
+    found, score = {}, None
     if "credit" in each:
-        values, scale = _scores(terms.metric, votes, each, weight)
-        found = {name: _mean(own, scale, unit) for name, own in values.items()}
+        scorer = Scorer(votes, terms.metric)
+        score = scorer.estimate(Credit(each["credit"]))
+        found["score"] = score.mean, float(score.top * np.sqrt(score.variance))
+        lost = scorer.top * scorer.price * (each["full"] - each["credit"])
+        found["loss"] = _mean(lost, Design.of_examples(scorer.share, votes.clusters))
     for name in ("votes", "tokens"):
         if name in each and not np.isnan(each[name]).any():
-            found[name] = _mean(each[name], weight, unit)
-    return found
+            found[name] = _mean(each[name], Design.of(votes))
+    return found, score
 
 
-def _scores(
-    metric: Metric, votes: Votes, each: dict[str, NDArray[Any]], weight: NDArray[Any]
-) -> tuple[dict[str, NDArray[Any]], NDArray[Any]]:
-    """Each example's score and loss, and its weight in their means."""
-    stakes = np.ones(len(votes))
-    if metric.needs_classes:
-        truth = votes.truth if votes.classes and votes.truth is not None else np.zeros(0, int)
-        shares = np.bincount(truth, weight[: len(truth)], len(votes.classes)) / weight.sum()
-        stakes = (metric.weights(votes.classes, shares) / np.maximum(shares, 1e-300))[truth]
-    lost = each["full"] - each["credit"]
-    # A cost is a mean over all examples; a recall is one over those of its class.
-    if metric.name == "cost":
-        return {"score": stakes * (1 - each["credit"]), "loss": stakes * lost}, weight
-    return {"score": each["credit"], "loss": lost}, weight * stakes
-
-
-def _mean(values: NDArray[Any], weight: NDArray[Any], unit: NDArray[Any]) -> tuple[float, float]:
+def _mean(values: NDArray[Any], design: Design) -> tuple[float, float]:
     """With its standard error, which is never less than what one more odd example would move."""
-    weight = weight / weight.sum()
-    mean = weight @ values
-    errors = np.bincount(unit, weight * (values - mean))
-    return float(mean), float(np.sqrt(errors @ errors + weight.max() ** 2))
+    means = design.means(values[None].astype(float))
+    heaviest = design.weights.max() / design.weights.sum()
+    return float(means.mean[0]), float(np.sqrt(means.variance[0] + heaviest**2))

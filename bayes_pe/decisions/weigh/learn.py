@@ -1,7 +1,6 @@
-"""The weights, and the best single member, with all the examples and without each fold."""
+"""The weights with all the examples and without each fold, and the best single member."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +10,6 @@ from bayes_pe.decisions.weigh.thrift import Handover, thrifty
 from bayes_pe.inference.models.weight_modes import WeightMode
 from bayes_pe.inference.models.weights import WeightModel
 from bayes_pe.scoring import fold_weightings, kept_in
-from bayes_pe.votes.metric import OF_CONFUSION
-from bayes_pe.votes.weighted import dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +26,8 @@ class Learned:
         The model's modes.
     weights : ndarray, (weighting, member)
         On the model's scale, and 0 for a member that was dropped.
-    best : ndarray, (weighting,)
-        The best single member.
+    best : ndarray, (1,)
+        The best single member. Earlier releases stored one for each weighting.
     """
 
     fold: NDArray[np.intp]
@@ -53,9 +50,9 @@ def learn(problem: WeighProblem) -> Learned:
     matters = scorer.search_weights(equal[0])
     matters, fold = fold_weightings(problem.votes, scorer, matters, problem.seed, "Weighting")
     used = kept_in(fold)
-    best = _best_members(problem, used)
+    best = _best_member(problem)
     if problem.given is not None:
-        given = np.tile(problem.given, (len(best), 1))
+        given = np.tile(problem.given, (len(used), 1))
         return Learned(fold, np.zeros(0), np.zeros((0, 0)), given, best)
 
     # Unequal examples are worth Kish's number of equal ones.
@@ -69,15 +66,9 @@ def learn(problem: WeighProblem) -> Learned:
     return Learned(fold, mode.model.counts[0], points, weights, best)
 
 
-def _best_members(problem: WeighProblem, used: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """The member that scores best alone on each weighting, of those that the budget buys."""
-    ballots, scorer = problem.ballots, problem.scorer
-    alone: Any = ballots.right
-    if ballots.soft is not None:
-        alone = scorer.credit(ballots.soft.outcome(ballots.soft.table))
-    elif problem.metric.name in OF_CONFUSION:
-        alone = scorer.credit(dense(alone))
-    scores = np.asarray((used * scorer.weights) @ alone.T)
+def _best_member(problem: WeighProblem) -> NDArray[np.intp]:
+    """The member that scores best alone, of those that the budget buys."""
+    scores = problem.panel.scores.round(12)
     if problem.prices is not None:
-        scores[:, ~problem.affords(problem.prices)] = -np.inf
-    return np.asarray(scores.round(12).argmax(axis=1))
+        scores[~problem.affords(problem.prices)] = -np.inf
+    return np.asarray(scores.argmax(keepdims=True))

@@ -9,36 +9,21 @@ from numpy.typing import NDArray
 from bayes_pe.decisions.weigh.outcome import Weighing
 from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.decisions.weigh.thrift import Handover
-from bayes_pe.inference.models.weight_modes import by_cluster
-from bayes_pe.scoring import Estimate
+from bayes_pe.scoring.estimate import of_shares
 from bayes_pe.urn.diversity import sneath_sokal
 from bayes_pe.votes.weighted import dense
 
 
 def accuracies(problem: WeighProblem, ci_prob: float) -> pd.DataFrame:
     """On the examples that each was asked: Jeffreys's interval, at its effective number of them."""
-    ballots, clusters, shares = problem.ballots, problem.votes.clusters, _shares(problem)
-    asked, right = ballots.asked * shares, ballots.right * shares
-    whole = asked.sum(axis=1)
-    mean = right.sum(axis=1) / np.where(whole > 0, whole, np.nan)
-    examples, freedom = whole**2 / ((asked * asked).sum(axis=1) + 1e-300), np.inf + 0 * whole
-    if clusters is not None:
-        residuals = right - asked * np.nan_to_num(mean)[:, None]
-        apart, together = (
-            (m * m).sum(axis=1) for m in (residuals, by_cluster(residuals, clusters))
-        )
-        units = (by_cluster(asked, clusters) > 0).sum(axis=1)
-        freedom = np.maximum(units - 1, 1)
-        effect = np.where(apart > 1e-20, together * units / freedom / (apart + 1e-300), np.inf)
-        examples = np.minimum(np.maximum(examples / np.maximum(effect, 1), units), examples)
-    centre = (examples * mean + 0.5) / (examples + 1)
-    variance = centre * (1 - centre) / (examples + 2)
+    ballots = problem.ballots
+    means = problem.scorer.design.means(ballots.right, ballots.asked)
     bounds = [
-        Estimate(m, c, v, freedom=f).interval(ci_prob) if m == m else (np.nan, np.nan)
-        for m, c, v, f in zip(mean, centre, variance, freedom, strict=True)
+        (np.nan, np.nan) if np.isnan(own.mean) else own.interval(ci_prob)
+        for own in of_shares(means)
     ]
     lower, upper = np.transpose(bounds)
-    columns = {"examples": ballots.asked.sum(axis=1).astype(int), "accuracy": mean}
+    columns = {"examples": ballots.asked.sum(axis=1).astype(int), "accuracy": means.mean}
     index = pd.Index(problem.names, name="member")
     return pd.DataFrame(columns | {"lower": lower, "upper": upper}, index)
 
@@ -80,7 +65,7 @@ def losses(weighing: Weighing) -> NDArray[np.float64]:
 
 def correlations(problem: WeighProblem, members: NDArray[np.intp]) -> pd.DataFrame:
     """Sneath and Sokal's ρ of each pair, on the examples that both were asked; NaN if undefined."""
-    shares, ballots = _shares(problem), problem.ballots
+    shares, ballots = problem.scorer.design.weights, problem.ballots
     right, asked = ballots.right[members], ballots.asked[members]
     shared = dense((asked * shares) @ asked.T)
     shared[shared == 0] = np.nan
@@ -88,8 +73,3 @@ def correlations(problem: WeighProblem, members: NDArray[np.intp]) -> pd.DataFra
     rho = sneath_sokal(dense((right * shares) @ right.T) / shared, first, first.T)
     index = pd.Index([problem.names[j] for j in members], name="member")
     return pd.DataFrame(rho.clip(-1, 1), index, index)
-
-
-def _shares(problem: WeighProblem) -> NDArray[np.float64]:
-    weights = problem.votes.weights
-    return np.ones(len(problem.votes)) if weights is None else weights / weights.max()

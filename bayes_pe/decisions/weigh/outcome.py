@@ -1,6 +1,6 @@
 """The answer to a question about weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any, Literal
@@ -18,7 +18,7 @@ from bayes_pe.inference.sample import Sample
 from bayes_pe.notes import Note
 from bayes_pe.policy.making import of_members
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.scoring import Credit, Estimate
+from bayes_pe.scoring import Credit, Estimate, best_member, with_lead_prior
 from bayes_pe.votes.probabilities import notes_for
 
 VoteName = Literal["weighted", "equal", "best"]
@@ -61,21 +61,21 @@ class Weighing:
 
     @cached_property
     def scored(self) -> dict[VoteName, Scored]:
-        members, given = self.problem.votes.n_members, self.problem.given
-        alone = (self.learned.best[:, None] == np.arange(members)).astype(float)
-        ways: dict[VoteName, NDArray[Any]] = {
-            "weighted": self.learned.weights if given is None else given[None],
-            "equal": np.ones((1, members)),
-            "best": alone,
-        }
-        return {name: self._score(weights) for name, weights in ways.items()}
+        problem, best = self.problem, self._best
+        if problem.given is not None:
+            weighted = self._score(problem.given[None])
+        elif problem.pooled and self._carried:
+            weighted = replace(best, cost=self._cost(self.weights))
+        else:
+            weighted = self._learned(self.learned.weights)
+        return {"weighted": weighted, "equal": self._equal, "best": best}
 
     @cached_property
     def undropped(self) -> Scored | None:
         """The weighted vote of all the members, if costs dropped some."""
         if self.problem.given is not None or self.weights.all():
             return None
-        return self._score(self.learned.model(self.problem).weights(self.learned.points[:, :-1]))
+        return self._learned(self.learned.model(self.problem).weights(self.learned.points[:, :-1]))
 
     @cached_property
     def sample(self) -> Sample:
@@ -93,11 +93,8 @@ class Weighing:
         problem, equal = self.problem, self.scored["equal"]
         cheaper = self.undropped is not None
         if cheaper or self.prob_beats("weighted", "equal") >= problem.prob:
-            lead = self.scored["weighted"].estimate.mean - self.scored["best"].estimate.mean
-            own = self.weights[self.learned.best[0]]
-            carried = own == 1 or (own > 0.5 and abs(lead) < 1e-12)
             beaten = self.prob_beats("best", "weighted") >= problem.prob
-            return "best" if carried or beaten else "weighted"
+            return "best" if self._carried or beaten else "weighted"
         behind = self.prob_beats("best", "equal") >= problem.prob
         return "best" if behind or not problem.affords(equal.cost or 0) else "equal"
 
@@ -154,11 +151,48 @@ class Weighing:
             rows[name] = row if own.cost is None else row | {"cost": own.cost}
         return pd.DataFrame(rows).T.rename_axis("vote")
 
+    @cached_property
+    def _equal(self) -> Scored:
+        return self._score(np.ones((1, len(self.weights))))
+
+    @cached_property
+    def _best(self) -> Scored:
+        alone = 1.0 * (self.learned.best[:, None] == np.arange(len(self.weights)))
+        scored = self._score(alone)
+        if not self.problem.pooled:
+            return scored
+        own = self.learned.best[0], scored.estimate, scored.draws
+        estimate, draws = best_member(self.problem.panel, *own, self._equal.draws)
+        return replace(scored, estimate=estimate, draws=draws)
+
+    @cached_property
+    def _carried(self) -> bool:
+        """Whether the best member alone decides the weighted vote on every example."""
+        own = self.weights[self.learned.best[0]]
+        weighted, alone = self._outcome(np.array([self.weights, self.weights_of("best")]))
+        return bool(own == 1 or (own > 0.5 and np.abs(weighted - alone).max() < 1e-12))
+
+    def _learned(self, weights: NDArray[Any]) -> Scored:
+        """Weights that were learned on each weighting of the examples."""
+        scored = self._score(weights)
+        if not self.problem.pooled:
+            return scored
+        own, dropped = (scored.estimate, scored.draws), not weights[0].all()
+        estimate, draws = with_lead_prior(self.problem.panel, *own, self._equal.draws, dropped)
+        return replace(scored, estimate=estimate, draws=draws)
+
+    def _cost(self, weights: NDArray[Any]) -> float | None:
+        prices = self.problem.prices
+        return None if prices is None else float(prices[weights > 0].sum())
+
+    def _outcome(self, weights: NDArray[Any]) -> NDArray[np.float64]:
+        ballots = self.problem.ballots
+        return ballots.outcome(ballots.totals(weights / weights.sum(axis=1, keepdims=True)))
+
     def _score(self, weights: NDArray[Any]) -> Scored:
         """Weights for each weighting of the examples, or one row that they had no part in."""
         problem, fold = self.problem, self.learned.fold
-        ballots, scorer = problem.ballots, problem.scorer
-        outcome = ballots.outcome(ballots.totals(weights / weights.sum(axis=1, keepdims=True)))
+        scorer, outcome = problem.scorer, self._outcome(weights)
         unseen = None if len(weights) == 1 else outcome[fold, np.arange(fold.shape[1])]
         credit = Credit(
             scorer.credit(outcome[:1])[0], None if unseen is None else scorer.credit(unseen)
@@ -166,8 +200,7 @@ class Weighing:
         # Two ways that are the same vote get the same draws.
         name = str((weights[0] / weights[0].max()).round(9).tolist())
         estimate, draws = scorer.forecast(credit, blake2b(name.encode(), digest_size=8).hexdigest())
-        cost = None if problem.prices is None else float(problem.prices[weights[0] > 0].sum())
-        return Scored(estimate, scorer.score(credit.seen), draws, cost)
+        return Scored(estimate, scorer.score(credit.seen), draws, self._cost(weights[0]))
 
 
 def solve(problem: WeighProblem) -> Weighing:

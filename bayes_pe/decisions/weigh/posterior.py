@@ -35,8 +35,8 @@ def sample(problem: WeighProblem, learned: Learned) -> Sample:
         weights = np.tile(problem.given, (CHAINS, draws, 1))
         return Sample("none", {"weight": weights}, {}, dims={"weight": ("member",)})
     if problem.engine != "hmc":
-        options: Any = {"seed": problem.seed, "chains": CHAINS, "draws": draws}
+        options: Any = {"seed": problem.draws_seed, "chains": CHAINS, "draws": draws}
         return sample_graph(problem.engine, graph(problem, learned), "weights", _LATENT, **options)
     with one_thread():
         density = learned.mode(problem).density()
-        return run_hmc(density, CHAINS, draws, stream(problem.seed, "engine"), _LATENT)
+        return run_hmc(density, CHAINS, draws, stream(problem.draws_seed, "engine"), _LATENT)

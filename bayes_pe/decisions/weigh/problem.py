@@ -14,7 +14,8 @@ from bayes_pe.decisions.prune.problem import check_named, member_prices
 from bayes_pe.decisions.prune.search import affordable
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
-from bayes_pe.scoring import Scorer, scorer_of
+from bayes_pe.scoring import Panel, Scorer, scorer_of
+from bayes_pe.seeds import salted
 from bayes_pe.votes import ABSENT, Metric, Rule, Votes
 from bayes_pe.votes.estimators import own_vote
 from bayes_pe.votes.labels import quoted, spell
@@ -35,6 +36,9 @@ class WeighProblem:
         The user's own weights, summing to 1.
     prices : ndarray, (member,), or None
         What each member costs on an example, on average: nothing where it is not asked.
+    pooled : bool
+        Whether what the examples chose is shrunk, and the seed salted. It is False in what earlier
+        releases stored, so that those results keep their figures and their advice.
     """
 
     votes: Votes
@@ -48,6 +52,7 @@ class WeighProblem:
     engine: WeightEngine
     seed: int
     notes: tuple[Note, ...]
+    pooled: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -59,8 +64,16 @@ class WeighProblem:
         return WeightedBallots(self.votes, self.rule, self.metric)
 
     @cached_property
+    def draws_seed(self) -> int:
+        return salted(self.seed, self.votes.tally()) if self.pooled else self.seed
+
+    @cached_property
     def scorer(self) -> Scorer:
-        return scorer_of(self.votes, self.metric, self.ballots.soft, self.seed)
+        return scorer_of(self.votes, self.metric, self.ballots.soft, self.draws_seed)
+
+    @cached_property
+    def panel(self) -> Panel:
+        return Panel(self.scorer, self.ballots.right, self.ballots.soft)
 
     @property
     def vote_prices(self) -> NDArray[np.float64] | None:
@@ -123,6 +136,7 @@ def pose(
         engine,
         check_seed(seed),
         tuple(notes),
+        pooled=True,
     )
 
 

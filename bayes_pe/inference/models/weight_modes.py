@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from bayes_pe.inference.models.weights import WeightModel
 from bayes_pe.inference.sample import SmoothDensity
+from bayes_pe.votes.design import Design, cluster_effect
 from bayes_pe.votes.weighted import WeightedBallots
 
 #: The normal prior of the log likeness. Below the least, a gamma is too skewed for its mode.
@@ -43,8 +42,9 @@ class WeightMode:
         for turn in range(_ROUNDS):
             point = mode.climb(model, _TOLERANCE * (1 if turn == _ROUNDS - 1 else 20))[0]
             if turn == 0 and clusters is not None:
-                pulls = model.pulls(model.weights(point[None, :-1])[0]) * counts
-                model = WeightModel(ballots, counts[None] / _design_effect(pulls, clusters))
+                pulls = model.pulls(model.weights(point[None, :-1])[0])
+                effect = _cluster_effect(pulls, Design.of_examples(counts, clusters))
+                model = WeightModel(ballots, counts[None] / effect)
             mode = cls(model, point)
         return mode
 
@@ -109,16 +109,12 @@ class WeightMode:
         )
 
 
-def by_cluster(matrix: Any, clusters: NDArray[Any]) -> Any:
-    """(member, example) summed to (member, cluster)."""
-    codes = pd.factorize(clusters, use_na_sentinel=False)[0]
-    return matrix @ sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
-
-
-def _design_effect(pulls: Any, clusters: NDArray[Any]) -> float:
-    """How much more the differences between members' pulls vary by cluster than by example."""
+def _cluster_effect(pulls: Any, design: Design) -> float:
+    """Of the differences between members' pulls, which are (member, example)."""
 
     def squares(matrix: Any) -> float:
         return float((matrix * matrix).sum() - (matrix.sum(axis=0) ** 2).sum() / matrix.shape[0])
 
-    return max(squares(by_cluster(pulls, clusters)) / max(squares(pulls), 1e-12), 1)
+    apart = max(squares(pulls * design.weights), 1e-12)
+    clusters = design.n_units(np.ones(len(design.weights)))
+    return float(cluster_effect(apart, squares(design.by_unit(pulls)), clusters))

@@ -1,5 +1,7 @@
-"""The accuracy of the members at hand on new examples. No urn is needed, only more examples."""
+"""The score of the members at hand on new examples. No urn is needed, only more examples."""
 
+from abc import abstractmethod
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,26 +9,65 @@ from numpy.typing import NDArray
 
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.predictor import Predictor
+from bayes_pe.inference.predictors.soft import Soft
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.notes import Note
-from bayes_pe.scoring.row_noise import RowNoise
-from bayes_pe.votes import Rule
-from bayes_pe.votes.observed import group_means, pattern_credit, require_at_hand
+from bayes_pe.scoring import Credit, Scorer, scorer_of
+from bayes_pe.seeds import salted
+from bayes_pe.votes import Metric, Rule, Tally, Votes
+from bayes_pe.votes.observed import pattern_credit, require_at_hand
+from bayes_pe.votes.soft import SoftBallots
 
-#: Past this many patterns their Dirichlet weights are as good as normal.
-_MANY = 2000
+#: Every size shares the prior's one example, as it does the others.
+_NAME = "at hand"
 
 
-class AtHand(Predictor):
-    """The Bayesian bootstrap of each pattern's exact credit.
+class HeldOut(Predictor):
+    """Each example's exact credit, scored as pruning and weighting score theirs.
 
-    Each group also gets half an example that is always right and half of one that is always wrong,
-    so that with credits of 0 and 1 this is Jeffreys' posterior. Of the posterior, only its tally,
-    seed and number of draws are used.
+    Of the posterior, only its tally, seed and number of draws are used. `metric` is what is
+    averaged within a group.
     """
 
-    def __init__(self, posterior: Posterior) -> None:
-        super().__init__(posterior)
-        self.largest = self.observed_until = self.tally.max_votes
+    metric = Metric()
+
+    def __init__(self, whole: Tally, group: NDArray[Any]) -> None:
+        self.largest = self.observed_until = whole.max_votes
+        self._whole, self._group = whole, group
+        self._seed = salted(self.posterior.seed, whole)
+        self._scorer, self._draws = cache(self._new_scorer), cache(self._new_draws)
+
+    @abstractmethod
+    def _new_scorer(self, metric: Metric) -> Scorer:
+        """Of the rows that `_row_values` has."""
+
+    @abstractmethod
+    def _row_values(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        """The mean over subsets of each size, as (row, size)."""
+
+    def draws(self, sizes: NDArray[Any], target: Target, members: bool = True) -> NDArray[Any]:
+        if target.test_size is not None:
+            return super().draws(sizes, target, members)
+        return self._draws(tuple(sizes), self.scored(target.rule), target.metric).copy()
+
+    def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
+        if self.tally.n_groups == 1:
+            return self._draws(tuple(sizes), rule, self.metric)[:, None]
+        scorer, values = self._scorer(self.metric), self._row_values(sizes, rule)
+        return np.dstack([scorer.by_part(credit, self._group, _NAME) for credit in values.T])
+
+    def _new_draws(self, sizes: tuple[int, ...], rule: Rule, metric: Metric) -> NDArray[np.float64]:
+        scorer = self._scorer(metric)
+        credits = scorer.credit_of_values(self._row_values(np.array(sizes), rule).T)
+        return np.column_stack([scorer.forecast(Credit(credit), _NAME)[1] for credit in credits])
+
+
+class AtHand(HeldOut):
+    """Hard votes. The rows are the patterns of the `whole` tally, which tells every class apart."""
+
+    def __init__(self, posterior: Posterior, whole: Tally) -> None:
+        Predictor.__init__(self, posterior)
+        super().__init__(whole, self.tally.groups_of(whole)[whole.group[whole.patterns.cell]])
 
     def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         require_at_hand(self.tally, sizes)
@@ -41,22 +82,35 @@ class AtHand(Predictor):
         # Beside the examples there is only the prior, which is worth half of the weightiest.
         return np.where(explained > 0, explained + 0.5 * np.max(moves**2, axis=0), variance)
 
-    def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
-        tally, draws, rng = self.tally, self.posterior.n_draws, self.posterior.rng("at hand")
-        credit, cell = self.of_patterns(sizes, rule), tally.patterns.cell
-        group = tally.group[cell]
-        effective = tally.effective_patterns
-        right, wrong = rng.standard_gamma(0.5, (2, draws, tally.n_groups, 1))
-        if len(effective) > _MANY:
-            total, means = tally.by_group(tally.effective)[:, None], group_means(tally, credit)
-            noise = RowNoise(group, tally.n_groups, draws, 1024, rng)
-            earned = total * means + noise((credit - means[group]) * np.sqrt(effective)[:, None])
-        else:
-            weights = rng.standard_gamma(effective, (draws, len(effective)))
-            parts = [group == code for code in range(tally.n_groups)]
-            total = np.stack([weights[:, part].sum(axis=1, keepdims=True) for part in parts], 1)
-            earned = np.stack([weights[:, part] @ credit[part] for part in parts], axis=1)
-        return np.clip((earned + right) / (total + right + wrong), 0, 1)
+    def _new_scorer(self, metric: Metric) -> Scorer:
+        return scorer_of(self._whole, metric, None, self._seed, self.posterior.n_draws)
+
+    def _row_values(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        require_at_hand(self._whole, sizes)
+        return pattern_credit(self._whole, rule, sizes)
 
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
         return self._moves_within(self.pattern_groups, sizes, rule, weights)
+
+
+class SoftAtHand(HeldOut, Soft):
+    """Soft votes. The rows are the examples."""
+
+    def __init__(self, posterior: Posterior, votes: Votes, metric: Metric) -> None:
+        Soft.__init__(self, posterior, votes, metric)
+        super().__init__(votes.tally(), self.pattern_groups)
+
+    def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        require_at_hand(self.tally, sizes)
+        return self._values(sizes, rule)
+
+    def _new_scorer(self, metric: Metric) -> Scorer:
+        ballots = SoftBallots(self.votes, self.metric, self.scored(Rule()))
+        return scorer_of(self.votes, metric, ballots, self._seed, self.posterior.n_draws)
+
+    def _row_values(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        return self.of_patterns(sizes, rule)
+
+    def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
+        values = self.of_patterns(sizes, rule)
+        return self._per_unit_weight(self.examples.residuals(values), weights)

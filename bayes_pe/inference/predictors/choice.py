@@ -9,12 +9,12 @@ import numpy as np
 from bayes_pe.inference.models.choice import Grouping, grouped, grouped_softly
 from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.predictors.at_hand import AtHand
+from bayes_pe.inference.predictors.at_hand import AtHand, SoftAtHand
 from bayes_pe.inference.predictors.fresh import Fresh
 from bayes_pe.inference.predictors.one import OneEnsemble, Rerun, SameExamples
 from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.inference.predictors.refined import Refined
-from bayes_pe.inference.predictors.soft import SoftAtHand, SoftFresh, giving_truth_a_chance
+from bayes_pe.inference.predictors.soft import SoftFresh, giving_truth_a_chance
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.recipe import Recipe
 from bayes_pe.notes import warn
@@ -62,7 +62,7 @@ class Predictors:
 
     def _make(self, kind: _Kind) -> Predictor:
         make = self._hard if kind.soft is None else self._of_soft_vote
-        if not kind.groups and not kind.classes:
+        if kind.whose == "these" or not (kind.groups or kind.classes):
             return make(kind)
         main = self._get(_Kind(kind.whose, kind.soft))
         has_groups, has_classes = main.tally.split_by
@@ -75,7 +75,7 @@ class Predictors:
 
     def _hard(self, kind: _Kind) -> Predictor:
         if kind.whose == "these":
-            return AtHand(self._merged(kind.groups, kind.classes))
+            return AtHand(self._merged(kind.groups, kind.classes), self._tally)
         if kind.whose == "rerun":
             return Rerun(self._same_examples(_grouping(kind)))
         if kind.whose == "same examples":
