@@ -25,6 +25,8 @@ class Ballots:
         The same as (member, example).
     rivals : Rivals or None
         Which wrong answer each wrong vote is for. None when the rule does not depend on that.
+    golds : Rivals or None
+        The same for the right votes, where several answers are right.
     soft : SoftBallots or None
         For a soft vote, the probabilities.
     """
@@ -44,6 +46,7 @@ class Ballots:
         self.soft = SoftBallots(votes, metric or Metric(), rule) if rule.soft else None
         one_rival = rule.by_share or rule.soft or len(votes.labels) <= 2
         self.rivals = None if one_rival else Rivals(votes.answers, self.marks[RIGHT])
+        self.golds = None if votes.also_right is None else Rivals(votes.answers, ~self.marks[RIGHT])
 
     def total(self, code: int, values: NDArray[Any]) -> NDArray[np.float64]:
         """Sum (subset, example) values over the examples where each member's vote is `code`."""
@@ -108,16 +111,18 @@ class Count:
     Attributes
     ----------
     right, wrong, abstained : ndarray of int, (subset, example)
-    by_rival : ndarray of int, (subset, cell), or None
-        Votes for each wrong answer.
+    by_rival, by_gold : ndarray of int, (subset, cell), or None
+        Votes for each wrong answer, and for each of several right ones.
     """
 
     def __init__(self, ballots: Ballots, subsets: int) -> None:
         self.ballots = ballots
         kind = np.int16 if ballots.n_members < 2**15 - 1 else np.int32
         self.right, self.wrong, self.abstained = np.zeros((3, subsets, ballots.n_examples), kind)
-        rivals = ballots.rivals
-        self.by_rival = None if rivals is None else np.zeros((subsets, len(rivals.example)), kind)
+        self.by_rival, self.by_gold = (
+            None if cells is None else np.zeros((subsets, len(cells.example)), kind)
+            for cells in (ballots.rivals, ballots.golds)
+        )
 
     def change(self, members: NDArray[np.intp], step: int) -> None:
         """Add one member to each subset (`step` 1) or take it out (−1)."""
@@ -130,12 +135,13 @@ class Count:
                 self.right += cast
             elif code == ABSTAINED:
                 self.abstained += cast
-        if self.by_rival is not None and ballots.rivals is not None:
-            for counts, member in zip(self.by_rival, members, strict=True):
-                np.add.at(counts, ballots.rivals.cells[member], counts.dtype.type(step))
+        for table, answers in ((self.by_rival, ballots.rivals), (self.by_gold, ballots.golds)):
+            if table is not None and answers is not None:
+                for counts, member in zip(table, members, strict=True):
+                    np.add.at(counts, answers.cells[member], counts.dtype.type(step))
 
     def standing(self) -> tuple[Any, ...]:
-        """The first five arguments of `Rule.credit`."""
+        """The first five arguments of `Rule.credit`, were the votes for right answers to pool."""
         rivals = self.ballots.rivals
         if self.by_rival is None or rivals is None:
             return self.right, self.wrong, self.abstained, self.wrong, 1
@@ -144,7 +150,12 @@ class Count:
     def credit(self) -> NDArray[np.float64]:
         """What each subset's vote earns on each example."""
         right, wrong, abstained, rival, tied = self.standing()
-        return self.ballots.rule.credit(right, wrong, abstained, rival, tied, self.ballots.cut)
+        ballots = self.ballots
+        sharing: Any = 1
+        if self.by_gold is not None and ballots.golds is not None:
+            first, sharing = ballots.golds.leaders(self.by_gold)
+            right, wrong = first, wrong + right - first
+        return ballots.rule.credit(right, wrong, abstained, rival, tied, ballots.cut, sharing)
 
     def totals_after(self, value_of: Any, weights: NDArray[np.float32]) -> NDArray[np.float64]:
         """Σ weights × value_of(standing) once each member is added, as (subset, member).

@@ -1,7 +1,7 @@
 """A pruning question, checked once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -88,8 +88,8 @@ def pose(
 ) -> Problem:
     """Check the arguments of `bayes_pe.prune`."""
     check_named(votes, "Pruning")
-    if votes.voters is not None or votes.also_right is not None:
-        votes = replace(votes.select(range(votes.n_members)), also_right=None)
+    if votes.voters is not None:
+        votes = votes.select(range(votes.n_members))
     budget = None if budget is None else check_amount(budget, "budget")
     prices, price_notes = member_prices(votes, costs, needed=budget is not None)
     reachable, size_notes = _sizes(sizes, votes.n_members, prices, budget)

@@ -1,7 +1,7 @@
 """A question about weights, checked once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -111,7 +111,6 @@ def pose(
         )
     if votes.voters is not None and (scored.soft or np.ndim(votes.costs) == 2):
         votes = votes.select(range(votes.n_members))
-    votes = replace(votes, also_right=None)
     budget = None if budget is None else check_amount(budget, "budget")
     prices, notes = member_prices(votes, costs, needed=budget is not None)
     if prices is not None:
