@@ -64,7 +64,12 @@ def by_group(
     each = (
         np.einsum("dgs,gn->dns", joint, belongs) / np.maximum(shares @ belongs, 1e-300)[..., None]
     )
-    draws = np.concatenate([each, joint.sum(1, keepdims=True), each.mean(1, keepdims=True)], axis=1)
+
+    def of_all(metric: str) -> NDArray[np.float64]:
+        return predictor.draws(sizes, replace(target, metric=Metric(metric), test_size=None))
+
+    balanced = of_all("balanced_accuracy") if by == "class" else each.mean(axis=1)
+    draws = np.concatenate([each, of_all("accuracy")[:, None], balanced[:, None]], axis=1)
     rows = pd.MultiIndex.from_product(
         [[*names, "(overall)", "(balanced)"], sizes], names=[by, "size"]
     )
