@@ -1,9 +1,10 @@
 """Whether the vote that is deployed keeps what was forecast, and how quickly it is cast.
 
-python -m benchmarks.deploying DATA [--pilots 40] [--only panels,wrapper,speed]
+python -m benchmarks.deploying DATA [--pilots 40] [--only panels,choices,wrapper,speed]
 
 DATA holds ``panels/`` and ``tabular/``. A decision is made on a pilot of 1,000 rows, and its policy
-is applied to the rest of the panel, whose columns are shuffled.
+is applied to the rest of the panel, whose columns are shuffled. ``choices`` is ``panels``
+without the stopping rule, which takes most of the time.
 """
 
 import warnings
@@ -48,20 +49,23 @@ def holds(row, right):
     }
 
 
-def panel_trial(path, number):
-    rng, (table, truth) = rng_for("deploying", Path(path).name, number), panel(path)
-    pilot, rest = np.split(rng.permutation(len(truth)), [PILOT])
-    votes = bpe.Votes.from_predictions(table.iloc[pilot], truth[pilot], abstain=-1)
-    new, truth = table.iloc[rest], truth[rest]
-
+def stopping(votes, new, truth, number, rng):
     # A rule for unlike members is the same under any model, so the quickest will do.
     fit = bpe.fit(votes, "binomial", seed=number)
     these = is_panel(fit.study, votes.n_members)
     rule = (fit if these else bpe.fit(votes, seed=number)).stopping_rule(votes.n_members, WITHIN)
     right, cost = credit(rule.policy, new, truth, rng)
     loss = bpe.Votes.from_predictions(new, truth, abstain=-1).accuracy() - right.mean()
-    rows = {"stop": {"holds": float(loss <= WITHIN), "loss": loss, "asked": cost / votes.n_members}}
-    rows["stop"]["for these members"] = float(these)
+    found = {"holds": float(loss <= WITHIN), "loss": loss, "asked": cost / votes.n_members}
+    return found | {"for these members": float(these)}
+
+
+def panel_trial(path, number, stop):
+    rng, (table, truth) = rng_for("deploying", Path(path).name, number), panel(path)
+    pilot, rest = np.split(rng.permutation(len(truth)), [PILOT])
+    votes = bpe.Votes.from_predictions(table.iloc[pilot], truth[pilot], abstain=-1)
+    new, truth = table.iloc[rest], truth[rest]
+    rows = {"stop": stopping(votes, new, truth, number, rng)} if stop else {}
 
     pruned, weighed = bpe.prune(votes, seed=number), bpe.weigh(votes, seed=number)
     forecasts = {
@@ -94,7 +98,9 @@ def wrapper_trial(path, number):
 
 
 def trial(kind, path, number):
-    return (panel_trial if kind == "panels" else wrapper_trial)(path, number)
+    if kind == "wrapper":
+        return wrapper_trial(path, number)
+    return panel_trial(path, number, stop=kind == "panels")
 
 
 def speed():
@@ -128,7 +134,7 @@ def main(argv=None):
     made.add_argument("--only", default="panels,wrapper,speed")
     args = made.parse_args(argv)
     warnings.simplefilter("ignore", bpe.BayesPEWarning)
-    patterns = {"panels": "panels/*.npz", "wrapper": "tabular/*.csv.gz"}
+    patterns = {"panels": "panels/*.npz", "choices": "panels/*.npz", "wrapper": "tabular/*.csv.gz"}
     for kind in args.only.split(","):
         if kind == "speed":
             speed()

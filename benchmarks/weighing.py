@@ -1,13 +1,15 @@
 """How good the learned weights are, whether their interval holds, and how long they take.
 
-python -m benchmarks.weighing DATA [--pilots 60] [--only panels,crowds,own,speed]
+python -m benchmarks.weighing DATA [--pilots 60] [--only panels,few,crowds,own,speed]
 
 DATA holds ``panels/``, ``files/`` and ``tabular/``. Weights are learned on some rows and scored on
-the rest. The crowds need ``crowd-kit``.
+the rest. ``few`` tries the advice of `weigh` and `prune` on few labels. The crowds need
+``crowd-kit``.
 """
 
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ from scipy.special import logsumexp
 import bayes_pe as bpe
 from benchmarks.runner import parser, rng_for, run_trials, seconds, show
 
-ROWS, CROWDS = (200, 1000), ("rte", "dog", "web")
+ROWS, FEW_ROWS, CROWDS = (200, 1000), (50, 200), ("rte", "dog", "web")
 METHODS = ["equal", "best one", "Caruana", "prototype", "weigh"]
 
 
@@ -124,6 +126,41 @@ def panels(title, paths, args):
         print("Standard errors:", errors[["lead", "bias", "holds"]].round(2).to_dict())
 
 
+def few_trial(kind, path, rows, pilot):
+    """The rows are drawn with replacement, so the whole panel's score is the truth."""
+    said, votes = panel(path)
+    seen = votes.take(rng_for(kind, Path(path).name, rows, pilot).integers(len(votes), size=rows))
+    weighed, pruned = bpe.weigh(seen, seed=pilot), bpe.prune(seen, seed=pilot)
+    table, kept = weighed.summary(), pruned.recommended
+    equal_error = table.loc["equal", "mean"] - votes.accuracy()
+    choices = {
+        name: (table.loc[name], weighed.weighing.weights_of(name), weighed.recommended == name)
+        for name in ("best", "weighted")
+    }
+    is_kept = np.isin(np.arange(votes.n_members), kept.members)
+    choices["pruned"] = kept.row(0.9), 1.0 * is_kept, kept.selected
+    found = []
+    for name, (row, weights, advised) in choices.items():
+        true = credit(weights @ said, votes.truth).mean()
+        flattery = row["mean"] - true - equal_error
+        found.append(
+            {"vote": name, "rows": rows, "panel": Path(path).stem}
+            | {"lead's bias": flattery, "lead's error": abs(flattery)}
+            | {"holds": float(row["lower"] <= true <= row["upper"]), "advised": float(advised)}
+            | {"bias when advised": flattery if advised else np.nan}
+        )
+    return found
+
+
+def few_labels(args):
+    paths = sorted(map(str, args.data.glob("panels/*.npz")))
+    # The word keeps these trials apart from the panels' in the file of results.
+    keys = [("few", *key) for key in product(paths, FEW_ROWS, range(args.pilots))]
+    trials = run_trials(few_trial, keys, args)
+    show("By panel (%)", 100 * trials.groupby(["vote", "rows", "panel"]).mean())
+    show("All panels (%)", 100 * trials.drop(columns="panel").groupby(["vote", "rows"]).mean())
+
+
 def crowd_trial(folder, name, pilot):
     from crowdkit.aggregation import DawidSkene
 
@@ -177,10 +214,11 @@ def speed():
 def main():
     made = parser(__doc__, "weighing", pilots=60)
     made.add_argument("data", type=Path)
-    made.add_argument("--only", default="panels,crowds,own,speed")
+    made.add_argument("--only", default="panels,few,crowds,own,speed")
     args = made.parse_args()
     parts = {
         "panels": lambda: panels("Panels", sorted(args.data.glob("panels/*.npz")), args),
+        "few": lambda: few_labels(args),
         "crowds": lambda: crowds(args),
         "own": lambda: panels("Trained panels", sorted(args.data.glob("tabular/*.csv.gz")), args),
         "speed": speed,
