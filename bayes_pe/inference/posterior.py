@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.inference.models.contract import Model
+from bayes_pe.inference.models.division import Division
 from bayes_pe.inference.sample import Draws, Sample, stream
 from bayes_pe.votes import Tally
 
@@ -52,6 +53,13 @@ class Posterior:
         """As `fresh_draws`, before the votes are seen."""
         prepared = self.model.prepare(self.prior_variables, self.tally, self.seed)
         return self.model.of_new_members(self.model.widen(prepared, self.seed, False))
+
+    @cached_property
+    def division(self) -> Division | None:
+        """How right votes divide, where examples have several right answers."""
+        if self.tally.patterns.also_right is None:
+            return None
+        return Division(self.tally, self.n_draws, self.rng("division"))
 
     @property
     def n_draws(self) -> int:

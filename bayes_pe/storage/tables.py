@@ -11,7 +11,7 @@ from bayes_pe.votes import Votes
 from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.probabilities import Probabilities
 
-_NUMBERS = ("answers", "truth", "weights", "costs", "voters")
+_NUMBERS = ("answers", "truth", "weights", "costs", "voters", "also_right")
 _LABELS = ("ids", "groups", "clusters")
 
 

@@ -235,7 +235,7 @@ class UrnModel(Model):
     def accuracy(
         self, draws: Draws, sizes: NDArray[Any], rule: Rule, cuts: NDArray[Any]
     ) -> NDArray[np.float64]:
-        if rule.ties != "split" or np.any(cuts != 0.5):
+        if type(rule) is not Rule or rule.ties != "split" or np.any(cuts != 0.5):
             return super().accuracy(draws, sizes, rule, cuts)
         urns = [self._by_group(draws, group) for group in range(len(cuts))]
         curves = [majority_accuracy(sizes, p, clip_psi(p, psi, sizes)) for p, psi in urns]

@@ -37,10 +37,15 @@ class Fresh(Predictor):
 
     def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         posterior, cuts = self.posterior, group_cuts(self.tally, rule)
+
+        def under(rule: Rule) -> NDArray[np.float64]:
+            draws = posterior.few_draws
+            return posterior.model.example_accuracy(draws, self.tally, sizes, rule, cuts)
+
         with one_thread():
-            return posterior.model.example_accuracy(
-                posterior.few_draws, self.tally, sizes, rule, cuts
-            )
+            if posterior.division is None or isinstance(rule, AnyRight):
+                return under(rule)
+            return posterior.division.of_patterns(under, rule)
 
     def notes(self, sizes: NDArray[Any]) -> list[Note]:
         clipped = self.posterior.model.clipped(self.posterior.draws, sizes)
@@ -72,15 +77,27 @@ class Fresh(Predictor):
         if posterior.model.draws_members and not (isinstance(rule, AnyRight) and size[0] > 1):
             rule = Rule() if isinstance(rule, AnyRight) else rule
             return self._untempered(modelled(posterior, posterior.fresh_draws, size, rule))
-        own = self._modelled(size, rule)
-        return self._member_noise(own, self._untempered(own))
+        return self._member_noise(self._swayed(size, rule), self._of_pilots_members(size, rule))
+
+    def _swayed(self, size: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        """The draws from which the members' pull on a forecast is worked out.
+
+        Those of pass@n span many powers of ten near 100%, so their covariance with the counts is
+        noise. The main model's pass@n, up to the pilot's size, responds to the members smoothly.
+        """
+        if not isinstance(rule, AnyRight):
+            return self._modelled(size, rule)
+        group, posterior = np.arange(self.tally.n_groups), self.posterior
+        within = np.full(len(group), min(size[0], self.tally.usual_votes))
+        missed = posterior.model.log_prob(posterior.draws, group, within, 0 * group)
+        return np.asarray(-np.expm1(missed[..., None]))
 
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
         tally, posterior, cell = self.tally, self.posterior, self.tally.patterns.cell
         forecast = weights @ self._modelled(sizes, rule)
         by_count = covariance(centred(posterior.cell_log_prob), forecast)
         moves = (by_count * (posterior.model.worth(tally) / tally.weight)[:, None])[cell]
-        if posterior.model.scores_plurality:
+        if posterior.model.scores_plurality or posterior.division is not None:
             # What the count of right votes does not explain.
             moves += self._moves_within(cell, sizes, rule, weights)
         return np.asarray(moves)

@@ -22,7 +22,7 @@ class OneEnsemble(Fresh):
 
     def _with_members(self, size: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         mean = super()._with_members(size, rule)
-        return self._member_noise.of_one(self._modelled(size, rule), mean, size[0])
+        return self._member_noise.of_one(self._swayed(size, rule), mean, size[0])
 
 
 class SameExamples(Fresh):
@@ -62,7 +62,7 @@ class SameExamples(Fresh):
         variance = left + np.maximum(fresh.var(axis=0) - explained, 0)
         deviations = (fresh - fresh.mean(axis=0)) * np.sqrt(variance / (fresh.var(axis=0) + 1e-300))
         # Past the pilot, pass@n rests on a model of the unsolved that the chances do not hold.
-        centre = fresh.mean(axis=0) if isinstance(rule, AnyRight) else centre
+        centre = np.where(isinstance(rule, AnyRight) & (sizes > 1), fresh.mean(axis=0), centre)
         return np.asarray(np.clip(centre + deviations, 0, 1))
 
     def influence(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:

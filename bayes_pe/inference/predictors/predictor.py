@@ -159,7 +159,10 @@ def modelled(
     model, tally = posterior.model, posterior.tally
     if isinstance(rule, AnyRight):
         return np.stack([model.any_right(draws, g, sizes) for g in range(tally.n_groups)], axis=1)
-    return model.accuracy(draws, sizes, rule, group_cuts(tally, rule))
+    cuts = group_cuts(tally, rule)
+    if posterior.division is None:
+        return model.accuracy(draws, sizes, rule, cuts)
+    return posterior.division.accuracy(lambda r: model.accuracy(draws, sizes, r, cuts), sizes, rule)
 
 
 def interval(draws: NDArray[Any], ci_prob: float) -> dict[str, NDArray[np.float64]]:

@@ -16,7 +16,7 @@ from bayes_pe.inference.models.mixes import Mixes
 from bayes_pe.inference.predictors.member_noise import MemberNoise
 from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.votes.codes import ABSTAINED
-from bayes_pe.votes.standings import STRAY, TRUTH
+from bayes_pe.votes.standings import STRAY, TRUTH, right_codes
 
 #: Types that stand for a mix with rivals or abstentions, and the fewest for one group.
 TYPES, LEAST_TYPES = 4096, 128
@@ -92,10 +92,13 @@ class AnswerTypes(Types):
     answers, chances : ndarray, (5, type)
         For failures, the right answer, its leading rival, the runners-up and the tail: how many
         such answers there are, and the chance that a vote goes to a given one.
+    divided : ndarray, (type, right answer), or None
+        Where several answers are right, the share of the right votes that each gets.
     """
 
     answers: NDArray[np.int64]
     chances: NDArray[np.float64]
+    divided: NDArray[np.float64] | None = None
 
     @classmethod
     def of(cls, predictor: Predictor) -> Self:
@@ -110,18 +113,28 @@ class AnswerTypes(Types):
         second, first = np.sort(chances[1:4], axis=0)[1:]
         close = closeness(first, second)
         rng, picks, weights = posterior.rng("types"), [], []
+        division, shapes = posterior.division, []
         for group, share in enumerate(predictor.shares.mean(axis=0)):
             wanted = mixes.averaged(group).ravel() * close
             number = max(round(TYPES * share), LEAST_TYPES)
             steps = (np.arange(number) + rng.random(number)) / number * wanted.sum()
             picked = np.minimum(np.searchsorted(np.cumsum(wanted), steps), len(wanted) - 1)
             own = _weights_of(mixes, group, picked) / wanted[picked] + 1e-300
+            if division is not None:
+                rates = chances[1, picked] / np.maximum(1 - chances[0, picked], 1e-12)
+                shape, relative = division.draw_shapes(group, rates, rng)
+                shapes.append(shape)
+                own *= relative
             picks.append(picked)
             weights.append(own / own.sum(axis=1, keepdims=True))
         groups, kept = np.arange(len(picks)).repeat([len(p) for p in picks]), np.concatenate(picks)
         answers, chances = answers[:, kept], chances[:, kept]
         disagreement = 1 - np.sum(answers[1:] * chances[1:] ** 2, axis=0)
-        return cls(predictor, groups, np.hstack(weights), disagreement, answers, chances)
+        divided = None
+        if division is not None:
+            divided = division.shapes.by_answer()[np.concatenate(shapes)]
+            disagreement += chances[1] ** 2 * (1 - np.sum(divided**2, axis=1))
+        return cls(predictor, groups, np.hstack(weights), disagreement, answers, chances, divided)
 
     def draw(self, size: int, rng: np.random.Generator) -> NDArray[np.int8]:
         """One sequence of each type, as (vote, type), in the codes that `standings` takes."""
@@ -133,6 +146,10 @@ class AnswerTypes(Types):
         rank = np.minimum(rank, RIVALS).astype(np.int8) * (uniform >= ends[2])
         codes = np.where(rank < RIVALS, rank + (STRAY + 1), np.int8(STRAY))
         codes[uniform < ends[1]] = TRUTH
+        if self.divided is not None:
+            starts = ends[0] + self.chances[1] * self.divided.cumsum(axis=1).T[:-1]
+            for code, start in zip(right_codes(len(starts) + 1)[1:], starts, strict=True):
+                codes[(uniform >= start) & (uniform < ends[1])] = code
         codes[uniform < ends[0]] = ABSTAINED
         return np.asarray(codes)
 

@@ -23,6 +23,8 @@ from bayes_pe.votes import Tally, Votes
 
 #: The groups that hold draws, and what is added to their names when the fit is made again.
 _DRAWN, SUFFIX = ("posterior", "latent", "sample_stats", "predictions"), "_v1"
+#: What a fit keeps of its rows, and that rests on their cells.
+OF_CELLS = ("listed", "patterns", "plug_in")
 _NOTE = Note(
     "refitted",
     "This fit was saved with an earlier version of the model, so it was fitted again from its "
@@ -42,6 +44,12 @@ def upgraded(saved: Saved, version: int, groups: Mapping[str, Any]) -> Saved:
     if version <= 5 and "table" in saved.record:
         table = {"matching": saved.record["tally"].get("matching"), **saved.record["table"]}
         saved = replace(saved, record=saved.record | {"table": table})
+    if "recipe" in saved.record and "others" in saved.record["tally"]:
+        # Several right answers were counted otherwise, so the rows' cells have changed.
+        arrays = {name: own for name, own in saved.arrays.items() if name not in OF_CELLS}
+        saved = replace(saved, arrays=arrays)
+        if model["form"] == "built_in":
+            return _fitted_again(saved, groups)
     if version <= 6 and model.get("form") == "built_in" and model["name"] not in ("pe", "binomial"):
         if version == 1 or model["name"] == "soft":
             return _fitted_again(saved, groups)
@@ -73,10 +81,12 @@ def refitted(
         with one_thread():
             model = make_model(recipe.model, None, fitted, recipe.member_uncertainty)
         # Opening a file should never wait for a compiler.
+        engine: Any = model.fast_engine
         posterior = run_engine(
-            model, fitted, "hmc", seed=recipe.seed, chains=recipe.chains, draws=recipe.draws
+            model, fitted, engine, seed=recipe.seed, chains=recipe.chains, draws=recipe.draws
         )
-    kept = {name: value for name, value in saved.items() if name != "notes"}
+    stale = ("notes", *(() if tally.patterns.also_right is None else OF_CELLS))
+    kept = {name: value for name, value in saved.items() if name not in stale}
     kept["earlier"] = {name + SUFFIX: group for name, group in earlier.items()}
     study = Study(tally, votes, recipe, target, posterior, kept)
     # What was found about the members took the rows, and still holds.

@@ -28,6 +28,8 @@ from bayes_pe.storage import rules
 from bayes_pe.storage.pickles import of_procedure, of_terms
 from bayes_pe.storage.upgrade.files import refitted
 from bayes_pe.storage.upgrade.flexible import completed, constants_of
+from bayes_pe.storage.upgrade.golds import with_others
+from bayes_pe.votes import Tally
 from bayes_pe.votes.labels import spell
 from bayes_pe.votes.rule import AnyRight
 
@@ -49,10 +51,15 @@ def _study(old: Any) -> Study:
         Posterior(model, was.tally, was.sample, was.seed),
         isinstance(model, SoftModel),
     )
-    if soft or (isinstance(model, FlexibleModel) and "space" not in vars(model)):
+    built_in = isinstance(old.recipe.model, str) and not old.recipe.priors
+    recounted = built_in and old.tally.patterns.also_right is not None
+    if soft or recounted or (isinstance(model, FlexibleModel) and "space" not in vars(model)):
         earlier = {"posterior": dataset(was.sample.variables, posterior)}
         asked = old.recipe, old.target, old.saved
-        return refitted(old.tally, old.votes, was.tally, *asked, earlier, soft)
+        # The rows know which example each right answer belongs to.
+        tally = old.votes.tally() if recounted and old.votes else old.tally
+        fitted = tally.regroup(groups=was.tally.split_by[0], classes=was.tally.split_by[1])
+        return refitted(tally, old.votes, fitted, *asked, earlier, soft)
     if isinstance(model, FlexibleModel):
         constants = Constants(**constants_of(vars(model.constants)))
         model = type(model)(was.tally, constants, model.scales, model.priors, draws_members=False)
@@ -60,8 +67,15 @@ def _study(old: Any) -> Study:
     return Study(old.tally, old.votes, old.recipe, old.target, posterior, old.saved)
 
 
+def _tally(state: State) -> State:
+    if state.get("others") is None:
+        return state
+    return vars(with_others(Tally(**upgraded("", Tally, state)), state["others"]))
+
+
 def _votes(state: State) -> State:
     """Only the line on what was read says that the rows came from a histogram."""
+    state = state | {"notes": tuple(n for n in state["notes"] if n.code != "several_right")}
     return state | {"from_histogram": ": histogram," in state["source"]}
 
 
@@ -149,6 +163,7 @@ _UPGRADES: dict[str, Callable[[State], State]] = {
     "fit": lambda state: {"study": _study(state["study"])},
     "votes": _votes,
     "size": _size,
+    "tally": _tally,
     "comparison": _comparison,
     "candidate": _candidate,
     "pruning": _pruning,

@@ -54,7 +54,7 @@ def test_the_interval_of_pass_at_n_reaches_a_truth_that_is_all_but_certain(count
     fit = bpe.fit(bpe.Votes.from_counts(made_up.typical_counts(counts, 1000), 8), metric="pass@n")
     truth = 1 - counts.dist.pmf(0, 64, *counts.args[1:])
     row = fit.summary([64]).iloc[0]
-    assert 0.999 < row["lower"] < truth <= row["upper"]
+    assert 0.999 < row["lower"] <= truth <= row["upper"]
 
 
 @pytest.mark.parametrize(("pilot", "shape"), [(1, (2, 1)), (4, (0.4, 0.3)), (12, (90, 1))])
@@ -74,3 +74,13 @@ def test_with_four_samples_the_easy_questions_say_nothing_of_the_hard_ones():
         lower.append(bpe.fit(votes).summary([64], metric="pass@n")["lower"][64])
     # Nearly all of the 2% that were not solved may be beyond solving.
     np.testing.assert_allclose(lower, 0.98, atol=0.005)
+
+
+def test_the_luck_of_a_few_members_does_not_spoil_a_pass_at_n_that_is_all_but_certain():
+    rng, missed = np.random.default_rng(0), []
+    for _ in range(6):
+        rates = rng.beta(10, 7, (600, 1)) + np.linspace(-0.15, 0.15, 5)
+        fit = bpe.fit(bpe.Votes.from_correct(rng.random((600, 5)) < rates), draws=200)
+        missed.append(1 - fit.summary([64], metric="pass@n")["mean"][64])
+    # The truth is under one in a billion.
+    assert np.mean(missed) < 0.002
