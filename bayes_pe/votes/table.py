@@ -140,7 +140,8 @@ class Votes(Stored):
             and is kept for a soft vote.
         truth : array of (example,), or the name of a column of `predictions`, optional
             Examples with no truth, or no vote, are left out and counted in `notes`. With no truth
-            at all every example is kept, for a policy to vote on; nothing can then be scored.
+            at all every example is kept, for a policy to vote on; nothing can then be scored. An
+            example with several right answers has a set of them, or a list of their texts.
         members : sequence of str, optional
             Names; by default the table's column names or positions.
         ids, groups, weights, clusters : array of (example,) or column name, optional
@@ -431,7 +432,8 @@ class Votes(Stored):
                 "These votes have no truth, so they cannot be scored. Give it (truth=), or for "
                 "cells that say right or wrong, use Votes.from_correct."
             )
-        return np.asarray(self.answers[rows] == self.truth[rows, None].astype(self.answers.dtype))
+        right = self.answers[rows] == self.truth[rows, None].astype(self.answers.dtype)
+        return np.asarray(right if self.also_right is None else right | self.also_right[rows])
 
     def take(self, rows: Any) -> "Votes":
         """The votes on some examples, given by positions, a mask or a slice."""
