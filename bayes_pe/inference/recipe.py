@@ -48,7 +48,8 @@ class Recipe:
                 "votes. Leave them out."
             )
         with one_thread():
-            model = SoftModel(Curves.of(votes, tally, metric, rule), metric, rule)
+            curves = Curves.of(votes, tally, metric, rule)
+        model = SoftModel(curves, metric, rule, draws_members=self.member_uncertainty is not False)
         return self._sample(model, tally)
 
     def _sample(self, model: Model, tally: Tally) -> Posterior:

@@ -93,7 +93,11 @@ def unpack_soft(facts: Mapping[str, Any], votes: Votes, tally: Tally, target: Ta
     target = target.resolved(anonymous=False)
     assert target.soft_metric is not None
     curves = Curves.of(votes, tally, target.soft_metric, target.rule)
-    return SoftModel(curves, target.soft_metric, target.rule, SoftConstants(**_constants(facts)))
+    constants, draws_members = (
+        SoftConstants(**_constants(facts)),
+        facts["settings"]["draws_members"],
+    )
+    return SoftModel(curves, target.soft_metric, target.rule, constants, draws_members)
 
 
 def _constants(facts: Mapping[str, Any]) -> dict[str, Any]:

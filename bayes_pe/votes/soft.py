@@ -1,7 +1,7 @@
 """What the mean of some members' probabilities earns on each example."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,27 @@ if TYPE_CHECKING:
 LEAST = float(np.finfo(float).eps)
 #: The most and the fewest subsets of a size, and the cells that they may hold between those.
 _MOST_SUBSETS, _FEWEST_SUBSETS, _CELLS = 200, 24, 2_000_000
+#: The pairs of examples on which members' rankings are compared.
+_PAIRS = 2000
+
+
+class Subsets(NamedTuple):
+    """Some subsets of one size.
+
+    Attributes
+    ----------
+    at : int
+        The size's position among those asked for.
+    values : ndarray, (subset, example)
+    cast : ndarray of bool, (subset, example)
+        Whether any of its members cast a vote.
+    held : ndarray of bool, (subset, member)
+    """
+
+    at: int
+    values: NDArray[np.float64]
+    cast: NDArray[np.bool_]
+    held: NDArray[np.bool_]
 
 
 class SoftBallots:
@@ -32,6 +53,8 @@ class SoftBallots:
     ----------
     table : ndarray, (class, member, example)
         Each example's true class comes first.
+    asked, cast : ndarray of bool, (member, example)
+        A member that was asked and failed casts no vote.
     """
 
     def __init__(self, votes: "Votes", metric: Metric, rule: Rule) -> None:
@@ -42,6 +65,7 @@ class SoftBallots:
         order = (self.truth + np.arange(len(table))[:, None, None]) % len(table)
         self.table = np.ascontiguousarray(np.take_along_axis(table, order, axis=0))
         self.asked = np.ascontiguousarray(votes.answers.T != ABSENT)
+        self.cast = np.ascontiguousarray(votes.answers.T >= 0)
         weights = np.ones(len(votes)) if votes.weights is None else votes.weights
         self.weights = weights / weights.sum()
         self.cut = None if rule.threshold is None else rule.cuts(votes.classes)[self.truth]
@@ -89,8 +113,22 @@ class SoftBallots:
         """The outcomes of all the members' vote, as (1, example)."""
         return self.outcome(self.table.sum(axis=1, keepdims=True))
 
-    def subsets(self, sizes: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any], NDArray[Any]]]:
-        """Batches of random subsets: a position in `sizes`, values, and who was in each subset.
+    def disagreement(self) -> float:
+        """How often two members that vote differ: on being right, or for AUC on a pair's order."""
+        right, cast, weights = self.credit(self.table), self.cast, self.weights
+        if self.metric.name == "auc":
+            rng = np.random.default_rng(0)
+            shares = [self.weights * (self.truth == label) for label in (0, 1)]
+            first, second = (rng.choice(len(own), _PAIRS, p=own / own.sum()) for own in shares)
+            right = np.sign((self.table[0][:, first] + self.table[0][:, second] - 1).round(12))
+            right = (right + 1) / 2
+            cast, weights = cast[:, first] & cast[:, second], np.ones(_PAIRS)
+        k, n = np.sum(right * cast, axis=0), cast.sum(axis=0)
+        pairs = weights @ (n * (n - 1.0))
+        return float(weights @ (2 * k * (n - k)) / pairs) if pairs else 1 / 3
+
+    def subsets(self, sizes: NDArray[Any]) -> Iterator[Subsets]:
+        """Batches of random subsets of each size.
 
         The members are shuffled into rings, and a subset is a stretch of one, so that all are used
         alike and a running sum serves every size. An example takes the next votes that it has, and
@@ -117,12 +155,12 @@ class SoftBallots:
                 sums = after - before + wraps * whole
                 stretch = round(size * members / counts.mean())
                 held = (np.argsort(ring) - starts[:, None]) % members < stretch
-                yield at, self.values(self.outcome(sums)), held
+                yield Subsets(at, self.values(self.outcome(sums)), sums.sum(axis=0) > 0.5, held)
 
     def means(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
         """Each example's mean value over `subsets`, as (example, size)."""
         totals, subsets = np.zeros((len(sizes), len(self.truth))), np.zeros((len(sizes), 1))
-        for at, values, _ in self.subsets(sizes):
+        for at, values, *_ in self.subsets(sizes):
             totals[at] += values.sum(axis=0)
             subsets[at] += len(values)
         return np.asarray(totals / subsets).T

@@ -6,30 +6,38 @@ from scipy.special import ndtri, softmax
 from bayes_pe.inference.checks.exact import ALARM, ExactCheck
 from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
+from bayes_pe.inference.predictors.predictor import Predictor
+from bayes_pe.inference.predictors.soft import SoftFresh
+from bayes_pe.votes import Rule
 
 _SCALES_TRIED = 400
 
 
 def check_soft(posterior: Posterior) -> ExactCheck:
     """The nearer to failing of its two tests."""
-    model = posterior.model
-    assert isinstance(model, SoftModel)
-    tests = _as_fitted(posterior, model), _held_out(posterior, model)
+    assert isinstance(posterior.model, SoftModel)
+    return _held_out(posterior, posterior.model)
+
+
+def check_forecast(predictor: Predictor, rule: Rule) -> ExactCheck:
+    """The nearer to failing of two tests, for this predictor's metric."""
+    assert isinstance(predictor, SoftFresh)
+    tests = _as_forecast(predictor, rule), _held_out(*predictor.fit_for(rule))
     return max(tests, key=lambda test: test.gap / test.limit)
 
 
-def _as_fitted(posterior: Posterior, model: SoftModel) -> ExactCheck:
-    """Over all the examples, at each size that was fitted."""
-    tally, curves = posterior.tally, model.curves
-    shares = curves.examples.shares
-    forecast = shares @ curves.link.inverse(model.linked(posterior.draws, curves.sizes)).mean(
-        axis=0
-    )
-    observed = shares @ curves.examples.means(curves.values)
+def _as_forecast(predictor: SoftFresh, rule: Rule) -> ExactCheck:
+    """What is reported, against the score that a user would work out, at each size fitted.
+
+    Both come from the same examples, so they should differ by less than the exact score's noise.
+    A log loss also rests on a few examples that cost much, whose noise only the forecast knows.
+    """
+    curves, examples = predictor.fit_for(rule)[1].curves, predictor.examples
+    draws = examples.shares @ predictor.by_group(curves.sizes, rule, members=False)
+    forecast, observed = draws.mean(axis=0), examples.shares @ curves.exact
     variances = np.diagonal(curves.noise, axis1=1, axis2=2) / curves.link.slope(curves.means) ** 2
-    gaps = np.abs(forecast - observed) / np.sqrt(
-        shares**2 @ variances + tally.effective.sum() ** -2
-    )
+    variance = np.maximum(examples.shares**2 @ variances, draws.var(axis=0))
+    gaps = np.abs(forecast - observed) / np.sqrt(variance + examples.effective.sum() ** -2)
     at = np.argmax(gaps)
     found = forecast[at], observed[at], gaps[at], -ndtri(ALARM / 4 / len(gaps))
     return ExactCheck(None, int(curves.sizes[at]), *map(float, found))
@@ -43,17 +51,20 @@ def _held_out(posterior: Posterior, model: SoftModel) -> ExactCheck:
     """
     tally, curves = posterior.tally, model.curves
     seen = max(int(np.sum(3 * curves.sizes <= curves.sizes[-1])), 1)
-    scales = model.sample_prior(tally, _SCALES_TRIED, posterior.rng("guard"))
+    scales = model.prior_scales(_SCALES_TRIED, posterior.rng("guard"))
     weights, found = softmax(model.evidence(scales, seen)[0]), []
-    for group, scores in enumerate(curves.observed):
-        joint = model.covariance(scales, group) + model.constants.limit**2
-        slopes = np.linalg.solve(joint[:, :seen, :seen], joint[:, :seen, -1:])[..., 0]
-        means = slopes @ scores[:seen]
-        variances = joint[:, -1, -1] - np.sum(slopes * joint[:, :seen, -1], axis=1)
-        mean = weights @ means
-        noise = np.sqrt(max(weights @ (variances + (means - mean) ** 2), 0) + 1e-12)
-        found.append((abs(scores[-1] - mean) / noise, curves.link.inverse(mean), group))
-    gap, forecast, group = max(found)
+    scores = curves.observed - model.expected
+    for covariance in model.covariances(scales):
+        joint = covariance + model.constants.level**2
+        slopes = np.linalg.solve(joint[..., :seen, :seen], joint[..., :seen, -1:])[..., 0]
+        variances = joint[..., -1, -1] - np.sum(slopes * joint[..., :seen, -1], axis=2)
+        found.append([np.sum(slopes * scores[:, :seen], axis=2), variances])
+    means, variances = np.concatenate(found, axis=1)
+    mean = weights @ means
+    noise = np.sqrt(np.maximum(weights @ (variances + (means - mean) ** 2), 0) + 1e-12)
+    gaps = np.abs(scores[:, -1] - mean) / noise
+    group = int(np.argmax(gaps))
+    gap, forecast = gaps[group], curves.link.inverse(mean + model.expected[:, -1])[group]
     return ExactCheck(
         tally.group_names[group] if tally.n_groups > 1 else None,
         int(curves.sizes[-1]),

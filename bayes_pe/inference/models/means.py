@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.votes import Metric, Tally, Votes
+from bayes_pe.votes.design import Design
 from bayes_pe.votes.keyed import sum_by
+from bayes_pe.votes.soft import LEAST
 
 #: Each group gets this much of an example that always scores best, and of one that scores worst.
 #: With what the arcsine adds, a share's mean is then that of Jeffreys' posterior.
@@ -36,20 +37,23 @@ class Link:
             return np.asarray(0.5 / np.sqrt(score * (1 - score)))
         return 1 / score if self.name == "log" else np.ones_like(score)
 
-    def inverse(self, value: NDArray[Any]) -> NDArray[np.float64]:
+    def inverse(self, value: Any) -> Any:
+        """The score, kept within its range; arrays or tensors alike."""
         if self.name == "arcsine":
-            return np.asarray(np.sin(np.clip(value, 0, np.pi / 2)) ** 2)
-        return np.exp(value) if self.name == "log" else np.maximum(value, 0)
+            return np.sin(value.clip(0, np.pi / 2)) ** 2
+        if self.name == "log":
+            return np.exp(value.clip(np.log(LEAST), np.log(-np.log(LEAST))))
+        return value.clip(0, 2)
 
-    def shifted(self, draws: NDArray[Any], noise: Any) -> NDArray[np.float64]:
-        """Draws of a score, with noise added on this scale that leaves their mean as it was."""
-        value = self(np.maximum(draws, 1e-300)) + noise
-        for _ in range(4):
-            nudged = self.inverse(value + 1e-6).mean(axis=0)
-            mean = self.inverse(value).mean(axis=0)
-            step = 1e-6 * (draws.mean(axis=0) - mean) / np.maximum(nudged - mean, 1e-12)
-            value = value + step.clip(-0.2, 0.2)
-        return self.inverse(value)
+    def with_noise(self, value: Any, noise: Any, variance: Any) -> Any:
+        """`inverse`, after normal noise of this variance that leaves the score's mean as it was.
+
+        For noise ε of variance v, E exp(x + ε) = exp(x + v/2) and E cos 2(x + ε) = exp(−2v) cos 2x.
+        """
+        if self.name != "arcsine":
+            return self.inverse(value + noise - (variance / 2 if self.name == "log" else 0))
+        cosine = (1 - 2 * self.inverse(value)) / (np.exp(-2 * variance) + 1e-300)
+        return np.sin(np.arccos(cosine.clip(-1, 1)) / 2 + noise) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +62,7 @@ class Examples:
 
     Attributes
     ----------
-    group, unit : ndarray of int, (example,)
-        Units are independent: a cluster, or the example alone.
+    group : ndarray of int, (example,)
     within : ndarray, (example,)
         Its share of its group's weight.
     shares : ndarray, (group,)
@@ -69,7 +72,7 @@ class Examples:
     """
 
     group: NDArray[np.intp]
-    unit: NDArray[np.intp]
+    design: Design
     within: NDArray[np.float64]
     shares: NDArray[np.float64]
     telling: float
@@ -79,13 +82,10 @@ class Examples:
         whole = votes.tally()
         group = tally.groups_of(whole)[whole.group[whole.patterns.cell[votes.counted.pattern]]]
         weights = np.ones(len(votes)) if votes.weights is None else votes.weights
-        unit = np.arange(len(votes))
-        if votes.clusters is not None:
-            unit = pd.factorize(votes.clusters, use_na_sentinel=False)[0]
         second = np.average(votes.truth == 1, weights=weights)
         telling = second * (1 - second) if metric.name == "auc" else 1.0
         totals = np.bincount(group, weights)
-        return cls(group, unit, weights / totals[group], totals / totals.sum(), telling)
+        return cls(group, Design.of(votes), weights / totals[group], totals / totals.sum(), telling)
 
     @cached_property
     def effective(self) -> NDArray[np.float64]:
@@ -105,33 +105,39 @@ class Examples:
 
     def independent(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """Each group's worth in independent examples, for the least certain of these columns."""
-        effective, moves = self.effective.copy(), self.moves(values)
-        for code in range(len(effective)) if self.unit.max() + 1 < len(self.unit) else ():
-            own = self.group == code
-            units, place = np.unique(self.unit[own], return_inverse=True)
-            between = np.sum(sum_by(place, moves[own], len(units)) ** 2, axis=0)
-            apart = np.sum(moves[own] ** 2, axis=0)
-            effect = between / (apart + 1e-300) * len(units) / max(len(units) - 1, 1)
-            known = len(units) > 1 and apart.max() > 1e-20
-            effective[code] = effective[code] / max(effect.max(), 1) if known else len(units)
-        return effective
+        if self.design.clusters is None:
+            return self.effective
+        groups = 1.0 * (self.group == np.arange(len(self.shares))[:, None])
+        varying = values.T[np.ptp(values, axis=0) > 0]
+        columns = varying if len(varying) else values.T[:1]
+        return np.asarray(np.min([self.design.means(c, groups).effective for c in columns], axis=0))
 
     def scores(self, values: NDArray[Any], link: Link) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each group's means with the prior's examples, and their covariance on the link."""
         independent, moves = self.independent(values), self.moves(values)
         effective = independent * self.telling
-        # The log of a mean that rests on less than a whole example has a wild tail.
-        prior = 1.0 if link.name == "log" else _PRIOR
-        total = (effective + 2 * prior)[:, None]
         means = self.means(values).clip(0, 1 if link.name == "arcsine" else None)
-        means = (means * effective[:, None] + prior) / total
         covariance = np.empty((*means.shape, means.shape[1]))
-        for code, mean in enumerate(means):
-            own = (
-                moves[self.group == code]
-                * effective[code]
-                * np.sqrt(self.effective / independent)[code]
-            )
-            spread = own.T @ own + prior * (np.outer(mean, mean) + np.outer(1 - mean, 1 - mean))
-            covariance[code] = spread / total[code] ** 2 * np.outer(*[link.slope(mean)] * 2)
+        for code, count in enumerate(effective):
+            own = moves[self.group == code] * count * np.sqrt(self.effective / independent)[code]
+            squares = own.T @ own
+            prior = _prior_examples(link, means[code, -1], squares[-1, -1], count)
+            mean = means[code] = (means[code] * count + prior) / (count + 2 * prior)
+            squares += prior * (np.outer(mean, mean) + np.outer(1 - mean, 1 - mean))
+            slopes = link.slope(mean) / (count + 2 * prior)
+            covariance[code] = squares * np.outer(slopes, slopes)
         return means, covariance
+
+
+def _prior_examples(link: Link, mean: float, squares: float, count: float) -> float:
+    """How much of an example with the value 0, and of one with 1, is added to `count` others.
+
+    Values inside [0, 1], such as AUC's, vary φ times as much as right and wrong do. Their mean is
+    then as sure as a share of count/φ examples, and Jeffreys' prior weighs φ times as much in it.
+    """
+    if link.name == "log":
+        # The log of a mean that rests on less than a whole example has a wild tail.
+        return 1.0
+    if link.name == "identity":
+        return _PRIOR
+    return _PRIOR * min((squares + _PRIOR) / (count * mean * (1 - mean) + _PRIOR), 1)

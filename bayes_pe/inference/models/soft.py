@@ -6,84 +6,103 @@ chance near Φ(√n·μ/σ). So at size n a score is its limit, plus Σ w_δ·2�
 The same curves hold the 1/n of a smooth loss. The masses have a normal prior, smooth in log δ.
 
 The data are the pilot's own scores at sizes up to its own. They are unbiased whatever shape the
-members' probabilities have, and are means of many examples, so their likelihood is normal.
+members' probabilities have, and are means of many examples, so their likelihood is normal. Fresh
+members' curve is the pilot's, less its members' luck.
 """
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, softmax
+from scipy.special import ndtri, softmax
 
 from bayes_pe.errors import InputError
 from bayes_pe.inference.compat import heavy
-from bayes_pe.inference.models.contract import Model
+from bayes_pe.inference.models.contract import Model, group_sizes
 from bayes_pe.inference.models.curves import Curves
-from bayes_pe.inference.sample import Draws, Sample, by_chain, stream
+from bayes_pe.inference.models.soft_luck import SoftLuck
+from bayes_pe.inference.models.soft_terms import SoftConstants, Terms
+from bayes_pe.inference.models.summaries import log_sizes, shares_at_rank
+from bayes_pe.inference.sample import Draws, Sample, by_chain
 from bayes_pe.votes import Metric, Rule, Tally
+from bayes_pe.votes.codes import blocks
 
 if TYPE_CHECKING:
     import pymc as pm
 
-MARGINS = np.geomspace(0.02, 2.5, 13)
+__all__ = ["SoftConstants", "SoftModel"]
+
 SCALES = ("amplitude", "reach", "roughness")
+_DIMS = {
+    "group_share": ("group",),
+    "level": ("group",),
+    "weights": ("group", "term"),
+    "share_rank": ("group",),
+    "member_rank": ("pull",),
+    "weight_rank": ("group", "normal"),
+    "noise_rank": ("group", "size"),
+}
 #: The fast engine's importance sampling of the scales: the most rounds that search for their
 #: posterior, the draws in each, and the draws that are then weighed.
 _MOST_ROUNDS, _SEARCHED, _TRIED = 12, 200, 1200
 
 
-@dataclass(frozen=True)
-class SoftConstants:
-    """A pair is the median and the deviation of the log of a log-normal prior."""
-
-    #: Beside how far examples' values move: the deviation of the part that all masses share, and
-    #: the size of the rest.
-    trend: float = 3.0
-    amplitude: tuple[float, float] = (0.3, 0.6)
-    #: As a share of the margins' spread, the δ below which the masses thin out as δ², as those of a
-    #: smooth density do.
-    reach: tuple[float, float] = (0.3, 0.7)
-    #: How far the smallest sizes depart from the mix, as ties and skewed members make them.
-    roughness: tuple[float, float] = (0.1, 1.2)
-    #: The length over which masses are alike in log δ, and the deviation of each one's own part.
-    length: float = 1.5
-    lumps: float = 0.1
-    #: The deviation of the limit's prior, on the link's scale.
-    limit: float = 3.0
-
-
 class SoftModel(Model):
-    """One metric's curve under one rule, in each group."""
+    """One metric's curve under one rule, in each group.
+
+    The terms' weights are integrated out of the likelihood, as in a Gaussian process, and drawn
+    given the rest. That draw, the members' luck and the groups' shares come from uniform ranks:
+    they stand for what the pilot shows, so power-scaling must find no prior in them.
+    """
 
     name = "soft"
     fast_engine = "quadrature"
     scores_plurality = True
+    latent = tuple(name for name in _DIMS if name != "group_share")
 
     def __init__(
-        self, curves: Curves, metric: Metric, rule: Rule, constants: SoftConstants | None = None
+        self,
+        curves: Curves,
+        metric: Metric,
+        rule: Rule,
+        constants: SoftConstants | None = None,
+        draws_members: bool = True,
     ) -> None:
         self.curves, self.metric, self.rule = curves, metric, rule
         self.constants = constants or SoftConstants()
+        self.draws_members = draws_members and curves.named
+        self.terms = Terms(curves, self.constants, quadratic=metric.name == "brier")
+        self.luck = SoftLuck(curves)
 
     def settings(self) -> dict[str, Any]:
         known = asdict(self.constants)
         priors = {name: "LogNormal(log {}, {})".format(*known[name]) for name in SCALES}
-        return {"constants": known, "priors": priors}
+        return {"constants": known, "priors": priors, "draws_members": self.draws_members}
 
     def build(self, tally: Tally) -> "pm.Model":
-        pm, curves, known = heavy("pymc"), self.curves, self.constants
-        with pm.Model(coords={"group": tally.group_names, "size": curves.sizes}) as graph:
-            priors = {name: getattr(known, name) for name in SCALES}
-            scales = {name: pm.LogNormal(name, np.log(m), sd) for name, (m, sd) in priors.items()}
-            limit = pm.Normal("limit", 0, known.limit, dims="group")
-            # The masses are integrated out, as in a Gaussian process.
-            terms = self._terms(curves.sizes) @ self._loadings(scales)
-            covariance = curves.noise + curves.movement[:, None, None] ** 2 * (terms @ terms.T)
-            mean = limit[:, None] + np.zeros(len(curves.sizes))
-            pm.MvNormal("score", mean, covariance, observed=curves.observed, dims=("group", "size"))
+        pm, pt, curves = heavy("pymc"), heavy("pytensor.tensor"), self.curves
+        coords = {dim: range(length) for dim, length in self._lengths.items()}
+        with pm.Model(coords=coords | {"group": tally.group_names, "size": curves.sizes}) as graph:
+            free = {name: pm.LogNormal(name, *prior) for name, prior in self._log_scales.items()}
+            free["level"] = pm.Normal("level", 0, self.constants.level, dims="group")
+            free |= {name: pm.Uniform(name, dims=_DIMS[name]) for name in self._ranks}
+            design = self.terms.design(free, curves.sizes)
+            score = pm.MvNormal(
+                "score",
+                free["level"][:, None] + self.expected,
+                design @ design.mT + curves.noise,
+                observed=curves.observed,
+                dims=_DIMS["noise_rank"],
+            )
+
+            def quantile(rank: Any) -> Any:
+                return np.sqrt(2) * pt.erfinv(2 * rank - 1)
+
+            normal = self._given_scores(free, score, quantile, pt.linalg.solve)
+            for name, value in self._reported(free, normal, quantile, tally).items():
+                pm.Deterministic(name, value, dims=_DIMS.get(name))
         return graph
 
     def log_prob(self, draws: Draws, group: Any, n: Any, k: Any) -> NDArray[np.float64]:
@@ -94,16 +113,18 @@ class SoftModel(Model):
 
     def sample(self, tally: Tally, chains: int, draws: int, rng: np.random.Generator) -> Sample:
         """Given its three scales the model is normal, so only draws of those are weighed."""
-        medians, widths = np.array([getattr(self.constants, name) for name in SCALES]).T
-        centre, spread = np.log(medians), widths
+        # These come first, so that every fit of a tally has the same shares.
+        free = self._draw_ranks(chains * draws, rng)
+        medians, widths = np.array(list(self._log_scales.values())).T
+        centre, spread = medians, widths
 
         def weighed(count: int) -> tuple[Any, ...]:
             normal = rng.standard_normal((count, len(SCALES)))
             logs = centre + spread * normal
             tried = dict(zip(SCALES, np.exp(logs.T), strict=True))
-            log_w, *limit = self.evidence(tried, len(self.curves.sizes))
-            log_w += np.sum(normal**2 - ((logs - np.log(medians)) / widths) ** 2, axis=1) / 2
-            return softmax(log_w), logs, tried, *limit
+            log_w, *level = self.evidence(tried, len(self.curves.sizes))
+            log_w += np.sum(normal**2 - ((logs - medians) / widths) ** 2, axis=1) / 2
+            return softmax(log_w), logs, tried, *level
 
         for turn in range(_MOST_ROUNDS):
             weights, logs, *_ = weighed(_SEARCHED)
@@ -114,117 +135,174 @@ class SoftModel(Model):
                 break
         weights, _, tried, means, deviations = weighed(_TRIED)
         picked, ess = rng.choice(_TRIED, chains * draws, p=weights), 1 / (weights @ weights)
-        found = {name: values[picked] for name, values in tried.items()}
-        found["limit"] = rng.normal(means[picked], deviations[picked])
-        # The limit is drawn afresh each time, so only the scales' own draws repeat.
+        free |= {name: values[picked] for name, values in tried.items()}
+        free["level"] = rng.normal(means[picked], deviations[picked])
+        normals = [
+            self._given_scores(part, self.curves.observed, ndtri, np.linalg.solve)
+            for part in self._in_blocks(free)
+        ]
+        found = self._variables(free, np.concatenate(normals), tally)
+        # All else is drawn afresh each time, so only the scales' own draws repeat.
         report = {"ess": float(chains * draws), "scales_ess": float(ess)}
         report["heaviest_cell"] = float(weights.max())
-        return Sample("quadrature", by_chain(found, chains), report, {}, {"limit": ("group",)})
-
-    def evidence(self, scales: Mapping[str, Any], seen: int) -> tuple[NDArray[Any], ...]:
-        """From the first `seen` sizes: the scales' log-likelihood, and the limit's mean and sd."""
-        log_w, means, deviations = 0.0, [], []
-        for group, scores in enumerate(self.curves.observed[:, :seen]):
-            covariance = self.covariance(scales, group)[:, :seen, :seen]
-            solved = np.linalg.solve(covariance, np.column_stack([scores, 1 + 0 * scores])[None])
-            pull, precision = solved.sum(axis=1).T + np.array([[0], [self.constants.limit**-2]])
-            square = solved[..., 0] @ scores - pull**2 / precision
-            log_w -= (square + np.linalg.slogdet(covariance)[1] + np.log(precision)) / 2
-            means.append(pull / precision)
-            deviations.append(precision**-0.5)
-        return np.asarray(log_w), np.transpose(means), np.transpose(deviations)
-
-    def covariance(self, scales: Mapping[str, Any], group: int) -> NDArray[np.float64]:
-        """Of a group's observed scores about the limit, as (draw, size, size)."""
-        terms = self._scaled(scales, self.curves.sizes) * self.curves.movement[group]
-        return np.asarray(terms @ terms.mT + self.curves.noise[group])
+        return Sample("quadrature", by_chain(found, chains), report, {}, _DIMS)
 
     def sample_prior(self, tally: Tally, draws: int, rng: np.random.Generator) -> Draws:
-        limit = rng.normal(0, self.constants.limit, (draws, tally.n_groups))
-        if self.curves.link.name == "arcsine":
-            # So wide a prior is flat over the angles that are scores.
-            limit %= np.pi / 2
-        return {**self._prior_scales(draws, rng), "limit": limit}
+        level = rng.normal(0, self.constants.level, (draws, tally.n_groups))
+        if self.curves.link.name != "log":
+            # So wide a prior is flat over the levels that are scores.
+            level %= self.curves.link(np.array(1.0))
+        free = self._draw_ranks(draws, rng) | self.prior_scales(draws, rng) | {"level": level}
+        return self._variables(free, ndtri(free["weight_rank"]), tally)
 
-    def widen(self, draws: Draws, seed: int, observed: bool) -> Draws:
-        """Add each term's weight given the rest, by Matheron's rule: (draw, group, term)."""
-        curves, rng, weights = self.curves, stream(seed, "masses"), []
-        loadings = self._loadings(_columns(draws))
-        scaled = self._terms(curves.sizes) @ loadings
-        for group, movement in enumerate(curves.movement):
-            z = rng.standard_normal((*scaled.shape[::2], 1))
-            if observed:
-                terms, root = movement * scaled, np.linalg.cholesky(curves.noise[group])
-                miss = (curves.observed[group] - draws["limit"][:, [group]])[..., None] - terms @ z
-                miss -= root @ rng.standard_normal(miss.shape)
-                z += terms.mT @ np.linalg.solve(terms @ terms.mT + curves.noise[group], miss)
-            weights.append(movement * (loadings @ z)[..., 0])
-        return {**draws, "weights": np.stack(weights, axis=1)}
+    def prior_scales(self, draws: int, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
+        return {name: rng.lognormal(*prior, draws) for name, prior in self._log_scales.items()}
+
+    def log_prior(self, draws: Draws, tally: Tally) -> Draws:
+        found = {
+            name: _log_normal(np.log(draws[name]), *prior) - np.log(draws[name])
+            for name, prior in self._log_scales.items()
+        }
+        found["level"] = _log_normal(draws["level"], 0, self.constants.level)
+        return found | {name: np.zeros_like(draws[name]) for name in self._ranks}
+
+    def log_likelihood(self, draws: Draws) -> NDArray[np.float64]:
+        """Of each group's observed scores, as (draw, group)."""
+        found, free = [], {name: draws[name] for name in (*SCALES, "level")}
+        for part in self._in_blocks(free):
+            covariance = self._covariance(part)
+            miss = (self.curves.observed - self.expected - part["level"][..., None])[..., None]
+            square = np.sum(miss * np.linalg.solve(covariance, miss), axis=(2, 3))
+            found.append(-(square + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2)
+        return np.concatenate(found)
+
+    def evidence(self, scales: Draws, seen: int) -> tuple[NDArray[Any], ...]:
+        """From the first `seen` sizes: the scales' log-likelihood, and the level's mean and sd."""
+        scores, found = (self.curves.observed - self.expected)[:, :seen], []
+        for covariance in self.covariances(scales):
+            covariance = covariance[..., :seen, :seen]
+            solved = np.linalg.solve(covariance, np.dstack([scores, np.ones_like(scores)])[None])
+            pull = solved[..., 0].sum(axis=2)
+            precision = solved[..., 1].sum(axis=2) + self.constants.level**-2
+            square = np.sum(solved[..., 0] * scores, axis=2) - pull**2 / precision
+            log_w = -(square + np.linalg.slogdet(covariance)[1] + np.log(precision)) / 2
+            found.append((log_w.sum(axis=1), pull / precision, precision**-0.5))
+        return tuple(np.concatenate(parts) for parts in zip(*found, strict=True))
+
+    def covariances(self, scales: Draws) -> Iterator[NDArray[np.float64]]:
+        """Of the observed scores about the level, in blocks of (draw, group, size, size)."""
+        return map(self._covariance, self._in_blocks(scales))
+
+    @property
+    def expected(self) -> NDArray[np.float64]:
+        """The prior's mean of the observed scores about the level, as (group, size)."""
+        return np.asarray(self.terms.mean @ self.terms.at(self.curves.sizes).T)
 
     def linked(self, draws: Draws, sizes: NDArray[Any]) -> NDArray[np.float64]:
-        """The score on the link's scale, as (draw, group, size)."""
-        each = [draws["weights"] @ terms for terms in self._terms(sizes)]
-        return np.asarray(draws["limit"][..., None] + np.stack(each, axis=-1))
+        """The score of the pilot's members on the link's scale, as (draw, group, size)."""
+        each = [draws["weights"] @ terms for terms in self.terms.at(sizes)]
+        return np.asarray(draws["level"][..., None] + np.stack(each, axis=-1))
 
     def accuracy(
         self, draws: Draws, sizes: NDArray[Any], rule: Rule, cuts: NDArray[Any]
     ) -> NDArray[np.float64]:
-        return self.curves.link.inverse(self.linked(draws, sizes))
+        linked = self.linked(draws, sizes)
+        each = [
+            self.curves.link.with_noise(linked[..., at], *self.luck_of_pilot(draws, size))
+            for at, size in enumerate(sizes)
+        ]
+        return np.dstack(each)
+
+    def luck_of_pilot(
+        self, draws: Draws, size: float, quantile: Callable[..., Any] = ndtri
+    ) -> tuple[Any, Any]:
+        """The noise that takes `linked` to fresh members' score, and its variance."""
+        if not self.draws_members:
+            return 0.0, 0.0
+        return self.luck.of_pilot(size, quantile(draws["member_rank"]))
+
+    def luck_of_one(self, draws: Draws, size: int, rng: np.random.Generator) -> tuple[Any, Any]:
+        """The noise that takes the mean of all ensembles to one's score, and its variance."""
+        return self.luck.of_one(size, draws["member_rank"][:, :1], rng)
+
+    def group_shares(self, draws: Draws) -> NDArray[np.float64]:
+        return np.asarray(draws.get("group_share", np.ones_like(draws["level"])))
 
     def responses(self, draws: Draws, sizes: NDArray[Any]) -> NDArray[np.float64]:
         """How the forecast moves with each observed score, as (group, observed size, size)."""
         typical = {name: np.median(draws[name], keepdims=True) for name in SCALES}
-        shared = self._scaled(typical, self.curves.sizes)[0] @ self._scaled(typical, sizes)[0].T
-        level = self.constants.limit**2
-        return np.array(
-            [
-                np.linalg.solve(self.covariance(typical, g)[0] + level, moved**2 * shared + level)
-                for g, moved in enumerate(self.curves.movement)
-            ]
+        shared = (
+            self.terms.design(typical, self.curves.sizes) @ self.terms.design(typical, sizes).mT
         )
+        level = self.constants.level**2
+        return np.linalg.solve(self._covariance(typical) + level, shared + level)[0]
 
-    def _prior_scales(self, count: int, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
+    def _given_scores(
+        self, free: Draws, scores: Any, quantile: Callable[..., Any], solve: Callable[..., Any]
+    ) -> Any:
+        """The weights' standard normals given the scores, by Matheron's rule; arrays or tensors."""
+        design, noise = self.terms.design(free, self.curves.sizes), self.curves.noise
+        normal = quantile(free["weight_rank"])[..., None]
+        drawn = (
+            design @ normal + np.linalg.cholesky(noise) @ quantile(free["noise_rank"])[..., None]
+        )
+        miss = (scores - self.expected - free["level"][..., None])[..., None] - drawn
+        return (normal + design.mT @ solve(design @ design.mT + noise, miss))[..., 0]
+
+    def _reported(
+        self, free: Draws, normal: Any, quantile: Callable[..., Any], tally: Tally
+    ) -> dict[str, Any]:
+        """What follows from the free variables and the weights' normals; arrays or tensors."""
+        weights, found, share = self.terms.weights(free, normal), {}, 1.0
+        if tally.n_groups > 1:
+            share = shares_at_rank(free["share_rank"], *log_sizes(group_sizes(tally)))
+        first = (weights * self.terms.at(np.array([1]))).sum(axis=-1)
+        for name, size, linked in (
+            ("p", 1, free["level"] + first),
+            ("limit", np.inf, free["level"]),
+        ):
+            luck = self.luck_of_pilot(free, size, quantile)
+            found[name] = (share * self.curves.link.with_noise(linked, *luck)).sum(axis=-1)
+        if self.curves.zeros.any():
+            # Past one member, the zeros' part of a log loss is forecast outside this model.
+            del found["limit"]
+        if tally.n_groups > 1:
+            found["group_share"] = share
+        return found | {"weights": weights}
+
+    def _variables(self, free: Draws, normal: NDArray[Any], tally: Tally) -> dict[str, Any]:
+        return {**self._reported(free, normal, ndtri, tally), **free}
+
+    def _covariance(self, scales: Draws) -> NDArray[np.float64]:
+        design = self.terms.design(scales, self.curves.sizes)
+        return np.asarray(design @ design.mT + self.curves.noise)
+
+    def _in_blocks(self, draws: Draws) -> Iterator[Draws]:
+        """Each draw has a design for each group, and all at once might not fit in memory."""
+        parts = blocks(len(draws["reach"]), self.curves.means.size * self.terms.normals, 500_000)
+        return ({name: values[part] for name, values in draws.items()} for part in parts)
+
+    def _draw_ranks(self, draws: int, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
+        shapes = {name: [self._lengths[dim] for dim in _DIMS[name]] for name in self._ranks}
+        return {name: rng.random((draws, *shape)) for name, shape in shapes.items()}
+
+    @property
+    def _ranks(self) -> tuple[str, ...]:
+        shares = ("share_rank",) if len(self.curves.means) > 1 else ()
+        return (*shares, "member_rank", "weight_rank", "noise_rank")
+
+    @property
+    def _lengths(self) -> dict[str, int]:
+        (groups, sizes), normals = self.curves.means.shape, self.terms.normals
+        lengths = {"group": groups, "size": sizes, "term": normals - 1, "normal": normals}
+        return lengths | {"pull": self.luck.normals}
+
+    @property
+    def _log_scales(self) -> Mapping[str, tuple[float, float]]:
+        """The mean and deviation of each scale's log."""
         priors = {name: getattr(self.constants, name) for name in SCALES}
-        return {name: rng.lognormal(np.log(m), sd, count) for name, (m, sd) in priors.items()}
-
-    def _terms(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
-        """(size, term): each margin's curve, then the zigzag of ties, then each observed size."""
-        n = sizes[:, None].astype(float)
-        if self.metric.name == "brier":
-            return 1 / n
-        rough = np.hstack([(-1) ** n / n, (n == self.curves.sizes) / np.sqrt(n)]) / n
-        return np.hstack([2 * ndtr(-np.sqrt(n) * MARGINS), rough])
-
-    def _loadings(self, scales: Mapping[str, Any]) -> Any:
-        """Times standard normals, the terms' weights under the prior: (..., term, normal).
-
-        The scales may be a graph's, or draws as (draw, 1, 1).
-        """
-        known, rough = self.constants, 1 + len(self.curves.sizes)
-        if self.metric.name == "brier":
-            # It is exactly a + b/n, and b is at most how far the examples move.
-            return 0 * scales["amplitude"] + np.array([[known.trend]])
-        margins = np.append(MARGINS, np.ones(rough))[:, None]
-        thinning = 1 / (1 + (scales["reach"] * self.curves.spread / margins) ** 2)
-        shared, smooth, own = self._patterns
-        masses = thinning * (known.trend * shared + scales["amplitude"] * smooth)
-        return masses + scales["roughness"] * own
-
-    @cached_property
-    def _patterns(self) -> NDArray[np.float64]:
-        """Of the masses that all margins share, of the rest of them, and of the other terms."""
-        count, terms = len(MARGINS), self._terms(self.curves.sizes).shape[1]
-        apart = np.log(MARGINS[:, None] / MARGINS) / self.constants.length
-        alike = np.exp(-(apart**2) / 2) + self.constants.lumps**2 * np.eye(count)
-        patterns = np.zeros((3, terms, terms + 1))
-        patterns[0, :count, -1], patterns[1, :count, :count] = 1, np.linalg.cholesky(alike)
-        patterns[2, count:, count:-1] = np.eye(terms - count)
-        return patterns
-
-    def _scaled(self, scales: Mapping[str, Any], sizes: NDArray[Any]) -> NDArray[np.float64]:
-        """Times standard normals, a curve of the prior: (draw, size, term)."""
-        return np.asarray(self._terms(sizes) @ self._loadings(_columns(scales)))
+        return {name: (np.log(median), sd) for name, (median, sd) in priors.items()}
 
 
-def _columns(draws: Draws) -> dict[str, NDArray[Any]]:
-    return {name: draws[name][:, None, None] for name in SCALES}
+def _log_normal(value: NDArray[Any], mean: float, sd: float) -> NDArray[np.float64]:
+    return np.asarray(-(((value - mean) / sd) ** 2 + np.log(2 * np.pi * sd**2)) / 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,15 @@ from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.inference.predictors.row_noise import RowNoise
-from bayes_pe.inference.predictors.subset_noise import SubsetNoise
 from bayes_pe.notes import Note
 from bayes_pe.votes import ABSENT, Metric, Rule, Votes
 from bayes_pe.votes.observed import require_at_hand
 from bayes_pe.votes.rule import AnyRight
 from bayes_pe.votes.soft import LEAST, SoftBallots
+from bayes_pe.votes.subsample import any_right
+
+#: What an example whose truth gets no probability costs, beyond what the curve holds.
+_BEYOND_CURVE = -np.log(LEAST) - ZERO_LOSS
 
 
 class Soft(Predictor):
@@ -60,8 +63,9 @@ class Soft(Predictor):
         variance = self.examples.means(values**2) - self.examples.means(values) ** 2
         mean = self.examples.scores(values, self.link)[0]
         normal = self.posterior.rng("test set").standard_normal((len(accuracy), 1, 1))
-        noise = normal * np.sqrt(variance.clip(0) / test_size) * self.link.slope(mean)
-        return self.link.shifted(accuracy, noise), self.shares
+        variance = variance.clip(0) / test_size * self.link.slope(mean) ** 2
+        linked = self.link(np.maximum(accuracy, LEAST))
+        return self.link.with_noise(linked, normal * np.sqrt(variance), variance), self.shares
 
 
 class SoftAtHand(Soft):
@@ -104,6 +108,7 @@ class SoftFresh(Soft):
     zeros : Predictor, optional
         For log loss, of whether each member gives the truth any probability. An example on which
         all give it none costs 36, and their share falls as pass@n rises, so it is forecast as that.
+        One member's log loss is whole in the soft model.
     """
 
     def __init__(
@@ -119,7 +124,16 @@ class SoftFresh(Soft):
         super().__init__(posterior, votes, metric)
         self.fitted, self.member_uncertainty, self.varies = fitted, member_uncertainty, one
         self.observed_until, self._zeros = self.tally.usual_votes, zeros
-        self._noise = cache(_subset_noise)
+
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        """The graph's, in the fit that was asked for if that is of this metric."""
+        if self.tally.n_groups == 1:
+            return np.ones((self.posterior.n_draws, 1))
+        own = self.posterior.model
+        asked = isinstance(own, SoftModel) and own.metric == self.metric
+        posterior, model = self.fit_for(own.rule if asked else Rule())  # type: ignore[attr-defined]
+        return model.group_shares(posterior.draws)
 
     def posterior_for(self, rule: Rule) -> Posterior:
         return self.fitted(self.scored(rule))
@@ -136,30 +150,60 @@ class SoftFresh(Soft):
         return np.asarray(stdtr(freedom, mean / (spread + 1e-12)).T)
 
     def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
-        posterior, model = self._fit(rule)
+        posterior, model = self.fit_for(rule)
         with one_thread():
-            each = list(self.link.inverse(model.linked(posterior.draws, sizes)).transpose(2, 0, 1))
-            noise = self._noise(posterior)
-            for at, size in enumerate(sizes if members else ()):
-                shift = noise.of_pilot(size) if self.member_uncertainty else 0
-                shift = shift + (noise.of_one(size) if self.varies else 0)
-                each[at] = self.link.shifted(each[at], shift)
-        if self._zeros is None:
-            return np.dstack(each)
-        missed = 1 - self._zeros.by_group(sizes, AnyRight(), members)[self._paired]
-        return np.asarray(np.dstack(each) + (-np.log(LEAST) - ZERO_LOSS) * missed)
+            scores = model.linked(posterior.draws, sizes)
+            for at, size in enumerate(sizes):
+                noise, variance = self._luck(rule, size) if members else (0.0, 0.0)
+                scores[..., at] = self.link.with_noise(scores[..., at], noise, variance)
+                if self._zeros is not None and size > 1:
+                    slope = model.luck.on_zeros(size)
+                    luck = np.exp(slope * noise - slope**2 * variance / 2)
+                    share = np.minimum(self._share_of_zeros(size) * luck, 1)
+                    scores[..., at] += _BEYOND_CURVE * share
+        return scores
+
+    def _luck(self, rule: Rule, size: int) -> tuple[Any, Any]:
+        """The members' noise on the link's scale, and its variance."""
+        posterior, model = self.fit_for(rule)
+        parts = [model.luck_of_pilot(posterior.draws, size)] if self.member_uncertainty else []
+        if self.varies:
+            parts.append(model.luck_of_one(posterior.draws, size, posterior.rng(f"one {size}")))
+        return sum(noise for noise, _ in parts), sum(variance for _, variance in parts)
+
+    def _share_of_zeros(self, size: int) -> NDArray[np.float64]:
+        """Of examples on which votes are cast and all give the truth 0, as (draw, 1).
+
+        The marks are also all wrong where every vote fails, which costs little. The pilot shows
+        exactly what part of the whole that is, and at its own size it is none.
+        """
+        assert self._zeros is not None
+        sizes, (weights, some, cast, asked) = np.array([size]), self._with_zeros
+        all_wrong, all_failed = (weights @ (1 - any_right(k, asked, sizes)) for k in (some, cast))
+        missed = 1 - self._zeros.by_group(sizes, AnyRight(), False)[self._paired, :, 0]
+        return np.asarray(missed * (1 - all_failed / (all_wrong + 1e-300)))
+
+    @cached_property
+    def _with_zeros(self) -> tuple[NDArray[Any], ...]:
+        """Of the examples with a zero: their weights, right marks, votes cast and votes asked."""
+        marks, answers = giving_truth_a_chance(self.votes).answers, self.votes.answers
+        assert marks is not None
+        assert answers is not None
+        rows = (marks == 0).any(axis=1)
+        counted = marks[rows] == 1, answers[rows] >= 0, answers[rows] != ABSENT
+        return self.examples.design.weights[rows], *(own.sum(axis=1) for own in counted)
 
     @cached_property
     def _paired(self) -> NDArray[np.intp]:
         """The same examples raise both parts of a log loss, so draws are paired by rank."""
         assert self._zeros is not None
-        (posterior, model), two = self._fit(Rule()), np.array([2])
-        rest = model.linked(posterior.draws, two).ravel()
+        (posterior, model), two = self.fit_for(Rule()), np.array([2])
+        rest = model.linked(posterior.draws, two)[..., 0] @ self.examples.shares
         order = np.argsort(-self._zeros.by_group(two, AnyRight(), False).ravel())
         return np.asarray(order[rest.argsort().argsort()])
 
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
-        (posterior, model), group = self._fit(rule), self.examples.group
+        (posterior, model), group = self.fit_for(rule), self.examples.group
         curves = model.curves
         forecast = self.link.inverse(model.linked(posterior.draws, sizes)).mean(axis=0)
         slopes = self.link.slope(curves.means)[..., None] / self.link.slope(forecast)[:, None]
@@ -168,7 +212,7 @@ class SoftFresh(Soft):
         moves = self._per_unit_weight(moved, weights)
         if self._zeros is not None:
             solved = self._zeros._moves(sizes, AnyRight(), weights)
-            moves -= (-np.log(LEAST) - ZERO_LOSS) * solved[self._zero_patterns]
+            moves -= _BEYOND_CURVE * solved[self._zero_patterns] * (sizes > 1)
         return moves
 
     @cached_property
@@ -176,22 +220,27 @@ class SoftFresh(Soft):
         assert self._zeros is not None
         return self._zeros.pattern_of(giving_truth_a_chance(self.votes))
 
-    def _fit(self, rule: Rule) -> tuple[Posterior, SoftModel]:
+    def fit_for(self, rule: Rule) -> tuple[Posterior, SoftModel]:
         posterior = self.posterior_for(rule)
         assert isinstance(posterior.model, SoftModel)
         return posterior, posterior.model
 
 
-def _subset_noise(posterior: Posterior) -> SubsetNoise:
-    assert isinstance(posterior.model, SoftModel)
-    return SubsetNoise(posterior.model.curves, posterior.seed, posterior.n_draws)
-
-
 def giving_truth_a_chance(votes: Votes) -> Votes:
-    """Marks that call a vote right if it gives the truth any probability."""
+    """Marks that call a vote right if it gives the truth any probability.
+
+    A failed vote cannot save an example from the zeros of other members, so beside one it is wrong.
+    """
     assert votes.answers is not None
     some = votes.probabilities[np.arange(len(votes)), :, votes.truth] > LEAST
-    marks = np.where(votes.answers == ABSENT, ABSENT, some).astype(np.int8)
+    no_zeros = np.all(some | (votes.answers < 0), axis=1, keepdims=True)
+    marks = np.where(votes.answers == ABSENT, ABSENT, some | no_zeros)
     return replace(
-        votes, kind="graded", answers=marks, truth=None, labels=(), groups=None, scores=None
+        votes,
+        kind="graded",
+        answers=marks.astype(np.int8),
+        truth=None,
+        labels=(),
+        groups=None,
+        scores=None,
     )

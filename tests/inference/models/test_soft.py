@@ -3,11 +3,10 @@ import warnings
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr
 from sklearn.metrics import roc_auc_score
 
 import bayes_pe as bpe
-from bayes_pe.inference.compat import heavy
 from tests import made_up
 
 MARGINS = made_up.margins(3000)
@@ -24,6 +23,46 @@ def test_the_forecast_follows_the_true_curve_past_the_pilot(fit):
     gain = fit.gain(8, 200)
     assert 0.01 < gain["lower"] < truth[3] - truth[2] < gain["upper"] < 0.07
     assert fit.check().passed
+
+
+def test_the_gain_of_normal_margins_is_not_overstated():
+    margins = made_up.typical(stats.norm(0.5, 0.6), 3000)
+    truth = ndtr(0.5 / np.sqrt(0.36 + 1 / 200)) - ndtr(0.5 / np.sqrt(0.36 + 1 / 8))
+    pilots = (bpe.Votes.from_probabilities(*made_up.soft_members(margins, 8, s)) for s in range(6))
+    gains = [bpe.fit(votes, rule="soft", draws=100).gain(8, 200)["mean"] for votes in pilots]
+    assert np.mean(gains) == pytest.approx(truth, abs=0.007)
+
+
+def test_auc_on_a_rare_class_is_not_pulled_below_what_the_pilot_shows():
+    """Members give most examples 0, and some of the 24 positives seldom more."""
+    truth, gaps = np.arange(400) < 24, []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        rates = np.where(truth, rng.beta(0.6, 0.4, 400), rng.beta(0.1, 5, 400))
+        p = (rng.random((400, 12)) < rates[:, None]) * rng.uniform(0.2, 1, (400, 12))
+        fit = bpe.fit(bpe.Votes.from_probabilities(p, truth.astype(int)), metric="auc", draws=100)
+        gaps.append(float(fit.accuracy([12]).mean()) - roc_auc_score(truth, p.mean(axis=1)))
+    assert -0.022 < np.mean(gaps) < 0.005
+
+
+def test_one_members_log_loss_varies_as_its_zeros_do():
+    rng, truth = np.random.default_rng(0), np.arange(2000) % 2
+    rates = made_up.typical(stats.uniform(0.02, 0.08), 30)
+    right = np.where(rng.random((2000, 30)) < rates, 0, 0.8)
+    votes = bpe.Votes.from_probabilities(np.abs(1 - truth[:, None] - right), truth)
+    draws = bpe.fit(votes, metric="log_loss").accuracy([1], members="one")
+    losses = rates * -np.log(np.finfo(float).eps) - (1 - rates) * np.log(0.8)
+    assert float(draws.mean()) == pytest.approx(losses.mean(), rel=0.05)
+    assert float(draws.std()) == pytest.approx(losses.std(), rel=0.25)
+    assert draws.to_numpy().min() > 0
+
+
+def test_a_few_members_zeros_do_not_inflate_the_mean_log_loss():
+    rng, truth = np.random.default_rng(0), np.arange(1000) % 2
+    right = np.where(rng.random((1000, 5)) < [0.1, 0.02, 0, 0, 0], 0, 0.6)
+    votes = bpe.Votes.from_probabilities(np.abs(1 - truth[:, None] - right), truth)
+    found = float(bpe.fit(votes, metric="log_loss").accuracy([5]).mean())
+    assert found == pytest.approx(-np.log(right.mean(axis=1)).mean(), abs=0.1)
 
 
 def test_scores_of_the_probabilities_follow_a_large_simulated_ensemble(fit):
@@ -63,26 +102,18 @@ def test_members_that_are_certain_vote_as_hard_ones_do():
     assert found[2] - found[1] == pytest.approx(0, abs=0.003)
 
 
-def test_the_fast_engine_draws_from_the_graphs_posterior():
-    fit = bpe.fit(made_up.soft_votes(), rule="soft", by="none")
-    model, graph = fit.study.posterior.model, fit.model
-    logp = graph.compile_logp(vars=[graph["score"]], mode="FAST_COMPILE")
-    variables = [graph[name] for name in ("amplitude", "reach", "roughness")]
-    prior = heavy("pymc").draw(variables, 2400, random_seed=0, mode="FAST_COMPILE")
-    limits = made_up.typical(stats.uniform(0.95, 0.35), 2400)
-    names = [f"{variable.name}_log__" for variable in variables]
-    points = [dict(zip(names, logs, strict=True)) for logs in np.log(prior).T]
-    log_w = [
-        logp(point | {"limit": np.array([v])}) for point, v in zip(points, limits, strict=True)
-    ]
-    scales = {variable.name: own[:1] for variable, own in zip(variables, prior, strict=True)}
-    normal = stats.multivariate_normal(cov=model.covariance(scales, 0)[0])
-    assert log_w[0] == pytest.approx(normal.logpdf(model.curves.observed[0] - limits[0]))
-    weights, drawn = softmax(log_w), fit.idata["posterior"]
-    assert float(drawn["limit"].mean()) == pytest.approx(weights @ limits, abs=0.015)
-    assert float(np.log(drawn["reach"]).mean()) == pytest.approx(
-        weights @ np.log(prior[1]), abs=0.25
+def test_thresholds_that_print_alike_have_fits_of_their_own():
+    truth = np.arange(1000) % 10 == 0
+    normal = made_up.typical(stats.norm, 1000)[:, None]
+    p = np.exp(
+        np.random.default_rng(0).normal(-4.7 + 2 * truth[:, None] + 0.8 * normal, 0.3, (1000, 6))
     )
+    votes = bpe.Votes.from_probabilities(p.clip(0, 1), truth.astype(int))
+    fit = bpe.fit(votes, rule="soft", threshold=0.006, draws=100)
+    for threshold in (0.006, 0.014):
+        expected = np.mean((p.mean(axis=1) > threshold) == truth)
+        found = float(fit.accuracy([6], threshold=threshold).mean())
+        assert found == pytest.approx(expected, abs=0.02)
 
 
 def test_one_set_of_draws_gives_accuracy_cost_and_groups():
