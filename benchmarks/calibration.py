@@ -25,6 +25,12 @@ def truth_at(pool, size):
     return runner.majority_tail((votes == truth[:, None]).mean(axis=1), size).mean()
 
 
+def true_summaries(pool):
+    votes, truth = POOLS[pool]
+    rates = (votes == truth[:, None]).mean(axis=1)
+    return {"p": rates.mean(), "limit": np.mean(np.sign(rates - 0.5) + 1) / 2}
+
+
 def draw_pilot(pool, examples, members, rng):
     votes, truth = pool
     rows, columns = rng.choice(len(truth), examples), rng.choice(votes.shape[1], members)
@@ -52,12 +58,18 @@ def trial(pool, examples, members, number):
         flags = {"converged": "convergence" not in kinds, "misfit": "misfit" in kinds}
         draws = fit.accuracy(sizes).to_numpy().reshape(-1, len(sizes))
         found[name] = [runner.of_draws(column) | flags for column in draws.T]
+        if name == "auto":
+            drawn = fit.study.posterior.sample.variables
     found["plug-in"] = [{"mean": mean} for mean in bpe.point_estimate(votes).accuracy(sizes)]
     found["observed"] = [runner.jeffreys(votes.accuracy(), examples)] * len(sizes)
     found["bootstrap"] = list(map(runner.of_draws, bootstrap(votes.right(), sizes, rng)))
     cell = {"pool": pool, "M": examples, "N": members, "number": number}
     cell["pilot"] = f"{pool} {examples} {members} {number}"
-    return [
+    summaries = [
+        cell | {"method": "auto", "n": name, "truth": truth} | runner.of_draws(drawn[name])
+        for name, truth in true_summaries(pool).items()
+    ]
+    return summaries + [
         cell | {"method": method, "n": label, "truth": truth_at(pool, size)} | result
         for method, results in found.items()
         for label, size, result in zip(("N", *map(str, LARGER)), sizes, results, strict=True)
@@ -115,6 +127,11 @@ def main(argv=None):
     keys = [(p, m, n, i) for i, p, m, n in product(range(args.pilots), POOLS, EXAMPLES, MEMBERS)]
     keys += [(p, *USUAL, i) for i, p in product(range(args.pilots, args.usual_pilots), POOLS)]
     rows = runner.run_trials(trial, keys, args)
+    of_summaries = rows["n"].isin(["p", "limit"])
+    by_pool = runner.score(rows[of_summaries], ["pool", "n"])["cover90"].unstack()
+    by_pool.loc["mean"] = by_pool.mean()
+    runner.show("The posterior's own variables: 90% coverage", by_pool)
+    rows = rows[~of_summaries]
     grid = rows[rows["number"] < args.pilots]
     usual = rows[(rows["M"] == USUAL[0]) & (rows["N"] == USUAL[1])]
 
@@ -125,11 +142,13 @@ def main(argv=None):
     runner.show("Each pool at M=1000, N=25: 90% coverage by size", by_pool.dropna())
     runner.show("All pools, by size", runner.score(grid, ["method", "n"]))
     runner.show("Overall", runner.score(grid, ["method"]))
-    flags = rows.dropna(subset="converged").groupby("method")[["converged", "misfit"]]
-    runner.show(
-        "Fits that passed their diagnostics, and that warned of misfit (%)",
-        100 * flags.mean().astype(float),
-    )
+    fits = rows.dropna(subset="converged").astype({"converged": bool, "misfit": bool})
+    fits = fits.assign(missed=runner.miss(fits) > 0)
+    fits = fits.groupby(["method", "pilot"])[["converged", "misfit", "missed"]].any()
+    fits["misfit, of those that hold"] = fits["misfit"].where(~fits["missed"])
+    fits["missed with no misfit"] = fits["missed"] & ~fits["misfit"]
+    title = "Fits that passed their diagnostics, warned of misfit, or missed at any size (%)"
+    runner.show(title, 100 * fits.astype(float).groupby("method").mean())
     if args.plot:
         plot(grid, args.plot)
 

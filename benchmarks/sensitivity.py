@@ -23,13 +23,16 @@ KINDS = (
 
 
 def changed(name, factor):
-    """A pair has its standard deviation scaled."""
+    """A pair has its standard deviation scaled, and shares their odds."""
     if name == "(seed)":
         return Constants()
     value = getattr(Constants(), name)
-    value = (
-        (value[0], factor * value[1]) if isinstance(value, tuple) else type(value)(factor * value)
-    )
+    if name == "simple_shares":
+        value = tuple(factor * np.array(value) / (1 + (factor - 1) * sum(value)))
+    elif isinstance(value, tuple):
+        value = value[0], factor * value[1]
+    else:
+        value = type(value)(factor * value)
     return replace(Constants(), **{name: value})
 
 

@@ -46,6 +46,18 @@ def two_class_votes(common=0.9, rare=0.45, examples=800, members=15, **options):
     )
 
 
+def leaning_votes(examples, members, seed=0, lean=0.0, spread=0.6):
+    """Each member leans to one of two classes by its own amount, about the mean `lean`.
+
+    On a probit scale, an example's ease is Normal(0.4, 0.5), and each vote has unit noise.
+    """
+    rng = np.random.default_rng([seed, 11])
+    truth = rng.integers(2, size=examples)
+    leans = (1 - 2 * truth[:, None]) * rng.normal(lean, spread, members)
+    right = rng.normal(rng.normal(0.4, 0.5, (examples, 1)) + leans) > 0
+    return Votes.from_predictions(np.where(right, truth[:, None], 1 - truth[:, None]), truth)
+
+
 def answer_chances(examples, classes, seed=0):
     """Each example's chance of each answer. Answer 0 is right, and somewhat favoured."""
     return np.random.default_rng([seed, 3]).dirichlet([2.0] + [0.5] * (classes - 1), examples)

@@ -35,6 +35,14 @@ def test_arviz_takes_it_as_it_is(model):
     az.plot_trace(idata, var_names=["p", "psi"])
     az.plot_pair(idata, var_names=["p", "psi"])
     az.plot_ppc_dist(idata, num_samples=5) if NEW else az.plot_ppc(idata, num_pp_samples=5)
+    assert set(idata["prior"].data_vars) == set(idata["posterior"].data_vars)
+    assert idata["prior"]["p"].std() > 3 * idata["posterior"]["p"].std()
+    if NEW:
+        az.plot_prior_posterior(idata, var_names=["p", "psi"])
+        assert (az.psense_summary(idata, var_names=["p"])["likelihood"] > 0.01).all()
+    else:
+        az.plot_dist_comparison(idata, var_names=["p", "psi"])
+        assert az.psens(idata, component="likelihood", var_names=["p"])["p"] > 0.01
     pyplot.close("all")
 
 

@@ -55,7 +55,10 @@ def test_the_graph_gives_the_fits_log_likelihood_and_a_prior_that_can_be_scaled(
     few = first_draws(fit, 50)
     each = pm.compute_log_likelihood(few, extend_inferencedata=False, **options)
     np.testing.assert_allclose(each["k"], few["log_likelihood"]["k"])
-    pm.stats.compute_log_prior(idata, **options)
+    theirs = pm.stats.compute_log_prior(few, extend_inferencedata=False, **options)
+    assert set(theirs.data_vars) == set(few["log_prior"].data_vars)
+    for variable, values in theirs.data_vars.items():
+        np.testing.assert_allclose(few["log_prior"][variable], values, atol=1e-9)
     if "z" in idata["posterior"]:
         expected = stats.norm.logpdf(idata["posterior"]["z"])
         np.testing.assert_allclose(idata["log_prior"]["z"], expected)
@@ -95,13 +98,14 @@ def test_prior_accuracy_is_the_graphs_prior_predictive(name):
 
 @pytest.mark.compiles
 def test_a_users_own_run_of_the_graph_agrees_with_the_fit_and_has_loo():
-    fit = bpe.fit(made_up.two_class_votes(examples=120))
-    assert not fit.model.potentials
+    fit = bpe.fit(made_up.leaning_votes(120, 9))
     with fit.model:
         trace = pm.sample(400, tune=300, chains=2, cores=1, random_seed=0, progressbar=False)
         pm.compute_log_likelihood(trace, progressbar=False)
-    for name in ("p", "psi"):
+    for name in ("p", "psi", "limit"):
         ours, theirs = fit.idata["posterior"][name], trace["posterior"][name]
+        spreads = [np.ptp(np.quantile(own, [0.1, 0.9])) for own in (ours, theirs)]
+        assert spreads[1] == pytest.approx(spreads[0], rel=0.25)
         assert theirs.mean() == pytest.approx(float(ours.mean()), abs=0.25 * float(ours.std()))
     ours, theirs = (loo.elpd if NEW else loo.elpd_loo for loo in map(az.loo, (fit.idata, trace)))
     assert theirs == pytest.approx(ours, abs=1)

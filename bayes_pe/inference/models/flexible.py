@@ -13,7 +13,7 @@ from bayes_pe.inference.compat import heavy
 from bayes_pe.inference.models.constants import Constants
 from bayes_pe.inference.models.contract import Model, for_engine, group_sizes
 from bayes_pe.inference.models.count_density import CountDensity
-from bayes_pe.inference.models.graph_arrays import graph_arrays, packed
+from bayes_pe.inference.models.graph_arrays import graph_arrays, packed, with_more_worth
 from bayes_pe.inference.models.likelihood import FLOOR
 from bayes_pe.inference.models.luck import design_effect, logit_shift, luck_arrays
 from bayes_pe.inference.models.mixes import Mixes
@@ -125,7 +125,13 @@ class FlexibleModel(Model):
 
         if any(isinstance(prior, str) for prior in self.priors.values()):
             raise not_saved(self.name)
-        return flexible_graph(self.space, self.priors, self.arrays(tally), tally, self.worth(tally))
+        arrays, worth = self.arrays(tally), self.worth(tally)
+        if tally.listing.size:
+            # Only an engine's graph is capped, because only its draws are then untempered.
+            full = self.full_worth(tally)
+            times = (tally.by_group(full) + FLOOR) / (tally.by_group(worth) + FLOOR)
+            arrays, worth = with_more_worth(arrays, self.space, times), full
+        return flexible_graph(self.space, self.priors, arrays, tally, worth)
 
     def sample_prior(self, tally: Tally, draws: int, rng: np.random.Generator) -> Draws:
         if self.priors:

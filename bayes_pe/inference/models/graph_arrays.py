@@ -51,6 +51,15 @@ def graph_arrays(
     return data
 
 
+def with_more_worth(arrays: Mapping[str, Any], space: Space, times: NDArray[Any]) -> dict[str, Any]:
+    """With each group's examples counted so many `times`."""
+    more = {"worth": arrays["worth"] * times[space.observed.rows[:, 0]]}
+    if "simple_worth" in arrays:
+        cells = space.likelihood.cell_worth.shape[1]
+        more["simple_worth"] = arrays["simple_worth"] * times.repeat(cells)[:, None]
+    return {**arrays, **more}
+
+
 def packed(arrays: Mapping[str, Any]) -> dict[str, Any]:
     """Two arrays that hold them all, since nutpie takes about a second to compile each `pm.Data`.
 

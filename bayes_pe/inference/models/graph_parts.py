@@ -53,7 +53,7 @@ class ByEvidence(Transform):
     The Jacobian then cancels the evidence, so the density has no step between components.
     """
 
-    name = "by_evidence"
+    name = "evidence"
     ndim_supp = 0
 
     def __init__(self, prior: Any, posterior: Any) -> None:

@@ -29,6 +29,8 @@ def design_effect(tally: Tally) -> float:
 
     It is the least over the first few moments, which is the part that all of them share.
     """
+    # What the examples of a cluster share has been allowed for already.
+    clustering = tally.weight.sum() ** 2 / tally.mass[:, 2].sum() / tally.effective.sum()
     ratios = []
     for group in range(tally.n_groups):
         cells = (tally.group == group) & (tally.n > 1)
@@ -37,7 +39,7 @@ def design_effect(tally: Tally) -> float:
             continue
         slopes[cells] = found
         pulls, independent = _pulls(tally, slopes)
-        excess = np.sum(pulls**2, axis=0) - independent
+        excess = np.sum(pulls**2, axis=0) - max(clustering, 1) * independent
         ratios.append(1 + excess * tally.effective[cells].sum())
     return max(float(np.mean(ratios, axis=0).min()), 1.0) if ratios else 1.0
 
@@ -47,7 +49,7 @@ def luck_arrays(tally: Tally, effect: float, known: Constants, lean: bool) -> di
     assert tally.members is not None
     totals, votes = tally.by_group(tally.weight), np.maximum(tally.n, 1)
     of_group = np.eye(tally.n_groups)[tally.group]
-    pulls, independent = _pulls(tally, of_group / totals / votes[:, None])
+    pulls, independent = _pulls(tally, of_group / votes[:, None])
     share = tally.k / votes
     p = tally.by_group(tally.weight * share) / totals
     spread = tally.by_group(tally.weight * (share - p[tally.group]) ** 2) / totals
@@ -102,11 +104,15 @@ def shifted_rates(rates: Any, shift: Any) -> Any:
 
 
 def _pulls(tally: Tally, slopes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The U_j as (member, score) from h′ as (cell, score), and Σ U_j² for independent votes."""
+    """The U_j on groups' means as (member, score), and Σ U_j² for independent votes.
+
+    `slopes` are h′ as (cell, score).
+    """
     assert tally.members is not None
-    n, k = np.maximum(tally.n, 1), tally.k
+    n, k, total = np.maximum(tally.n, 1), tally.k, tally.by_group(tally.weight)[tally.group]
     slopes = slopes * np.sqrt(n / np.maximum(n - 1, 1))[:, None]
-    return tally.members.residuals.T @ slopes, (tally.mass[:, 2] * k * (n - k) / n) @ slopes**2
+    independent = tally.mass[:, 2] / total / total * k * (n - k) / n
+    return tally.members.residuals.T / total @ slopes, independent @ slopes**2
 
 
 def _moment_slopes(tally: Tally, cells: NDArray[Any]) -> NDArray[np.float64] | None:
@@ -123,7 +129,7 @@ def _moment_slopes(tally: Tally, cells: NDArray[Any]) -> NDArray[np.float64] | N
     basis = np.linalg.qr(np.sqrt(weight / weight.sum())[:, None] * powers(share), "r")
     above, below = np.minimum(share + 0.5 / n, 1), np.maximum(share - 0.5 / n, 0)
     steps = (powers(above) - powers(below)) / (n * (above - below))[:, None]
-    return np.asarray((steps @ np.linalg.inv(basis))[:, 1:] / weight.sum())
+    return np.asarray((steps @ np.linalg.inv(basis))[:, 1:])
 
 
 def _lean(tally: Tally, known: Constants) -> tuple[NDArray[np.float64], float]:

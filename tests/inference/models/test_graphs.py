@@ -61,7 +61,7 @@ def test_the_fast_engines_density_gradient_and_variables_are_the_graphs(model, g
         uniform = {f"{n}_interval__": variables[n][at] for n in variables if n.endswith("r_rank")}
         if tally.n_groups > 1:
             uniform["share_rank_interval__"] = variables["share_rank"][at]
-        uniform["component_rank_by_evidence__"] = rank_between(ranks[at], shares, simple.shares)
+        uniform["component_rank_evidence__"] = rank_between(ranks[at], shares, simple.shares)
         point = {name: logit(rank) for name, rank in uniform.items()}
         logistic = sum(stats.logistic.logpdf(own).sum() for own in point.values())
         point[z.name] = arrays["inverse_root"] @ (drawn[:, at] - arrays["mode"])

@@ -150,10 +150,12 @@ def test_the_engine_starts_from_the_mode_that_bfgs_finds(kind):
 
 def test_four_equal_rivals_are_not_taken_for_a_leader_and_three_runners_up():
     chances = np.array([0.25] + [0.75 / 4] * 4 + [0] * 5)
-    fit = bpe.fit(made_up.typical_plurality_votes(chances, 2000, 32), draws=100)
+    fit = bpe.fit(made_up.typical_plurality_votes(chances, 2000, 32), draws=250)
     truth = made_up.simulated_plurality(chances[None], 256, 100_000)
-    # A leader would cost 30 points. The spread in difficulty that cannot be ruled out costs 4.
-    assert fit.accuracy(256).mean() == pytest.approx(truth, abs=0.06)
+    # A leader would cost 30 points.
+    row = fit.summary([256], 0.95).iloc[0]
+    assert row["mean"] == pytest.approx(truth, abs=0.06)
+    assert row["lower"] < truth < row["upper"]
 
 
 def test_groups_with_different_rivals_get_their_own():
