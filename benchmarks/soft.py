@@ -2,7 +2,8 @@
 
 A pilot is M examples × N members, both drawn from a pool with replacement. The truth at size n is
 the mean score, on the whole pool, of 400 ensembles drawn from it. Each of those also stands for
-"one" ensemble. Scores are worked out here with scikit-learn's formulas, apart from the package.
+"one" ensemble. A gain in accuracy can be smaller than the noise of that mean, so accuracy's truth
+takes 4,000. Scores are worked out here with scikit-learn's formulas, apart from the package.
 """
 
 from functools import cache
@@ -17,9 +18,8 @@ import bayes_pe as bpe
 from benchmarks import runner
 from benchmarks.pools import train_pools
 
-MEMBERS, ONE_SIZES, ENSEMBLES = (5, 10, 25), (1, 5, 25, 101), 400
-#: The priors were chosen on these and on the pools that seed 0 trains, with other pilots.
-TUNED_ON = ("adult_depth6_forest", "phoneme_leaf5_forest", "spambase_logistic_subspace")
+MEMBERS, ONE_SIZES, ENSEMBLES, BATCHES = (5, 10, 25), (1, 5, 25, 101), 400, 10
+ENDLESS = 10**6
 POOLS = {}
 
 
@@ -35,11 +35,16 @@ def load_soft(folder, seed):
     return pools
 
 
+def credits(mean, truth):
+    """From mean probabilities as (class, ensemble, example)."""
+    leads = mean >= mean.max(axis=0) - 1e-12
+    return leads[truth, :, np.arange(len(truth))].T / leads.sum(axis=0)
+
+
 def scores(mean, truth):
     """Each metric of mean probabilities as (ensemble, example, class)."""
     own = mean[:, np.arange(len(truth)), truth]
-    leads = mean >= mean.max(axis=2, keepdims=True) - 1e-12
-    credit = leads[:, np.arange(len(truth)), truth] / leads.sum(axis=2)
+    credit = credits(mean.transpose(2, 0, 1), truth)
     squares = ((mean - np.eye(mean.shape[2])[truth]) ** 2).sum(axis=2).mean(axis=1)
     found = {"accuracy": credit.mean(axis=1), "brier": squares}
     found["log_loss"] = -np.log(np.maximum(own, np.finfo(float).eps)).mean(axis=1)
@@ -51,12 +56,27 @@ def scores(mean, truth):
     return found
 
 
+def draw_ensembles(pool, size, *key):
+    """Each member's weight in each."""
+    members = POOLS[pool][0].shape[1]
+    rng = runner.rng_for(pool, size, *key)
+    return rng.multinomial(size, np.full(members, 1 / members), ENSEMBLES) / size
+
+
 @cache
 def ensembles(pool, size):
     p, truth = POOLS[pool]
-    shares = np.full(p.shape[1], 1 / p.shape[1])
-    times = runner.rng_for(pool, size).multinomial(size, shares, ENSEMBLES)
-    return scores(np.tensordot(times / size, p, (1, 1)), truth)
+    return scores(np.tensordot(draw_ensembles(pool, size), p, (1, 1)), truth)
+
+
+@cache
+def true_score(pool, size, metric):
+    if metric != "accuracy" or size < min(MEMBERS):
+        return ensembles(pool, size)[metric].mean()
+    p, truth = POOLS[pool]
+    table = np.ascontiguousarray(p.T)
+    batches = (draw_ensembles(pool, size, batch) for batch in range(BATCHES))
+    return np.mean([credits(weights @ table, truth).mean() for weights in batches])
 
 
 def baselines(p, truth, size, rng):
@@ -83,12 +103,17 @@ def trial(pool, examples, members, number, seed):
     p, truth = p[np.ix_(rows, columns)], truth[rows]
     fit = bpe.fit(bpe.Votes.from_probabilities(p, truth), rule="soft", seed=number)
     cell = {"pool": pool, "N": members, "pilot": f"{pool} {examples} {members} {number}"}
-    cell["misfit"] = any(note.kind == "misfit" for note in fit.notes)
-    found = []
+    drawn, found = fit.idata["posterior"], []
+    for name, size in (("p", 1), ("limit", ENDLESS)):
+        row = cell | {"metric": "accuracy", "n": name, "members": "idata", "method": "soft"}
+        row["truth"] = ensembles(pool, size)["accuracy"].mean()
+        found.append(row | runner.of_draws(drawn[name].to_numpy()))
     for metric in ensembles(pool, 2):
+        notes = (*fit.notes, *fit.study.soft_misfits(fit.study.ask(metric=metric)))
+        cell["misfit"] = any(note.kind == "misfit" for note in notes)
         for label, size in (("2", 2), ("N", members), ("100", 100)):
             row = cell | {"metric": metric, "n": label, "members": "fresh"}
-            row["truth"] = ensembles(pool, size)[metric].mean()
+            row["truth"] = true_score(pool, size, metric)
             draws = fit.accuracy([size], metric=metric).to_numpy().ravel()
             found.append(row | {"method": "soft"} | runner.of_draws(draws))
             if metric == "accuracy":
@@ -96,7 +121,7 @@ def trial(pool, examples, members, number, seed):
                 found += [row | {"method": name, "mean": mean} for name, mean in others]
         gain = np.diff(fit.accuracy([members, 100], metric=metric).to_numpy())
         row |= {"members": "gain", "method": "soft"}
-        row["truth"] -= ensembles(pool, members)[metric].mean()
+        row["truth"] -= true_score(pool, members, metric)
         found.append(row | runner.of_draws(gain))
         for size in ONE_SIZES:
             row = cell | {"metric": metric, "n": str(size), "members": "one", "method": "soft"}
@@ -117,26 +142,25 @@ def main(argv=None):
     POOLS.update(load_soft(args.pools, args.seed))
     keys = product(range(args.pilots), POOLS, MEMBERS)
     rows = runner.run_trials(trial, [(p, args.examples, n, i, args.seed) for i, p, n in keys], args)
-    rows["tuned"] = rows["pool"].isin(TUNED_ON)
-    fresh, one = (rows[rows["members"] == members] for members in ("fresh", "one"))
+    kinds = ("fresh", "one", "gain", "idata")
+    fresh, one, gain, shown = (rows[rows["members"] == kind] for kind in kinds)
     accuracy, ours = fresh[fresh["metric"] == "accuracy"], fresh[fresh["method"] == "soft"]
     for title, part, by in (
         ("Accuracy", accuracy, ["method"]),
-        ("Accuracy, by whether the pool was tuned on", accuracy, ["tuned", "method"]),
         ("Accuracy, by size", accuracy, ["n", "method"]),
         ("Accuracy, by pilot", accuracy[accuracy["method"] == "soft"], ["N", "n"]),
         ("Each metric and pool", ours, ["metric", "pool"]),
         ("Each metric and size", ours, ["metric", "n"]),
         ("Each metric", ours, ["metric"]),
-        (
-            "The gain from N to 100",
-            rows[(rows["members"] == "gain") & (rows["metric"] == "accuracy")],
-            ["N"],
-        ),
+        ("The gain in accuracy from N to 100", gain[gain["metric"] == "accuracy"], ["N"]),
+        ("The gain in each metric", gain, ["metric"]),
+        ("The gain in each metric and pool", gain, ["metric", "pool"]),
+        ("The posterior's variables", shown, ["n"]),
+        ("The posterior's variables in each pool", shown, ["n", "pool"]),
         ("One ensemble", one, ["metric", "n"]),
     ):
         runner.show(title, runner.score(part, by)[["cover90", "±90", "error", "width"]])
-    print(f"\nFits that warned of misfit: {ours['misfit'].mean():.1%}")
+    runner.show("Forecasts with a misfit, %", 100 * ours.groupby("metric")[["misfit"]].mean())
 
 
 if __name__ == "__main__":

@@ -87,14 +87,13 @@ class Curves:
         without_zeros = examples.scores(capped, link)[0]
         has_zeros = examples.means(exact[:, :1] - capped[:, :1])[:, 0] > 0
 
-        given_a_vote = when_cast / np.maximum(cast, 1e-300)
-        moved = examples.means(
-            np.abs(given_a_vote[:, :1] - given_a_vote[:, -1:]) * (cast[:, :1] > 0)
-        )
+        # What failures do has terms of its own, so the rest is measured where a vote was cast.
+        given_a_vote, voted = when_cast / np.maximum(cast, 1e-300), cast[:, [0]] > 0
+        moved = examples.means(np.abs(given_a_vote[:, [0]] - given_a_vote[:, [-1]]) * voted)
         # One member shows nothing of that, and may be far from the vote of many.
         moved = moved[:, 0] if len(sizes) > 1 else 0.5 * without_zeros[:, 0]
         slope = link.slope(without_zeros.mean(axis=1))
-        failed = np.where((cast[:, 0] > 0) & (cast[:, 0] < 1), 1 - cast[:, 0], np.nan)
+        failed = np.where(voted[:, 0] & (cast[:, 0] < 1), 1 - cast[:, 0], np.nan)
         gaps = (capped - given_a_vote)[:, 0] / failed
         failures = Failures.of(ballots.cast.sum(axis=0), ballots.asked.sum(axis=0), gaps, examples)
         return cls(

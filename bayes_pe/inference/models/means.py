@@ -110,7 +110,8 @@ class Examples:
         groups = 1.0 * (self.group == np.arange(len(self.shares))[:, None])
         varying = values.T[np.ptp(values, axis=0) > 0]
         columns = varying if len(varying) else values.T[:1]
-        return np.asarray(np.min([self.design.means(c, groups).effective for c in columns], axis=0))
+        each = [self.design.means(column, groups).effective for column in columns]
+        return np.asarray(np.min(each, axis=0) / self.design.correction(groups))
 
     def scores(self, values: NDArray[Any], link: Link) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each group's means with the prior's examples, and their covariance on the link."""

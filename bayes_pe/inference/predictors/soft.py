@@ -15,10 +15,8 @@ from bayes_pe.inference.models.means import Examples, Link
 from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.predictor import Predictor
-from bayes_pe.inference.predictors.row_noise import RowNoise
 from bayes_pe.notes import Note
 from bayes_pe.votes import ABSENT, Metric, Rule, Votes
-from bayes_pe.votes.observed import require_at_hand
 from bayes_pe.votes.rule import AnyRight
 from bayes_pe.votes.soft import LEAST, SoftBallots
 from bayes_pe.votes.subsample import any_right
@@ -68,34 +66,6 @@ class Soft(Predictor):
         return self.link.with_noise(linked, normal * np.sqrt(variance), variance), self.shares
 
 
-class SoftAtHand(Soft):
-    """A random choice of these members: the subsets' own scores, and the noise of the examples."""
-
-    def __init__(self, posterior: Posterior, votes: Votes, metric: Metric) -> None:
-        super().__init__(posterior, votes, metric)
-        self.largest = self.observed_until = self.tally.max_votes
-
-    def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
-        require_at_hand(self.tally, sizes)
-        return self._values(sizes, rule)
-
-    def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
-        examples, rng, each = self.examples, self.posterior.rng("at hand"), []
-        noise = RowNoise(examples.group, self.tally.n_groups, self.posterior.n_draws, 1024, rng)
-        prior = rng.standard_normal((self.posterior.n_draws, self.tally.n_groups, 1))
-        for values in np.split(self.of_patterns(sizes, rule), len(sizes), axis=1):
-            mean, variance = examples.scores(values, self.link)
-            # The examples' own noise ties the sizes together; the prior's fills in where it is nil.
-            normal = noise(examples.moves(values)) + 0.5 * prior / examples.effective[:, None]
-            normal *= np.sqrt(variance[..., 0]) / normal.std(axis=0)
-            each.append(self.link.inverse(self.link(mean) + normal))
-        return np.dstack(each)
-
-    def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
-        values = self.of_patterns(sizes, rule)
-        return self._per_unit_weight(self.examples.residuals(values), weights)
-
-
 class SoftFresh(Soft):
     """New members made the same way, from the soft model.
 
@@ -130,24 +100,30 @@ class SoftFresh(Soft):
         """The graph's, in the fit that was asked for if that is of this metric."""
         if self.tally.n_groups == 1:
             return np.ones((self.posterior.n_draws, 1))
-        own = self.posterior.model
-        asked = isinstance(own, SoftModel) and own.metric == self.metric
-        posterior, model = self.fit_for(own.rule if asked else Rule())  # type: ignore[attr-defined]
+        own, rule = self.posterior.model, Rule()
+        if isinstance(own, SoftModel) and own.metric == self.metric:
+            rule = own.rule
+        posterior, model = self.fit_for(rule)
         return model.group_shares(posterior.draws)
 
     def posterior_for(self, rule: Rule) -> Posterior:
         return self.fitted(self.scored(rule))
 
     def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
-        """Student's predictive for each example's mean margin over its leading rival."""
+        """Student's predictive for each example's mean margin over its leading rival.
+
+        Members fail on it as often as they did, and with no vote cast it is not right.
+        """
         ballots = SoftBallots(self.votes, Metric(), rule)
         rival = 1 + ballots.table[1:].sum(axis=1).argmax(axis=0)
         pair = np.take_along_axis(ballots.table, np.array([0 * rival, rival])[:, None], axis=0)
-        margins, votes = ballots.lead(pair), ballots.asked.sum(axis=0)
+        margins, votes = ballots.lead(pair), np.maximum(ballots.cast.sum(axis=0), 1)
         mean, freedom = margins.sum(axis=0) / votes, np.maximum(votes - 1, 1)
-        variance = np.sum((margins - mean) ** 2 * ballots.asked, axis=0) / freedom
-        spread = np.sqrt(variance * (1 / sizes[:, None] + 1 / votes))
-        return np.asarray(stdtr(freedom, mean / (spread + 1e-12)).T)
+        variance = np.sum((margins - mean) ** 2 * ballots.cast, axis=0) / freedom
+        voting = ballots.cast.sum(axis=0) / np.maximum(ballots.asked.sum(axis=0), 1)
+        spread = np.sqrt(variance * (1 / np.maximum(sizes[:, None] * voting, 1) + 1 / votes))
+        any_cast = 1 - (1 - voting) ** sizes[:, None]
+        return np.asarray(any_cast * stdtr(freedom, mean / (spread + 1e-12))).T
 
     def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
         posterior, model = self.fit_for(rule)

@@ -61,6 +61,16 @@ def test_forecasts_follow_the_votes_at_hand_and_a_large_ensemble(failing, metric
     assert large.std() < (0.15 if metric == "log_loss" else 0.025)
 
 
+def test_an_examples_chance_allows_for_its_failures():
+    for failing, size in (("rows", 50), ("cells", 1)):
+        failed = np.isnan(members(failing, 8)).mean(axis=1)
+        chances = fitted(failing).by_example(size)["chance"].sort_index().to_numpy()
+        assert np.all(chances <= 1 - failed + 1e-9)
+        assert chances.mean() == pytest.approx(
+            score(members(failing, size, 1), "accuracy"), abs=0.06
+        )
+
+
 def test_the_guard_sees_a_forecast_that_leaves_the_votes_own_score(monkeypatch):
     fit = bpe.fit(bpe.Votes.from_probabilities(members("rows", 8), TRUTH), metric="log_loss")
     target = fit.study.ask()
