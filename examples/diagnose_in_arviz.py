@@ -44,7 +44,6 @@ fit.plot_counts()
 save("counts")
 
 print("\n5. Sensitivity to the prior; above 0.05, it matters")
-pm.stats.compute_log_prior(idata, model=fit.model, progressbar=False)
 sensitivity = az.psense(idata, group="prior") if NEW_ARVIZ else az.psens(idata, component="prior")
 print({name: round(float(sensitivity[name]), 3) for name in ("p", "psi", "limit")})
 

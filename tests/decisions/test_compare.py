@@ -28,9 +28,11 @@ def paired():
 
 @pytest.mark.parametrize(("members", "size"), [("these", 15), ("these", 1), ("fresh", 1)])
 def test_the_paired_interval_has_the_paired_standard_error(members, size):
-    credit = [t.mean(axis=1) if size == 1 else 1.0 * (t.sum(axis=1) > 7) for t in (A, B)]
+    # Neither is an urn, whose fit estimates the mean by more than the mean and has its own error.
+    first, second = made_up.table(RATES * 0.92, 15, 1), made_up.table(RATES * 0.85, 15, 2)
+    credit = [t.mean(axis=1) if size == 1 else 1.0 * (t.sum(axis=1) > 7) for t in (first, second)]
     gaps = credit[0] - credit[1]
-    tables = {"a": votes(A, anonymous=True), "b": votes(B, anonymous=True)}
+    tables = {"a": votes(first, anonymous=True), "b": votes(second, anonymous=True)}
     seeds = range(5 if members == "fresh" else 1)
     results = [bpe.compare(tables, size, members=members, seed=seed) for seed in seeds]
     assert results[0].differences()["mean"].iloc[0] == pytest.approx(gaps.mean(), abs=0.002)
