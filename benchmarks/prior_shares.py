@@ -1,7 +1,8 @@
 """How often do real ensembles' counts follow each component of the flexible model's prior?
 
 Pilots of each ensemble give each component's evidence. The shares are those with the most evidence
-over all of them, found by EM with each ensemble counted once, and one more for each component.
+over all of them, found by EM with each ensemble counted once. The ensembles are of few kinds, so
+each component also gets a few imagined ones.
 """
 
 from itertools import product
@@ -20,6 +21,7 @@ from benchmarks.pools import load_pools
 
 COMPONENTS = [*PLACES, "tilted urn"]
 EXAMPLES, MEMBERS = (200, 1000), (8, 25)
+IMAGINED = 4
 ENSEMBLES = {}
 
 
@@ -52,7 +54,7 @@ def main(argv=None):
     shares = pd.Series(1 / len(COMPONENTS), COMPONENTS)
     for _ in range(500):
         chances = (evidence * shares).div(evidence @ shares, axis=0).groupby("ensemble").mean()
-        shares = (chances.sum() + 1) / (len(chances) + len(COMPONENTS))
+        shares = (chances.sum() + IMAGINED) / (len(chances) + IMAGINED * len(COMPONENTS))
     runner.show("Each ensemble's mean posterior shares", chances)
     runner.show(f"The prior's shares, from {len(chances)} ensembles", shares)
 

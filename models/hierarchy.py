@@ -21,13 +21,13 @@ class HierarchicalModel(bpe.UrnModel):
             centre = pm.Normal(f"{name}_centre", prior_mean, 1.5)
             spread = pm.HalfNormal(f"{name}_spread", 0.5)
             # Standardised offsets still sample well when the groups turn out to be alike.
-            return centre + spread * pm.Normal(f"{name}_offset", dims="group")
+            return centre + spread * pm.Normal(f"{name}_offset", dims="stratum")
 
-        with pm.Model(coords={"group": tally.group_names}) as model:
-            p = pm.Deterministic("p", pm.math.invlogit(pooled("logit_p", 0.5)), dims="group")
+        with pm.Model(coords={"stratum": tally.group_names}) as model:
+            p = pm.Deterministic("p", pm.math.invlogit(pooled("logit_p", 0.5)), dims="stratum")
             excess = pm.math.exp(pooled("log_excess", -1.5))
             bound = bpe.psi_lower_bound(p, tally.max_votes)
-            psi = pm.Deterministic("psi", bound + excess, dims="group")
+            psi = pm.Deterministic("psi", bound + excess, dims="stratum")
             bpe.observe_counts(tally, p=p, psi=psi)
         return model
 

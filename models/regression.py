@@ -31,12 +31,12 @@ class RegressionModel(bpe.UrnModel):
 
     def build(self, tally):
         features = self.features(tally.group_names)
-        with pm.Model(coords={"group": tally.group_names, "power": range(3)}) as model:
+        with pm.Model(coords={"stratum": tally.group_names, "power": range(3)}) as model:
             a = pm.Normal("logit_p_terms", [0.5, 0, 0], [1.5, 1, 0.5], dims="power")
             b = pm.Normal("log_psi_terms", [-1.5, 0, 0], [1.5, 2, 1], dims="power")
             logit_p, log_psi = ((terms * features.T).sum(axis=1) for terms in (a, b))
-            p = pm.Deterministic("p", pm.math.invlogit(logit_p), dims="group")
-            psi = pm.Deterministic("psi", pm.math.exp(log_psi), dims="group")
+            p = pm.Deterministic("p", pm.math.invlogit(logit_p), dims="stratum")
+            psi = pm.Deterministic("psi", pm.math.exp(log_psi), dims="stratum")
             bpe.observe_counts(tally, p=p, psi=psi)
         return model
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +14,10 @@ from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.models.contract import group_sizes
 from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
+from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.sample import by_chain
 from bayes_pe.inference.study import Study
+from bayes_pe.limits import MAX_SIZE
 from bayes_pe.version import __version__
 
 if TYPE_CHECKING:
@@ -48,6 +51,10 @@ def small_groups(study: Study) -> dict[str, "xr.Dataset"]:
 
     posterior, target = study.posterior, study.ask()
     sample, latent = posterior.sample, posterior.model.latent
+    if posterior.tally.patterns.also_right is not None and "limit" in sample.variables:
+        # The graph's limit is of right votes that pool.
+        limit = study.draws(np.array([MAX_SIZE]), Target()).reshape(sample.shape)
+        sample = replace(sample, variables={**sample.variables, "limit": limit})
     sizes = study.default_sizes(target)
     forecast = labelled(study.draws(sizes, target), posterior, size=sizes)
     # PyMC looks for every sampled variable in the posterior; those that mean little come last.
@@ -70,13 +77,16 @@ def small_groups(study: Study) -> dict[str, "xr.Dataset"]:
         groups["constant_data"] = xr.Dataset({"n": ("example", n), **_strata(study)}, example)
     if isinstance(posterior.model, SoftModel):
         curves = posterior.model.curves
-        coords = {"group": _group_names(posterior), "size": curves.sizes}
+        coords = {"stratum": _group_names(posterior), "size": curves.sizes}
         groups["observed_data"] = xr.Dataset({"score": (list(coords), curves.observed)}, coords)
         rng, roots = posterior.rng("predictive"), np.linalg.cholesky(curves.noise)
         scores = posterior.model.linked(posterior.draws, curves.sizes)
         scores += (roots @ rng.standard_normal((*scores.shape, 1)))[..., 0]
         predicted = labelled(scores, posterior, **coords)
         groups["posterior_predictive"] = predicted.to_dataset(name="score")
+        log_likelihood = posterior.model.log_likelihood(posterior.draws)
+        by_group = labelled(log_likelihood, posterior, stratum=coords["stratum"])
+        groups["log_likelihood"] = by_group.to_dataset(name="score")
     attrs = attributes(study)
     groups = {name: group.assign_attrs(attrs) for name, group in groups.items() if group.data_vars}
     return groups | study.saved.get("earlier", {})
@@ -120,7 +130,8 @@ def dataset(variables: Mapping[str, NDArray[Any]], posterior: Posterior) -> "xr.
         coords: dict[str, Any] = {}
         for axis, length in enumerate(values.shape[2:]):
             dim = known[axis] if axis < len(known) else f"{name}_dim_{axis}"
-            coords[dim] = names if dim == "group" and length == len(names) else np.arange(length)
+            named = dim in ("stratum", "group") and length == len(names)
+            coords[dim] = names if named else np.arange(length)
         arrays[name] = labelled(values.reshape(-1, *values.shape[2:]), posterior, **coords)
     return xr.Dataset(arrays)
 

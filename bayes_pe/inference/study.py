@@ -1,7 +1,8 @@
 """A fit, as the decisions and displays see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from bayes_pe.inference.checks.counts import CountCheck, check_counts
 from bayes_pe.inference.checks.exact import ExactCheck, check_exact
 from bayes_pe.inference.checks.members import member_notes
 from bayes_pe.inference.checks.notes import class_notes, misfit_notes, scope_notes
-from bayes_pe.inference.checks.soft import check_soft
+from bayes_pe.inference.checks.soft import check_forecast
 from bayes_pe.inference.compat import with_fixed_dims
 from bayes_pe.inference.engines.run import one_thread
 from bayes_pe.inference.models.choice import grouped_softly
@@ -25,8 +26,8 @@ from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.recipe import Recipe
 from bayes_pe.limits import MAX_LISTED
-from bayes_pe.notes import Note
-from bayes_pe.votes import Tally, Votes
+from bayes_pe.notes import Note, warn
+from bayes_pe.votes import Metric, Rule, Tally, Votes
 from bayes_pe.votes.metric import PASS
 from bayes_pe.votes.point import PointEstimate, point_estimate
 from bayes_pe.votes.probabilities import notes_for
@@ -112,6 +113,7 @@ class Study(Pilot):
 
     def draws(self, sizes: Any, target: Target, own_noise: bool = True) -> NDArray[np.float64]:
         """As (draw, size). Without `own_noise`, "one" ensemble is the mean of all such."""
+        warn(self._soft_misfits(target))
         return self.predictor(target, own_noise=own_noise).draws(check_sizes(sizes), target)
 
     def observed(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
@@ -172,11 +174,10 @@ class Study(Pilot):
 
     @cached_property
     def exact_check(self) -> ExactCheck:
-        rule = self.target.rule
-        fresh = self._predictors.get(Target(rule=rule))
-        rule = rule if fresh.tally.split_by[1] else replace(rule, threshold=None)
-        with one_thread():
-            return check_soft(fresh.posterior_for(rule)) if self.soft else check_exact(fresh, rule)
+        target = Target(rule=self.target.rule)
+        if self.soft:
+            target = replace(target, metric=self.ask().soft_metric or Metric())
+        return self._checked(*self._to_check(target))
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -194,6 +195,29 @@ class Study(Pilot):
             ),
             *class_notes(self.tally),
         )
+
+    def _soft_misfits(self, target: Target) -> list[Note]:
+        """Another metric or threshold of a soft vote takes another fit, and so another check."""
+        if not target.rule.soft or target.members == "these":
+            return []
+        if self._predictors.get(target).posterior_for(target.rule) is self.posterior:
+            return []
+        fresh, rule = self._to_check(target)
+        return misfit_notes(fresh.posterior_for(rule).model, None, self._checked(fresh, rule))
+
+    def _to_check(self, target: Target) -> tuple[Predictor, Rule]:
+        fresh = self._predictors.get(Target(rule=target.rule, metric=target.metric))
+        by_class = fresh.tally.split_by[1]
+        return fresh, target.rule if by_class else replace(target.rule, threshold=None)
+
+    @cached_property
+    def _checked(self) -> Callable[[Predictor, Rule], ExactCheck]:
+        @cache
+        def checked(fresh: Predictor, rule: Rule) -> ExactCheck:
+            with one_thread():
+                return (check_forecast if rule.soft else check_exact)(fresh, rule)
+
+        return checked
 
     @cached_property
     def _predictors(self) -> Predictors:

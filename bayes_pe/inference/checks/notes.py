@@ -3,6 +3,7 @@
 from bayes_pe.inference.checks.counts import CountCheck
 from bayes_pe.inference.checks.exact import ExactCheck
 from bayes_pe.inference.models.contract import Model
+from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.notes import Note
 from bayes_pe.votes import Tally
 from bayes_pe.votes.metric import rare_class_notes
@@ -12,9 +13,12 @@ def misfit_notes(model: Model, counts: CountCheck | None, exact: ExactCheck) -> 
     default = model.name in ("flexible", "plurality", "soft")
     if not exact.passed:
         where = "" if exact.group is None else f" in {exact.group}"
+        metric = model.metric if isinstance(model, SoftModel) else None
+        form = ".3f" if metric and metric.sign < 0 else ".1%"
+        score = f"{metric} of {exact.forecast:{form}}" if metric else f"{exact.forecast:{form}}"
         found = (
-            f"forecasts {exact.forecast:.1%} at size {exact.size:,}{where}, where these votes "
-            f"score exactly {exact.observed:.1%}"
+            f"forecasts {score} at size {exact.size:,}{where}, where these votes score exactly "
+            f"{exact.observed:{form}}"
         )
         advice = "Up to the pilot's size, use members='these', which needs no model."
     elif counts is not None and not counts.passed:

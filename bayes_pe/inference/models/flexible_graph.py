@@ -42,7 +42,7 @@ def flexible_graph(
     effective: NDArray[Any],
 ) -> pm.Model:
     groups, shape = space.groups, (space.groups, len(space.hats))
-    coords = {"group": tally.group_names, "coordinate": range(len(values["mode"]))}
+    coords = {"stratum": tally.group_names, "coordinate": range(len(values["mode"]))}
     with pm.Model(coords=coords) as graph:
         reused = not priors and not tally.listing.size
         data = graph_data(packed(values) if reused else values, reused)
@@ -54,9 +54,9 @@ def flexible_graph(
             z = pt.concatenate([pt.stack(space.base_coordinates(*given)), z])
         share = pt.ones(1)
         if groups > 1:
-            rank = pm.Uniform("share_rank", dims="group")
+            rank = pm.Uniform("share_rank", dims="stratum")
             share = shares_at_rank(rank, data["log_size"], data["log_size_spread"])
-            share = pm.Deterministic("group_share", share, dims="group")
+            share = pm.Deterministic("group_share", share, dims="stratum")
 
         own, simple = z[: values["urn_by_z"].shape[1]], z[values["urn_by_z"].shape[1] :]
         urn = (data[name] for name in ("terms", "log_widths", "floor"))

@@ -82,7 +82,7 @@ class PEModel(UrnModel):
             [self._density(tally, group) for group in range(tally.n_groups)],
             1 + self.dispersed,
             lambda x: self._variables(x if grouped else x[:, 0], tally.max_votes),
-            dict.fromkeys(("p", "psi_rank", "psi"), ("group",) if grouped else ()),
+            dict.fromkeys(("p", "psi_rank", "psi"), ("stratum",) if grouped else ()),
         )
 
     def _density(self, tally: Tally, group: int) -> Callable[[NDArray[Any]], NDArray[Any]]:

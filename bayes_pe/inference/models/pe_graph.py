@@ -19,8 +19,8 @@ _FLAT = 1 + 1e-6
 
 def pe_graph(priors: Mapping[str, Any], values: Mapping[str, Any], tally: Tally) -> pm.Model:
     """Without ``most``, the most votes on an example, ψ is 0."""
-    dims = "group" if tally.n_groups > 1 else None
-    with pm.Model(coords={"group": tally.group_names}) as graph:
+    dims = "stratum" if tally.n_groups > 1 else None
+    with pm.Model(coords={"stratum": tally.group_names}) as graph:
         data = graph_data(values, not priors and not tally.listing.size)
         if "p" in priors:
             p = add_prior("p", priors["p"], (0, 1), dims)

@@ -18,7 +18,7 @@ SUMMARIES = {
     "abstention": "abstention",
 }
 DIMS = {"z": ("coordinate",), "member_rank": ("luck",)} | dict.fromkeys(
-    ("group_p", "group_psi", "group_share", "share_rank"), ("group",)
+    ("group_p", "group_psi", "group_share", "share_rank"), ("stratum",)
 )
 
 

@@ -54,10 +54,19 @@ def upgraded(saved: Saved, version: int, groups: Mapping[str, Any]) -> Saved:
         if version == 1 or model["name"] == "soft":
             return _fitted_again(saved, groups)
         return _with_simple_cases(saved)
+    if version <= 6 and model.get("name") in ("pe", "binomial"):
+        assert saved.sample is not None
+        return replace(saved, sample=by_stratum(saved.sample))
     if version <= 5 and "votes" in saved.record:
         # Only weights said how answers were compared.
         return replace(saved, record={"matching": None, **saved.record})
     return saved
+
+
+def by_stratum(sample: Sample) -> Sample:
+    """The built-in models' dimension of groups was named ``group``."""
+    dims = {name: ("stratum",) if "group" in own else own for name, own in sample.dims.items()}
+    return replace(sample, dims=dims)
 
 
 def refitted(

@@ -16,6 +16,7 @@ from bayes_pe.decisions.stop.terms import Terms
 from bayes_pe.inference.idata import dataset
 from bayes_pe.inference.models.constants import Constants
 from bayes_pe.inference.models.flexible import FlexibleModel
+from bayes_pe.inference.models.pe import PEModel
 from bayes_pe.inference.models.soft import SoftModel
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.study import Study
@@ -26,7 +27,7 @@ from bayes_pe.policy.boundary import Boundary, BoundaryLayout
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.storage import rules
 from bayes_pe.storage.pickles import of_procedure, of_terms
-from bayes_pe.storage.upgrade.files import refitted
+from bayes_pe.storage.upgrade.files import by_stratum, refitted
 from bayes_pe.storage.upgrade.flexible import completed, constants_of
 from bayes_pe.storage.upgrade.golds import with_others
 from bayes_pe.votes import Tally
@@ -47,10 +48,8 @@ def upgraded(kind: str, cls: Any, state: State) -> State:
 def _study(old: Any) -> Study:
     """The first release's flexible models and the second's soft one are fitted again."""
     was, model = old.posterior, old.posterior.model
-    posterior, soft = (
-        Posterior(model, was.tally, was.sample, was.seed),
-        isinstance(model, SoftModel),
-    )
+    posterior = Posterior(model, was.tally, was.sample, was.seed)
+    soft = isinstance(model, SoftModel)
     built_in = isinstance(old.recipe.model, str) and not old.recipe.priors
     recounted = built_in and old.tally.patterns.also_right is not None
     if soft or recounted or (isinstance(model, FlexibleModel) and "space" not in vars(model)):
@@ -64,6 +63,8 @@ def _study(old: Any) -> Study:
         constants = Constants(**constants_of(vars(model.constants)))
         model = type(model)(was.tally, constants, model.scales, model.priors, draws_members=False)
         posterior = completed(replace(posterior, model=model))
+    if isinstance(model, PEModel):
+        posterior = replace(posterior, sample=by_stratum(was.sample))
     return Study(old.tally, old.votes, old.recipe, old.target, posterior, old.saved)
 
 

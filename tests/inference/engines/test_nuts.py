@@ -70,7 +70,7 @@ def test_pymc_with_groups_and_own_priors_agrees_with_reweighted_quadrature(capfd
     found = run_engine(model, tally, "pymc", seed=0, chains=2, tune=400, draws=1500)
     exact = quadrature(tally)
     assert_same_posterior(found, exact, exact["p"] ** 23 * (1 - exact["p"]) ** 5)
-    assert found.sample.dims["psi"] == ("group",)
+    assert found.sample.dims["psi"] == ("stratum",)
     assert model.settings()["priors"] == {"p": "beta(24, 6)", "psi": "function psi_prior"}
     assert "NUTS" not in capfd.readouterr().err
 

@@ -81,7 +81,7 @@ def test_the_design_effect_is_one_for_independent_votes_and_grows_with_the_examp
         return np.median([design_effect(make(examples, 25, seed).tally()) for seed in range(41)])
 
     assert usual(made_up.urn_votes, 2000) < 1.05
-    few, many = usual(stumps, 2000), usual(stumps, 10_000)
+    few, many = usual(stumps, 4000), usual(stumps, 20_000)
     assert few > 2
     assert 2.5 < (many - 1) / (few - 1) < 10
 
