@@ -20,14 +20,13 @@ class SoftConstants:
 
     #: Beside how far examples' values move: the deviation of the hump that all masses share, and
     #: the size of the rest.
-    trend: float = 2.0
+    trend: float = 3.0
     amplitude: tuple[float, float] = (0.25, 0.6)
-    #: As a share of the margins' spread, the δ below which the hump thins out as δ², as the masses
-    #: of a smooth density do.
-    reach: tuple[float, float] = (0.65, 0.45)
-    #: As multiples of that δ: where the hump falls again, and where the rest thins out.
-    fall: float = 2.0
-    rest: float = 0.6
+    #: As a share of the margins' spread, the δ at which the hump peaks. Below it the masses thin
+    #: out as δ², as those of a smooth density do.
+    reach: tuple[float, float] = (1.0, 0.45)
+    #: As a share of that δ, where the rest of the masses thin out.
+    rest: float = 0.45
     #: How far the smallest sizes depart from the mix, as ties and skewed members make them.
     roughness: tuple[float, float] = (0.1, 1.2)
     #: The length over which masses are alike in log δ, and the deviation of each one's own part.
@@ -96,7 +95,7 @@ class Terms:
         )
         margins = np.pad(MARGINS, (0, len(shared) - len(MARGINS)))[:, None]
         square = (margins / (reach * self.curves.spread)) ** 2
-        hump = square / (1 + square) / (1 + square / known.fall**2)
+        hump = square / (1 + square) ** 2
         rest = square / (known.rest**2 + square)
         return known.trend * hump * shared + amplitude * rest * smooth + roughness * own
 
