@@ -13,12 +13,6 @@ from bayes_pe.votes import Rule
 _SCALES_TRIED = 400
 
 
-def check_soft(posterior: Posterior) -> ExactCheck:
-    """The nearer to failing of its two tests."""
-    assert isinstance(posterior.model, SoftModel)
-    return _held_out(posterior, posterior.model)
-
-
 def check_forecast(predictor: Predictor, rule: Rule) -> ExactCheck:
     """The nearer to failing of two tests, for this predictor's metric."""
     assert isinstance(predictor, SoftFresh)

@@ -36,13 +36,13 @@ __all__ = ["SoftConstants", "SoftModel"]
 
 SCALES = ("amplitude", "reach", "roughness")
 _DIMS = {
-    "group_share": ("group",),
-    "level": ("group",),
-    "weights": ("group", "term"),
-    "share_rank": ("group",),
+    "group_share": ("stratum",),
+    "level": ("stratum",),
+    "weights": ("stratum", "term"),
+    "share_rank": ("stratum",),
     "member_rank": ("pull",),
-    "weight_rank": ("group", "normal"),
-    "noise_rank": ("group", "size"),
+    "weight_rank": ("stratum", "normal"),
+    "noise_rank": ("stratum", "size"),
 }
 #: The fast engine's importance sampling of the scales: the most rounds that search for their
 #: posterior, the draws in each, and the draws that are then weighed.
@@ -84,9 +84,11 @@ class SoftModel(Model):
     def build(self, tally: Tally) -> "pm.Model":
         pm, pt, curves = heavy("pymc"), heavy("pytensor.tensor"), self.curves
         coords = {dim: range(length) for dim, length in self._lengths.items()}
-        with pm.Model(coords=coords | {"group": tally.group_names, "size": curves.sizes}) as graph:
+        with pm.Model(
+            coords=coords | {"stratum": tally.group_names, "size": curves.sizes}
+        ) as graph:
             free = {name: pm.LogNormal(name, *prior) for name, prior in self._log_scales.items()}
-            free["level"] = pm.Normal("level", 0, self.constants.level, dims="group")
+            free["level"] = pm.Normal("level", 0, self.constants.level, dims="stratum")
             free |= {name: pm.Uniform(name, dims=_DIMS[name]) for name in self._ranks}
             design = self.terms.design(free, curves.sizes)
             score = pm.MvNormal(
@@ -294,7 +296,7 @@ class SoftModel(Model):
     @property
     def _lengths(self) -> dict[str, int]:
         (groups, sizes), normals = self.curves.means.shape, self.terms.normals
-        lengths = {"group": groups, "size": sizes, "term": normals - 1, "normal": normals}
+        lengths = {"stratum": groups, "size": sizes, "term": normals - 1, "normal": normals}
         return lengths | {"pull": self.luck.normals}
 
     @property

@@ -91,16 +91,15 @@ def test_scores_of_the_probabilities_follow_a_large_simulated_ensemble(fit):
 
 def test_log_loss_falls_as_more_members_give_the_truth_a_chance():
     rng, truth = np.random.default_rng(0), np.arange(1000) % 2
-    rates = rng.beta(2, 1.5, (1000, 1))
-
-    def members(count):
-        return ((rng.random((1000, count)) < rates) == truth[:, None]).astype(float)
-
-    fit = bpe.fit(bpe.Votes.from_probabilities(members(5), truth), metric="log_loss")
-    for size in (2, 40):
-        right = [np.abs(1 - truth - members(size).mean(axis=1)) for _ in range(20)]
+    counts = made_up.typical_counts(stats.betabinom(5, 2, 1.5), 1000)
+    right = rng.permuted(np.arange(5) < counts[:, None], axis=1)
+    votes = bpe.Votes.from_probabilities(1.0 * (right == truth[:, None]), truth)
+    fit = bpe.fit(votes, metric="log_loss")
+    for size in (1, 2, 40):
+        k = np.arange(size + 1)
+        expected = stats.betabinom.pmf(k, size, 2, 1.5) @ -np.log(np.maximum(k / size, 2.2e-16))
         row = fit.summary([size]).iloc[0]
-        assert row["lower"] < -np.log(np.maximum(right, 2.2e-16)).mean() < row["upper"]
+        assert row["lower"] < expected < row["upper"]
     assert row["upper"] < 0.75 * fit.study.as_cast(fit.study.ask())
 
 

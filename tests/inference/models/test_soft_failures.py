@@ -9,7 +9,6 @@ from scipy.special import expit
 from sklearn import metrics
 
 import bayes_pe as bpe
-from bayes_pe.inference.checks.soft import check_forecast
 from bayes_pe.inference.predictors import soft
 from tests import made_up
 
@@ -71,13 +70,12 @@ def test_an_examples_chance_allows_for_its_failures():
         )
 
 
-def test_the_guard_sees_a_forecast_that_leaves_the_votes_own_score(monkeypatch):
-    fit = bpe.fit(bpe.Votes.from_probabilities(members("rows", 8), TRUTH), metric="log_loss")
-    target = fit.study.ask()
-    assert check_forecast(fit.study.predictor(target), target.rule).gap < 3
+def test_the_guard_holds_each_metric_to_the_votes_own_score(monkeypatch):
+    votes = bpe.Votes.from_probabilities(members("rows", 8), TRUTH)
     # As if each of the rows on which all members fail cost what a zero does.
     monkeypatch.setattr(soft.SoftFresh, "_share_of_zeros", lambda *_: 0.04)
-    fit = bpe.fit(bpe.Votes.from_probabilities(members("rows", 8), TRUTH), metric="log_loss")
-    found = check_forecast(fit.study.predictor(target), target.rule)
-    assert not found.passed
-    assert found.forecast - found.observed > 0.8
+    with pytest.warns(bpe.MisfitWarning, match="log loss"):
+        fit = bpe.fit(votes, metric="log_loss", draws=100)
+    assert "misfit" in made_up.codes(fit)
+    with pytest.warns(bpe.MisfitWarning, match="log loss"):
+        bpe.fit(votes, rule="soft", draws=100).summary([8], metric="log_loss")

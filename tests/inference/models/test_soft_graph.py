@@ -90,6 +90,16 @@ def test_the_fast_engine_draws_from_that_posterior():
         assert np.log(draws[name]).mean() == pytest.approx(expected, abs=0.2 * width)
 
 
+def test_arviz_plots_the_prior_beside_the_posterior_and_finds_little_sensitivity():
+    az, idata = heavy("arviz"), bpe.fit(uneven_members(), rule="soft").idata
+    if not hasattr(az, "psense_summary"):
+        az.plot_dist_comparison(idata, var_names=["p"])
+        assert idata["log_prior"]["level"].shape == idata["log_likelihood"]["score"].shape
+        return
+    az.plot_prior_posterior(idata, var_names=["p"])
+    assert az.psense_summary(idata, var_names=["p"])["prior"].max() < 0.05
+
+
 @given(st.sampled_from(["arcsine", "log", "identity"]), st.floats(0.3, 0.8), st.floats(0, 0.05))
 def test_noise_on_a_link_leaves_the_mean_score_as_it_was(name, score, sd):
     link, (nodes, weights) = Link(name), np.polynomial.hermite_e.hermegauss(9)
