@@ -16,6 +16,7 @@ import pandas as pd
 
 import bayes_pe as bpe
 from bayes_pe.decisions.stop.choose import is_panel
+from bayes_pe.votes.observed import pattern_credit
 from benchmarks.runner import parser, rng_for, run_trials, seconds, show
 
 PILOT, WITHIN, TRAINING = 1000, 0.005, 4000
@@ -35,6 +36,11 @@ def credit(policy, table, truth, rng):
     found = policy.apply(repeated)
     right = found["answer"].to_numpy().reshape(REPEATS, -1) == truth
     return right.mean(axis=0), found["cost"].mean()
+
+
+def equal_credit(table, truth):
+    votes = bpe.Votes.from_predictions(table, truth, abstain=-1)
+    return pattern_credit(votes.tally(), bpe.Rule())[votes.counted.pattern, 0]
 
 
 def holds(row, right):
@@ -74,6 +80,8 @@ def panel_trial(path, number, stop):
     }
     for name, (policy, row) in forecasts.items():
         rows[name] = holds(row, credit(policy, new, truth, rng)[0])
+    # The equal vote chose nothing, so it shows what a finite rest leaves of any interval's 90%.
+    rows["equal vote"] = holds(weighed.summary().loc["equal"], equal_credit(new, truth))
     return [{"table": Path(path).stem, "decision": name} | row for name, row in rows.items()]
 
 

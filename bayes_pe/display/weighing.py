@@ -34,7 +34,7 @@ def weighing_page(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -> 
     title = f"Weighting {count(votes.n_members, 'member')} on {count(len(votes), 'example')}"
     method = "The weights are yours, and are taken to be chosen without these examples."
     if problem.given is None:
-        method = "Expected is corrected for the learning by cross-fitting."
+        method = "Expected is corrected for learning the weights, and for picking the best member."
     parts = [_votes_table(weighing, ci_prob), _members_table(weighing, members, ci_prob)]
     details = [f"{method} Uncorrected is the score on these examples. Rule: {problem.rule}."]
     return Page(title, parts, weighing.notes, _advice(weighing, ci_prob), details)

@@ -110,7 +110,7 @@ class Predictors:
             partial(self._soft_fit, tally.split_by, kind.soft),
             self._member_uncertainty(None),
             kind.whose == "one",
-            zeros.get(Target("one" if kind.whose == "one" else "fresh")) if zeros else None,
+            zeros.get(Target()) if zeros else None,
         )
 
     def _fit_soft(self, split_by: tuple[bool, bool], metric: Metric, rule: Rule) -> Posterior:
@@ -132,6 +132,8 @@ class Predictors:
         if np.array_equal(tally.k, tally.n):
             return None
         recipe = replace(self._recipe, model="auto", priors=None, engine="hmc", by="none")
+        # Which members the pilot got is in the soft model.
+        recipe = replace(recipe, member_uncertainty=False)
         return Predictors(tally, None, recipe, recipe.run(tally, False))
 
     def _recipe_for(self, soft: bool, by: Grouping | None = None) -> Recipe:
