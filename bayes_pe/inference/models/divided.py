@@ -179,7 +179,7 @@ class Divided(Rule):
         sharing: Any = 1,
     ) -> NDArray[np.float64]:
         """For the counts that a model gives: all the votes are cast, and one answer is wrong."""
-        pooled, shares = self.pooled, right / np.maximum(right + wrong, 1)
+        pooled, shares = self.pooled, (right + 0.5) / (right + wrong + 1)
         lost = right_shapes(self.answers).lost(pooled, right, wrong, Opposition(pooled, cut))
         credit = pooled.credit(right, wrong, abstained, rival, tied, cut)
         return np.asarray(np.clip(credit - self._mean(lost, shares)[:, 0], 0, 1))
@@ -198,15 +198,20 @@ class Divided(Rule):
         against = Opposition(pooled, cut, rivals)
         if size <= _SUMMED:
             right = np.arange(size + 1)
-            lost = self._mean(
-                shapes.lost(pooled, right, size - right, against), right / max(size, 1)
+            by_knot = np.tensordot(
+                self._weights, shapes.lost(pooled, right, size - right, against), (1, 1)
             )
-            return np.asarray(grid.pmf(group, size, right[:, None], cast).T @ lost)
+            lost = grid.pmf(group, size, right[:, None], cast).T @ by_knot
+            return np.asarray(np.einsum("nk,knw->nw", hats(grid.rates), lost))
         mean, variance = size * grid.rates * cast, grid.variance(group, size, cast)
         credit = shapes.normal(pooled, mean, size - mean, against, variance)
         return np.asarray(self._mean(credit[:, -1:] - credit, grid.rates) * (mean > 0)[:, None])
 
+    @property
+    def _weights(self) -> NDArray[np.float64]:
+        return np.reshape(self.weights, (len(KNOTS), -1))
+
     def _mean(self, table: NDArray[Any], shares: NDArray[Any]) -> NDArray[np.float64]:
         """Over the shapes of right votes, which are the second axis."""
-        weights = hats(shares) @ np.reshape(self.weights, (len(KNOTS), -1))
+        weights = hats(shares) @ self._weights
         return np.asarray((weights[:, None] @ table)[:, 0])
