@@ -123,8 +123,8 @@ class Terms:
         curves, known = self.curves, self.constants
         # What the zeros add to one member's log loss is at most as noisy as all of it.
         zeros = 3 * np.sqrt(curves.noise[:, 0, 0]) * (curves.zeros != 0)
-        # The b of a quadratic score is at most how far the examples move.
-        slope = known.trend * curves.movement * self.quadratic
+        # A smooth loss falls as b/n, where b is at most how far the examples move.
+        slope = known.trend * curves.movement * (curves.link.name != "arcsine")
         # Any lower rate's term may be needed as well, for the link bends each one.
         higher = curves.slope[:, None] * curves.failures.stakes[:, ::-1].cumsum(axis=1)[:, ::-1]
         return self._by_term(zeros, slope, known.failing * higher)
