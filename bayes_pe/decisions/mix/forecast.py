@@ -192,9 +192,7 @@ class Mixing:
         unsure = sum((part.variance / variance) ** 2 / part.freedom for part in parts)
         estimate = replace(estimate, variance=variance, freedom=1 / unsure if unsure else np.inf)
         noise = sum(np.sqrt(v) * (z - z.mean()) / (z.std() + 1e-300) for v, _, z in parts)
-        ranks = np.argsort(np.argsort(sign * noise))
-        draws = np.interp(ranks / ranks.max(), np.linspace(0, 1, DRAWS), estimate.quantiles)
-        return Forecast(counts, estimate, draws)
+        return Forecast(counts, estimate, estimate.ranked_as(sign * noise))
 
     @property
     def usual(self) -> list[Counts]:
