@@ -6,6 +6,7 @@ the mean score, on the whole pool, of 400 ensembles drawn from it. Each of those
 takes 4,000. Scores are worked out here with scikit-learn's formulas, apart from the package.
 """
 
+import warnings
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -97,6 +98,14 @@ def baselines(p, truth, size, rng):
     return {"in 1/n": linear, "normal": ndtr(np.sqrt(size) * standardised).mean()}
 
 
+def warns_of_misfit(fit, metric):
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always", bpe.MisfitWarning)
+        fit.accuracy([2], metric=metric)
+    late = any(warning.category is bpe.MisfitWarning for warning in raised)
+    return late or any(note.kind == "misfit" for note in fit.notes)
+
+
 def trial(pool, examples, members, number, seed):
     rng, (p, truth) = runner.rng_for("soft", pool, examples, members, number, seed), POOLS[pool]
     rows, columns = rng.choice(len(truth), examples), rng.choice(p.shape[1], members)
@@ -109,8 +118,7 @@ def trial(pool, examples, members, number, seed):
         row["truth"] = ensembles(pool, size)["accuracy"].mean()
         found.append(row | runner.of_draws(drawn[name].to_numpy()))
     for metric in ensembles(pool, 2):
-        notes = (*fit.notes, *fit.study.soft_misfits(fit.study.ask(metric=metric)))
-        cell["misfit"] = any(note.kind == "misfit" for note in notes)
+        cell["misfit"] = warns_of_misfit(fit, metric)
         for label, size in (("2", 2), ("N", members), ("100", 100)):
             row = cell | {"metric": metric, "n": label, "members": "fresh"}
             row["truth"] = true_score(pool, size, metric)
