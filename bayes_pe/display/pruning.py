@@ -136,9 +136,9 @@ def _legend(pruning: Pruning) -> str:
     problem = pruning.problem
     tolerance = style.tolerance_text(problem.metric, problem.within)
     return (
-        "Expected is corrected for the choice of members, and in the row to keep, for the choice "
-        "of size too; uncorrected is the score on the examples that chose them. Random is the mean "
-        "of random subsets of that size. "
+        "Expected is corrected for the choice of members, and in the row to keep for that of "
+        "the size, which can put it below its neighbours. Uncorrected is the score on the "
+        "examples that chose them. Random is the mean of random subsets of that size. "
         f"P(near best) is the chance of being at most {tolerance} worse than the best candidate. "
         f"Rule: {problem.rule}."
     )
