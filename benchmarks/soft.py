@@ -2,8 +2,9 @@
 
 A pilot is M examples × N members, both drawn from a pool with replacement. The truth at size n is
 the mean score, on the whole pool, of 400 ensembles drawn from it. Each of those also stands for
-"one" ensemble. A gain in accuracy can be smaller than the noise of that mean, so accuracy's truth
-takes 4,000. Scores are worked out here with scikit-learn's formulas, apart from the package.
+"one" ensemble. A gain can be smaller than the noise of that mean, so accuracy's truth takes
+4,000, and the Brier score's is exact. Scores are worked out here with scikit-learn's formulas,
+apart from the package.
 """
 
 import warnings
@@ -72,9 +73,12 @@ def ensembles(pool, size):
 
 @cache
 def true_score(pool, size, metric):
+    p, truth = POOLS[pool]
+    if metric == "brier":
+        variance = p.var(axis=1).sum(axis=1).mean() / (2 if p.shape[2] == 2 else 1)
+        return scores(p.mean(axis=1)[None], truth)[metric][0] + variance / size
     if metric != "accuracy" or size < min(MEMBERS):
         return ensembles(pool, size)[metric].mean()
-    p, truth = POOLS[pool]
     table = np.ascontiguousarray(p.T)
     batches = (draw_ensembles(pool, size, batch) for batch in range(BATCHES))
     return np.mean([credits(weights @ table, truth).mean() for weights in batches])
