@@ -106,6 +106,7 @@ class Chains:
         examples = len(strata)
         movable = slots.counts[..., 1 : 1 + slots.rivals + slots.strays].any(axis=(1, 2))
         movable &= slots.rivals + slots.strays > 1
+        movable |= slots.also_right > 0
         keys = [movable * np.arange(1, examples + 1), strata, slots.counts.reshape(examples, -1)]
         _, first, row = np.unique(
             np.column_stack(keys), axis=0, return_index=True, return_inverse=True
@@ -157,10 +158,12 @@ class Chains:
         self._trade_shares(log_prob)
         self._draw_types(log_prob)
         if self.slots.rivals > 1:
-            self._swap_rivals(rising)
+            self._swap(rising, 1 + np.arange(self.slots.rivals))
+        if self.slots.also_right:
+            self._swap(rising, np.array(self.slots.right))
         if self.slots.strays:
             self._move_strays()
-        if self.slots.rivals + self.slots.strays > 1:
+        if self.slots.rivals + self.slots.strays > 1 or self.slots.also_right:
             self._seen = self._indicators()
         self._draw_urns()
 
@@ -235,10 +238,10 @@ class Chains:
         self.shares = _dirichlet(taken.reshape(-1, TYPES) + VARIETY, rng)
         self._used = taken.reshape(self.chains, -1, TYPES).any(axis=1).ravel()
 
-    def _swap_rivals(self, rising: NDArray[Any]) -> None:
-        """Pair the rivals' slots at random; each pair's answers may change places."""
-        pairs, counts = self.slots.rivals // 2, self.counts[..., : self._single]
-        a, b = 1 + self.rng.permutation(self.slots.rivals)[: 2 * pairs].reshape(2, -1)
+    def _swap(self, rising: NDArray[Any], alike: NDArray[Any]) -> None:
+        """Pair the rivals' or the right answers' slots at random; each pair's may change places."""
+        pairs, counts = len(alike) // 2, self.counts[..., : self._single]
+        a, b = alike[self.rng.permutation(len(alike))[: 2 * pairs].reshape(2, -1)]
         lead = np.ascontiguousarray((rising[:, :, a] - rising[:, :, b]).transpose(2, 1, 0, 3))
         places = np.arange(0, lead.size, lead[0, 0].size).reshape(pairs, -1, 1)
         places = places + self._type * len(self._steps)
