@@ -214,3 +214,16 @@ def test_a_member_is_not_weighed_down_for_giving_another_right_answer():
         bpe.Votes.from_predictions(table, [{"a", "b"}] * 400, anonymous=False)
     ).weights
     assert np.argmax(weights) == 3
+
+
+def test_families_that_favour_different_right_answers_do_not_pool_in_a_mix():
+    chances = {"x": CHANCES[:400], "y": CHANCES[:400, [1, 0, *range(2, 8)]]}
+    right = RIGHT[:400] | (np.arange(8) < 2)
+    pilots = {
+        name: made.votes(own, right, 10, seed, anonymous=True, ids=np.arange(400))
+        for seed, (name, own) in enumerate(chances.items())
+    }
+    rng = np.random.default_rng(0)
+    counts = sum(rng.multinomial(6, own, (100, 400)) for own in chances.values())
+    found = bpe.mix(pilots).summary({"x": 6, "y": 6})["mean"].item()
+    assert found == pytest.approx(made.credit(counts, right).mean(), abs=0.04)
