@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 
@@ -16,7 +17,7 @@ def precision(study: Study, sizes: NDArray[Any], target: Target) -> pd.DataFrame
     """See `Fit.uncertainty`. Each part of the variance is taken to fall as one over its number."""
     predictor = study.predictor(target)
     total = predictor.draws(sizes, target).var(axis=0)
-    alone = predictor.draws(sizes, target, members=False).var(axis=0)
+    alone = _from_examples(predictor, sizes, target)
     from_examples = np.minimum(alone / np.maximum(total, 1e-300), 1.0)
 
     def more(have: int, share: float) -> float:
@@ -41,5 +42,19 @@ def variance_parts(study: Study, size: int, target: Target) -> tuple[float, floa
     sizes, mean = np.array([size]), replace(target, test_size=None)
     predictor = study.predictor(mean, own_noise=False)
     pilot = float(predictor.draws(sizes, mean).var())
-    examples = min(float(predictor.draws(sizes, mean, members=False).var()), pilot)
+    examples = min(float(_from_examples(predictor, sizes, mean)[0]), pilot)
     return examples, pilot - examples, max(float(study.draws(sizes, target).var()) - pilot, 0.0)
+
+
+def _from_examples(predictor: Predictor, sizes: NDArray[Any], target: Target) -> NDArray[Any]:
+    """The variance that is left without the draw of members.
+
+    Shared members also widen the posterior itself, by the design effect, and more examples do not
+    narrow that part.
+    """
+    alone = predictor.draws(sizes, target, members=False).var(axis=0)
+    if target.members == "these":
+        return np.asarray(alone)
+    effect = getattr(predictor.posterior_for(target.rule).model, "design_effect", 1.0)
+    fitted = predictor.draws(sizes, replace(target, test_size=None), members=False).var(axis=0)
+    return np.asarray(np.maximum(alone - fitted, 0) + fitted / effect)
