@@ -191,7 +191,7 @@ class Mixing:
         # Welch and Satterthwaite's degrees of freedom, for a sum of estimated variances.
         unsure = sum((part.variance / variance) ** 2 / part.freedom for part in parts)
         estimate = replace(estimate, variance=variance, freedom=1 / unsure if unsure else np.inf)
-        noise = sum(np.sqrt(v) * (z - z.mean()) / (z.std() + 1e-300) for v, _, z in parts)
+        noise: Any = sum(np.sqrt(v) * (z - z.mean()) / (z.std() + 1e-300) for v, _, z in parts)
         return Forecast(counts, estimate, estimate.ranked_as(sign * noise))
 
     @property

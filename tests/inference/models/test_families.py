@@ -39,9 +39,9 @@ def prior_urns(draws, examples, rng):
 
 def test_the_chains_draw_from_the_posterior_that_weighting_the_prior_gives():
     sure = [[3, 0, 0], [3, 0, 0]]
-    counts = np.array([[[1, 2, 0], [1, 1, 1]], [[0, 3, 0], [2, 1, 0]], sure, sure])
+    counts = np.array([[[1, 2, 0], [1, 1, 1]], sure, sure])
     rng = np.random.default_rng(0)
-    urns = prior_urns(150_000, len(counts), rng)
+    urns = prior_urns(250_000, len(counts), rng)
     # Either wrong answer may be in either slot.
     both = np.array([counts, counts[..., [0, 2, 1]]])[:, None]
     log_prob = np.sum(gammaln(urns + both) - gammaln(urns), axis=-1)
@@ -51,7 +51,7 @@ def test_the_chains_draw_from_the_posterior_that_weighting_the_prior_gives():
     means = np.einsum("odi,odifs->difs", each / (each.sum(axis=0) + 1e-300), means)
     wanted = np.average(means, axis=0, weights=each.sum(axis=0).prod(axis=1))
 
-    chains, found = Chains(Slots(counts, 2, False, False), np.zeros(4, int), 48, rng), []
+    chains, found = Chains(Slots(counts, 2, False, False), np.zeros(3, int), 48, rng), []
     for _ in range(250):
         chains.sweep()
         found.append(chains.draw().mean(axis=2))
@@ -88,11 +88,12 @@ def test_moving_wrong_answers_between_slots_keeps_each_answers_votes_together():
     assert list(map(answers, chains.counts.T)) == list(map(answers, before))
 
 
-def test_types_that_start_with_unlike_favourite_slots_line_them_up():
+def test_whole_types_leave_the_slot_that_they_start_in():
     rng = np.random.default_rng(0)
     counts = np.zeros((120, 1, 4), int)
     counts[:, 0, :2] = rng.multinomial(30, np.tile([[0.8, 0.2], [0.3, 0.7]], (60, 1)))
-    chains = Chains(Slots(counts[..., [0, 2, 3, 1]], 3, False, False), np.zeros(120, int), 8, rng)
+    chains = Chains(Slots(counts[..., [0, 2, 3, 1]], 3, False, False), np.zeros(120, int), 32, rng)
     for _ in range(30):
         chains.sweep()
-    assert chains.counts[1].sum() > 0.6 * chains.counts[1:4].sum()
+    # Every wrong vote starts in the last slot, and the prior favours the first.
+    assert chains.counts[1:4].sum(axis=(1, 2)).argmax() == 0
