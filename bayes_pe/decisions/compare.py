@@ -17,9 +17,9 @@ from bayes_pe.errors import InputError
 from bayes_pe.inference.pilot import Pilot
 from bayes_pe.inference.predictors.predictor import interval
 from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.sample import salted, stream
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
+from bayes_pe.seeds import salted, stream
 from bayes_pe.votes.units import GIVEN, cost_unit
 
 

@@ -89,9 +89,8 @@ def _sorted_way(votes: Votes) -> int:
     # Two blocks may as well be two kinds of example, in their given order.
     if len(ways) < 2 or np.any(ways != ways[0]):
         return 0
-    log_chance = gammaln(np.unique(right, return_counts=True)[1] + 1).sum() - gammaln(
-        len(right) + 1
-    )
+    repeats = np.unique(right, return_counts=True)[1]
+    log_chance = gammaln(repeats + 1).sum() - gammaln(len(right) + 1)
     return int(ways[0]) if log_chance < np.log(_SORTED_BY_CHANCE) else 0
 
 

@@ -81,7 +81,7 @@ def forecast_page(
     if tally.split_by[0]:
         parts.append(_group_table(study, largest, target, ci_prob))
     details = Later(lambda: [_width_text(study, largest, target), _method_text(study, target)])
-    notes, last = (*study.notes, *study.predictor(target).notes(sizes)), table.iloc[sizes.argmax()]
+    notes, last = study.notes_on(sizes, target), table.iloc[sizes.argmax()]
     answer = (
         f"With {count(int(sizes.max()), who)}, expect {target.metric} {score(last['mean'])} "
         f"({level(ci_prob)} interval {interval_text(target.metric, last['lower'], last['upper'])})."
@@ -144,7 +144,7 @@ def forecast_record(study: Study, sizes: NDArray[Any], target: Target, ci_prob: 
         "seed": study.recipe.seed,
         "source": tally.source,
     }
-    return plain(record | note_records([*study.notes, *study.predictor(target).notes(sizes)]))
+    return plain(record | note_records(study.notes_on(sizes, target)))
 
 
 def gain_text(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> str:
@@ -246,8 +246,8 @@ def check_page(findings: Findings) -> Page:
         where = "" if exact.group is None else f" in {exact.group}"
         parts.append(
             f"Exact score: {'passed' if exact.passed else 'failed'}. The forecast is furthest from "
-            f"the votes at hand at size {exact.size:,}{where}: {percent(exact.forecast)} against "
-            f"{percent(exact.observed)}, or {exact.gap:.1f} standard errors."
+            f"the votes at hand at size {exact.size:,}{where}: {exact.text(exact.forecast)} "
+            f"against {exact.text(exact.observed)}, or {exact.gap:.1f} standard errors."
         )
     if backtest is None:
         parts.append(f"Back-test: not run, because {findings.skipped}.")

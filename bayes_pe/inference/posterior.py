@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from bayes_pe.inference.models.contract import Model
 from bayes_pe.inference.models.division import Division
-from bayes_pe.inference.sample import Draws, Sample, stream
+from bayes_pe.inference.sample import Draws, Sample
+from bayes_pe.seeds import stream
 from bayes_pe.votes import Tally
 
 _EVERY_COUNT = 256

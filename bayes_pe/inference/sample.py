@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.notes import Note
-from bayes_pe.seeds import salted as salted
-from bayes_pe.seeds import stream as stream
 
 #: The limits of Vehtari et al. (2021), which ArviZ and Stan also warn at.
 MAX_R_HAT, MIN_ESS = 1.01, 400
@@ -105,9 +103,11 @@ class Sample:
         if self.diverged:
             text = f"{found['divergences']} transitions diverged"
             notes.append(("divergences", text, "target_accept=0.99"))
-        advice = "so the intervals may be off. Try {}; with priors of your own, tighten them."
+        # Only NUTS runs a model with the user's priors.
+        own = "; with priors of your own, tighten them" * (self.engine in ("nutpie", "pymc"))
         return [
-            Note(code, f"{text}, {advice.format(fix)}", "convergence") for code, text, fix in notes
+            Note(code, f"{text}, so the intervals may be off. Try {fix}{own}.", "convergence")
+            for code, text, fix in notes
         ]
 
     @property

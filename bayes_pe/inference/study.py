@@ -196,6 +196,11 @@ class Study(Pilot):
             *class_notes(self.tally),
         )
 
+    def notes_on(self, sizes: NDArray[Any], target: Target) -> tuple[Note, ...]:
+        """The fit's notes, and those that only this forecast has."""
+        own = *self._soft_misfits(target), *self.predictor(target).notes(sizes)
+        return *self.notes, *(note for note in own if note not in self.notes)
+
     def _soft_misfits(self, target: Target) -> list[Note]:
         """Another metric or threshold of a soft vote takes another fit, and so another check."""
         if not target.rule.soft or target.members == "these":

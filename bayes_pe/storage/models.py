@@ -11,7 +11,8 @@ from bayes_pe.inference.models.contract import Model, UrnModel
 from bayes_pe.inference.models.curves import Curves
 from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
 from bayes_pe.inference.models.pe import PEModel
-from bayes_pe.inference.models.soft import SoftConstants, SoftModel
+from bayes_pe.inference.models.soft import SoftModel
+from bayes_pe.inference.models.soft_terms import SoftConstants
 from bayes_pe.inference.models.user_priors import not_saved
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.target import Target
@@ -93,10 +94,8 @@ def unpack_soft(facts: Mapping[str, Any], votes: Votes, tally: Tally, target: Ta
     target = target.resolved(anonymous=False)
     assert target.soft_metric is not None
     curves = Curves.of(votes, tally, target.soft_metric, target.rule)
-    constants, draws_members = (
-        SoftConstants(**_constants(facts)),
-        facts["settings"]["draws_members"],
-    )
+    constants = SoftConstants(**_constants(facts))
+    draws_members = facts["settings"]["draws_members"]
     return SoftModel(curves, target.soft_metric, target.rule, constants, draws_members)
 
 

@@ -127,10 +127,8 @@ class Rule(Stored):
             # Rounding keeps 0.3 × 10 a tie with 3.
             lead, share = right - np.round(cut * counted, 9), self.tie_credit * sharing
         else:
-            lead, share = (
-                right - rival,
-                2 * self.tie_credit * sharing / np.maximum(sharing + tied, 1),
-            )
+            lead = right - rival
+            share = 2 * self.tie_credit * sharing / np.maximum(sharing + tied, 1)
         won = np.where(sharing > 1, 2 * self.tie_credit, 1.0)
         return np.where(lead > 0, won, np.where((lead == 0) & (right > 0), share, 0.0))
 

@@ -30,6 +30,8 @@ class ExactCheck:
         Examples with fewer votes use all that they have, in the forecast too.
     gap, limit : float
         Their difference in standard errors, and the most that noise explains.
+    is_share : bool
+        Whether the scores are shares, and not a loss.
     """
 
     group: str | None
@@ -38,6 +40,10 @@ class ExactCheck:
     observed: float
     gap: float
     limit: float
+    is_share: bool = True
+
+    def text(self, score: float) -> str:
+        return f"{score:.1%}" if self.is_share else f"{score:.3f}"
 
     @property
     def passed(self) -> bool:

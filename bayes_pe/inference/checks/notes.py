@@ -13,12 +13,10 @@ def misfit_notes(model: Model, counts: CountCheck | None, exact: ExactCheck) -> 
     default = model.name in ("flexible", "plurality", "soft")
     if not exact.passed:
         where = "" if exact.group is None else f" in {exact.group}"
-        metric = model.metric if isinstance(model, SoftModel) else None
-        form = ".3f" if metric and metric.sign < 0 else ".1%"
-        score = f"{metric} of {exact.forecast:{form}}" if metric else f"{exact.forecast:{form}}"
+        metric = f"{model.metric} of " if isinstance(model, SoftModel) else ""
         found = (
-            f"forecasts {score} at size {exact.size:,}{where}, where these votes score exactly "
-            f"{exact.observed:{form}}"
+            f"forecasts {metric}{exact.text(exact.forecast)} at size {exact.size:,}{where}, where "
+            f"these votes score exactly {exact.text(exact.observed)}"
         )
         advice = "Up to the pilot's size, use members='these', which needs no model."
     elif counts is not None and not counts.passed:

@@ -1,5 +1,7 @@
 """The guard for a soft vote: the forecast must agree with the pilot's own scores."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtri, softmax
 
@@ -17,7 +19,8 @@ def check_forecast(predictor: Predictor, rule: Rule) -> ExactCheck:
     """The nearer to failing of two tests, for this predictor's metric."""
     assert isinstance(predictor, SoftFresh)
     tests = _as_forecast(predictor, rule), _held_out(*predictor.fit_for(rule))
-    return max(tests, key=lambda test: test.gap / test.limit)
+    nearer = max(tests, key=lambda test: test.gap / test.limit)
+    return replace(nearer, is_share=predictor.metric.is_share)
 
 
 def _as_forecast(predictor: SoftFresh, rule: Rule) -> ExactCheck:

@@ -16,7 +16,8 @@ from bayes_pe.inference.engines.quadrature import run_quadrature
 from bayes_pe.inference.engines.untempering import untempered
 from bayes_pe.inference.models.contract import Model
 from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.sample import GridDensity, Sample, salted, stream
+from bayes_pe.inference.sample import GridDensity, Sample
+from bayes_pe.seeds import salted, stream
 from bayes_pe.votes import Tally
 
 Engine = Literal["auto", "quadrature", "hmc", "nutpie", "pymc"]

@@ -39,7 +39,7 @@ class Constants:
     bell_weight: float = 0.3
     bell_margin: float = 2.0
     #: How fast a bell's centre may move with the hit rate, beside the bell's own scale.
-    slope: float = 1.0
+    slope: float = 4.0
     #: The mean slope along each ladder: most often one rival leads a long tail.
     lead_mean: float = 2.0
     packing_mean: float = -3.0

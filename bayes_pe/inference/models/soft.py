@@ -32,8 +32,6 @@ from bayes_pe.votes.codes import blocks
 if TYPE_CHECKING:
     import pymc as pm
 
-__all__ = ["SoftConstants", "SoftModel"]
-
 SCALES = ("amplitude", "reach", "roughness")
 _DIMS = {
     "group_share": ("stratum",),

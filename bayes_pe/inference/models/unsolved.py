@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, softmax
 
-from bayes_pe.inference.sample import stream
+from bayes_pe.seeds import stream
 from bayes_pe.votes import Tally
 from bayes_pe.votes.subsample import any_right, log_choose
 

@@ -9,8 +9,8 @@ from scipy.special import ndtr
 from bayes_pe.inference.models.curves import matrix_power
 from bayes_pe.inference.posterior import Posterior
 from bayes_pe.inference.predictors.influence import centred, covariance, probit
-from bayes_pe.inference.sample import stream
 from bayes_pe.scoring.row_noise import RowNoise
+from bayes_pe.seeds import stream
 
 _BUCKETS = 1024
 

@@ -77,5 +77,10 @@ def test_the_guard_holds_each_metric_to_the_votes_own_score(monkeypatch):
     with pytest.warns(bpe.MisfitWarning, match="log loss"):
         fit = bpe.fit(votes, metric="log_loss", draws=100)
     assert "misfit" in made_up.codes(fit)
+    check = fit.check()
+    assert f"against {check.exact.observed:.3f}," in " ".join(str(check).split())
+
+    fit = bpe.fit(votes, rule="soft", draws=100)
     with pytest.warns(bpe.MisfitWarning, match="log loss"):
-        bpe.fit(votes, rule="soft", draws=100).summary([8], metric="log_loss")
+        record = fit.to_dict([8], metric="log_loss")
+    assert "misfit" in [note["code"] for note in record["warnings"]]
