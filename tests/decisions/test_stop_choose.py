@@ -59,7 +59,10 @@ def test_many_answers_with_failures_are_forecast_as_running_the_rule_finds():
 
 
 def test_asking_for_more_costs_more_and_no_tolerance_loses_nothing():
-    asked = [{"within": 0.02}, {}, {"prob": 0.999}, {"within": 0}]
+    # One rule is about as likely as not to keep to its own mean loss.
+    loss = binary_rule().summary().loc["loss", "mean"]
+    doubtful, sure = ({"within": loss, "prob": prob} for prob in (0.3, 0.999))
+    asked = [{"within": 0.02}, doubtful, sure, {"within": 0}]
     votes = [binary_rule(**options).summary().loc["votes", "mean"] for options in asked]
     assert votes == sorted(set(votes))
     full = made_up.binomial_majority(RATES, 21).mean()
