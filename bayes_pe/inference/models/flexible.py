@@ -63,6 +63,7 @@ class FlexibleModel(Model):
         self.draws_members = draws_members and tally.members is not None
         self.design_effect = design_effect(tally) if self.draws_members else 1.0
         self.space = self._space(tally)
+        self._fails_often = _failures_in_errors(tally) > self.constants.most_failed
         self.luck: dict[str, Any] = {}
         if self.draws_members:
             self.luck = luck_arrays(tally, self.design_effect, self.constants, not self.priors)
@@ -77,8 +78,12 @@ class FlexibleModel(Model):
 
     @cached_property
     def simple_cases(self) -> SimpleCases | None:
-        """Many groups are never all of one simple case, and the user's own ψ leaves no room."""
-        if self.priors or self.space.groups > FEW_GROUPS:
+        """Many groups are never all of one simple case, and the user's own ψ leaves no room.
+
+        A simple case is fitted to the votes cast, and keeps the tilted urn's chances of failing at
+        each hit rate. That can misplace the votes that failed, so they must be lost in the noise.
+        """
+        if self.priors or self.space.groups > FEW_GROUPS or self._fails_often:
             return None
         return SimpleCases(self.space, self.scales)
 
@@ -107,7 +112,8 @@ class FlexibleModel(Model):
 
     def graph_key(self, tally: Tally) -> Hashable | None:
         ladders = [(name, ladder.levels) for name, ladder in self.space.ladders.items()]
-        key = self.name, tally.n_groups, self.constants, self.draws_members, *ladders
+        parts = self.draws_members, self._fails_often, *ladders
+        key = self.name, tally.n_groups, self.constants, *parts
         return None if self.priors else key
 
     def data(self, tally: Tally) -> dict[str, Any]:
@@ -303,3 +309,10 @@ class PluralityModel(FlexibleModel):
 
     def _rows(self, tally: Tally) -> NDArray[np.int64]:
         return np.column_stack([counts_of(tally), leaders(tally.patterns.wrong)])
+
+
+def _failures_in_errors(tally: Tally) -> float:
+    """The share of votes that failed, over the largest standard error that a score can have."""
+    patterns = tally.patterns
+    failed = patterns.abstained / np.maximum(tally.n[patterns.cell], 1)
+    return float(np.average(failed, weights=patterns.weight) * 2 * np.sqrt(tally.effective.sum()))

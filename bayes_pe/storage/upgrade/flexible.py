@@ -5,6 +5,7 @@ draw's hit rates by the two with the same mean, variance and skew, at the odds t
 the two likelihoods give. Here that choice becomes the draw's component and coordinates.
 """
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,6 +25,7 @@ from bayes_pe.inference.sample import by_chain
 def constants_of(saved: Mapping[str, Any]) -> dict[str, Any]:
     constants = dict(saved)
     constants["simple_shares"] = (0.0, 0.0, constants.pop("two_kinds"))
+    constants["most_failed"] = sys.float_info.max
     return constants
 
 
