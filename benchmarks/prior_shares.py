@@ -13,6 +13,7 @@ import pandas as pd
 
 import bayes_pe as bpe
 from bayes_pe.inference.models.choice import grouped
+from bayes_pe.inference.models.constants import Constants
 from bayes_pe.inference.models.flexible import FlexibleModel
 from bayes_pe.inference.models.simple_cases import PLACES
 from benchmarks import runner
@@ -39,7 +40,8 @@ def trial(name, examples, members, number):
     rng, votes = runner.rng_for(name, examples, members, number), ENSEMBLES[name]
     votes = votes.take(rng.choice(len(votes), min(examples, len(votes)), replace=False))
     pilot = draw_votes(votes, min(members, votes.n_members), rng, with_replacement=False)
-    model = FlexibleModel(grouped(pilot.tally(), "auto", "auto", False))
+    tally = grouped(pilot.tally(), "auto", "auto", False)
+    model = FlexibleModel(tally, Constants(most_failed=np.inf))
     evidence = model.simple_posterior.shares / model.simple_cases.prior_shares
     return [{"ensemble": name} | dict(zip(COMPONENTS, evidence / evidence.sum(), strict=True))]
 
