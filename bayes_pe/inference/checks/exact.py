@@ -1,6 +1,6 @@
 """The guard: up to the pilot's size the score is known exactly, and the forecast must agree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import ndtri
@@ -40,7 +40,7 @@ class ExactCheck:
     observed: float
     gap: float
     limit: float
-    is_share: bool = True
+    is_share: bool = field(default=True, kw_only=True)
 
     def text(self, score: float) -> str:
         return f"{score:.1%}" if self.is_share else f"{score:.3f}"
