@@ -41,7 +41,7 @@ def trial(name, examples, members, number):
     votes = votes.take(rng.choice(len(votes), min(examples, len(votes)), replace=False))
     pilot = draw_votes(votes, min(members, votes.n_members), rng, with_replacement=False)
     tally = grouped(pilot.tally(), "auto", "auto", False)
-    model = FlexibleModel(tally, Constants(most_failed=np.inf))
+    model = FlexibleModel(tally, Constants(most_unanswered=np.inf))
     evidence = model.simple_posterior.shares / model.simple_cases.prior_shares
     return [{"ensemble": name} | dict(zip(COMPONENTS, evidence / evidence.sum(), strict=True))]
 

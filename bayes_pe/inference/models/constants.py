@@ -19,8 +19,8 @@ class Constants:
     smoothness: float = 0.12
     #: The prior chances of the binomial, the urn and two kinds of example; the tilt has the rest.
     simple_shares: tuple[float, float, float] = (0.11, 0.4, 0.12)
-    #: The simple cases are left out if the share of failed votes is over this many standard errors.
-    most_failed: float = 1.0
+    #: The simple cases are left out if examples with no vote cast are over so many standard errors.
+    most_unanswered: float = 1.0
     #: Which of two kinds is the further from their mean.
     skew: tuple[float, float] = (0.0, 1.0)
     #: Student's prior for fresh members' accuracy on one of two classes less that on the other. Its

@@ -63,7 +63,7 @@ class FlexibleModel(Model):
         self.draws_members = draws_members and tally.members is not None
         self.design_effect = design_effect(tally) if self.draws_members else 1.0
         self.space = self._space(tally)
-        self._fails_often = _failures_in_errors(tally) > self.constants.most_failed
+        self._fails_often = _unanswered_in_errors(tally) > self.constants.most_unanswered
         self.luck: dict[str, Any] = {}
         if self.draws_members:
             self.luck = luck_arrays(tally, self.design_effect, self.constants, not self.priors)
@@ -81,7 +81,7 @@ class FlexibleModel(Model):
         """Many groups are never all of one simple case, and the user's own ψ leaves no room.
 
         A simple case is fitted to the votes cast, and keeps the tilted urn's chances of failing at
-        each hit rate. That can misplace the votes that failed, so they must be lost in the noise.
+        each hit rate. It can misplace the examples with none, so they must be lost in the noise.
         """
         if self.priors or self.space.groups > FEW_GROUPS or self._fails_often:
             return None
@@ -311,8 +311,8 @@ class PluralityModel(FlexibleModel):
         return np.column_stack([counts_of(tally), leaders(tally.patterns.wrong)])
 
 
-def _failures_in_errors(tally: Tally) -> float:
-    """The share of votes that failed, over the largest standard error that a score can have."""
+def _unanswered_in_errors(tally: Tally) -> float:
+    """The share of examples with no vote cast, over the largest standard error of a score."""
     patterns = tally.patterns
-    failed = patterns.abstained / np.maximum(tally.n[patterns.cell], 1)
-    return float(np.average(failed, weights=patterns.weight) * 2 * np.sqrt(tally.effective.sum()))
+    share = np.average(patterns.abstained == tally.n[patterns.cell], weights=patterns.weight)
+    return float(share * 2 * np.sqrt(tally.effective.sum()))

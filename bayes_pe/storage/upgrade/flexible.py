@@ -25,7 +25,7 @@ from bayes_pe.inference.sample import by_chain
 def constants_of(saved: Mapping[str, Any]) -> dict[str, Any]:
     constants = dict(saved)
     constants["simple_shares"] = (0.0, 0.0, constants.pop("two_kinds"))
-    constants["most_failed"] = sys.float_info.max
+    constants["most_unanswered"] = sys.float_info.max
     return constants
 
 
