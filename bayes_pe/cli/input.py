@@ -67,7 +67,7 @@ _SECTIONS = {
         ("--mark", "mark", _one("COLUMN", "whether each vote is right, or lm-eval's metric")),
         ("--count", "count", _one("COLUMN", "the number of right votes")),
         ("--frequency", "frequency", _one("COLUMN", "examples with that count, in a histogram")),
-        ("--scorer", "scorer", _one("NAME", "Inspect's scorer or its key, or lm-eval's filter")),
+        ("--scorer", "scorer", _one("NAME", "a log's scorer, its key, filter or set of tests")),
     ],
     "answers": [
         (
@@ -76,7 +76,13 @@ _SECTIONS = {
             _one("TEXT", "an answer that means a failed vote; may be repeated", action="append"),
         ),
         ("--missing", "missing", _choice("abstain absent", "an empty cell failed, or was unasked")),
-        ("--classes", "classes", _many("NAMES", "every possible answer; any other is a failure")),
+        (
+            "--classes",
+            "classes",
+            _many(
+                "NAMES", "every possible answer, in order: the second of two is the positive class"
+            ),
+        ),
         ("--open-ended", "open_ended", _switch("answers never seen can still appear")),
         ("--exact", "normalise", _off("compare answers as written, case included")),
         (
@@ -94,6 +100,7 @@ _SECTIONS = {
         ("--header", "header", _one("ROW", "the row of column names; 0 for none", type=int)),
         ("--no-quotes", "quotes", _off("quotation marks are ordinary characters")),
         ("--sheet", "sheet", _one("NAME", "the sheet of a workbook")),
+        ("--rows", "rows", _one("PATH", "where the rows are in JSON, as in 'results.items.*'")),
     ],
 }
 

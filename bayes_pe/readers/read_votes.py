@@ -40,9 +40,9 @@ def read_votes(
     Parameters
     ----------
     source : path, list of paths, folder, "-", open file, data frame, records or array
-        CSV, TSV, JSON, JSON Lines, Parquet, xlsx, npy, npz, or a log of Inspect or
-        lm-evaluation-harness; text may be compressed. Several files are the parts of one table, or
-        one file for each member.
+        CSV, TSV, JSON, JSON Lines, Parquet, xlsx, npy, npz, or a log of Inspect,
+        lm-evaluation-harness, promptfoo or EvalPlus; text may be compressed. Several files are the
+        parts of one table, or one file for each member.
     truth : column name, path, mapping, Series or array, optional
         A file, mapping or Series is joined on the examples' ids, and may cover only some of them.
         False reads every example's votes and no truth, for a policy to vote on.
@@ -65,8 +65,13 @@ def read_votes(
     extract : regular expression, optional
         The answer is the last match in each response, or that match's first group.
     scorer : str, optional
-        The scorer of an Inspect log or a key of its value, or the filter of a log of
-        lm-evaluation-harness, whose metric `mark` names.
+        The scorer of an Inspect log or a key of its value; the filter of a log of
+        lm-evaluation-harness, whose metric `mark` names; a named metric of promptfoo; or
+        EvalPlus's tests, "plus" or "base".
+    rows : str, optional
+        The dotted path to the rows in a JSON document or in each line, as in "results.items.*".
+        A row also has the fields of the objects that a ``*`` led through. What each ``*`` stood
+        for is in the columns `key1`, `key2` and so on.
     container : {"csv", "json"}, optional
     separator, encoding, decimal, sheet : str, optional
     header : int, optional

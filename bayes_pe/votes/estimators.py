@@ -17,7 +17,7 @@ from bayes_pe.notes import Note
 from bayes_pe.votes.coding import Coded, code_array, code_type
 from bayes_pe.votes.draft import Draft, finish
 from bayes_pe.votes.extras import check_extras, column, member_names
-from bayes_pe.votes.labels import normalise, quoted, spell
+from bayes_pe.votes.labels import label_order, normalise, quoted, spell
 from bayes_pe.votes.out_of_bag import in_bag, restore_shares
 from bayes_pe.votes.probabilities import Probabilities, if_unchanged, soft_vote_gap
 from bayes_pe.votes.scheme import Reading
@@ -310,7 +310,8 @@ def estimator_fields(
         notes += soft_vote_gap(answers, code_array(estimator.predict(X)), truth, reading.key)
     voters = None if anonymous else names
     draft = Draft(answers, truth=truth, members=voters, extras=extras, notes=tuple(notes))
-    fields = finish(draft, replace(reading, classes=[*labels, *unseen.values()]))[0]
+    classes = sorted([*labels, *unseen.values()], key=label_order)
+    fields = finish(draft, replace(reading, classes=classes))[0]
     return fields | {"independent": ensemble.independent}
 
 

@@ -1,4 +1,5 @@
 import json
+import random
 import struct
 import zipfile
 
@@ -352,3 +353,142 @@ def test_options_that_repeat_a_logs_own_reading_are_obeyed(save):
     same = {"layout": "long", "ids": "example", "answer": "answer", "mark": "mark"}
     assert read_log(save, inspect_log(GRADES), **same).accuracy() == 0.5
     assert read_log(save, inspect_log(GRADES), cells="marks").kind == "graded"
+
+
+def run_of(questions, run, **spec):
+    """A run whose ids are positions. The model is right on questions that end in 0 to 6."""
+    log = inspect_log([["CA" if question % 10 < 7 else "IB"] for question in questions])
+    for sample, question in zip(log["samples"], questions, strict=True):
+        sample["input"] = [{"id": f"{run}{question}", "role": "user", "content": f"Q{question}"}]
+    log["eval"].update(task_id=str(run), **spec)
+    return log
+
+
+def read_logs(save, logs, **options):
+    paths = [save(json.dumps(log), f"{at}.json") for at, log in enumerate(logs)]
+    return read_votes(paths, **options)
+
+
+@pytest.mark.parametrize("seed_is_an_argument", [False, True])
+def test_shuffled_runs_are_joined_on_their_input(save, seed_is_an_argument):
+    logs = [
+        run_of(random.Random(run).sample(range(20), 20), run, task_args={"seed": seed})
+        for run in range(5)
+        for seed in [run if seed_is_an_argument else 0]
+    ]
+    votes = read_logs(save, logs)
+    assert sorted(votes.right().sum(axis=1).tolist()) == [0] * 6 + [5] * 14
+    assert "joined on their input" in votes.source
+
+
+def test_shuffled_runs_of_a_few_samples_each_do_not_share_their_ids(save):
+    shuffled = {"dataset": {"shuffled": True}}
+    votes = read_logs(save, [run_of([0, 7], "a", **shuffled), run_of([8, 1], "b", **shuffled)])
+    assert (len(votes), votes.accuracy()) == (4, 0.5)
+
+
+def test_samples_with_one_input_stay_apart_when_runs_are_joined(save):
+    logs = [run_of([0, 0, 7], "a"), run_of([7, 0, 0], "b")]
+    assert read_logs(save, logs).right().sum(axis=1).tolist() == [2, 2, 0]
+
+
+def test_ids_hold_where_only_the_wording_of_the_input_changes(save):
+    votes = read_logs(save, [run_of([0, 7], "a"), run_of([10, 17], "b")])
+    assert (votes.ids.tolist(), votes.right().sum(axis=1).tolist()) == ([1, 2], [2, 0])
+
+
+def test_a_task_whose_arguments_choose_its_samples_is_several_tasks(save):
+    logs = [run_of(range(at, at + 10), at, task_args={"start": at}) for at in (0, 10)]
+    votes = read_logs(save, logs, groups="task")
+    assert (len(votes), votes.n_members, votes.accuracy()) == (20, 1, pytest.approx(0.7))
+    assert set(votes.groups) == {"t(start=0)", "t(start=10)"}
+
+
+def test_runs_that_shuffle_the_choices_vote_on_what_the_letters_stand_for(save):
+    # Three of the five runs choose "dog", each under another letter, and "cat" is right.
+    orders = ["cat dog fox", "dog cat fox", "fox cat dog", "cat fox dog", "fox dog cat"]
+    logs = []
+    for run, (order, said) in enumerate(zip(orders, ["dog"] * 3 + ["cat"] * 2, strict=True)):
+        letter = dict(zip(order.split(), "ABC", strict=True))
+        log = inspect_log([["IC"[said == "cat"] + letter[said]]])
+        log["samples"][0].update(input="Q", choices=order.split(), target=letter["cat"])
+        log["samples"][0].update(output={"completion": f"ANSWER: {letter[said]}"})
+        log["eval"]["task_id"] = str(run)
+        logs.append(log)
+    votes = read_logs(save, logs)
+    assert [votes.labels[code] for code in votes.answers[0]] == list("BBBAA")
+    with pytest.raises(InputError, match="choices in another order"):
+        read_logs(save, logs, extract="ANSWER: (.)")
+
+
+def call(tokens, span=None):
+    return {"event": "model", "span_id": span, "output": {"usage": {"total_tokens": tokens}}}
+
+
+def span(name, kind, parent=None):
+    return {"event": "span_begin", "id": name, "type": kind, "parent_id": parent}
+
+
+def step(action):
+    return {"event": "step", "type": "scorer", "action": action}
+
+
+SOLVED = [span("s", "solver"), call(4, "s"), call(6, "s")]
+
+
+@pytest.mark.parametrize(
+    ("usage", "events"),
+    [
+        ({"m": 410}, [*SOLVED, span("g", "scorers"), span("t", "tool", "g"), call(400, "t")]),
+        ({"m": 10, "judge": 400}, [*SOLVED, span("g", "scorer"), call(400, "g")]),
+        ({"m": 410}, [call(10), step("begin"), call(400), step("end")]),
+        ({"m": 10, "judge": 400}, []),
+        ({"m": 4, "critic": 6}, SOLVED),
+    ],
+)
+def test_a_vote_costs_the_tokens_of_its_answer_and_not_of_its_grading(save, usage, events):
+    log = inspect_log([["CA"]], "m")
+    usage = {model: {"total_tokens": tokens} for model, tokens in usage.items()}
+    log["samples"][0].update(model_usage=usage, events=events)
+    assert read_log(save, log).costs.tolist() == [[10]]
+
+
+def test_any_of_a_list_of_targets_is_right(save):
+    log = scored_log([[("C", "A", "A")], [("C", "B", "B")], [("I", "C", "C")], [("C", "B", "B")]])
+    for sample in log["samples"][1:]:
+        sample["target"] = ["A", "B"]
+    assert read_log(save, log, cells="answers").accuracy() == 0.75
+
+
+def test_the_choice_scorer_wants_all_of_its_targets(save):
+    log = inspect_log([["CA, C"], ["IA"]])
+    for sample in log["samples"]:
+        sample["target"] = ["C", "A"]
+    assert read_log(save, log, cells="answers").right()[:, 0].tolist() == [True, False]
+
+
+def test_invalidated_samples_are_left_out_and_counted(save):
+    log = inspect_log([["CA", "IB"], ["IB", "IB"]])
+    for sample in log["samples"][1:]:
+        sample["invalidation"] = {"author": "a", "reason": "The sandbox was down."}
+    votes = read_log(save, log)
+    assert (len(votes), votes.accuracy(1)) == (1, 1)
+    assert any("Left out 3 invalidated samples" in note.message for note in votes.notes)
+    log["samples"] = log["samples"][1:]
+    with pytest.raises(InputError, match="Every sample has been invalidated"):
+        read_log(save, log)
+
+
+def test_any_of_the_harnesss_printed_list_of_targets_is_right(harness):
+    target = str(["Paris", "the City of Light", "l'Île"])
+    said = [["Paris", "Paris", "Rome"], ["l'Île", "Rome", "l'Île"], ["Rome", "Rome", "Paris"]]
+    records = [text_record(at, row, row[0], target, right=at < 2) for at, row in enumerate(said)]
+    assert read_votes(harness(records), extract="(.+)").accuracy() == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("said", "doc", "accuracy"), [("[1, 2]", {}, 1), ("1", {"sorted": "[1, 2]"}, 0)]
+)
+def test_a_target_is_one_answer_where_the_task_is_to_write_a_list(harness, said, doc, accuracy):
+    record = text_record(0, [said] * 3, said, "[1, 2]", right=accuracy) | {"doc": doc}
+    assert read_votes(harness([record]), extract="(.+)").accuracy() == accuracy

@@ -12,6 +12,7 @@ from bayes_pe.arguments import check_choice, check_whole
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.policy.procedure import Procedure
+from bayes_pe.votes.labels import quoted
 from bayes_pe.votes.scheme import Missing, Reading
 
 LayoutName = Literal["wide", "long", "lists", "counts", "histogram", "members"]
@@ -58,6 +59,7 @@ class ReadKeywords(TypedDict, total=False):
     header: int
     quotes: bool
     sheet: str
+    rows: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +99,7 @@ class Options:
     header: int | None = None
     quotes: bool | None = None
     sheet: str | None = None
+    rows: str | None = None
     policy: Procedure | None = None
 
     def unscored(self) -> "Options":
@@ -192,7 +195,17 @@ def _header(value: Any) -> int:
     return check_whole(value, "--header (header=)", least=0)
 
 
+def _rows(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise InputError(
+            "--rows (rows=) must be a dotted path to the rows of a JSON document, such as "
+            f"'results.*'; got {quoted([value])}. To keep some examples, index the Votes."
+        )
+    return value
+
+
 _CHECKS = {
+    "rows": _rows,
     "out_of": _out_of,
     "separator": _separator,
     "encoding": _encoding,

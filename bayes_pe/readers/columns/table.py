@@ -100,6 +100,8 @@ class Table:
         Guesses about the container, for the line that says what was read.
     partitions : tuple of str
         Columns that come from the folders' names, and so hold no votes.
+    row_paths : callable
+        Gives the values of ``rows=`` that lead to records further inside a document.
     """
 
     name: str
@@ -108,6 +110,7 @@ class Table:
     notes: dict[str, Note] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     partitions: tuple[str, ...] = ()
+    row_paths: Callable[[], list[str]] = list
     _only: Batch | None = None
 
     def batches(self, wanted: Collection[str] | None = None) -> Generator[Batch, None, None]:

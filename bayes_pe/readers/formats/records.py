@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -11,10 +12,12 @@ import numpy as np
 
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_CELLS, MAX_DOCUMENT, MAX_LINE, MAX_MEMBERS, MAX_NESTING
-from bayes_pe.readers.columns.names import distinct_names, named, says_mark
+from bayes_pe.readers.columns.names import distinct_names
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import Batch, Table, batch_rows
+from bayes_pe.readers.formats.documents import unfold
 from bayes_pe.readers.formats.files import open_text, read_lines
+from bayes_pe.readers.formats.rows import as_record, as_rows, no_rows, row_paths, values_at
 from bayes_pe.votes.coding import objects
 
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
@@ -33,13 +36,40 @@ def json_table(path: Path, name: str, options: Options) -> Table:
         for records, rows in read_records(path, options):
             yield records_batch(records, rows, options.decimal)
 
-    return Table(name, read, growing=True)
+    def other_rows() -> list[str]:
+        with closing(_read_values(path, options)) as batches:
+            values, lines = next(batches, ([], []))
+        if lines is None:
+            return [rows for rows in row_paths(values[0]) if rows != "*"]
+        return [rows.removeprefix("*.") for rows in row_paths(values) if rows != "*"]
+
+    return Table(name, read, growing=True, row_paths=other_rows)
 
 
 def read_records(
     path: Path, options: Options
 ) -> Generator[tuple[list[Any], list[int]], None, None]:
     """Lists of records, with the line or the position of each."""
+    first, any_rows = None, False
+    for values, lines in _read_values(path, options):
+        if lines is None:
+            records = unfold(values[0], options)
+            yield records, list(range(1, len(records) + 1))
+        elif options.rows is None:
+            yield values, lines
+        else:
+            records, lines = _within(values, lines, options)
+            first = first or values[:1]
+            any_rows = any_rows or bool(records)
+            yield records, lines
+    if first and not any_rows:
+        raise no_rows(first[0], str(options.rows))
+
+
+def _read_values(
+    path: Path, options: Options
+) -> Generator[tuple[list[Any], list[int] | None], None, None]:
+    """Lists of a file's values and their lines, which are None for a single document."""
     with open_text(path, options.encoding) as stream:
         first, line = _next_line(stream)
         second, lines = _next_line(stream)
@@ -48,13 +78,27 @@ def read_records(
             while part := stream.read(MAX_LINE):
                 _check_length(text := text + part, part)
             values = parse_json(text)[0]
-            records = unfold(values[0], options) if len(values) == 1 else values
-            yield records, list(range(1, len(records) + 1))
+            yield values, None if len(values) == 1 else list(range(1, len(values) + 1))
             return
         line = 1
         while text := text + read_lines(stream, 32 * batch_rows(32)):
             yield parse_json(text, line)
             text, line = "", line + text.count("\n")
+
+
+def _within(values: list[Any], lines: list[int], options: Options) -> tuple[list[Any], list[int]]:
+    """The rows inside each of several values, and the line of each. A line is like a ``*``."""
+    found, rows = [], []
+    for value, line in zip(values, lines, strict=True):
+        for each in values_at(value, str(options.rows), repeated=True):
+            entries = [each.value]
+            # A path with no * means the entries of the list that it ends at, or its one object.
+            if "*" not in str(options.rows) and not isinstance(each.value, dict):
+                entries = each.value if isinstance(each.value, list) else []
+            for entry in entries:
+                found.append(each._replace(value=entry, keys=(line, *each.keys)))
+                rows.append(line)
+    return as_rows(found, options), rows
 
 
 def parse_json(text: str, line: int = 1) -> tuple[list[Any], list[int]]:
@@ -85,7 +129,7 @@ def parse_json(text: str, line: int = 1) -> tuple[list[Any], list[int]]:
 
 def records_batch(records: Sequence[Any], rows: Sequence[int], decimal: str | None = None) -> Batch:
     """Records as columns. A record that is a bare list or value is an example's answers."""
-    flat = [_as_record(record) for record in records]
+    flat = [as_record(record) for record in records]
     keys = list(dict.fromkeys(chain.from_iterable(flat)))
     if len(keys) > 2 * MAX_MEMBERS or len(keys) * len(flat) > MAX_CELLS // 8:
         raise InputError(
@@ -95,12 +139,6 @@ def records_batch(records: Sequence[Any], rows: Sequence[int], decimal: str | No
     columns = [objects([record.get(key) for record in flat]) for key in keys]
     names = distinct_names(str(key).encode(errors="replace").decode() for key in keys)
     return Batch(dict(zip(names, columns, strict=True)), np.array(rows, np.int64), decimal=decimal)
-
-
-def _as_record(record: Any) -> dict[Any, Any]:
-    if not isinstance(record, dict):
-        return {"answers" if isinstance(record, list) else "answer": record}
-    return dict(record)
 
 
 def _skip(text: str, at: int) -> int:
@@ -136,50 +174,3 @@ def _is_whole(line: str) -> bool:
         return bool(parse_json(line)[0])
     except InputError:
         return False
-
-
-def unfold(document: Any, options: Options) -> list[Any]:
-    """The records in a file that is one JSON value."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    values = list(document.values())
-    # A path that starts at one of the document's own keys makes it a single record.
-    roots = {
-        path.partition(".*")[0] for path in (options.answer or "", *options.columns) if ".*" in path
-    }
-    if "eval" in document or not values or roots & document.keys():
-        return [document] if values else []
-    if isinstance(document.get("columns"), list) and _all(document.get("data"), list):
-        header = distinct_names(map(str, document["columns"]))
-        if all(len(row) == len(header) for row in document["data"]):
-            return [dict(zip(header, row, strict=True)) for row in document["data"]]
-    keyed = bool(named(document, "truth") or named(document, "id")) or (
-        isinstance(options.truth, str) and options.truth in document
-    )
-    # Lists by example under each of several names, beside totals, are that many columns.
-    maps = {
-        k: v for k, v in document.items() if isinstance(v, dict) and _all(list(v.values()), list)
-    }
-    if len({frozenset(v) for v in maps.values()}) == 1 and any(map(says_mark, maps)):
-        document, values, keyed = maps, list(maps.values()), True
-    if not keyed and len(lists := [value for value in values if _all(value, dict)]) == 1:
-        return list(lists[0])
-    by_column = keyed or options.layout == "wide"
-    if by_column and _all(values, dict):
-        ids = dict.fromkeys(chain.from_iterable(values))
-        return [{"index": i, **{k: column.get(i) for k, column in document.items()}} for i in ids]
-    if _all(values, list) and len(set(map(len, values))) == 1:
-        if by_column:
-            return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-        if options.layout is None and options.truth is None and not named(document, "answer"):
-            raise InputError(
-                "Each key may be a member or an example. Give --layout wide (layout='wide') if "
-                "they are members, or --layout lists if they are examples."
-            )
-    if keyed:
-        return [document]
-    return [{"id": key, **_as_record(value)} for key, value in document.items()]
-
-
-def _all(values: Any, kind: type) -> bool:
-    return isinstance(values, list) and bool(values) and all(isinstance(v, kind) for v in values)

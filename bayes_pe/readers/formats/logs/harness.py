@@ -8,6 +8,7 @@ from typing import Any
 
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
+from bayes_pe.readers.columns.paths import from_text
 from bayes_pe.readers.formats.containers import File, bare_name
 from bayes_pe.readers.formats.logs.log import Log, Vote, choose_scorer, details, wording
 from bayes_pe.readers.formats.records import read_records
@@ -48,9 +49,12 @@ def read_harness_log(file: File) -> Log:
         notes.append(Note("unused_responses", message))
     if file.options.extract and (metric in _SHARES or "choices" in samples[0]):
         raise InputError("The task's answers are not text. Leave out --extract (extract=).")
+    _unpack_targets(samples)
     votes = list(_votes(samples, metric))
     named = _NAME.fullmatch(bare_name(file.path))
-    return Log(file, votes, task=named[1] if named else "", notes=notes)
+    return Log(
+        file, votes, "lm-evaluation-harness log", task=named[1] if named else "", notes=notes
+    )
 
 
 def _is_list(value: Any) -> bool:
@@ -65,6 +69,8 @@ def _essentials(record: dict[str, Any], line: int, file: File) -> dict[str, Any]
     metrics = {name: record[name] for name in (*_METRICS, *map(str, listed)) if name in record}
     sample = {"id": record["doc_id"], "target": record.get("target"), "line": line}
     sample.update(details=details("doc", record.get("doc")), metrics=metrics, unused=False)
+    document = record.get("doc")
+    sample["target_is_text"] = isinstance(document, dict) and sample["target"] in document.values()
     sample["wording"] = wording(raw[0] if raw else None)
     scores = [_log_likelihood(response) for response in filtered]
     if None not in scores:
@@ -81,6 +87,27 @@ def _essentials(record: dict[str, Any], line: int, file: File) -> dict[str, Any]
     else:
         sample.update(answers=filtered[:1], unused=len(raw) > 1)
     return sample
+
+
+def _unpack_targets(samples: list[dict[str, Any]]) -> None:
+    """Undo the printing of a list of right answers, unless the task is to write such a list."""
+    written = [sample for sample in samples if "answers" in sample]
+    listed = [sample for sample in written if _printed_list(sample["target"])]
+    if any(
+        normalise(sample["target"]).replace(" ", "") in normalise(answer).replace(" ", "")
+        for sample in listed
+        for answer in sample["answers"]
+    ):
+        return
+    for sample in listed:
+        if not sample["target_is_text"]:
+            sample["target"] = _printed_list(sample["target"])
+
+
+def _printed_list(target: Any) -> list[Any] | None:
+    found = from_text(target)
+    flat = _is_list(found) and all(isinstance(each, str | int | float) for each in found)
+    return found if flat else None
 
 
 def _metric(samples: list[dict[str, Any]], file: File) -> str | None:

@@ -1,5 +1,6 @@
 """The logs of Inspect, as JSON or as .eval archives."""
 
+import json
 import struct
 import zipfile
 from collections import Counter
@@ -12,9 +13,18 @@ from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.formats.containers import File
 from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive, readable
-from bayes_pe.readers.formats.logs.log import Log, Vote, choose_scorer, details, wording
+from bayes_pe.readers.formats.logs.log import (
+    Log,
+    Vote,
+    choose_scorer,
+    details,
+    field_at,
+    number_at,
+    partial_credit,
+    wording,
+)
 from bayes_pe.readers.formats.records import parse_json
-from bayes_pe.votes.labels import MARKS, counted, is_number, normalise, quoted
+from bayes_pe.votes.labels import MARKS, counted, normalise, quoted
 
 _ZSTANDARD = 93
 _GRADES = {"c": 1, "i": 0, "n": 0, "p": 0}
@@ -27,8 +37,10 @@ def is_inspect_record(record: Any) -> bool:
 
 def read_inspect_archive(file: File) -> Log:
     """The votes in a .eval file, read one sample at a time."""
-    if file.options.container or file.options.encoding:
-        raise InputError("A .eval file has one format. Leave out --container and --encoding.")
+    if file.options.container or file.options.encoding or file.options.rows:
+        raise InputError(
+            "A .eval file has one format. Leave out --container, --encoding and --rows."
+        )
     with readable(), open_archive(file.path) as archive:
         # A name that was written again stands for its last entry.
         entries = {entry.filename: entry for entry in archive.infolist()}
@@ -44,7 +56,10 @@ def read_inspect_log(file: File, header: dict[str, Any], samples: Iterable[Any])
     """The votes of one scorer: a vote for each sample that it scored in each epoch."""
     if file.options.mark not in (None, "mark"):
         raise InputError("Inspect's scorers give the marks. Use --scorer (scorer=), not --mark.")
-    kept = list(_essentials(samples, whole=file.options.extract is not None))
+    every = list(_essentials(samples, header, whole=file.options.extract is not None))
+    kept = [(vote, scores) for vote, scores in every if scores is not None]
+    if every and not kept:
+        raise InputError("Every sample has been invalidated. Run the task again, or leave it out.")
     found = list(dict.fromkeys(name for _, scores in kept for name in scores))
     scorer, notes = _choose(found, file.options.scorer) if found else (("", ""), [])
     votes, partial = [], 0
@@ -53,20 +68,34 @@ def read_inspect_log(file: File, header: dict[str, Any], samples: Iterable[Any])
             value, answer = scores[scorer]
             mark, in_part = _grade(value, _dotted(scorer), vote.example)
             partial += in_part
-            votes.append(vote._replace(answer=answer, mark=mark))
+            truth = _truth(vote, scorer[0])
+            votes.append(vote._replace(answer=answer, mark=mark, truth=truth))
+    if invalid := len(every) - len(kept):
+        message = f"Left out {counted(invalid, 'invalidated sample')} of {file.name}."
+        notes.append(Note("invalidated_samples", message))
     if lost := len(kept) - len(votes):
         message = f"Left out {counted(lost, 'sample')} of {file.name} that failed or had no score."
         notes.append(Note("unscored_samples", message))
-    if partial:
-        message = f"{counted(partial, 'vote')} with partial credit read as wrong."
-        notes.append(Note("partial_credit", message))
+    notes += partial_credit(partial)
     if header.get("status", "started") != "success":
         notes.append(
             Note("unfinished_log", f"{file.name} is the log of a run that did not finish.")
         )
     task, model, run = (str(header["eval"].get(key, "")) for key in ("task", "model", "task_id"))
     votes.sort(key=lambda vote: vote.sample)
-    return Log(file, votes, task, model, notes, run and f"{run} {task} {model}")
+    given = header["eval"].get("task_args")
+    arguments = sorted(given.items()) if isinstance(given, dict) else []
+    variant = ", ".join(f"{name}={value}" for name, value in arguments)
+    shuffled = bool(field_at(header, "eval", "dataset", "shuffled"))
+    run = run and f"{run} {task} {model}"
+    return Log(file, votes, "Inspect log", task, model, notes, run, variant, shuffled)
+
+
+def _truth(vote: Vote, scorer: str) -> Any:
+    """Any one of several targets is right, but for `choice`, which wants all their letters."""
+    if isinstance(vote.truth, list) and (scorer.startswith("choice") or len(vote.truth) < 2):
+        return ", ".join(sorted(map(str, vote.truth)))
+    return vote.truth
 
 
 def _dotted(score: tuple[str, str]) -> str:
@@ -85,17 +114,19 @@ def _choose(found: list[tuple[str, str]], wanted: str | None) -> tuple[tuple[str
     return named[0], notes
 
 
-def _essentials(samples: Iterable[Any], whole: bool) -> Iterator[tuple[Vote, dict[Any, Any]]]:
-    """Each sample as a vote with no mark yet, and its (value, answer) by (scorer, key)."""
+def _essentials(
+    samples: Iterable[Any], header: dict[str, Any], whole: bool
+) -> Iterator[tuple[Vote, dict[Any, Any] | None]]:
+    """Each sample as a vote with no mark yet, and its (value, answer) by (scorer, key).
+
+    A sample that was invalidated has None for those.
+    """
     seen: Counter[str] = Counter()
     for row, sample in enumerate(samples, 1):
         if not isinstance(sample, dict) or "id" not in sample:
             raise InputError("A sample in the log has no id. Write the log again with Inspect.")
         target, text = sample.get("target"), _objects(sample).get("output", {}).get("completion")
-        target = ", ".join(map(str, target)) if isinstance(target, list) else target
-        models = _objects(sample.get("model_usage")).values()
-        usage = [normalise(model.get("total_tokens")) for model in models]
-        tokens = sum(map(float, usage)) if usage and all(map(is_number, usage)) else None
+        tokens = _tokens(sample, str(header["eval"]["model"]))
         scores: dict[tuple[str, str], Any] = {}
         said = text
         for name, score in _objects(sample.get("scores")).items():
@@ -111,7 +142,53 @@ def _essentials(samples: Iterable[Any], whole: bool) -> Iterator[tuple[Vote, dic
         epoch = sample["epoch"] if type(sample.get("epoch")) is int else seen[str(sample["id"])]
         about = details("metadata", sample.get("metadata"))
         vote = Vote(sample["id"], None, None, target, tokens, about, row, wording(said), epoch)
-        yield vote, scores
+        choices = tuple(map(str, _listed(sample.get("choices"))))
+        vote = vote._replace(question=_question(sample.get("input"), choices), choices=choices)
+        yield vote, None if sample.get("invalidation") else scores
+
+
+def _question(given: Any, choices: tuple[str, ...]) -> int | None:
+    """A stand-in for a sample's input, without the ids that each run gives its messages."""
+    if isinstance(given, list):
+        given = [[field_at(message, part) for part in ("role", "content")] for message in given]
+    return None if given is None else hash(json.dumps([given, sorted(choices)], sort_keys=True))
+
+
+def _tokens(sample: dict[str, Any], model: str) -> float | None:
+    """What the answer took, without what a model took to grade it."""
+    usage = _objects(sample.get("model_usage"))
+    events = [event for event in _listed(sample.get("events")) if isinstance(event, dict)]
+    solving, grading = _calls(events)
+    if grading:
+        spent = [field_at(call, "output", "usage") for call in solving]
+        spent = [each for each in spent if each is not None]
+    else:
+        # With no record of the calls, another model can only be taken for a grader.
+        spent = list(usage.values()) if solving or model not in usage else [usage[model]]
+    totals = [number_at(each, "total_tokens") for each in spent]
+    return None if not totals or None in totals else sum(filter(None, totals))
+
+
+def _calls(events: list[dict[str, Any]]) -> tuple[list[Any], list[Any]]:
+    """The calls to models outside the scorers, and inside them."""
+    solving: list[Any] = []
+    grading: list[Any] = []
+    spans: set[str] = set()
+    in_step = False
+    for event in events:
+        kind, scores = event.get("event"), event.get("type") in ("scorer", "scorers")
+        if kind == "span_begin" and (scores or str(event.get("parent_id")) in spans):
+            spans.add(str(event.get("id")))
+        elif kind == "step" and scores:
+            # Logs from before there were spans mark a step's beginning and its end.
+            in_step = event.get("action") == "begin"
+        elif kind == "model":
+            (grading if in_step or str(event.get("span_id")) in spans else solving).append(event)
+    return solving, grading
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def _objects(value: Any) -> dict[str, dict[str, Any]]:
