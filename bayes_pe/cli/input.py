@@ -58,7 +58,11 @@ _SECTIONS = {
             "layout",
             _choice("wide long lists counts histogram members", "how the votes are arranged"),
         ),
-        ("--cells", "cells", _choice("answers marks counts probabilities", "what the cells hold")),
+        (
+            "--cells",
+            "cells",
+            _choice("answers marks counts probabilities sets", "what the cells hold"),
+        ),
         ("--columns", "columns", _many("NAMES", "the members' columns, as in a,b or 'tree_*'")),
         ("--ignore", "ignore", _many("NAMES", "columns to leave out")),
         ("--id", "ids", _many("COLUMN", "what names each example")),
@@ -74,6 +78,11 @@ _SECTIONS = {
             "--failure",
             "abstain",
             _one("TEXT", "an answer that means a failed vote; may be repeated", action="append"),
+        ),
+        (
+            "--failed-if",
+            "failed_if",
+            _one("COLUMN[=VALUE]", "a column that says which votes failed"),
         ),
         ("--missing", "missing", _choice("abstain absent", "an empty cell failed, or was unasked")),
         (

@@ -49,9 +49,10 @@ def read_votes(
     out_of : int or column name, optional
         The votes behind each count of right votes.
     layout : {"wide", "long", "lists", "counts", "histogram", "members"}, optional
-    cells : {"answers", "marks", "counts", "probabilities"}, optional
+    cells : {"answers", "marks", "counts", "probabilities", "sets"}, optional
         Whether cells are answers, say right or wrong, count the votes for each answer, or are the
         members' probabilities: of the second of two classes, or in a column for each class.
+        With "sets", each vote and truth is a set of labels, in any order.
     columns, ignore : column names, optional
         The members' columns, and columns to leave out. ``*`` and ``?`` are wildcards.
     ids, member : column name or names, optional
@@ -62,6 +63,8 @@ def read_votes(
     groups, weights, clusters, costs : column name, optional
     anonymous, open_ended, abstain, normalise, classes, missing : optional
         As in `Votes.from_predictions`.
+    failed_if : str, optional
+        A column that is set where a vote failed, or ``"column=value"``.
     extract : regular expression, optional
         The answer is the last match in each response, or that match's first group.
     scorer : str, optional

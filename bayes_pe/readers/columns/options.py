@@ -16,7 +16,7 @@ from bayes_pe.votes.labels import quoted
 from bayes_pe.votes.scheme import Missing, Reading
 
 LayoutName = Literal["wide", "long", "lists", "counts", "histogram", "members"]
-Cells = Literal["answers", "marks", "counts", "probabilities"]
+Cells = Literal["answers", "marks", "counts", "probabilities", "sets"]
 Container = Literal["csv", "json"]
 DecimalMark = Literal[".", ","]
 
@@ -50,6 +50,7 @@ class ReadKeywords(TypedDict, total=False):
     normalise: Callable[[str], Any] | bool | Literal["math"]
     classes: Sequence[Any]
     missing: Missing
+    failed_if: str
     extract: str | re.Pattern[str]
     scorer: str
     container: Container
@@ -90,6 +91,7 @@ class Options:
     clusters: str | None = None
     costs: str | None = None
     anonymous: bool | None = None
+    failed_if: str | None = None
     scorer: str | None = None
     extract: re.Pattern[str] | None = None
     container: Container | None = None
@@ -132,7 +134,7 @@ def parse_options(given: Mapping[str, Any], policy: Procedure | None = None) -> 
         elif name in ("columns", "ignore", "ids", "member"):
             several = np.iterable(value) and not isinstance(value, str)
             values[name] = tuple(_column(v, name) for v in (value if several else [value]))
-        elif name in (*_ONE_COLUMN, "sheet", "scorer"):
+        elif name in (*_ONE_COLUMN, "sheet", "scorer", "failed_if"):
             values[name] = _column(value, name)
         elif name in _CHECKS:
             values[name] = _CHECKS[name](value)

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from math import inf
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +24,7 @@ COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 #: Any other code page must be named.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _JUDGED_BYTES = 1 << 23
+_MOST_CHAOS = 0.5
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -94,12 +96,20 @@ def find_encoding(path: Path) -> str:
     if len(start) == _JUDGED_BYTES:
         # Stop before an ASCII byte, so as not to cut a character in two.
         start = start[: next((at for at in range(len(start) - 4, 0, -4) if start[at] < 128), None)]
-    if not (fits := from_bytes(start, cp_isolation=_ENCODINGS, threshold=0.5)):
+    # With no threshold, and no heed to what the text declares, every encoding that decodes it is
+    # listed. UTF-8 then stands however odd it looks, unless it has the NULs of UTF-16.
+    fits = from_bytes(start, cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    names = [
+        fit.encoding
+        for fit in fits
+        if fit.chaos < _MOST_CHAOS or fit.bom or (fit.encoding == "utf_8" and 0 not in start)
+    ]
+    if not names:
         raise InputError(
             "This is not Parquet, xlsx, npy, npz, or text in a usual encoding. Name its encoding "
             "in --encoding (encoding=), or save it as CSV. Pickles are never read."
         )
-    return min((fit.encoding for fit in fits), key=lambda name: name != "utf_8")
+    return min(names, key=lambda name: name != "utf_8")
 
 
 @contextmanager

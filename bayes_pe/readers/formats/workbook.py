@@ -96,8 +96,17 @@ def _merged(sheet: Any) -> dict[int, dict[int, int]]:
 
 def _text(cell: Any) -> str:
     """A cell as text. A stored 1.234 gains a zero: only a typed one may mean thousands."""
-    text = spell(cell)
+    text = spell(_unescaped(cell) if isinstance(cell, str) and "_x" in cell else cell)
     return text + "0" if isinstance(cell, float) and text[-4:-3] == "." and cell > 1 else text
+
+
+def _unescaped(text: str) -> str:
+    """With Excel's escapes, such as _x000D_, as characters, and line ends as in a text file."""
+    from openpyxl.utils.escape import unescape
+
+    # The escapes are of UTF-16's units, two of which may make one character.
+    text = unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _choose(book: Any, wanted: str | None) -> Any:

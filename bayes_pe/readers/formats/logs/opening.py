@@ -20,7 +20,7 @@ from bayes_pe.readers.formats.logs.table import logs_table
 from bayes_pe.readers.formats.records import read_records
 
 #: With any of these, results that are a plain table of records are read as one.
-_OWN_ROLES = ("layout", "ids", "member", "columns", "answer", "count")
+_OWN_ROLES = ("layout", "ids", "member", "columns", "answer", "count", "failed_if")
 
 
 def _logs_in(file: File) -> list[Log]:

@@ -16,7 +16,7 @@ from bayes_pe.votes.labels import quoted, spell
 #: The options that a log's format leaves no room for.
 _FIXED = (
     *("layout", "answer", "columns", "count", "frequency", "ids", "member", "out_of"),
-    *("separator", "quotes", "header", "sheet"),
+    *("separator", "quotes", "header", "sheet", "failed_if"),
 )
 
 
