@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bayes_pe.errors import InputError
 from bayes_pe.votes.coding import Coded, code_array, objects
 from bayes_pe.votes.labels import FAILURES, NULLS, normalise, spell
-from bayes_pe.votes.maths import equal, merge_equal
+from bayes_pe.votes.maths import accepts, merge_equal
 from bayes_pe.votes.scheme import Reading
 
 #: Stands between the right answers of an example that has several.
@@ -71,7 +71,7 @@ def matched(
         codes, wanted = answers.codes[at], set(map(reading.key, others))
         for code in np.unique(codes[codes >= 0]) if others else ():
             text = answers.texts[code]
-            if keys[code] in wanted or (by_maths and any(equal(gold, text) for gold in others)):
+            if keys[code] in wanted or (by_maths and any(accepts(gold, text) for gold in others)):
                 also_right[at, codes == code] = True
     return answers, truth, also_right
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from bayes_pe.errors import InputError
 from bayes_pe.votes.codes import ABSENT, ABSTAINED
 from bayes_pe.votes.labels import FAILURES, normalise, spell
-from bayes_pe.votes.maths import equal
+from bayes_pe.votes.maths import spellings
 from bayes_pe.votes.scheme import Reading
 
 #: Stands for a function of the user's own that could not be saved.
@@ -73,17 +73,18 @@ class Matching:
         reading, texts = self._reading(), [spell(answer) for answer in answers]
         refused = {"", *map(reading.key, self.abstain)}
         allowed = None if self.classes is None else set(map(reading.key, self.classes))
-        found: dict[str, str | None] = {}
-        firsts: list[str] = []
+        finals: dict[str, str] = {}
+        keys: dict[str, str] = {}
         for text in dict.fromkeys(texts):
             key = reading.key(final := self.final(text))
-            failed = key in refused or (key not in self.words and normalise(key) in FAILURES)
-            if self.normalise == "math" and not failed:
-                known = [*(self.classes or ()), *firsts]
-                same = next((other for other in known if equal(other, final)), final)
-                key, firsts = reading.key(same), firsts + [final] * (same not in known)
-            found[text] = None if failed or (allowed is not None and key not in allowed) else key
-        return [found[text] for text in texts]
+            if key not in refused and (key in self.words or normalise(key) not in FAILURES):
+                finals[text] = final
+                keys[text] = key
+        if self.normalise == "math":
+            same = spellings(list(finals.values()), self.classes or ())
+            keys = {text: reading.key(same[final]) for text, final in finals.items()}
+        kept = {text: key for text, key in keys.items() if allowed is None or key in allowed}
+        return [kept.get(text) for text in texts]
 
     def final(self, text: str) -> str:
         """The answer in a response; empty if it has none."""
