@@ -10,6 +10,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.votes.codes import ABSENT
 from bayes_pe.votes.election import elect
 from bayes_pe.votes.keyed import sum_by
+from bayes_pe.votes.labels import find_label
 from bayes_pe.votes.metric import Metric
 from bayes_pe.votes.rule import Rule
 
@@ -22,6 +23,8 @@ LEAST = float(np.finfo(float).eps)
 _MOST_SUBSETS, _FEWEST_SUBSETS, _CELLS = 200, 24, 2_000_000
 #: The pairs of examples on which members' rankings are compared.
 _PAIRS = 2000
+#: Means tie within the rounding of a sum: these shares of their distances from 0 and from 1.
+_TIED_FROM_0, _TIED_FROM_1 = 1e-15, 1e-6
 
 
 class Subsets(NamedTuple):
@@ -58,7 +61,7 @@ class SoftBallots:
     """
 
     def __init__(self, votes: "Votes", metric: Metric, rule: Rule) -> None:
-        table = votes.probabilities.T
+        table = (_as_given(votes) if metric.name == "auc" else votes.probabilities).T
         assert votes.truth is not None
         assert votes.answers is not None
         self.metric, self.rule, self.truth = metric, rule, votes.truth.astype(np.intp)
@@ -89,7 +92,7 @@ class SoftBallots:
         return elect(sums, self.rule, cuts).credit(0)
 
     def outcome(self, sums: NDArray[Any]) -> NDArray[np.float64]:
-        """All that `values` needs of each example: for AUC the true class's mean probability."""
+        """All that `values` needs of each example: for AUC the second class's mean probability."""
         if not self.metric.needs_probabilities:
             return self.credit(sums)
         total = sums.sum(axis=0)
@@ -98,7 +101,7 @@ class SoftBallots:
         if self.metric.name == "log_loss":
             return np.asarray(-np.log(np.maximum(means[0], LEAST)))
         if self.metric.name == "auc":
-            return np.asarray(means[0])
+            return np.where(self.truth == 1, means[0], means[1])
         squares = (means**2).sum(axis=0) - 2 * means[0] + 1
         return np.asarray(np.maximum(squares, 0) / (2 if len(sums) == 2 else 1))
 
@@ -106,8 +109,7 @@ class SoftBallots:
         """Each example's value, from outcomes as (subset, example)."""
         if self.metric.name != "auc":
             return outcome
-        second = np.where(self.truth == 1, outcome, 1 - outcome).round(12)
-        return np.array([self._auc_values(scores) for scores in second])
+        return np.array([self._auc_values(scores) for scores in outcome])
 
     def as_cast(self) -> NDArray[np.float64]:
         """The outcomes of all the members' vote, as (1, example)."""
@@ -120,8 +122,7 @@ class SoftBallots:
             rng = np.random.default_rng(0)
             shares = [self.weights * (self.truth == label) for label in (0, 1)]
             first, second = (rng.choice(len(own), _PAIRS, p=own / own.sum()) for own in shares)
-            right = np.sign((self.table[0][:, first] + self.table[0][:, second] - 1).round(12))
-            right = (right + 1) / 2
+            right = (np.sign(self.table[0][:, second] - self.table[1][:, first]) + 1) / 2
             cast, weights = cast[:, first] & cast[:, second], np.ones(_PAIRS)
         k, n = np.sum(right * cast, axis=0), cast.sum(axis=0)
         pairs = weights @ (n * (n - 1.0))
@@ -149,12 +150,16 @@ class SoftBallots:
             whole, running = running[:, -1:], running.reshape(classes, -1)
             before = running.take(first * examples + np.arange(examples), axis=1)
             for at, size in enumerate(sizes):
-                last = first + np.minimum(size, counts)
-                wraps = last > counts
-                after = running.take((last - wraps * counts) * examples + np.arange(examples), 1)
-                sums = after - before + wraps * whole
                 stretch = round(size * members / counts.mean())
                 held = (np.argsort(ring) - starts[:, None]) % members < stretch
+                if self.metric.name == "auc" and counts.min() == members:
+                    # A difference of running sums loses the tiny probabilities that AUC ranks.
+                    sums = held.astype(float) @ self.table
+                else:
+                    last = first + np.minimum(size, counts)
+                    wraps = last > counts
+                    ends = (last - wraps * counts) * examples + np.arange(examples)
+                    sums = running.take(ends, axis=1) - before + wraps * whole
                 yield Subsets(at, self.values(self.outcome(sums)), sums.sum(axis=0) > 0.5, held)
 
     def means(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
@@ -168,12 +173,30 @@ class SoftBallots:
     def _auc_values(self, scores: NDArray[Any]) -> NDArray[np.float64]:
         """From the share of the other class that each example outranks (DeLong et al., 1988)."""
         levels, place = np.unique(scores, return_inverse=True)
+        rounding = np.minimum(_TIED_FROM_0 * levels, _TIED_FROM_1 * (1 - levels))
+        apart = np.diff(levels) > rounding[:-1]
+        place = np.append(0, apart.cumsum())[place]
         mass = np.bincount(2 * place + self.truth, self.weights, 2 * len(levels)).reshape(-1, 2)
         shares = mass.sum(axis=0)
         below = ((mass.cumsum(axis=0) - mass / 2) / shares)[place, 1 - self.truth]
         outranked = np.where(self.truth == 1, below, 1 - below)
         auc = (self.weights * self.truth) @ outranked / shares[1]
         return np.asarray(auc + (outranked - auc) / shares[self.truth])
+
+
+def _as_given(votes: "Votes") -> NDArray[np.float64]:
+    """Probabilities in which the second class's is not rescaled for a sum that is all but 1.
+
+    That would reorder the examples on which a member is sure, and so move the AUC.
+    """
+    table, scores = votes.probabilities, votes.scores
+    assert scores is not None
+    if table.shape[2] != 2 or len(scores.labels) != 2:
+        return table
+    given = np.ma.getdata(scores.read())[..., find_label(votes.labels[1], scores.labels, "scores")]
+    close = (np.abs(given - table[..., 1]) < 1e-6) & table.any(axis=2)
+    second = given.astype(float).clip(0, 1)
+    return np.where(close[..., None], np.stack([1 - second, second], axis=2), table)
 
 
 def soft_score(
