@@ -18,6 +18,7 @@ from bayes_pe.votes.coding import Coded, code_array, code_type
 from bayes_pe.votes.draft import Draft, finish
 from bayes_pe.votes.extras import check_extras, column, member_names
 from bayes_pe.votes.labels import label_order, normalise, quoted, spell
+from bayes_pe.votes.leaks import check_steps, check_training_rows
 from bayes_pe.votes.out_of_bag import in_bag, restore_shares
 from bayes_pe.votes.probabilities import Probabilities, if_unchanged, soft_vote_gap
 from bayes_pe.votes.scheme import Reading
@@ -112,8 +113,8 @@ class Ensemble:
 
         return np.column_stack(self._ask(X, answers))
 
-    def probabilities(self, X: Any) -> NDArray[np.float64]:
-        """Each member's probabilities of `classes`, as (example, member, class)."""
+    def probabilities(self, X: Any, at: Any = None) -> NDArray[np.float64]:
+        """Each member's probabilities of `classes`, as (example, member, class), on rows `at`."""
         index = pd.Index(self.classes)
         members = zip(self.names, self.members, strict=True)
         if blind := [name for name, member in members if not hasattr(member, "predict_proba")]:
@@ -129,7 +130,7 @@ class Ensemble:
             result[:, self._positions(np.asarray(member.classes_), index).astype(int)] = own
             return result
 
-        return np.stack(self._ask(X, scores), axis=1)
+        return np.stack(self._ask(X, scores, at), axis=1)
 
     def _positions(self, labels: NDArray[Any], index: pd.Index) -> NDArray[Any]:
         codes = labels if self.encoded else index.get_indexer(pd.Index(labels))
@@ -137,7 +138,13 @@ class Ensemble:
             raise ValueError("one of them answers with a label that is not a class")
         return np.asarray(codes)
 
-    def _ask(self, X: Any, question: Callable[[Any, Any], NDArray[Any]]) -> list[NDArray[Any]]:
+    def leaves(self, X: Any, at: Any) -> list[NDArray[Any]]:
+        """Where the rows `at` land in each member, which must be a tree."""
+        return self._ask(X, lambda member, rows: member.apply(rows), at)
+
+    def _ask(
+        self, X: Any, question: Callable[[Any, Any], NDArray[Any]], at: Any = None
+    ) -> list[NDArray[Any]]:
         """Put a question to each member, with X in the form that it was fitted on."""
         columns = []
         try:
@@ -145,6 +152,7 @@ class Ensemble:
             bare = self.bare(X) if self.on_arrays else X
             for member, features in zip(self.members, self.features, strict=True):
                 rows = X if hasattr(member, "feature_names_in_") else bare
+                rows = rows if at is None else _rows_of(rows, at)
                 if features is not None:
                     rows = rows.iloc[:, features] if hasattr(rows, "iloc") else rows[:, features]
                 columns.append(question(member, rows))
@@ -191,6 +199,8 @@ def unpack(estimator: Any) -> Ensemble:
     if isinstance(estimator, Ensemble):
         return estimator
     steps, core = _peel(estimator)
+    # Samplers and "passthrough" have no transform, and do nothing at prediction time.
+    steps = [step for step in steps if hasattr(step, "transform")]
     transform = Preprocessing(tuple(steps)) if steps else None
     if isinstance(core, list | tuple | Mapping):
         return _from_members(core)
@@ -213,6 +223,8 @@ def unpack(estimator: Any) -> Ensemble:
         raise InputError(f"{name} is not an ensemble of voting members. {_SUPPORTED}")
 
     members, names, notes = tuple(core.estimators_), None, []
+    if getattr(core, "is_categorical_", None) is not None:
+        members = tuple(_with_encoder(tree, core) for tree in members)
     if boosted:
         message = (
             "These members are boosted: each was fitted to the errors of those before it, and "
@@ -277,7 +289,10 @@ def estimator_fields(
     estimator: Any, X: Any, y: Any, *, oob: bool, members: Any, anonymous: bool, **extras: Any
 ) -> dict[str, Any]:
     """The fields of `Votes` for an ensemble's members on X."""
-    ensemble, core = unpack(estimator), _peel(estimator)[1]
+    ensemble = unpack(estimator)
+    steps, core = _peel(estimator)
+    if oob:
+        check_steps(steps)
     codes, labels = ensemble.codes(X), [spell(label) for label in ensemble.classes]
     truth = code_array(column(y, "y", len(codes)))
     if labels == ["0", "1"]:
@@ -304,6 +319,9 @@ def estimator_fields(
     )
     if oob:
         seen = in_bag(core, codes.shape)
+        places = {reading.key(label): at for at, label in enumerate(labels)}
+        true = np.array([places.get(reading.key(text), -1) for text in truth.texts])[truth.codes]
+        check_training_rows(ensemble, core, X, true, seen, codes)
         answers = answers.without(seen)
         notes += restore_shares(seen, truth, extras)
     elif averages_probabilities(core):
@@ -313,6 +331,21 @@ def estimator_fields(
     classes = sorted([*labels, *unseen.values()], key=label_order)
     fields = finish(draft, replace(reading, classes=classes))[0]
     return fields | {"independent": ensemble.independent}
+
+
+def _rows_of(X: Any, at: NDArray[np.intp]) -> Any:
+    from sklearn.utils import _safe_indexing
+
+    return _safe_indexing(X, at)
+
+
+def _with_encoder(tree: Any, forest: Any) -> Any:
+    """A tree that can predict alone. Its forest encodes the categories, and keeps the encoder."""
+    tree = copy(tree)
+    for name in ("_preprocessor", "_categorical_encoder", "feature_names_in_"):
+        if hasattr(forest, name):
+            setattr(tree, name, getattr(forest, name))
+    return tree
 
 
 def _peel(estimator: Any) -> tuple[list[Any], Any]:
@@ -326,8 +359,7 @@ def _peel(estimator: Any) -> tuple[list[Any], Any]:
         elif hasattr(estimator, "cv_results_"):
             raise InputError("This search kept no fitted estimator. Run it with refit=True.")
         elif isinstance(getattr(estimator, "steps", None), list):
-            # Samplers and "passthrough" have no transform, and do nothing at prediction time.
-            steps += [step for _, step in estimator.steps[:-1] if hasattr(step, "transform")]
+            steps += [step for _, step in estimator.steps[:-1]]
             estimator = estimator.steps[-1][1]
         else:
             return steps, estimator

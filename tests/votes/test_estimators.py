@@ -14,7 +14,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import BaseDecisionTree, DecisionTreeClassifier
 
-from bayes_pe import ABSENT, InputError, InputWarning, MemberWarning, Votes, prune
+from bayes_pe import (
+    ABSENT,
+    InputError,
+    InputWarning,
+    MemberWarning,
+    SizedVotingClassifier,
+    Votes,
+    prune,
+)
 from bayes_pe.votes.estimators import unpack
 
 X, Y = make_classification(160, 6, flip_y=0.2, random_state=0)
@@ -350,3 +358,41 @@ def test_a_balanced_forest_with_a_weighted_bootstrap_never_votes_on_a_row_that_i
 def test_forests_of_boosting_libraries_refuse_a_frame_that_lacks_a_column(build):
     with pytest.raises(InputError, match="cannot predict"):
         Votes.from_estimator(build().fit(NULLABLE, Y), NULLABLE[["a", "b"]], Y)
+
+
+@pytest.mark.parametrize(
+    ("build", "form"),
+    [
+        (sk.RandomForestClassifier, "numbers"),
+        (sk.ExtraTreesClassifier, "words"),
+        (sk.RandomForestClassifier, "frame"),
+    ],
+)
+def test_a_forest_with_categories_votes_as_its_own_trees_do(build, form):
+    if "categorical_features" not in build().get_params():
+        pytest.skip("this scikit-learn's forests take no categories")
+    kinds = 10 * ((3 * Y + np.arange(160) % 4) % 7) + 5
+    table = pd.DataFrame({"size": X[:, 0], "kind": kinds})
+    if form != "numbers":
+        table["kind"] = pd.Categorical([f"kind {kind}" for kind in kinds])
+    table = table if form == "frame" else table.to_numpy()
+    model = build(30, categorical_features=[1], bootstrap=True, oob_score=True, random_state=0)
+    leaves = model.set_params(min_samples_leaf=3).fit(table, WORDS).apply(table)
+    own = [tree.tree_.value[at, 0].argmax(axis=1) for tree, at in zip(model, leaves.T, strict=True)]
+    votes = Votes.from_estimator(model, table, WORDS)
+    assert np.array_equal(said(votes), model.classes_[np.transpose(own)])
+    assert votes.probabilities.mean(axis=1) == pytest.approx(model.predict_proba(table))
+    out_of_bag = Votes.from_oob(model, table, WORDS)
+    assert out_of_bag.accuracy(rule="soft") == pytest.approx(model.oob_score_)
+
+    kept = prune(votes, sizes=[3])
+    deployed = kept.classifier(model, 3)
+    expected = np.mean([own[member] for member in kept.members(3)], axis=0) > 0.5
+    assert np.array_equal(deployed.predict(table), model.classes_[expected.astype(int)])
+    assert np.array_equal(deployed.to_sklearn().predict(table), deployed.predict(table))
+
+
+def test_an_xgboost_forest_is_sized_by_its_parallel_trees():
+    sized = SizedVotingClassifier(xgboost_forest(), strategy="size", random_state=0).fit(X, Y)
+    assert sized.refitted_
+    assert len(sized.classifier_.ensemble) == sized.size_ == sized.result_.size
