@@ -41,6 +41,8 @@ class Replay(Reported, Replayed, Stored):
             "ran_out": self.ran_out,
             "drifted": self.drifted,
             "ci_prob": ci_prob,
+            "metric": self.terms.metric.spec,
+            "rule": self.terms.procedure.rule.to_dict(),
             "figures": self.summary(ci_prob).to_dict("index"),
         }
         return dict(plain(record | note_records(self.notes)))

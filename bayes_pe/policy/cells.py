@@ -13,6 +13,7 @@ from bayes_pe.policy.names import Seats, seat
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.votes import ABSENT, Votes
 from bayes_pe.votes.arrays import as_pandas, split_columns, unwrap, unwrap_labelled
+from bayes_pe.votes.class_columns import by_member
 from bayes_pe.votes.codes import RIGHT, places
 from bayes_pe.votes.coding import Coded, code_frame
 from bayes_pe.votes.extras import member_names
@@ -101,6 +102,8 @@ def _of_array(procedure: Procedure, table: Any, what: str) -> tuple[Coded, pd.In
 def _of_probabilities(procedure: Procedure, table: Any, what: str) -> Cells:
     """Any form that `Votes.from_probabilities` takes."""
     classes, seats, index = procedure.classes or None, None, None
+    if isinstance(table, pd.DataFrame):
+        table = _by_member(table, procedure)
     if isinstance(table, pd.DataFrame | Mapping):
         given = [(name, as_pandas(own)) for name, own in table.items()]
         names = member_names([name for name, _ in given], len(given))
@@ -111,7 +114,11 @@ def _of_probabilities(procedure: Procedure, table: Any, what: str) -> Cells:
     elif hasattr(table, "dims") and table.ndim == 3 and unwrap_labelled(table).classes is not None:
         classes = None
     try:
-        votes = Votes(**probability_fields(table, None, classes, False, members=None, ids=None))
+        votes = Votes(
+            **probability_fields(
+                table, None, classes, False, procedure.pilot, members=None, ids=None
+            )
+        )
     except InputError as error:
         raise InputError(
             f"{what} must be probabilities, as (example, member, class) with the classes "
@@ -119,6 +126,19 @@ def _of_probabilities(procedure: Procedure, table: Any, what: str) -> Cells:
         ) from None
     cells = _of_votes(procedure, votes, what, seats)
     return replace(cells, index=index) if isinstance(index, pd.Index) else cells
+
+
+def _by_member(table: pd.DataFrame, procedure: Procedure) -> Any:
+    """Each member's own table, if its columns are named like ``svm_cat`` and ``svm_dog``."""
+    names = list(map(str, table.columns))
+    found = by_member(names, procedure.classes)
+    pilot = set(procedure.pilot)
+    if pilot.isdisjoint(found) or not pilot.isdisjoint(names):
+        return table
+    return {
+        member: table.iloc[:, own].set_axis(procedure.classes, axis=1)
+        for member, own in found.items()
+    }
 
 
 def _in_class_order(own: Any, procedure: Procedure) -> Any:

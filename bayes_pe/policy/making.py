@@ -105,12 +105,9 @@ def of_ensemble(
 
 def with_class_axis(procedure: Procedure, votes: "Votes") -> Procedure:
     """A soft vote takes new probabilities with their classes in the order of the pilot's."""
-    rule = procedure.rule
-    if not rule.soft or votes.scores is None:
+    if not procedure.rule.soft or votes.scores is None:
         return procedure
-    if rule.threshold is not None and rule.positive is None:
-        rule = replace(rule, positive=votes.classes[1])
-    return replace(procedure, rule=rule, classes=votes.scores.labels)
+    return replace(procedure, classes=votes.scores.labels)
 
 
 def check_deployable(rule: Rule) -> None:

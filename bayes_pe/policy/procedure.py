@@ -59,6 +59,9 @@ class Procedure:
     batch: int = 1
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rule", self.rule.with_class(self.classes))
+
     @property
     def by_class(self) -> bool:
         """Whether the two classes are told apart, so that any other answer is a failed vote."""

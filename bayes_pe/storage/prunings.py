@@ -45,9 +45,11 @@ def unpack(saved: Saved, votes: Votes | None = None) -> Pruning:
     """`votes` are the rows as they were, of which a file keeps what the result needs."""
     arrays, record = saved.arrays, saved.record
     of_votes, of_problem, notes = (tuple(Note(**n) for n in part) for part in record["notes"])
-    metric, rule = agreed(Metric.parse(record["metric"]), Rule(**record["rule"]))
+    votes = tables.unpack(arrays, record, of_votes) if votes is None else votes
+    metric, rule = Metric.parse(record["metric"]), Rule(**record["rule"])
+    metric, rule = agreed(metric, rule, classes=votes.classes)
     problem = Problem(
-        votes=tables.unpack(arrays, record, of_votes) if votes is None else votes,
+        votes=votes,
         sizes=tuple(record["sizes"]),
         subsets={name: tuple(members) for name, members in record["subsets"].items()},
         metric=metric,

@@ -33,7 +33,7 @@ def unpack(saved: dict[str, Any]) -> Terms:
     if procedure.boundary is None:
         raise InputError("stop_at must be a table")
     promise = _promise(saved["forecast"], procedure.boundary.max_size)
-    return Terms(procedure, Metric.parse(saved["metric"]), promise)
+    return Terms(procedure, Metric.parse(saved["metric"]).with_class(procedure.classes), promise)
 
 
 def _promise(saved: dict[str, Any], size: int) -> Promise:

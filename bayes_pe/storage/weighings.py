@@ -34,11 +34,12 @@ def unpack(saved: Saved, votes: Votes | None = None) -> Weighing:
     """`votes` are the rows as they were, of which a file keeps what the result needs."""
     arrays, record = saved.arrays, saved.record
     of_votes, of_problem = (tuple(Note(**n) for n in part) for part in record["notes"])
+    votes = tables.unpack(arrays, record, of_votes) if votes is None else votes
     problem = WeighProblem(
-        votes=tables.unpack(arrays, record, of_votes) if votes is None else votes,
+        votes=votes,
         given=arrays.get("given"),
-        metric=Metric.parse(record["metric"]),
-        rule=Rule(**record["rule"]),
+        metric=Metric.parse(record["metric"]).with_class(votes.classes),
+        rule=Rule(**record["rule"]).with_class(votes.classes),
         prices=arrays.get("prices"),
         notes=of_problem,
         **record["settings"],

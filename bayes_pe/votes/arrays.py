@@ -12,16 +12,17 @@ from scipy import sparse
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
+from bayes_pe.votes.class_axis import ClassAxis, check_axis, find_axis, is_text
 from bayes_pe.votes.coding import Coded, check_shape, code_array, code_frame, code_runs, objects
 from bayes_pe.votes.draft import Draft, finish, unsigned
 from bayes_pe.votes.extras import check_extras, column, member_names
 from bayes_pe.votes.golds import has_golds, joined, lists_golds, matched, one_truth_only
-from bayes_pe.votes.labels import quoted, spell
+from bayes_pe.votes.labels import quoted
 from bayes_pe.votes.probabilities import (
     Probabilities,
-    class_axis,
     hard_votes,
     if_unchanged,
+    likeliest,
     soft_vote_gap,
 )
 from bayes_pe.votes.scheme import Reading
@@ -62,9 +63,13 @@ def table_fields(
     graded: bool,
     members: Any = None,
     anonymous: bool | None = None,
+    axis: ClassAxis | None = None,
     **extras: Any,
 ) -> dict[str, Any]:
-    """The fields of `Votes` for a table of answers, marks or probabilities."""
+    """The fields of `Votes` for a table of answers, marks or probabilities.
+
+    `axis` is that of the probabilities, if the caller has found it.
+    """
     name = "table" if graded else "predictions"
     if truth is None and not graded:
         reading = replace(reading, scored=False)
@@ -83,17 +88,24 @@ def table_fields(
         raise InputError(f"{name} has no {'members' if shape[0] else 'examples'}. Give some votes.")
     check_shape(0, shape[1])
     truth = joined(truth) if not graded and lists_golds(truth) else truth
-    true = None if truth is None else code_array(column(truth, "truth", shape[0]))
+    truth = None if truth is None else column(truth, "truth", shape[0])
+    true = None if truth is None else code_array(truth)
 
     kept: dict[str, Any] = {}
     if len(shape) == 3:
         if has_golds(true):
             raise one_truth_only()
-        named = given.classes if reading.classes is None else reading.classes
-        labels = class_axis(shape[2], true) if named is None else list(map(spell, named))
-        answers, soft = hard_votes(answers, labels)
+        if axis is None:
+            as_text = true is not None and is_text(truth)
+            axis = find_axis(shape[2], true, reading, given.classes, as_text).settled()
+        labels = list(axis.labels)
+        answers, means = hard_votes(answers, labels)
+        if true is not None and reading.scored:
+            check_axis(axis, means, true, reading)
+        soft = Coded(likeliest(means, labels), labels)
         kept["scores"] = _kept(given.table, labels, answers.codes)
-        reading = replace(reading, classes=None if reading.open_ended else labels)
+        if reading.classes is None and not reading.open_ended:
+            reading = replace(reading, classes=sorted(labels, key=reading.order))
         message = "Each member votes for its most probable class, and this hard vote is scored."
         message += " For the mean of their probabilities, give --rule soft (rule='soft')."
         notes += [Note("hard_votes", message, "info")]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bayes_pe.votes.clusters import Clusters
 from bayes_pe.votes.codes import ABSENT, ABSTAINED, blocks
 from bayes_pe.votes.keyed import distinct, stack, sum_by
-from bayes_pe.votes.labels import label_order
+from bayes_pe.votes.labels import text_order
 from bayes_pe.votes.tally import MemberTable, Patterns, Stratum, Tally, cell_scores
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def _strata(votes: "Votes") -> tuple[tuple[Stratum, ...], NDArray[np.int32]]:
     groups: list[Any] = [None]
     if votes.groups is not None:
         codes, values = pd.factorize(votes.groups, use_na_sentinel=False)
-        groups = sorted({str(value) for value in values}, key=label_order)
+        groups = sorted({str(value) for value in values}, key=text_order)
         position = {name: code for code, name in enumerate(groups)}
         keys[0] = np.array([position[str(value)] for value in values])[codes]
     if votes.classes and votes.truth is not None:

@@ -111,7 +111,18 @@ def find_label(label: Any, labels: Sequence[str], argument: str) -> int:
     raise InputError(f"{argument} names the class {label!r}, but the classes are {known}.")
 
 
-def label_order(label: str | None) -> tuple[int, float, str]:
+def label_order(label: str) -> tuple[int, float, str, str]:
+    """Sort key for classes, which a label's case and spacing do not move.
+
+    Examples
+    --------
+    >>> sorted(["Spam", "ham", "10", "5"], key=label_order)
+    ['5', '10', 'ham', 'Spam']
+    """
+    return (*text_order(normalise(label)), label)
+
+
+def text_order(label: str | None) -> tuple[int, float, str]:
     """Sort key that puts numbers first, by value, and then text."""
     try:
         value = float(str(label))

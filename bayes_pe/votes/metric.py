@@ -1,7 +1,7 @@
 """The user's objective. Most are a function of each true class's share and recall."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from bayes_pe.votes.labels import find_label
 FEW_EXAMPLES = 20
 #: Scores of two classes that are not linear in the recalls, and scores of a mean probability.
 OF_CONFUSION, OF_PROBABILITY = ("f1", "precision", "mcc"), ("log_loss", "brier", "auc")
+#: Scores that are about one class: the positive one, unless they name another.
+OF_ONE_CLASS = ("recall", "f1", "precision")
 PASS = "pass@n"
 _ALIASES = {
     "balanced": "balanced_accuracy",
@@ -73,7 +75,7 @@ class Metric(Stored):
         name = _ALIASES.get(name, name)
         if name in ("accuracy", "balanced_accuracy", "mcc", *OF_PROBABILITY, PASS) and not rest:
             return cls(name)
-        if name in ("recall", "f1", "precision"):
+        if name in OF_ONE_CLASS:
             return cls(name, label=rest or None)
         if name.startswith("pass@"):
             raise InputError(f"Write metric {metric!r} as 'pass@n', and give n as a size.")
@@ -94,6 +96,12 @@ class Metric(Stored):
         if self.label is not None:
             return f"{words} of class {self.label}"
         return "recall of the second class" if self.name == "recall" else words
+
+    def with_class(self, classes: Sequence[str]) -> "Metric":
+        """With the class that it is about named, as `classes` spells it, if it is about one."""
+        if self.name not in OF_ONE_CLASS or len(classes) != 2:
+            return self
+        return replace(self, label=classes[self.positive(classes)])
 
     @property
     def spec(self) -> str | dict[str, float]:

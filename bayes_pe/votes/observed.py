@@ -1,5 +1,6 @@
 """Scores of the votes at hand, with no model."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -39,8 +40,13 @@ def make_rule(kind: str, base: Rule | None = None, rule: Any = None, **changes: 
     return replace(rule, vote="majority")
 
 
-def agreed(metric: Metric, rule: Rule, named: Any = None) -> tuple[Metric, Rule]:
-    """The metric and the rule that it is scored by, where `named` is the user's ``rule=``."""
+def agreed(
+    metric: Metric, rule: Rule, named: Any = None, classes: Sequence[str] = ()
+) -> tuple[Metric, Rule]:
+    """The metric and the rule that it is scored by, where `named` is the user's ``rule=``.
+
+    Each names its positive class, and so means the same on votes with `classes` in another order.
+    """
     if metric.name in OF_CONFUSION and metric.name != "mcc":
         if metric.label is None and rule.positive is not None:
             metric = replace(metric, label=str(rule.positive))
@@ -52,7 +58,7 @@ def agreed(metric: Metric, rule: Rule, named: Any = None) -> tuple[Metric, Rule]
         if named is not None and not rule.soft:
             raise InputError(f"{metric} scores the mean probability, so it needs rule='soft'.")
         rule = replace(rule, vote="soft", abstain="skip", threshold=None)
-    return metric, rule
+    return metric.with_class(classes), rule.with_class(classes)
 
 
 def group_cuts(tally: Tally, rule: Rule) -> NDArray[np.float64]:

@@ -119,39 +119,34 @@ def sums_to_one(sums: NDArray[Any], classes: int) -> NDArray[np.bool_]:
     return np.asarray(np.abs(sums - 1) <= min(0.0051 * classes, 0.05))
 
 
-def class_axis(size: int, truth: Coded | None) -> list[str]:
-    """The label of each position along the class axis, where the truth settles it."""
-    seen = {normalise(text): text for text in (truth.texts if truth else ()) if text}
-    positions = [str(position) for position in range(size)]
-    if seen.keys() <= set(positions):
-        return positions
-    if len(seen) == size:
-        return sorted(seen.values(), key=label_order)
-    raise InputError(
-        f"The probabilities have {size} classes on their last axis, and the truth has {len(seen)}. "
-        "The array must be (example, member, class); name its classes in order with --classes "
-        "(classes=)."
-    )
-
-
-def hard_votes(scores: NDArray[Any], labels: list[str]) -> tuple[Coded, Coded]:
-    """Each member's most probable class, and the class with the highest mean probability."""
+def hard_votes(scores: NDArray[Any], labels: Sequence[str]) -> tuple[Coded, NDArray[np.float64]]:
+    """Each member's most probable class, and the members' mean scores as (example, class)."""
     if scores.dtype.kind not in "fiub" or scores.shape[2] != len(labels) or len(labels) < 2:
         raise InputError(
             "A three-dimensional array must hold numbers as (example, member, class), with two or "
             f"more classes; got shape {scores.shape} for {len(labels)} classes."
         )
-    kind = code_type(len(labels) + 1)
-    hard, soft = np.empty(scores.shape[:2], kind), np.empty(len(scores), kind)
+    hard = np.empty(scores.shape[:2], code_type(len(labels) + 1))
+    means = np.full((len(scores), len(labels)), np.nan)
+    masked = isinstance(scores, np.ma.MaskedArray)
+    absent = (
+        np.ma.getmaskarray(scores).any(axis=2) if masked else np.broadcast_to(False, hard.shape)
+    )
     for rows in blocks(len(scores), scores[0].size):
         block = np.ma.getdata(scores[rows])
-        failed = np.isnan(block).any(axis=2)
-        hard[rows] = np.where(failed, len(labels), block.argmax(axis=2))
-        soft[rows] = block.sum(axis=1, where=~failed[..., None]).argmax(axis=1)
-    votes = Coded(hard, [*labels, ""]).compact()
-    if isinstance(scores, np.ma.MaskedArray):
-        votes = votes.without(np.ma.getmaskarray(scores).any(axis=2))
-    return votes, Coded(soft, labels)
+        failed = np.isnan(block).any(axis=2) | absent[rows]
+        hard[rows] = np.where(failed, len(labels), likeliest(block, labels))
+        cast = np.count_nonzero(~failed, axis=1)[:, None]
+        np.divide(block.sum(axis=1, where=~failed[..., None]), cast, means[rows], where=cast > 0)
+    return Coded(hard, [*labels, ""]).compact().without(absent), means
+
+
+def likeliest(scores: NDArray[Any], labels: Sequence[str]) -> NDArray[np.intp]:
+    """The place of the highest score. A tie goes to the label that sorts first, wherever it is."""
+    order = sorted(range(len(labels)), key=lambda at: label_order(labels[at]))
+    if order == sorted(order):
+        return np.asarray(scores.argmax(axis=-1))
+    return np.array(order)[scores[..., order].argmax(axis=-1)]
 
 
 def soft_vote_gap(hard: Coded, soft: Coded, truth: Coded, key: Any) -> list[Note]:

@@ -1,7 +1,7 @@
 """Voting rules: how an example's votes become credit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, TypedDict
 
 import numpy as np
@@ -31,7 +31,8 @@ class Rule(Stored):
         With two classes, the share of votes, or the mean probability, above which the `positive`
         class is predicted.
     positive : optional
-        The class that `threshold`, F1 and precision are about; by default the second, sorted.
+        The class that `threshold`, F1 and precision are about; by default the second of the
+        votes' classes.
 
     Examples
     --------
@@ -85,6 +86,12 @@ class Rule(Stored):
     def tie_credit(self) -> float:
         """What a two-way tie earns."""
         return 0.5 if self.ties == "split" else 0.0
+
+    def with_class(self, classes: Sequence[str]) -> "Rule":
+        """With the class that its threshold is about named, if it has one."""
+        if self.threshold is None or self.positive is not None or len(classes) != 2:
+            return self
+        return replace(self, positive=classes[1])
 
     def cuts(self, classes: Sequence[str]) -> NDArray[np.float64]:
         """The share of votes that the right answer must exceed, for each true class."""

@@ -66,7 +66,10 @@ class Reading:
             check_choice(self.missing, "missing", get_args(Missing))
         object.__setattr__(self, "abstain", _texts(self.abstain))
         if self.classes is not None:
-            object.__setattr__(self, "classes", _texts(self.classes))
+            texts = _texts(self.classes)
+            if isinstance(self.classes, set | frozenset):
+                texts = tuple(sorted(texts, key=self.order))
+            object.__setattr__(self, "classes", texts)
             keys = [self.key(text) for text in self.classes]
             if self.open_ended or not all(keys) or not 0 < len(set(keys)) == len(keys):
                 raise InputError(
@@ -88,6 +91,10 @@ class Reading:
                 f"normalise failed on the answer {quoted([text])} ({error!r}). It is given each "
                 "answer as text, and should return None for one that it cannot read."
             ) from error
+
+    def order(self, text: str) -> tuple[Any, ...]:
+        """Sort key for classes whose order `classes` does not give."""
+        return (*label_order(self.key(text)), text)
 
 
 @dataclass(frozen=True)
@@ -126,7 +133,7 @@ class Scheme:
     kind : str
         As `Votes.kind`.
     labels : tuple of str
-        The classes, as they are shown; empty when there are none.
+        The classes, in order and as they are shown; empty when there are none.
     words : frozenset of str
         Keys that look like failures but are answers, because the truth uses them.
     blank : int
@@ -172,7 +179,8 @@ def decide(
             f"There are more than {10 * MAX_CLASSES:,} classes, which is the limit. Read the "
             "answers with --open-ended (open_ended=True)."
         )
-    labels = tuple(sorted((texts[0] for texts in shown.values()), key=label_order))
+    labels = tuple(text for text in reading.classes or () if reading.key(text) in given)
+    labels = labels or tuple(sorted((texts[0] for texts in shown.values()), key=reading.order))
 
     notes = [] if graded or census.crowded else _mismatches(truths, answers, reading, is_open)
     if reading.normalise is True and not census.crowded:

@@ -57,7 +57,8 @@ class Votes(Stored):
     truth : ndarray of int or None
         Positions in `labels`. None if there is no truth, or graded votes lack their classes.
     labels : tuple of str
-        The text of each code. Classes are in sorted order, numbers by value.
+        The text of each code. Classes are in the order of ``classes=``, or else sorted, whatever
+        their case, and numbers by value. The second of two is the positive class.
     members : tuple of str or None
         Names. None when the votes are anonymous samples, whose column means nothing.
     counts : ndarray of int, (example, 2), or None
@@ -161,7 +162,8 @@ class Votes(Stored):
             function gets each answer as text, and returns what to compare, or None for a failure.
             ``"math"`` also merges equal mathematics, and needs the ``math`` extra.
         classes : sequence, optional
-            Every possible answer; any other is a failure. For probabilities, the last axis.
+            Every possible answer, in order; any other is a failure. The second of two is the
+            positive class. For probabilities, this is also the order of the last axis.
         missing : {"abstain", "absent"}, optional
             Whether an empty cell is a failed vote or a member that was not asked. By default it
             is a failed vote, unless most cells are empty.
@@ -197,12 +199,16 @@ class Votes(Stored):
         Parameters
         ----------
         probabilities : array of (example, member, class), table of (example, member), or mapping
-            A table holds the probability of the second of two classes. A mapping has, for each
-            member, what its ``predict_proba`` returned, or that one column. NaN is a failed vote,
-            and a masked cell a member that was not asked. Sums that rounding moved are set to 1.
+            A table holds the probability of the second of two classes, or of the class that a
+            column names, as ``svm_p_fraud`` does. A mapping has, for each member, what its
+            ``predict_proba`` returned, or that one column. NaN is a failed vote, and a masked cell
+            a member that was not asked. Sums that rounding moved are set to 1. Probabilities that
+            score below chance are refused.
         truth : array of (example,), or the name of a table's column, optional
         classes : sequence, optional
-            The label of each class, in order. By default 0, 1, …, or the truth's labels, sorted.
+            The label of each class, in order; the second of two is the positive class. By default
+            0, 1, …, or the truth's labels, sorted. It is needed if scikit-learn would sort those
+            another way, as it does "Spam" and "ham". Columns that name their classes keep them.
         logits : bool
             The values are logits or log-probabilities, to be passed through a softmax.
         members, ids, groups, weights, clusters, costs, anonymous

@@ -16,7 +16,7 @@ from bayes_pe.votes.clusters import Clusters, merge_clusters
 from bayes_pe.votes.codes import Kind
 from bayes_pe.votes.design import Design, cluster_effect
 from bayes_pe.votes.keyed import distinct, stack, sum_by
-from bayes_pe.votes.labels import label_order
+from bayes_pe.votes.labels import label_order, normalise, quoted, text_order
 from bayes_pe.votes.matching import Matching
 
 #: A user-given group and a true class; either is None when not known or not told apart.
@@ -111,7 +111,7 @@ class Tally(Stored):
     mass : ndarray, (cell, 3)
         Examples, their total weight and their total squared weight.
     classes : tuple of str
-        The fixed set of answers; empty when there is none.
+        The fixed set of answers, in the order of `Votes.labels`; empty when there is none.
     spending : (float, int)
         The total cost of the votes whose cost is known, and their number.
     listed : ndarray of int or None
@@ -320,11 +320,17 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         if len({trait(tally) for tally in tallies}) > 1:
             raise InputError(f"These tallies differ in their {name}. Read every part the same way.")
 
+    classes, spelt = _merge_classes(tallies)
+    of_each = [[(group, spelt.get(label)) for group, label in t.strata] for t in tallies]
+    rank = {label: at for at, label in enumerate((None, *classes))}
     strata = sorted(
-        {s for t in tallies for s in t.strata}, key=lambda s: tuple(map(label_order, s))
+        {s for own in of_each for s in own}, key=lambda s: (text_order(s[0]), rank[s[1]])
     )
     position = {stratum: code for code, stratum in enumerate(strata)}
-    renamed = [np.array([position[s] for s in t.strata])[t.group] for t in tallies]
+    renamed = [
+        np.array([position[s] for s in own])[t.group]
+        for own, t in zip(of_each, tallies, strict=True)
+    ]
     cells, place = distinct(
         np.column_stack([np.concatenate(renamed), np.vstack([t.cells[:, 1:] for t in tallies])])
     )
@@ -343,13 +349,33 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         patterns=patterns,
         members=_merge_members([t.members for t in tallies if t.members], places, len(cells)),
         clusters=merge_clusters([t.clusters for t in tallies if t.clusters], at),
-        classes=tuple(sorted({c for t in tallies for c in t.classes}, key=label_order)),
+        classes=classes,
         spending=(sum(t.spending[0] for t in tallies), sum(t.spending[1] for t in tallies)),
         notes=tuple(dict.fromkeys(note for t in tallies for note in t.notes)),
         source=tallies[0].source,
         matching=tallies[0].matching,
         independent=all(tally.independent for tally in tallies),
     )
+
+
+def _merge_classes(tallies: Sequence[Tally]) -> tuple[tuple[str, ...], dict[str | None, str]]:
+    """The classes of all the tallies in order, and which of them each tally's label is."""
+    lists = list(dict.fromkeys(tally.classes for tally in tallies))
+    if len(lists) == 1:
+        return lists[0], {label: label for label in lists[0]}
+    ways = [(tally.matching or Matching.usual(tally.classes)).normalise for tally in tallies]
+    key = normalise if all(way in (True, "math") for way in ways) else str
+    lists.sort(key=len, reverse=True)
+    shown = {key(label): label for labels in lists[::-1] for label in labels}
+    spelt: dict[str | None, str] = {c: shown[key(c)] for labels in lists for c in labels}
+    if len(shown) > len(lists[0]):
+        return tuple(sorted(shown.values(), key=label_order)), spelt
+    if len(shown) == 2 and any(tuple(map(spelt.get, own)) == lists[0][::-1] for own in lists):
+        raise InputError(
+            f"These tallies have the classes {quoted(lists[0])} in different orders, so their "
+            "positive classes differ. Read every part with the same --classes (classes=)."
+        )
+    return lists[0], spelt
 
 
 def _merge_members(

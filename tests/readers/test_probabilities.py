@@ -41,9 +41,12 @@ def test_a_column_for_each_class_is_matched_by_name_in_any_order(names):
 
 
 def test_columns_that_name_no_class_are_taken_in_order_with_a_warning():
-    frame = pd.DataFrame({"svm_pos": P[:, 0], "svm_neg": 1 - P[:, 0], "y": TRUTH})
+    frame = pd.DataFrame({"svm_neg": 1 - P[:, 0], "svm_pos": P[:, 0], "y": TRUTH})
     assert "class_order" in made_up.codes(read(frame))
-    np.testing.assert_allclose(read(frame, classes=[1, 0]).probabilities[:, 0, 1], P[:, 0])
+    frame = frame[["svm_pos", "svm_neg", "y"]]
+    with pytest.raises(bpe.InputError, match=r"below chance.*--classes"):
+        read(frame)
+    np.testing.assert_allclose(read(frame, classes=[1, 0]).probabilities[:, 0, 0], P[:, 0])
 
 
 def test_two_members_numbered_0_and_1_are_not_two_classes():

@@ -37,7 +37,9 @@ OF_PROBABILITIES = {
 def table(seed, members=5):
     """With probabilities of exactly 0 and 1, and means that repeat."""
     rng = np.random.default_rng(seed)
-    return rng.integers(0, 4, (40, members)) / 3, np.arange(40) % 3 // 2, rng.uniform(1, 3, 40)
+    p, truth = rng.integers(0, 4, (40, members)) / 3, np.arange(40) % 3 // 2
+    below_chance = p[truth == 1].mean() < p[truth == 0].mean()
+    return 1 - p if below_chance else p, truth, rng.uniform(1, 3, 40)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
@@ -160,7 +162,6 @@ def test_every_form_of_the_same_probabilities_gives_the_same_votes():
     forms = [
         Votes.from_probabilities(both.astype(np.float16), truth),
         Votes.from_probabilities(both.round(3).tolist(), words),
-        Votes.from_probabilities(both[..., ::-1], words, classes=["yes", "no"]),
         Votes.from_probabilities(pd.DataFrame(p).assign(y=words), "y"),
         Votes.from_probabilities({m: both[:, m] for m in range(3)}, truth),
         Votes.from_probabilities({m: p[:, m] for m in range(3)}, truth),
@@ -171,6 +172,8 @@ def test_every_form_of_the_same_probabilities_gives_the_same_votes():
     ]
     for votes in forms:
         np.testing.assert_allclose(votes.probabilities, both, atol=1e-3)
+    listed = Votes.from_probabilities(both[..., ::-1], words, classes=["yes", "no"])
+    np.testing.assert_allclose(listed.probabilities, both[..., ::-1])
 
 
 @pytest.mark.parametrize(

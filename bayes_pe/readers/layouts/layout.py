@@ -120,7 +120,7 @@ class Layout(ABC):
         elif answers is not None and plan.classes:
             cells = plan.final_cells(answers, batch)
             answers, extras["scores"], own = read_probabilities(
-                cells, members, plan.classes, batch.rows
+                cells, members, plan, truth, batch.rows
             )
             members, notes = own.members, [*notes, *own.notes]
             extras |= {} if costs is None else {"costs": extras["costs"][:, own.positions[:, 0]]}

@@ -19,6 +19,7 @@ from bayes_pe.readers.columns.entries import Entries, beside, holds_lists, unpac
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.lists import answers_in, has_costs
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.layouts.class_counts import counted_classes
 from bayes_pe.readers.layouts.layout import Cast, Layout, amounts
 from bayes_pe.votes.coding import check_shape, objects
 from bayes_pe.votes.draft import Draft
@@ -61,7 +62,7 @@ def _counted(plan: Plan, batch: Batch) -> Entries:
     """Columns of counts as the entries of a mapping."""
     counts = np.column_stack([whole_numbers(batch, name, MAX_MEMBERS) for name in plan.members])
     lengths = np.full(len(batch), len(plan.members))
-    answers = np.tile(objects(plan.members), len(batch))
+    answers = np.tile(objects(counted_classes(plan, batch)), len(batch))
     return Entries(lengths, "mapping", answers, counts.ravel())
 
 

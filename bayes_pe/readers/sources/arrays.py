@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
@@ -15,11 +16,13 @@ from bayes_pe.readers.detect.truth import AnswerKey
 from bayes_pe.readers.formats.containers import File
 from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive, readable
 from bayes_pe.readers.sources.report import describe, tally_to_describe
-from bayes_pe.votes.arrays import counts_fields, table_fields
-from bayes_pe.votes.coding import check_shape, code_array
+from bayes_pe.votes.arrays import counts_fields, table_fields, unwrap
+from bayes_pe.votes.class_axis import ClassAxis, check_axis, find_axis, is_text
+from bayes_pe.votes.coding import Coded, check_shape, code_array
+from bayes_pe.votes.extras import member_names
 from bayes_pe.votes.from_probabilities import two_classes
 from bayes_pe.votes.labels import quoted
-from bayes_pe.votes.probabilities import class_axis
+from bayes_pe.votes.probability_columns import one_column_each
 from bayes_pe.votes.scheme import Reading
 from bayes_pe.votes.table import Votes
 
@@ -77,8 +80,6 @@ def read_arrays(
     truth = key.truth.values() if key else truth
     out_of, classes = values.pop("out_of", options.out_of), values.pop("classes", None)
     reading = options.reading
-    if classes is not None and reading.classes is None and getattr(table, "ndim", 0) == 3:
-        reading = replace(reading, classes=classes)
     if options.out_of is not None or (out_of is not None and np.ndim(table) == 1):
         values.pop("members", None)
         if options.cells not in (None, "counts") or options.layout not in (None, "counts"):
@@ -95,8 +96,20 @@ def read_arrays(
                 "the array holds votes",
             )
         if options.cells in ("counts", "probabilities") and np.ndim(table) == 2:
-            table, reading = _votes_behind(table, truth, options.cells == "counts", reading)
-            values["members"] = None if options.cells == "counts" else values.get("members")
+            table = _checked(table, truth, options.cells == "counts", reading)
+            size = table.shape[1] if options.cells == "counts" else 2
+            true, axis = _axis(size, classes, truth, options)
+            if options.cells == "counts":
+                table, reading = _votes_behind(table, true, axis.settled(), reading)
+                values["members"] = None
+            else:
+                members = member_names(values.get("members"), table.shape[1])
+                pilot = options.policy.pilot if options.policy else ()
+                table, values["axis"] = one_column_each(two_classes(table), members, axis, pilot)
+        elif getattr(table, "ndim", 0) == 3:
+            own = unwrap(table, "votes")
+            classes = classes if own.classes is None else own.classes
+            values["axis"] = _axis(own.table.shape[2], classes, truth, options)[1].settled()
         elif options.cells is None and truth is not None and getattr(table, "ndim", 0) == 2:
             head = code_array(np.asanyarray(table[:2000]))
             not_class_counts(
@@ -119,23 +132,42 @@ def read_arrays(
     return replace(votes, notes=notes, source=source)
 
 
-def _votes_behind(table: Any, truth: Any, counts: bool, reading: Reading) -> tuple[Any, Reading]:
-    """From each class's count of votes, or from each member's probability of the second class."""
+def _axis(size: int, names: Any, truth: Any, options: Options) -> tuple[Coded | None, ClassAxis]:
+    """The truth, and the axis of classes. Digits in a file of the truth count as numbers."""
+    if names is not None and np.shape(names) != (size,):
+        raise InputError(f"The array 'classes' must name each of the {size} classes, in order.")
+    if truth is None:
+        return None, find_axis(size, None, options.reading, names)
+    true = code_array(np.ravel(truth))
+    given = truth if options.truth is None else options.truth
+    return true, find_axis(
+        size, true, options.reading, names, np.ndim(given) == 1 and is_text(given)
+    )
+
+
+def _checked(table: Any, truth: Any, counts: bool, reading: Reading) -> NDArray[np.float64]:
+    """Each class's count of votes, or each member's probability of one class."""
     table = np.asarray(table)
     values = table[~np.isnan(table)] if table.dtype.kind in "biuf" else np.array([-1])
     fits = values % 1 == 0 if counts else values <= 1
     if (truth is None and reading.scored) or not np.all(fits & (values >= 0)):
         what = "whole numbers from 0 up" if counts else "numbers from 0 to 1"
         raise InputError(f"With that --cells (cells=), give the truth, and an array of {what}.")
-    if not counts:
-        return two_classes(table.astype(float)), reading
-    table = np.nan_to_num(table)
-    check_shape(len(table), int(table.sum(axis=1, dtype=float).max()))
-    true = None if truth is None else code_array(np.asarray(truth))
-    classes = reading.classes or class_axis(table.shape[1], true)
-    if len(classes) != table.shape[1]:
-        raise InputError(f"--classes (classes=) must name each of the {table.shape[1]} columns.")
-    return [np.repeat(classes, row) for row in table.astype(int)], replace(reading, classes=classes)
+    return np.asarray(table, float)
+
+
+def _votes_behind(
+    counts: NDArray[Any], truth: Coded | None, axis: ClassAxis, reading: Reading
+) -> tuple[Any, Reading]:
+    """The answers that each class's count of votes stands for."""
+    counts = np.nan_to_num(counts)
+    totals = counts.sum(axis=1, keepdims=True)
+    check_shape(len(counts), int(totals.max()))
+    if axis.source == "truth" and truth is not None and len(truth.codes) == len(counts):
+        check_axis(axis, counts / np.maximum(totals, 1), truth, reading)
+    classes = reading.classes or sorted(axis.labels, key=reading.order)
+    answers = [np.repeat(axis.labels, row) for row in counts.astype(int)]
+    return answers, replace(reading, classes=classes)
 
 
 def _main(arrays: Mapping[str, Any], free: list[str], flat: list[str]) -> str:

@@ -31,7 +31,7 @@ from bayes_pe.storage.upgrade.files import by_stratum, refitted
 from bayes_pe.storage.upgrade.flexible import completed, constants_of
 from bayes_pe.storage.upgrade.golds import with_others
 from bayes_pe.votes import Tally
-from bayes_pe.votes.labels import spell
+from bayes_pe.votes.labels import spell, text_order
 from bayes_pe.votes.rule import AnyRight
 
 State = dict[str, Any]
@@ -150,13 +150,15 @@ def _stopping_rule(state: State) -> State:
 def _classifier(state: State) -> State:
     """One that stopped early asked its members in their stored order, and still does."""
     ensemble = replace(state["ensemble"])
-    procedure = making.of_ensemble(ensemble, state["rule"], state.get("weights"), state["seed"])
+    classes = tuple(map(spell, ensemble.classes[list(state.get("columns", ()))]))
+    # Those releases sorted the classes as they were spelt, and the second was the positive one.
+    classes = classes or tuple(sorted(map(spell, ensemble.classes), key=text_order))
+    rule = state["rule"].with_class(classes)
+    procedure = making.of_ensemble(ensemble, rule, state.get("weights"), state["seed"])
+    procedure = replace(procedure, classes=classes)
     if "boundary" in state:
-        boundary, columns = _boundary(state["boundary"]), list(state["columns"])
-        classes = tuple(map(spell, ensemble.classes[columns])) or procedure.classes
-        procedure = replace(
-            procedure, classes=classes, max_size=boundary.max_size, boundary=boundary
-        )
+        boundary = _boundary(state["boundary"])
+        procedure = replace(procedure, max_size=boundary.max_size, boundary=boundary)
     return {"ensemble": ensemble, "policy": restore("policy", FORMAT, of_procedure(procedure))}
 
 
