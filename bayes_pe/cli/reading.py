@@ -27,6 +27,7 @@ _ROLES = {
     "count": ("right votes", "count"),
     "out_of": ("all votes", "out_of"),
     "frequency": ("examples", "frequency"),
+    "failed": ("failed votes", None),
     "costs": ("cost", None),
     "groups": ("group", "groups"),
     "weights": ("weight", "weights"),
@@ -54,6 +55,7 @@ def reading_record(
         "source": votes.source,
         "examples": len(votes),
         "members": votes.n_members,
+        "classes": list(votes.classes),
         "observed_accuracy": votes.accuracy(),
         "columns": roles,
         "first_examples": [_example(votes, at) for at in range(min(len(votes), _EXAMPLES))],
@@ -69,6 +71,8 @@ def reading_page(votes: Votes, record: Mapping[str, Any]) -> Page:
     parts: list[str | TextTable] = [
         f"{role.capitalize()}: {quoted(c, 12)}" for role, c in by_role.items()
     ]
+    if len(votes.classes) == 2:
+        parts.append(f"Classes: {quoted(votes.classes)}; the positive one is {votes.classes[1]!r}")
     rows = [
         [_short(e["example"]), _short(e["truth"] or "–"), *map(_short, e["votes"][:_VOTES])]
         for e in record["first_examples"]

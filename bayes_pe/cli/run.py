@@ -1,15 +1,19 @@
 """Running a command, and ending it quietly however it goes."""
 
+import argparse
 import atexit
 import gc
 import io
 import os
+import shlex
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 from bayes_pe.cli.flags import with_flags
+from bayes_pe.cli.input import as_flags
 from bayes_pe.cli.parser import make_parser
 from bayes_pe.errors import InputError
 from bayes_pe.notes import BayesPEWarning
@@ -35,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             code: int = getattr(commands, args.command)(args)
         sys.stdout.flush()
     except InputError as error:
-        return _fail(with_flags(str(error), args))
+        return _fail(_worded(error, args))
     except MemoryError:
         return _fail("There is not enough memory for this input. Use forecast --stream.")
     except KeyboardInterrupt:
@@ -61,6 +65,26 @@ def _uncollected() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _worded(error: InputError, args: argparse.Namespace) -> str:
+    """An error's message in flags; a question's readings as whole commands."""
+    if (worded := getattr(error, "worded", None)) is None:
+        return with_flags(str(error), args)
+
+    def command(way: dict[str, Any]) -> str:
+        words, flags = list(args.words), as_flags(way)
+        for flag in {word.partition("=")[0] for word in flags} & {"--extract", "--id"}:
+            # These replace what was typed, which the reading has widened.
+            while flag in words:
+                del words[words.index(flag) : words.index(flag) + 2]
+            words = [word for word in words if not word.startswith(f"{flag}=")]
+        # A value that starts with a dash must stay joined to its flag.
+        flags = [part for f in flags for part in ([f] if "=-" in f else f.split("=", 1))]
+        end = words.index("--") if "--" in words else len(words)
+        return shlex.join(["bayes-pe", *words[:end], *flags, *words[end:]])
+
+    return str(worded(command))
 
 
 def _fail(message: str) -> int:

@@ -30,7 +30,7 @@ from bayes_pe.votes.labels import (
 Missing = Literal["abstain", "absent"]
 
 #: How data sets write that an example has no label; the numbers only where classes count from 0.
-_UNLABELLED = {"-1", "-100", "-999", "-", "--", "–", "—", "?"}
+UNLABELLED = {"-1", "-100", "-999", "-", "--", "–", "—", "?"}
 _NOTATION = re.compile(r"\\(?:[dt]?frac|sqrt|boxed|pi\b|text)|^\\?\$\d|^-?\d*[./]\d+$")
 _DRESSED = re.compile(r"(?:\\?\$|\\boxed\{)-?\d")
 
@@ -315,10 +315,10 @@ def _notation(truths: dict[str, list[str]], answers: dict[str, list[str]]) -> li
 
 def _unvoted(truths: dict[str, Any], answers: dict[str, Any], is_open: bool) -> list[Note]:
     """Report a truth that no member gives, and that data sets write for "no label"."""
-    odd = [key for key in truths if key in _UNLABELLED and key not in answers]
+    odd = [key for key in truths if key in UNLABELLED and key not in answers]
     signed = is_open or any(key.startswith("-") for key in truths if key not in odd)
     odd = [key for key in odd if not (signed and is_number(key))]
-    if not odd or len(truths) - len(odd) < 2:
+    if not odd or len(truths) == len(odd):
         return []
     message = (
         f"The truth is sometimes {quoted(odd)}, which no member ever says, and counts as a class. "

@@ -166,7 +166,7 @@ def test_tables_with_nothing_to_learn_get_equal_weights(table):
 
 def test_the_command_gives_the_librarys_result_and_its_files(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    answers, truth = panel(SKILLS, 150, 3)
+    answers, truth = (np.array(["cat", "dog", "fox"])[codes] for codes in panel(SKILLS, 150, 3))
     pd.DataFrame(answers, columns=NAMES).assign(truth=truth).to_csv("votes.csv", index=False)
     flags = "--json -o members.csv --heat-map map.png --plot plot.png --save w.nc"
     assert main(["weigh", "votes.csv", *flags.split()]) == 0

@@ -13,7 +13,7 @@ from bayes_pe.cli import main
 from tests import made_up
 from tests.stopping import RATES, binary_rule, two_answers
 
-NAMES, SKILLS = ["ada", "bo", "cy", "di", "eve"], [0.9, 0.6, 0.6, 0.6, 0.55]
+NAMES, SKILLS = ["ada", "bo", "cy", "di", "eve"], [0.9, 0.7, 0.7, 0.7, 0.7]
 CODES, TRUTH = made_up.panel(SKILLS, 80)
 IDS = [f"q{at}" for at in range(80)]
 
@@ -193,8 +193,8 @@ def test_every_example_keeps_its_row_and_its_text_stays_text(vote, capsys):
             "",
             "--extract",
         ),
-        (wide_table(["a", "b"]).rename(columns={"bo": "human"}), "", "'human' may be the truth"),
-        (wide_table(["0", "1"]).assign(session=1), "", "'session' may be the truth or a detail"),
+        (wide_table(["a", "b"]).rename(columns={"bo": "human"}), "", "--ignore human"),
+        (wide_table(["0", "1"]).assign(session=1), "", "--ignore session"),
         (wide_table(["a", "b"]).rename(columns=str.upper), "--with policy.json", "pilot had 'ada'"),
         (wide_table(["a", "b"]), "--with policy.json --ties wrong", "has its own rule"),
         (wide_table(["a", "b"]), "--with fit.nc", "--save-policy"),

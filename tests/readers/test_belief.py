@@ -146,7 +146,7 @@ def test_a_file_is_read_rightly_or_asks_for_what_then_reads_it(save, name):
     content, options, asked = FILES[name]
     path = save(content, "votes")
     for keyword in asked:
-        with pytest.raises(InputError, match=FLAGS[keyword]):
+        with pytest.raises(InputError, match=f"{keyword}="):
             read_votes(path, **options)
     votes = read_votes(path, **options, **asked)
     assert (len(votes), votes.accuracy()) == (60, pytest.approx(ACCURACY))
@@ -167,13 +167,13 @@ def test_read_prints_the_flags_that_repeat_the_reading(save, name, capsys):
 
 
 def test_an_array_of_class_counts_asks_too():
-    with pytest.raises(InputError, match="--cells counts"):
+    with pytest.raises(InputError, match="cells='counts'"):
         read_votes(COUNTS, truth=TRUTH)
     assert read_votes(COUNTS, truth=TRUTH, cells="counts").accuracy() == pytest.approx(ACCURACY)
 
 
 def test_a_member_is_never_left_out_for_being_weak(save):
-    weak = {"Fox": RNG.integers(3, size=60)}
+    weak = {"Fox-2": RNG.integers(3, size=60)}
     assert read_votes(save(csv(truth=TRUTH, **members(ANSWERS), **weak))).n_members == 4
 
 
@@ -260,7 +260,7 @@ def test_a_partition_is_not_a_member(tmp_path):
     [
         (csv(**LONG).replace("\n7,", "\nNaN,"), "has no id"),
         (csv(**(LONG | {"answer": ""})), "Every answer is empty"),
-        (csv(truth=TRUTH, **members(ANSWERS), m3=""), "'m3' is wholly empty"),
+        (csv(truth=TRUTH, **members(ANSWERS), m3=""), "'m3' may be a member"),
         ("correct,n,examples\n1,3,\n2,3,\n", "'examples' is zero"),
         ("id,correct,n\n1,3,1000001\n", "has 1,000,001"),
     ],
@@ -270,10 +270,11 @@ def test_what_cannot_be_votes_is_refused(save, content, message):
         read_votes(save(content))
 
 
-WIDE = pd.DataFrame({"id": range(60), "truth": TRUTH, **members(ANSWERS), "note": 1, "flag": TWO})
+FLAG = np.arange(60) % 2
+WIDE = pd.DataFrame({"id": range(60), "truth": TRUTH, **members(ANSWERS), "note": 1, "flag": FLAG})
 SOURCES = {
     "wide": WIDE,
-    "long": pd.DataFrame(LONG).assign(note=1, flag=TWO.repeat(3)),
+    "long": pd.DataFrame(LONG).assign(note=1, flag=FLAG.repeat(3)),
     "lists": WIDE[["id", "truth", "note", "flag"]].assign(answers=ANSWERS.tolist()),
     "counts": WIDE[["id", "note", "flag"]].assign(correct=RIGHT.sum(axis=1), n=3),
 }

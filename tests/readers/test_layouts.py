@@ -48,14 +48,14 @@ def test_metadata_is_not_taken_for_members(names):
 
 
 def test_a_column_that_could_be_either_is_never_settled_silently():
-    votes = read_votes(wide(truth=TRUTH, smoker=COIN))
-    assert "'smoker' is read as a member" in note(votes, "doubtful_member")
-    votes = read_votes(wide(names=NAMED, truth=TRUTH, smoker=COIN))
-    assert "'smoker' is read as a member" in note(votes, "doubtful_member")
-    votes = read_votes(wide(RIGHT, NAMED, smoker=COIN))
-    assert "'smoker' is read as a member" in note(votes, "doubtful_member")
+    for frame in (wide(truth=TRUTH), wide(names=NAMED, truth=TRUTH), wide(RIGHT, NAMED)):
+        with pytest.raises(InputError, match="'smoker' may be a member"):
+            read_votes(frame.assign(smoker=COIN))
+
+
+def test_a_column_that_is_named_as_the_members_vote_is_left_out():
     votes = read_votes(wide(truth=TRUTH, majority=ANSWERS.sum(axis=1) > 2))
-    assert "'majority' is left out" in note(votes, "doubtful_column")
+    assert (votes.n_members, votes.source.endswith("ignored 'majority'")) == (5, True)
 
 
 def test_a_member_may_be_named_like_a_role():
@@ -72,7 +72,9 @@ def test_small_numbers_are_not_votes_among_many_classes():
 def test_a_table_of_features_is_not_taken_for_votes():
     with pytest.raises(InputError, match="probabilities or features"):
         read_votes(wide(ANSWERS * RNG.exponential(size=(200, 5)).round(2), truth=TRUTH))
-    assert note(read_votes(wide(truth=COIN)), "chance_level")
+    with pytest.raises(InputError, match="no more often than by chance"):
+        read_votes(wide(truth=COIN))
+    assert note(read_votes(wide(truth=COIN), truth="truth", columns="tree_*"), "chance_level")
 
 
 @pytest.mark.parametrize("header", [("q", "who", "says"), ("task", "worker", "label")])
@@ -87,7 +89,7 @@ def test_a_list_of_marks_is_not_compared_with_the_truth():
     gold = np.arange(200) % 10
     frame = pd.DataFrame({"gold": gold, "is_corrects": RIGHT.tolist()})
     assert np.array_equal(read_votes(frame).right(), RIGHT)
-    with pytest.raises(InputError, match="--cells marks"):
+    with pytest.raises(InputError, match="cells='marks'"):
         read_votes(frame.rename(columns={"is_corrects": "votes"}))
 
 
@@ -95,11 +97,11 @@ def test_options_choose_the_members():
     frame = wide(truth=TRUTH, smoker=COIN)
     assert read_votes(frame, columns=["tree_[01]", "Smoker"]).n_members == 3
     assert not read_votes(frame, ignore="smoker").notes
-    assert read_votes(frame, anonymous=True).members is None
+    assert read_votes(frame, ignore="smoker", anonymous=True).members is None
 
 
 def test_a_truth_under_an_unknown_name_is_not_taken_for_marks():
-    with pytest.raises(InputError, match=r"'spam'.*--truth"):
+    with pytest.raises(InputError, match="truth='spam'"):
         read_votes(wide(spam=TRUTH))
     assert np.array_equal(read_votes(wide(spam=TRUTH), truth="spam").right(), RIGHT)
 
@@ -110,11 +112,12 @@ def test_two_columns_named_like_the_truth_need_a_choice():
 
 
 def test_marks_beside_a_truth_are_told_from_answers():
-    votes = read_votes(wide(RIGHT * 1, truth=WORDS[TRUTH]))
+    votes = read_votes(wide(RIGHT * 1, truth=WORDS[TRUTH]), cells="marks")
     assert (votes.kind, votes.classes) == ("graded", ("cat", "dog"))
     named = wide(RIGHT * 1, [f"{name}_correct" for name in NAMED], truth=TRUTH)
     assert np.array_equal(read_votes(named).right(), RIGHT)
-    assert "--cells marks" in note(read_votes(wide(RIGHT, truth=TRUTH)), "cells_may_be_marks")
+    with pytest.raises(InputError, match="cells='marks'"):
+        read_votes(wide(RIGHT, truth=TRUTH))
     assert np.array_equal(read_votes(wide(RIGHT, truth=TRUTH), cells="marks").right(), RIGHT)
 
 
@@ -250,7 +253,7 @@ def test_the_list_of_votes_is_found_among_other_lists(save):
 
 def test_pairs_that_may_be_counts_need_a_choice(save):
     path = save(lines(*[{"gold": "a", "answers": [["a", 3], ["b", 1]]}] * 5))
-    with pytest.raises(InputError, match="--cells counts"):
+    with pytest.raises(InputError, match="cells='counts'"):
         read_votes(path)
     assert read_votes(path, cells="counts").accuracy() == 1
     assert read_votes(path, cells="answers").accuracy() == 0.5
@@ -285,7 +288,7 @@ def test_counts_are_read(save, text, options):
         ("id,correct\n1,3\n2,1\n", {}, "--out-of"),
         ("id,correct\n1,3\n2,6\n", {"out_of": 5}, "Row 3 has 6 right out of 5"),
         ("id,correct\n1,0.5\n", {"out_of": 5}, "Row 2 has 0.5"),
-        ("k,n\n1,40\n3,60\n", {"out_of": 5}, "--frequency"),
+        ("k,n\n1,40\n3,60\n", {"out_of": 5}, "frequency='n'"),
         ("m1,m2\n1,0\n1,1\n1,1\n0,1\n1,2\n", {}, "row 6 cannot be read"),
     ],
 )

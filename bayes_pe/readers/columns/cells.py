@@ -15,7 +15,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import EITHER_MARK, LIKELY_COMMA, Batch, Column
 from bayes_pe.votes.coding import Coded, code_array, code_type, factorize, join, objects
-from bayes_pe.votes.labels import FAILURES, NULLS, is_number, normalise, quoted, spell
+from bayes_pe.votes.labels import FAILURES, MARKS, NULLS, is_number, normalise, quoted, spell
 
 NESTED = (list, tuple, dict, np.ndarray)
 
@@ -23,6 +23,8 @@ _MAY_BE_COMMA = (",", LIKELY_COMMA, EITHER_MARK)
 _SLASH = pa.scalar("/", pa.large_string())
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(e[+-]?\d+)?", re.IGNORECASE)
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_BETWEEN_LABELS = re.compile(r"[,;|\x1f]")
+_UNSET = {"", "none", "ok", *NULLS, *(key for key, is_set in MARKS.items() if not is_set)}
 _GROUPED = {
     ".": re.compile(r"[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?"),
     ",": re.compile(r"[1-9]\d{0,2}([. ']\d{3})+(,\d*)?"),
@@ -212,6 +214,25 @@ def _number(text: str, decimal: str | None) -> float:
         return float(plain.replace(mark, "."))
     except ValueError:
         raise ValueError("which is not a number. Correct it, or leave the cell empty.") from None
+
+
+def is_prose(column: Column) -> bool:
+    """Whether a column starts with texts that are far too long to be labels."""
+    return bool(np.median(pc.utf8_length(as_text(column[:20]))) > 100)
+
+
+def as_set(text: str) -> str:
+    """A list of labels, in one order and with one separator."""
+    return ", ".join(sorted({normalise(label) for label in _BETWEEN_LABELS.split(text)} - {""}))
+
+
+def failed_cells(column: Column, condition: str) -> NDArray[np.bool_]:
+    """Where a column has the value of a condition "name=value", or else is set at all."""
+    coded = code_column(column)
+    keys = np.array(list(map(normalise, coded.texts)), object)
+    if "=" in condition:
+        return np.asarray((keys == normalise(condition.partition("=")[2]))[coded.codes])
+    return np.asarray(np.array([key not in _UNSET for key in keys])[coded.codes])
 
 
 def distinct(batch: Batch, columns: Sequence[str]) -> int:

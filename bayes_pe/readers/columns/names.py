@@ -46,6 +46,7 @@ _ROLES = {
     "repeat": (
         rf"(?:sample|epoch|attempt|repeat|repetition|rep|trial|draw|rollout|generation)"
         rf"(?:_?{_NUMBERED})?",
+        rf"(?:completion|response|solution)_?{_NUMBERED}",
     ),
     "answer": (
         rf"(?:y_)?(?:pred|prediction|predicted|extracted|parsed)(?:_?{_ANSWER})?s?"
@@ -83,9 +84,36 @@ _ABOUT = _any(
 )
 _POOLED = _any("majority plurality consensus ensemble aggregated? maj")
 _SIZES = _any("width height")
-_METADATA = re.compile(
-    rf"(?:is|has|n|num)_(?!correct|right).*|(?:.*_)?{_ABOUT}|{_POOLED}(?:_\D*)?|{_SIZES}"
+_FAILED = _any(
+    "err errors? errored failed failure exception timeout timed_out invalid refused refusal "
+    "cancell?ed skipped truncated crashed"
 )
+_FAILURE = rf"(?:.*_)?{_FAILED}(?:_(?:message|msg|type|flag|code))?"
+_METADATA = re.compile(
+    rf"(?:is|has|n|num)_(?!correct|right).*|(?:.*_)?{_ABOUT}|{_POOLED}(?:_\D*)?|{_SIZES}|{_FAILURE}"
+)
+_MODELS = _any(
+    "svm svc knn rf forest trees? dt gbm gbdt xgb lgbm? lightgbm \\w*boost(?:ing)? bayes g?nb lda "
+    "qda mlp nn logistic logreg lr linear ridge lasso glm \\w*net cnn rnn lstm \\w*berta? vit "
+    "(?:chat)?gpt claude sonnet opus haiku llama mi[sx]tral gemini gemma qwen deepseek phi grok "
+    f"llm clf {_WHO} preds? predictions?"
+)
+#: Words that suggest what a column is, wherever they stand in its name.
+_HINTS = {
+    kind: re.compile(rf"(?:^|_){words}(?:_|$|\d)")
+    for kind, words in {
+        "truth": _any("humans? manual experts? gold truth true actual reference oracle"),
+        "blend": _any(f"{_POOLED} blend(?:ed)? stack(?:ed|ing)? voting combined final avg mean"),
+        "answer": _any("preds? predictions? labels? votes? verdicts? annotator rater worker coder"),
+        "id": _any("id idx index question prompt text"),
+        "correct": _any("corrects? correctness right acc exact_match scored graded"),
+        "probability": _any("p probs? proba probability oof scores?"),
+        "failure": f"^{_FAILURE}$",
+        "valid": _any("valid ok parsed completed finished") + "$",
+        # A version or a size, as in "owl-7b", is a model's.
+        "model": rf"(?:{_MODELS}|\d+[bm]|v\d+)",
+    }.items()
+}
 _SAYS_MARK = re.compile(r"(?:^|_)(?:corrects?|right|scored|graded)(?:_|$|\d)")
 #: The name of a column that was given none.
 UNNAMED = re.compile(r"column\d+")
@@ -132,6 +160,29 @@ def says_mark(name: str) -> bool:
 def is_metadata(name: str) -> bool:
     """Whether a name is for something other than one member's votes."""
     return _METADATA.fullmatch(key(name)) is not None
+
+
+def is_other(name: str) -> bool:
+    """Whether a name gives its column a role other than a member's."""
+    about = is_metadata(name) or is_metadata(name.partition(".")[0])
+    roles = _ranks(key(name)).keys() & {"id", "truth", "member", "repeat", "cost"}
+    return len(name) > 1 and (about or bool(roles))
+
+
+def hints(name: str, kind: str) -> bool:
+    """Whether a word in a name suggests this kind of column. That raises or lays a doubt."""
+    versioned = kind == "model" and re.search(r"[^\W\d]-\d", name) is not None
+    return versioned or _HINTS[kind].search(key(name)) is not None
+
+
+def owner(name: str, members: Iterable[str]) -> str | None:
+    """The member that a column is about: "svm" for "svm_error"."""
+    return max((m for m in members if key(name).startswith(f"{key(m)}_")), key=len, default=None)
+
+
+def family(name: str) -> str:
+    """As `stem`, with single letters as a series too."""
+    return "#" if len(name) == 1 else stem(name)
 
 
 def stem(name: str) -> str:

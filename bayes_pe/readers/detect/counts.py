@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import code_column, is_nested
+from bayes_pe.readers.columns.cells import code_column, distinct, is_nested
 from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.doubt import Doubt
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.labels import is_number, normalise, quoted
 
@@ -32,10 +33,8 @@ def plan_counts(plan: Plan, sample: Batch) -> Plan:
     lone = plain if len(plain) == 1 or (layout == "histogram" and len(plain) == 2) else []
     count = plan.count or next(iter(names.named(numeric, "count") or lone), None)
     if count is None:
-        raise InputError(
-            f"It is not clear which of {quoted(sample.columns, 12)} counts the right votes. Name "
-            "it in --count (count=). A table of each member's vote needs no --out-of (out_of=)."
-        )
+        reason = f"It is not clear which of {quoted(sample.columns, 12)} counts the right votes."
+        raise Doubt(reason, *({"count": name} for name in plain), about=["votes"])
     rest = [name for name in numeric if name != count]
     frequency = plan.frequency
     if frequency is None and layout != "counts":
@@ -50,18 +49,17 @@ def plan_counts(plan: Plan, sample: Batch) -> Plan:
     totals = names.named([name for name in rest if name != frequency], "out_of")
     out_of = given or next(iter(totals), None) or _stated_total(count)
     if out_of is None:
-        raise InputError(
-            f"{count!r} counts right votes, but not out of how many. Give that number, or its "
-            "column, in --out-of (out_of=)."
-        )
-    if layout == "histogram" and frequency is None:
-        raise InputError("Name the histogram's column of examples in --frequency (frequency=).")
-    rival = isinstance(given, int) and totals and frequency is None and layout is None
-    if rival and len(set(code_column(sample[totals[0]]).texts) - {""}) > 1:
-        raise InputError(
-            f"--out-of (out_of=) is {given}, but {totals[0]!r} may hold each row's own total. If "
-            "so, leave the option out. If it is the number of examples with that count, name it "
-            "in --frequency (frequency=); otherwise in --ignore (ignore=)."
+        reason = f"{count!r} counts right votes. Say out of how many in --out-of (out_of=)."
+        raise Doubt(reason, *({"out_of": name} for name in rest))
+    unread = [name for name in rest if name != out_of and (name in plain or name in totals)]
+    # A histogram has each count once; the examples of any larger table share theirs.
+    once = distinct(sample, [count, *[out_of] * isinstance(out_of, str)]) == len(sample) > 1
+    unread = [name for name in unread if once or (name in totals and distinct(sample, [name]) > 1)]
+    if frequency is None and (layout == "histogram" or (unread and layout is None)):
+        raise Doubt(
+            f"One of {quoted(unread or sample.columns)} may count the examples with each count.",
+            *({"frequency": name} for name in unread or rest),
+            {"layout": "counts"},
         )
     if plan.costs:
         raise InputError("--cost-column (costs=) needs each vote, not counts. Leave it out.")

@@ -1,7 +1,7 @@
 """What the values in a wide table say about which columns are members."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bayes_pe.readers.columns.cells import code_table, is_nested
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.labels import FAILURES, MARKS, normalise
+from bayes_pe.votes.labels import FAILURES, MARKS, is_number, normalise
 
 #: A yes or no for each column.
 Mask = NDArray[np.bool_]
@@ -38,18 +38,35 @@ class Evidence:
         return np.asarray((self.filled == 0) & (self.cells == _FAILED).any(axis=0))
 
     @cached_property
+    def varied(self) -> Mask:
+        return np.asarray(np.ptp(self.cells, axis=0) > 0)
+
+    @cached_property
     def true_keys(self) -> set[str]:
         return {self.keys[code] for code in np.unique(self.truth[self.truth >= 0])}
 
-    def with_consensus(self, columns: Mask) -> "Evidence":
-        """Where a row has no truth, an answer that two of `columns` agree on stands in for it."""
+    @cached_property
+    def open_ended(self) -> bool:
+        return bool(2 * len(self.true_keys) > (self.truth >= 0).sum())
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64]:
+        """The value of each code; NaN for text, and for the negative codes."""
+        return np.array([float(key) if is_number(key) else np.nan for key in (*self.keys, "", "")])
+
+    @cached_property
+    def fractions(self) -> set[str]:
+        return {key for key in self.keys if "." in key and is_number(key)}
+
+    def consensus(self, columns: Mask | slice) -> NDArray[np.int32]:
+        """On each row, an answer that two of `columns` agree on; that of a lone column."""
         ordered = np.sort(self.cells[:, columns], axis=1)
+        if ordered.shape[1] < 2:
+            return np.asarray(ordered.max(axis=1, initial=_EMPTY))
         repeats = np.where(ordered[:, 1:] == ordered[:, :-1], ordered[:, 1:], _EMPTY)
         # The middle one of the repeats is the majority's, if there is one.
         repeats, found = np.sort(repeats, axis=1), (repeats >= 0).sum(axis=1)
-        truth, rows = self.truth.copy(), np.flatnonzero((self.truth < 0) & (found > 0))
-        truth[rows] = repeats[rows, -1 - found[rows] // 2]
-        return replace(self, truth=truth)
+        return np.asarray(np.maximum(repeats[np.arange(len(found)), -1 - found // 2], _EMPTY))
 
     def share_in(self, keys: Any) -> NDArray[np.float64]:
         """The share of each column's values that are among `keys`."""
@@ -81,8 +98,7 @@ class Evidence:
         found |= self.share_in(known) >= 0.5
         known |= self.keys_in(found & trusted)
         # A weak member must not be lost for being weak, so its vocabulary is enough.
-        open_ended = 2 * len(self.true_keys) > (self.truth >= 0).sum()
-        return np.asarray(found | (self.share_in(known) >= (0.1 if open_ended else 0.5)))
+        return np.asarray(found | (self.share_in(known) >= (0.1 if self.open_ended else 0.5)))
 
     def convincing(self, columns: Mask) -> Mask:
         """Those of `columns` that follow the truth; all of them if the sample cannot tell."""
@@ -94,39 +110,19 @@ class Evidence:
         signed = self.share_in({"-1", "1"}) == 1
         return np.asarray((self.share_in(MARKS) >= 0.8) | signed)
 
-    def marks(self, columns: Mask) -> NDArray[np.float32]:
-        """Some columns as 1 for right and 0 for wrong, NaN where they say neither."""
-        values = [MARKS.get(key, np.nan) for key in self.keys] + [np.nan, np.nan]
-        return np.asarray(np.array(values, np.float32)[self.cells[:, columns]])
-
-    def correlation(self, columns: Mask) -> NDArray[np.float64]:
-        """Standard errors by which each column of marks goes with the rest of `columns`."""
-        marks = self.marks(columns)
-        means = np.nansum(marks, axis=0) / np.maximum((~np.isnan(marks)).sum(axis=0), 1)
-        own = np.nan_to_num(marks - means)
-        products = own * (own.sum(axis=1, keepdims=True) - own)
-        scores = np.zeros(len(self.columns))
-        scores[columns] = products.sum(axis=0) / np.sqrt((products**2).sum(axis=0) + 0.25)
-        return scores
-
-    def means_by_class(self, columns: Mask, least: int) -> list[float]:
-        """The mean mark on each true class that has at least `least` examples."""
-        marks = self.marks(columns)
-        classes, sizes = np.unique(self.truth[self.truth >= 0], return_counts=True)
-        parts = [marks[self.truth == code] for code in classes[sizes >= least]]
-        return [float(np.nanmean(part)) for part in parts if not np.isnan(part).all()]
-
 
 def mask(columns: Sequence[str], test: Callable[[str], bool]) -> Mask:
     """Which names pass a test."""
     return np.array(list(map(test, columns)), bool)
 
 
-def gather(plan: Plan, sample: Batch, columns: Sequence[str]) -> Evidence:
-    """The evidence in those of `columns` that hold single values."""
+def gather(
+    plan: Plan, sample: Batch, columns: Sequence[str], beside: Evidence | None = None
+) -> Evidence:
+    """The evidence in those of `columns` that hold single values; coded as that `beside` it."""
     flat = [name for name in columns if plan.options.columns or not is_nested(sample[name])]
     reading = plan.options.reading
-    position: dict[str, int] = {}
+    position = {key: code for code, key in enumerate(beside.keys if beside else ())}
     truth = plan.truths(sample)
 
     def key_of(text: str) -> str:
@@ -151,4 +147,4 @@ def gather(plan: Plan, sample: Batch, columns: Sequence[str]) -> Evidence:
     if flat:
         coded = plan.answers(code_table(sample, flat), sample)
         cells = np.array([code(text) for text in coded.texts], np.int32)[coded.codes]
-    return Evidence(flat, cells, true, list(position))
+    return Evidence(flat, cells, beside.truth if beside else true, list(position))

@@ -13,11 +13,11 @@ from bayes_pe.readers.columns.cells import distinct, id_texts, is_nested
 from bayes_pe.readers.columns.entries import holds_lists
 from bayes_pe.readers.columns.options import Options, flag
 from bayes_pe.readers.columns.table import Batch, Table
-from bayes_pe.readers.detect.believe import believe_plan
 from bayes_pe.readers.detect.counts import looks_counted, plan_counts
+from bayes_pe.readers.detect.doubt import NoTruthError
 from bayes_pe.readers.detect.lists import DETAILS, answer_columns, list_column, plan_lists
 from bayes_pe.readers.detect.long import example_columns, plan_long
-from bayes_pe.readers.detect.plan import NoTruthError, Plan
+from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.truth import AnswerKey, read_key, truth_column
 from bayes_pe.readers.detect.wide import plan_wide, survey
 from bayes_pe.votes.golds import has_golds
@@ -47,10 +47,14 @@ def _are_classes(plan: Plan, classes: tuple[str, ...]) -> bool:
     return bool(guessed and classes and set(map(normalise, classes)) <= {*MARKS, "-1"})
 
 
+def without_ignored(sample: Batch, options: Options) -> Batch:
+    unwanted = set(names.find_all(list(sample.columns), options.ignore, flag("ignore")))
+    return sample.only([c for c in sample.columns if unwanted.isdisjoint([c, c.partition(".")[0]])])
+
+
 def _planned(sample: Batch, options: Options, truth: Table | None) -> Plan:
     everything = list(sample.columns)
-    unwanted = set(names.find_all(everything, options.ignore, flag("ignore")))
-    sample = sample.only([c for c in everything if unwanted.isdisjoint([c, c.partition(".")[0]])])
+    sample = without_ignored(sample, options)
     options = _of_objects(sample, _of_policy(sample, options))
     key = None if truth is None else read_key(truth, list(sample.columns), options.ids)
     plan = _lay_out(_shared_roles(sample, options, key), sample)
@@ -65,7 +69,7 @@ def _planned(sample: Batch, options: Options, truth: Table | None) -> Plan:
         plan = plan.noting(Note("paired_by_position", message))
     truths = plan.truths(sample, every=True) if not plan.by_position else None
     plan = replace(plan, aliased=plan.scored and has_golds(truths))
-    believe_plan(plan, sample)
+    plan = replace(plan, n_truths=len(set(map(normalise, truths.texts)) - {""}) if truths else 0)
     used = {name.partition(".")[0] for name in plan.columns if name.partition(".")[0] in everything}
     ignored = [c for c in plan.free(everything) if c not in used and not _is_field(sample, c)]
     return replace(plan, ignored=tuple(ignored))
@@ -122,6 +126,9 @@ def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Pla
     plan = replace(plan, ids=ids, member=tuple(member))
     if options.costs is not None:
         plan = replace(plan, costs=(names.find(columns, options.costs, flag("costs")),))
+    if options.failed_if is not None:
+        pattern = options.failed_if.partition("=")[0]
+        plan = replace(plan, failed=tuple(names.find_all(columns, [pattern], flag("failed_if"))))
     if isinstance(options.out_of, str):
         plan = replace(plan, out_of=names.find(columns, options.out_of, flag("out_of")))
     listed = set(names.find_all(columns, options.columns, flag("columns")))

@@ -12,9 +12,11 @@ from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_column, is_nested, parse_numbers
 from bayes_pe.readers.columns.entries import Entries, beside, holds_lists, unpack_cells
 from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
 from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
-from bayes_pe.readers.detect.plan import NoTruthError, Plan
+from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import Coded
+from bayes_pe.votes.golds import has_golds
 from bayes_pe.votes.labels import is_number, normalise, quoted
 
 #: Objects whose fields describe the example.
@@ -37,17 +39,20 @@ def list_column(plan: Plan, sample: Batch) -> str | None:
         marks = [name for name in marks if _holds_marks(sample, name)]
         unjudged = [] if plan.scored else [name for name in others if _tried(sample, name)]
         if not by_name and len(unjudged) > 1:
-            raise InputError(
-                f"{quoted(unjudged)} may each hold the votes. Name one in --answer (answer=)."
-            )
+            raise _several(unjudged)
         return next(iter(by_name + unjudged + marks), None)
     right = [name for name in right if name in by_name] or right
     # A list in the order of voting says more than counts of the same answers.
     right = [name for name in right if unpack_cells(sample, name).form != "mapping"] or right
     best = [name for name in right if names.rank(name, "answer") == names.rank(right[0], "answer")]
     if len(best) > 1:
-        raise InputError(f"{quoted(best)} may each hold the votes. Name one in --answer (answer=).")
+        raise _several(best)
     return best[0]
+
+
+def _several(columns: list[str]) -> Doubt:
+    ways = ({"answer": name} for name in columns)
+    return Doubt(f"{quoted(columns)} may each hold the votes.", *ways, {"cells": "sets"})
 
 
 def answer_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:
@@ -65,6 +70,8 @@ def answer_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:
     free = [c for c in free if normalise(c) in classes or not _is_described(c)]
     keys = {c: code_column(sample[c]).texts for c in free if not is_nested(sample[c])}
     found = [c for c in keys if all(normalise(text or "0").isdecimal() for text in keys[c])]
+    # Said to be counts, a class's column is one whatever its cells, and reading names any bad one.
+    found = [c for c in keys if c in found or (asked and normalise(c) in classes)]
     return tuple(found) if classes <= set(map(normalise, found)) else ()
 
 
@@ -73,12 +80,15 @@ def plan_lists(plan: Plan, sample: Batch, column: str | None) -> Plan:
     plan = replace(plan, layout="lists")
     if column is None:
         if not (counted := answer_columns(plan, sample)):
-            raise InputError(
-                f"None of the columns {quoted(sample.columns, 12)} holds lists of answers. Name "
-                "it in --answer (answer=), or columns that count each answer in --columns."
+            held = "lists of answers" + ", nor has each truth a column" * (
+                plan.options.cells == "counts"
             )
+            reason = f"None of the columns {quoted(sample.columns, 12)} holds {held}."
+            raise Doubt(reason, about=["votes"])
         return replace(plan, members=counted, tallied=True)
     plan = replace(plan, answer=column, mark=None if plan.mark == column else plan.mark)
+    if not plan.named_votes and is_nested(sample[column]) and _tried(sample, column) is None:
+        raise Doubt(f"It is not clear where in {column!r} the votes are.", about=["votes"])
     entries, cells = unpack_cells(sample, column), plan.options.cells
     tallied = _is_tallied(plan, sample, entries)
     named = bool(plan.member) or entries.form == "mapping" or entries.members is not None
@@ -105,13 +115,24 @@ def plan_lists(plan: Plan, sample: Batch, column: str | None) -> Plan:
     ):
         return replace(plan, graded=True, mark=None)
     if not plan.takes_answers:
-        raise NoTruthError(
-            f"There is no truth for the answers in {column!r}: none of {quoted(sample.columns, 12)}"
-            " is named like it. Name its column or file in --truth (truth=)."
-        )
+        raise NoTruthError(f"There is no truth for the answers in {column!r}.", about=["truth"])
     if cells is None:
         check_not_marks(answers, plan.truths(sample), column)
+        _check_not_sets(plan, sample, entries, answers)
     return replace(plan, mark=None)
+
+
+def _check_not_sets(plan: Plan, sample: Batch, entries: Entries, answers: Coded) -> None:
+    """Beside lists of truths, lists that never repeat an answer may each be one vote."""
+    if (
+        entries.form != "values"
+        or len(sample) < 8
+        or not has_golds(plan.truths(sample, every=True))
+    ):
+        return
+    if not pd.DataFrame({"row": entries.row, "answer": answers.codes}).duplicated().any():
+        reason = f"Each list in {plan.answer!r} may be one vote for a set of labels."
+        raise Doubt(reason, {"cells": "sets"}, {"cells": "answers"})
 
 
 def _mark_names(columns: list[str]) -> list[str]:
@@ -206,7 +227,5 @@ def _is_tallied(plan: Plan, sample: Batch, entries: Entries) -> bool:
             # With no truth to go by, members are the same on every example and answers are not.
             if same_keys and len(set(totals)) > 1:
                 return False
-    raise InputError(
-        f"The numbers in {plan.answer!r} may count the votes for each answer. If so, give --cells "
-        "counts (cells='counts'); if each entry is one vote, give --cells answers."
-    )
+    reason = f"The numbers in {plan.answer!r} may count the votes for each answer."
+    raise Doubt(reason, {"cells": "counts"}, {"cells": "answers"})

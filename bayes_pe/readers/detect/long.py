@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_named, distinct, id_texts, is_nested
 from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
 from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
-from bayes_pe.readers.detect.plan import NoTruthError, Plan
+from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.truth import truth_column
 from bayes_pe.votes.labels import normalise, quoted
 
@@ -22,6 +22,8 @@ def example_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:
         return plan.ids
     flat = [name for name in sample.columns if not is_nested(sample[name])]
     candidates = sorted(names.named(flat, "id"), key=lambda c: names.rank(c, "repeat") is not None)
+    whole = [name for name in candidates if all(code_named(sample, name).texts)]
+    candidates = whole or candidates
     repeating = [name for name in candidates if 1 < distinct(sample, [name]) < len(sample)]
     constant = [name for name in candidates if distinct(sample, [name]) == 1 < len(sample)]
     # A column such as "task" may name the whole data set, while "id" names the one example.
@@ -46,10 +48,8 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
     plan = replace(plan, layout="long", ids=example_columns(plan, sample))
     plan = replace(plan, truth=None) if guessed else plan
     if not plan.ids:
-        raise InputError(
-            f"A long table needs the example's id on each row, and none of {quoted(sample.columns)}"
-            " is named like one. Name it in --id (ids=)."
-        )
+        reason = f"None of the columns {quoted(sample.columns, 12)} is named like the example's id."
+        raise Doubt(reason, about=["ids"])
     free = [name for name in plan.free(sample.columns) if not is_nested(sample[name])]
     marks = [name for name in names.named(free, "mark") if are_marks(code_named(sample, name))]
     answers = names.named(free, "answer") or [
@@ -103,10 +103,8 @@ def _settle_cells(plan: Plan, sample: Batch) -> Plan:
         vague = plan.mark and not plan.options.mark and not names.says_mark(plan.mark)
         truth = plan.truths(sample) if vague and cells != "marks" else None
         if plan.mark is None or (truth is not None and are_marks(truth)):
-            raise InputError(
-                f"None of the columns {quoted(sample.columns, 12)} is named like the answer. Name "
-                "it in --answer (answer=), or a right/wrong column in --mark (mark=)."
-            )
+            reason = f"None of the columns {quoted(sample.columns, 12)} is named like the answer."
+            raise Doubt(reason, about=["votes", "truth"])
         return replace(plan, graded=True)
     answers = plan.answers(code_named(sample, plan.answer), sample)
     if plan.mark is not None and not plan.ignores_marks:
@@ -118,11 +116,8 @@ def _settle_cells(plan: Plan, sample: Batch) -> Plan:
     if cells == "marks":
         return replace(plan, graded=True)
     if not plan.takes_answers:
-        advice = " If it marks votes right or wrong, give --cells marks." * are_marks(answers)
-        raise NoTruthError(
-            f"There is no truth for the answers in {plan.answer!r}. Name its column or file in "
-            f"--truth (truth=).{advice}"
-        )
+        reason = f"There is no truth for the answers in {plan.answer!r}."
+        raise NoTruthError(reason, about=["truth", "cells"])
     if cells is None:
         check_not_marks(answers, plan.truths(sample), plan.answer)
     return replace(plan, mark=None)

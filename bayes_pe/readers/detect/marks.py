@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.doubt import Doubt
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.labels import FAILURES, MARKS, normalise, quoted
@@ -20,15 +20,13 @@ def are_marks(coded: Coded) -> bool:
 
 
 def check_not_marks(answers: Coded, truth: Coded | None, column: str) -> None:
-    """Refuse answers that are all 0 or 1 while many truths are something else."""
+    """Doubt answers that are all 0 or 1 while many truths are something else."""
     if truth is None or len(truth.codes) < 20 or not are_marks(answers):
         return
     other = np.array([normalise(text) not in {"", *MARKS} for text in truth.texts])
     if other[truth.codes].mean() > 0.3:
-        raise InputError(
-            f"{column!r} holds only {quoted(answers.texts)}, unlike the truth. If it marks votes "
-            "as right or wrong, give --cells marks (cells='marks'); if not, --cells answers."
-        )
+        reason = f"{column!r} holds only {quoted(answers.texts)}, unlike the truth."
+        raise Doubt(reason, {"cells": "marks"}, {"cells": "answers"})
 
 
 def are_responses(plan: Plan, sample: Batch, answers: Coded, marks: Coded) -> bool:

@@ -7,21 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
-from bayes_pe.readers.columns.cells import id_texts, with_points
+from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.cells import as_set, id_texts, with_points
 from bayes_pe.readers.columns.options import LayoutName, Options
 from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.doubt import Way
 from bayes_pe.readers.detect.truth import AnswerKey, code_truth
 from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.golds import OR
 from bayes_pe.votes.labels import FAILURES, normalise
 from bayes_pe.votes.matching import last_match
 from bayes_pe.votes.scheme import Reading
-
-
-class NoTruthError(InputError):
-    """The votes are answers, and nothing says which are right."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +37,10 @@ class Plan:
         One for each member of a wide table.
     classes : tuple of str
         In order, where cells are their probabilities; otherwise empty.
+    failed : tuple of str
+        The columns that say which votes failed.
+    n_truths : int
+        How many different truths the sample has.
     named, priced : bool
         The lists in the cells say who cast each vote, and what it cost.
     graded : bool
@@ -67,6 +68,8 @@ class Plan:
     member: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
+    n_truths: int = 0
     answer: str | None = None
     mark: str | None = None
     count: str | None = None
@@ -87,9 +90,53 @@ class Plan:
         """The columns that are read."""
         single = self.truth, self.groups, self.weights, self.clusters, self.answer, self.mark
         counts = self.count, self.out_of, self.frequency
-        used = *self.ids, *single, *counts, *self.costs, *self.member, *self.marks
+        used = *self.ids, *single, *counts, *self.costs, *self.member, *self.marks, *self.failed
         used += self.members if self.layout != "long" else ()
         return list(dict.fromkeys(name for name in used if isinstance(name, str)))
+
+    @property
+    def vote_columns(self) -> tuple[str, ...]:
+        column = self.answer or self.mark or self.count
+        return (column,) if column else self.members
+
+    @property
+    def named_votes(self) -> bool:
+        """Whether the options say where the votes are."""
+        options = self.options
+        return bool(options.columns or options.answer or options.mark or options.count)
+
+    @property
+    def guessed(self) -> bool:
+        """Whether the votes were found by their values."""
+        plain = all(names.rank(name, "answer") is not None for name in self.vote_columns)
+        return not self.named_votes and (self.guessed_marks if self.graded else not plain)
+
+    @property
+    def guessed_marks(self) -> bool:
+        """Whether only their values say that the cells are marks."""
+        said = self.options.cells or self.count or self.mark or self.options.mark or self.marked
+        plain = (names.says_mark(c) or names.rank(c, "mark") for c in self.vote_columns)
+        return self.graded and not (said or all(plain))
+
+    @property
+    def stated(self) -> bool:
+        """Whether the options name both the votes and what makes them right."""
+        options = self.options
+        judged = options.truth is not None or options.mark or options.count or not self.scored
+        return self.named_votes and bool(judged or options.cells == "marks")
+
+    @property
+    def spelled_out(self) -> Way:
+        """The options that would make this reading a stated one."""
+        way: Way = {"answer": self.answer} if self.answer else {"columns": self.members}
+        if self.graded:
+            return {"mark": self.mark} if self.mark else way | {"cells": "marks"}
+        if self.marked:
+            return {
+                "answer": self.vote_columns[0],
+                "mark": self.mark or next(iter(self.marks), None),
+            }
+        return way | {"truth": self.truth if self.scored else None}
 
     @property
     def has_truth(self) -> bool:
@@ -167,14 +214,16 @@ class Plan:
         return self._final(with_points(code_truth(batch, self.truth), batch.decimal))
 
     def _final(self, coded: Coded, unmatched: str | None = None) -> Coded:
-        if (pattern := self.options.extract) is None or self.graded:
-            return coded
+        if (pattern := self.options.extract) is not None and not self.graded:
 
-        def final(text: str) -> str:
-            return text and (last_match(pattern, text) or unmatched or text)
+            def final(text: str) -> str:
+                return text and (last_match(pattern, text) or unmatched or text)
 
-        texts = [OR.join(map(final, text.split(OR))) for text in coded.texts]
-        return replace(coded, texts=texts)
+            texts = [OR.join(map(final, text.split(OR))) for text in coded.texts]
+            coded = replace(coded, texts=texts)
+        if self.options.cells == "sets":
+            return replace(coded, texts=list(map(as_set, coded.texts)))
+        return coded
 
 
 def probability(text: str) -> float:

@@ -12,6 +12,7 @@ from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, code_named, id_texts, is_nested, with_points
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import Batch, Table, concat, naming
+from bayes_pe.readers.detect.doubt import Doubt
 from bayes_pe.votes.coding import Coded, code_array, code_type
 from bayes_pe.votes.golds import joined
 from bayes_pe.votes.labels import counted, normalise, quoted
@@ -69,7 +70,11 @@ def read_key(table: Table, vote_columns: Sequence[str], ids: Sequence[str]) -> A
         columns = list(batch.columns)
         own = _id_columns(batch, vote_columns, ids)
         rest = [name for name in columns if name not in own]
-        if (column := truth_column(batch, rest)) is None:
+        try:
+            column = truth_column(batch, rest)
+        except Doubt as doubt:
+            raise InputError(f"{doubt} Keep one of them.") from None
+        if column is None:
             rest = [name for name in rest if any(code_named(batch, name).texts)]
             if len(rest := [name for name in rest if not names.is_metadata(name)] or rest) != 1:
                 raise InputError(
@@ -102,7 +107,7 @@ def truth_column(sample: Batch, columns: Sequence[str]) -> str | None:
     best = [name for name in found if names.rank(name, "truth") == names.rank(found[0], "truth")]
     contents = (tuple(map(normalise, code_truth(sample, name).values())) for name in best)
     if len(best) > 1 and len(set(contents)) > 1:
-        raise InputError(f"{quoted(best)} may each be the truth. Name one in --truth (truth=).")
+        raise Doubt(f"{quoted(best)} may each be the truth.", *({"truth": name} for name in best))
     return best[0] if best else None
 
 

@@ -11,16 +11,16 @@ from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_named, code_table, is_nested
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.doubts import check_votes, doubt_members, settle_cells
+from bayes_pe.readers.detect.believe import ANYTHING
+from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
 from bayes_pe.readers.detect.evidence import Evidence, Mask, gather, mask
 from bayes_pe.readers.detect.marks import are_marks, are_responses, responses_note
-from bayes_pe.readers.detect.plan import NoTruthError, Plan
+from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import check_shape
-from bayes_pe.votes.labels import is_number, quoted
+from bayes_pe.votes.labels import MARKS, is_number, quoted
 
 #: These number the runs of an experiment, even where there are only 0 and 1.
 _RUN = re.compile(r"seed|run", re.IGNORECASE)
-_OTHER_ROLES = ("id", "truth", "member", "repeat", "cost")
 
 Survey = tuple[Evidence, Mask, bool]
 
@@ -34,7 +34,8 @@ def survey(plan: Plan, sample: Batch) -> Survey:
     evidence = gather(replace(plan, classes=()), sample, plan.free(given or sample.columns))
     columns = evidence.columns
     if not plan.scored:
-        evidence = evidence.with_consensus(~mask(columns, _is_other) | bool(given))
+        agreed = evidence.consensus(~mask(columns, names.is_other) | bool(given))
+        evidence = replace(evidence, truth=np.where(evidence.truth < 0, agreed, evidence.truth))
     eligible = _eligible(evidence, sample) | bool(given)
     says_mark = mask(columns, names.says_mark)
     answers = evidence.answer_like(eligible) | mask(columns, lambda c: names.rank(c, "answer") == 0)
@@ -79,17 +80,13 @@ def plan_wide(plan: Plan, sample: Batch, surveyed: Survey | None = None) -> Plan
     if not (graded or plan.takes_answers):
         raise NoTruthError(
             f"None of the columns {quoted(columns, 12)} is named like the truth, and the cells are "
-            "not right/wrong marks. Name the truth's column or file in --truth (truth=). For "
-            "counts of right votes, give --out-of (out_of=)."
+            "not right/wrong marks.",
+            about=["truth", "votes"],
         )
     if not found.any():
         found = _last_resort(evidence, sample)
-    elif plan.options.cells is None and plan.has_truth and plan.scored:
-        plan, graded = settle_cells(plan, evidence, found, graded, sample)
-    if not plan.options.columns:
-        plan = doubt_members(plan, evidence, found, graded, _eligible(evidence, sample))
-        if not graded:
-            check_votes(plan, evidence, found)
+    elif plan.options.cells is None and plan.scored:
+        graded = graded or _unlike_truth(evidence, found)
     members = tuple(compress(evidence.columns, found))
     check_shape(0, len(members))
     plan = replace(plan, layout="wide", members=members, graded=graded)
@@ -100,6 +97,16 @@ def plan_wide(plan: Plan, sample: Batch, surveyed: Survey | None = None) -> Plan
     if lone and plan.scored and are_marks(code_named(sample, marks[0])):
         return _with_marks(replace(plan, marks=(marks[0],)), members, sample)
     return plan
+
+
+def _unlike_truth(evidence: Evidence, found: Mask) -> bool:
+    """Whether the cells say only 0 or 1, while the truth often says something else."""
+    truths = [evidence.keys[code] in MARKS for code in evidence.truth[evidence.truth >= 0]]
+    return (
+        evidence.keys_in(found) == {"0", "1"}
+        and len(truths) >= 20
+        and sum(truths) < 0.7 * len(truths)
+    )
 
 
 def _with_marks(plan: Plan, members: tuple[str, ...], sample: Batch) -> Plan:
@@ -116,13 +123,6 @@ def _with_marks(plan: Plan, members: tuple[str, ...], sample: Batch) -> Plan:
     return replace(plan, members=plan.marks, marks=(), graded=True)
 
 
-def _is_other(name: str) -> bool:
-    if len(name) == 1:
-        return False
-    about = names.is_metadata(name) or names.is_metadata(name.partition(".")[0])
-    return about or any(names.rank(name, r) is not None for r in _OTHER_ROLES)
-
-
 def _eligible(evidence: Evidence, sample: Batch) -> Mask:
     """The columns whose names do not rule them out as members."""
     columns = evidence.columns
@@ -130,12 +130,11 @@ def _eligible(evidence: Evidence, sample: Batch) -> Mask:
     named = mask(columns, lambda name: names.rank(name, "member") is not None)
     in_words = {key for key in evidence.true_keys if not is_number(key)}
     voting = (evidence.agreement > 3) | (evidence.share_in(in_words) >= 0.5)
-    eligible = ~mask(columns, _is_other)
+    eligible = ~mask(columns, names.is_other)
     # A weak member is known by its values, if other members beside it have the same.
     alike = evidence.share_in(evidence.true_keys) == 1 if evidence.true_keys else evidence.mark_like
     if np.sum(eligible & alike) > 1:
-        varies = np.ptp(evidence.cells, axis=0) > 0
-        voting |= alike & varies & mask(columns, lambda name: not _RUN.match(name))
+        voting |= alike & evidence.varied & mask(columns, lambda name: not _RUN.match(name))
     eligible |= named & voting
     if not all(map(names.UNNAMED.fullmatch, sample.columns)):
         eligible &= mask(columns, lambda name: name != "column1")
@@ -144,7 +143,6 @@ def _eligible(evidence: Evidence, sample: Batch) -> Mask:
 
 def _last_resort(evidence: Evidence, sample: Batch) -> Mask:
     """Columns that can only be members. The check of their labels then says what is amiss."""
-    columns = list(sample.columns)
     sizes = Counter(map(names.stem, evidence.columns))
     numbered = mask(evidence.columns, lambda name: sizes[names.stem(name)] > 1)
     eligible, following = _eligible(evidence, sample), evidence.agreement > 3
@@ -152,10 +150,7 @@ def _last_resort(evidence: Evidence, sample: Batch) -> Mask:
     for found in (several, eligible & numbered, eligible & (evidence.filled > 0)):
         if found.any():
             return np.asarray(found)
-    raise InputError(
-        f"None of the columns {quoted(columns, 12)} holds a member's votes. Name the members' "
-        "columns in --columns (columns=), or say how the table is arranged in --layout (layout=)."
-    )
+    raise Doubt(f"None of the columns {quoted(sample.columns, 12)} holds votes.", about=ANYTHING)
 
 
 def _cost_columns(members: tuple[str, ...], free: list[str]) -> tuple[str, ...]:

@@ -146,6 +146,12 @@ class Layout(ABC):
         )
 
 
+def without_failed(votes: Coded, failed: NDArray[np.bool_]) -> Coded:
+    """These votes, with those that failed as abstentions."""
+    codes = np.where(failed, len(votes.texts), votes.codes.astype(np.int32))
+    return replace(votes, codes=codes, texts=[*votes.texts, ""]).compact()
+
+
 def _as_marks(marks: Coded, batch: Batch, reading: Reading) -> Coded:
     """Refuse a cell that is not a mark while its row is still known."""
     marks = unsigned(with_points(marks, batch.decimal), reading)

@@ -12,6 +12,7 @@ from bayes_pe.limits import MAX_MEMBERS
 from bayes_pe.readers.columns.cells import (
     check_whole_numbers,
     code_column,
+    failed_cells,
     parse_numbers,
     whole_numbers,
 )
@@ -20,7 +21,7 @@ from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.lists import answers_in, has_costs
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.layouts.class_counts import counted_classes
-from bayes_pe.readers.layouts.layout import Cast, Layout, amounts
+from bayes_pe.readers.layouts.layout import Cast, Layout, amounts, without_failed
 from bayes_pe.votes.coding import check_shape, objects
 from bayes_pe.votes.draft import Draft
 
@@ -43,6 +44,13 @@ class Lists(Layout):
             marks = code_column(beside(batch, plan.mark, entries) if plan.mark else own)
         if plan.graded and marks is not None:
             answers, marks = marks, None
+        for column in plan.failed:
+            condition = str(plan.options.failed_if)
+            each = holds_lists(batch, column)
+            failed = failed_cells(
+                beside(batch, column, entries) if each else batch[column], condition
+            )
+            answers = without_failed(answers, failed if each else failed[row])
         if plan.costs and not holds_lists(batch, plan.costs[0]):
             costs = amounts(batch, plan.costs[0])[row]
         elif plan.costs or has_costs(plan, entries):

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
-from bayes_pe.readers.columns.cells import code_named, id_texts
+from bayes_pe.readers.columns.cells import code_named, failed_cells, id_texts
 from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.doubt import Doubt
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.readers.layouts.layout import Cast, Layout, amounts
+from bayes_pe.readers.layouts.layout import Cast, Layout, amounts, without_failed
 from bayes_pe.votes.coding import Coded, code_array
 from bayes_pe.votes.draft import Draft
 from bayes_pe.votes.labels import is_number, normalise, quoted
@@ -27,9 +28,12 @@ class Long(Layout):
     def cast(self, batch: Batch) -> Cast:
         plan = self.plan
         named = plan.member and not plan.options.anonymous
+        votes = code_named(batch, str(plan.mark if plan.answer is None else plan.answer))
+        for name in plan.failed:
+            votes = without_failed(votes, failed_cells(batch[name], str(plan.options.failed_if)))
         return Cast(
             np.arange(len(batch)),
-            code_named(batch, str(plan.mark if plan.answer is None else plan.answer)),
+            votes,
             code_named(batch, str(plan.mark)) if plan.marked else None,
             amounts(batch, plan.costs[0]) if plan.costs else None,
             *(_member_places(plan, batch) if named else (None, None)),
@@ -41,10 +45,9 @@ class Long(Layout):
         ids = id_texts(batch, plan.ids).dictionary_encode()
         example, notes = ids.indices.to_numpy(), []
         if (blank := ids.dictionary.index("").as_py()) >= 0:
-            raise InputError(
-                f"Row {batch.rows[np.argmax(example == blank)]} has no id in {quoted(plan.ids)}. "
-                "Fill it in, or remove the row."
-            )
+            row = batch.rows[np.argmax(example == blank)]
+            reason = f"Row {row} has no id in {quoted(plan.ids)}. Fill it in, or remove the row."
+            raise Doubt(reason, about=["ids"])
         if cast.members is not None and (notes := _repeats(plan, batch, example, cast)):
             once = (
                 ~pd.DataFrame({"example": example, "member": cast.member}).duplicated().to_numpy()
@@ -124,7 +127,8 @@ def _repeats(plan: Plan, batch: Batch, example: NDArray[Any], cast: Any) -> list
     )
     advice = "To count every row as a vote, give --anonymous (anonymous=True)."
     if differs.any():
-        raise InputError(f"{message}, and the votes differ. Remove one. {advice}")
+        reason = f"{message}, and the votes differ. Remove one, or read the rows otherwise."
+        raise Doubt(reason, {"anonymous": True}, about=["ids"])
     return [Note("duplicate_votes", f"{message}. Repeats of a vote count once. {advice}")]
 
 
@@ -144,10 +148,11 @@ def _per_example(plan: Plan, batch: Batch, coded: Coded, example: NDArray[Any], 
     if (differs := (keys >= 0) & (keys != keys[chosen][example])).any():
         row = int(np.argmax(differs))
         both = [coded.texts[coded.codes[at]] for at in (chosen[example[row]], row)]
-        raise InputError(
+        raise Doubt(
             f"Example {quoted([id_texts(batch, plan.ids)[row].as_py()])} has more than one "
-            f"{name!r}: {quoted(both)} (row {batch.rows[row]}). Correct it; or, if these are "
-            "different examples, list the columns that tell them apart in --id (ids=), as in "
-            f"--id {','.join([*plan.ids, name])}."
+            f"{name!r}: {quoted(both)} (row {batch.rows[row]}). Correct it, unless these are "
+            "different examples.",
+            {"ids": (*plan.ids, name)},
+            about=["ids", "truth"],
         )
     return replace(coded, codes=coded.codes[chosen]).compact()

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import code_table
+from bayes_pe.readers.columns.cells import code_table, failed_cells
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.layouts.layout import Cast, Layout, amounts
+from bayes_pe.readers.layouts.layout import Cast, Layout, amounts, without_failed
 from bayes_pe.votes.draft import Draft
 
 
@@ -30,7 +30,14 @@ class Wide(Layout):
             costs = np.column_stack([amounts(batch, name) for name in plan.costs])
             costs = np.broadcast_to(costs, (len(batch), len(plan.members)))
         marks = code_table(batch, plan.marks) if plan.marks else None
-        return code_table(batch, plan.members), marks, costs
+        votes = code_table(batch, plan.members)
+        for name in plan.failed:
+            # A flag that starts with a member's name is that member's alone.
+            owner = names.owner(name, plan.members)
+            flagged = np.array([owner in (member, None) for member in plan.members])
+            failed = failed_cells(batch[name], str(plan.options.failed_if))
+            votes = without_failed(votes, failed[:, None] & flagged)
+        return votes, marks, costs
 
     @property
     def _members(self) -> tuple[str, ...]:

@@ -16,7 +16,8 @@ _KINDS = {
     "sheet": {"xlsx"},
     "encoding": {"csv", "json"},
     "container": {"csv", "json"},
-    "decimal": {"csv", "json", "xlsx", "parquet", "frame"},
+    "decimal": {"csv", "json", "xlsx", "parquet", "frame", "records"},
+    "rows": {"json", "records"},
     "scorer": {"log"},
 }
 _COLUMNS = ("answer", "mark", "count", "frequency", "costs", "member", "columns")
@@ -44,10 +45,12 @@ def obey_roles(options: Options, plan: Plan, columns: Sequence[str]) -> None:
             refuse(name, why)
     cells = {"answers": not plan.graded, "marks": plan.graded and not counted_}
     cells |= {"counts": plan.tallied or counted_, "probabilities": bool(plan.classes)}
+    cells["sets"] = cells["answers"]
     obeyed = {
         "layout": plan.layout == options.layout or (options.layout == "counts" and counted_),
         "cells": cells.get(str(options.cells)),
         "out_of": counted_,
+        "failed_if": not (counted_ or plan.tallied),
         "extract": not plan.graded,
         "ids": plan.layout != "histogram",
         "anonymous": options.anonymous or not (counted_ or plan.tallied),

@@ -1,9 +1,10 @@
 """Whatever the user gives, as a table and the plan for reading it."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.options import Options
-from bayes_pe.readers.columns.table import Table, naming
-from bayes_pe.readers.detect.believe import believe_tally
-from bayes_pe.readers.detect.guess import make_plan
+from bayes_pe.readers.columns.table import Batch, Table, concat, naming
+from bayes_pe.readers.detect.believe import AT_CHANCE, believe_tally
+from bayes_pe.readers.detect.doubt import Doubt
+from bayes_pe.readers.detect.explain import explain
+from bayes_pe.readers.detect.guess import make_plan, without_ignored
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.sample import sample_of
 from bayes_pe.readers.detect.truth import read_key
@@ -31,11 +34,21 @@ from bayes_pe.readers.formats.folders import (
 from bayes_pe.readers.formats.frames import frame_table, is_frame, library
 from bayes_pe.readers.formats.logs.opening import open_logs
 from bayes_pe.readers.formats.records import records_batch, unfold
+from bayes_pe.readers.layouts.choice import make_draft
 from bayes_pe.readers.sources.arrays import load_arrays, read_arrays
+from bayes_pe.readers.sources.ask import ask, untried
 from bayes_pe.readers.sources.members import is_one_member, members_table, same_examples
 from bayes_pe.readers.sources.obey import obey_format, obey_roles
-from bayes_pe.readers.sources.report import describe
+from bayes_pe.readers.sources.report import describe, tally_to_describe
+from bayes_pe.readers.sources.reshape import (
+    has_member_rows,
+    transposed,
+    with_sets,
+)
+from bayes_pe.readers.sources.trial import KeyFor, Trial
+from bayes_pe.readers.sources.ways import array_ways
 from bayes_pe.votes.arrays import as_pandas
+from bayes_pe.votes.draft import finish
 from bayes_pe.votes.labels import counted, quoted
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
@@ -47,17 +60,27 @@ _LAYOUTS = {"wide": "wide table", "long": "long table", "lists": "lists of answe
 class Source:
     """A table and its plan. `layout` words an origin that is not the plan's own layout.
 
-    `own` is the plan of the user's own columns, which a log has none of.
+    `own` is the plan of the user's own columns, which a log has none of. `ask` turns a doubt
+    into a question.
     """
 
     table: Table
     plan: Plan
     layout: str | None = None
     own: Plan | None = None
+    ask: Callable[[Doubt], InputError] | None = None
 
     @property
     def notes(self) -> list[Note]:
         return [*self.table.notes.values(), *self.plan.notes]
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        """Ask about any doubt that reading all the rows raises."""
+        try:
+            yield
+        except Doubt as doubt:
+            raise (self.ask(doubt) if self.ask else doubt) from None
 
     def check_join(self, rows: int, truths: Any) -> None:
         """Check that the answer key fits the table, given its rows and the truths found."""
@@ -73,9 +96,9 @@ class Source:
 
     def conclude(self, tally: Tally) -> tuple[tuple[Note, ...], str]:
         """Once the votes are believed: all the notes, and the line that says what was read."""
-        with naming(self.table.name):
-            notes = (*self.notes, *tally.notes, *believe_tally(tally, self.plan, self.plan.scored))
         plan, own = self.plan, self.own or self.plan
+        with self.asking():
+            notes = (*self.notes, *tally.notes, *believe_tally(tally, own, plan.scored))
         priced = f"the numbers in {own.answer!r}" if own.priced else None
         costs = quoted(own.costs, 2) if own.costs else priced
         truth = plan.key.name if plan.key else plan.truth and f"column {plan.truth!r}"
@@ -97,7 +120,8 @@ def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | V
     several = isinstance(source, list | tuple) and bool(source) and all(map(is_path, source))
     if several or is_path(source) or hasattr(source, "read"):
         return _open_files(list(source) if several else [source], options, cleanup)
-    obey_format(options, ["frame"])
+    records = isinstance(source, list | tuple) and bool(source) and isinstance(source[0], dict)
+    obey_format(options, ["records" if records or isinstance(source, Mapping) else "frame"])
     if library(source) == "xarray" and hasattr(source, "data_vars"):
         if any(array.ndim > 1 for array in source.data_vars.values()):
             arrays = {str(name): array for name, array in source.data_vars.items()}
@@ -107,8 +131,8 @@ def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | V
         return planned(frame_table(source, options), options, cleanup)
     if isinstance(source, Mapping):
         return planned(_records_table(unfold(_listed(source), options)), options, cleanup)
-    if isinstance(source, list | tuple) and source and isinstance(source[0], dict):
-        return planned(_records_table(source), options, cleanup)
+    if records:
+        return planned(_records_table(unfold(list(source), options)), options, cleanup)
     if isinstance(source, list | tuple) or hasattr(source, "shape"):
         return _from_arrays({"votes": source}, "array", options, cleanup)
     raise InputError(
@@ -120,13 +144,76 @@ def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | V
 def planned(
     table: Table, options: Options, cleanup: ExitStack, layout: str | None = None
 ) -> Source:
-    """A table with the plan that its sample suggests."""
+    """A table with the plan that its sample suggests. A `layout` names a tool's own format."""
+    if layout is None:
+        return _settled(lambda _: [table], table.name, options, cleanup, _one_table)
     with naming(table.name):
         sample = sample_of(table, options)
-        plan = make_plan(sample, options, truth_table(options, list(sample.columns), cleanup))
-        if layout is None:
+        try:
+            plan = make_plan(sample, options, truth_table(options, list(sample.columns), cleanup))
+        except Doubt as doubt:
+            raise untried(table.name, options, doubt) from None
+    return Source(table, plan, layout, ask=partial(untried, table.name, options))
+
+
+def _settled(
+    tables: Callable[[Options], list[Table]],
+    name: str,
+    options: Options,
+    cleanup: ExitStack,
+    arrange: Callable[[list[Table], Options, KeyFor], Source],
+) -> Source:
+    """What `arrange` makes of the tables; or a question, if that is in doubt."""
+    keys: list[Table] = []
+
+    def key_for(columns: Sequence[str]) -> Table | None:
+        # A stream can be opened only once.
+        if not keys and (key := truth_table(options, columns, cleanup)) is not None:
+            keys.append(key)
+        return next(iter(keys), None)
+
+    def question(doubt: Doubt) -> InputError:
+        trial = Trial(tables, lambda *given: _read_sample(arrange(*given)), key_for)
+        return ask(name, doubt, options, trial.read, trial.ways, trial.is_whole(options))
+
+    try:
+        return replace(arrange(tables(options), options, key_for), ask=question)
+    except Doubt as doubt:
+        raise question(doubt) from None
+
+
+def _read_sample(source: Source) -> Votes:
+    plan = source.plan
+    with naming(source.table.name):
+        draft = make_draft(plan, concat(list(source.table.batches())).only(plan.columns))
+        fields = finish(draft, plan.reading)[0]
+    times = fields.pop("times", None)
+    votes = Votes(**fields)
+    votes = replace(votes, notes=source.conclude(tally_to_describe(votes, times))[0])
+    return votes if times is None else votes.repeated(times)
+
+
+def _one_table(tables: list[Table], options: Options, key_for: KeyFor) -> Source:
+    table, _, plan = _explained(tables[0], options, key_for, alone=True)
+    return Source(table, plan, None, plan)
+
+
+def _explained(
+    table: Table, options: Options, key_for: KeyFor, alone: bool
+) -> tuple[Table, Batch, Plan]:
+    """The table as it is to be read, its sample, and a plan that accounts for that."""
+    table = with_sets(table) if options.cells == "sets" else table
+    with naming(table.name):
+        sample = sample_of(table, options)
+        key = key_for(list(sample.columns))
+        try:
+            plan = make_plan(sample, options, key)
             obey_roles(options, plan, list(sample.columns))
-        return Source(table, plan, layout, None if layout else plan)
+            return table, sample, explain(plan, without_ignored(sample, options), alone)
+        except Doubt:
+            if key is None or not has_member_rows(sample, read_key(key, (), ())):
+                raise
+    return _explained(transposed(table), options, key_for, alone)
 
 
 def truth_table(options: Options, columns: Sequence[str], cleanup: ExitStack) -> Table | None:
@@ -178,9 +265,19 @@ def _records_table(records: Sequence[Any]) -> Table:
 def _from_arrays(arrays: dict[str, Any], name: str, options: Options, cleanup: ExitStack) -> Votes:
     with naming(name):
         truth = truth_table(options, list(arrays), cleanup)
-        return read_arrays(
-            arrays, name, options, None if truth is None else read_key(truth, (), ())
-        )
+        key = None if truth is None else read_key(truth, (), ())
+
+    def read(trial: Options) -> Votes:
+        with naming(name):
+            votes = read_arrays(arrays, name, trial, key)
+        if trial.cells is None and any(note.code == "chance_level" for note in votes.notes):
+            raise Doubt(AT_CHANCE, {"cells": "answers"}, about=["cells"])
+        return votes
+
+    try:
+        return read(options)
+    except Doubt as doubt:
+        raise ask(name, doubt, options, read, array_ways, whole=True) from None
 
 
 def _open_files(given: list[Any], options: Options, cleanup: ExitStack) -> Source | Votes:
@@ -206,18 +303,30 @@ def _open_files(given: list[Any], options: Options, cleanup: ExitStack) -> Sourc
         return planned(*logs[:2], cleanup, logs[2])
     if all(file.kind == "numpy" for file in files):
         return _from_numpy(files, members, name, options, cleanup)
-    tables = [file.table() for file in files]
-    for at, file in enumerate(files):
-        if file.path in roots:
-            tables[at] = with_partitions(tables[at], file.path, roots[file.path])
-    if len(tables) == 1 and options.layout != "members":
-        return planned(tables[0], options, cleanup)
+
+    @cache
+    def tables_at(rows: str | None) -> list[Table]:
+        opened = files
+        if rows != options.rows:
+            opened = [File(f.path, f.name, replace(f.options, rows=rows)) for f in files]
+        tables = [file.table() for file in opened]
+        return [
+            with_partitions(table, file.path, roots[file.path]) if file.path in roots else table
+            for file, table in zip(files, tables, strict=True)
+        ]
+
     as_parts = are_parts([file.path for file in files])
-    if options.layout == "members" or (options.layout is None and not as_parts):
-        joined = _from_members(tables, members, name, options, cleanup)
-        if joined is not None:
-            return joined
-    return planned(parts_table(tables, name), options, cleanup)
+
+    def arrange(tables: list[Table], options: Options, key_for: KeyFor) -> Source:
+        if len(tables) == 1 and options.layout != "members":
+            return _one_table(tables, options, key_for)
+        if options.layout == "members" or (options.layout is None and not as_parts):
+            joined = _from_members(tables, members[: len(tables)], name, options, key_for)
+            if joined is not None:
+                return joined
+        return _one_table([parts_table(tables, name)], options, key_for)
+
+    return _settled(lambda given: tables_at(given.rows), name, options, cleanup, arrange)
 
 
 def _apart_from_truth(paths: list[Path], options: Options) -> tuple[list[Path], Options]:
@@ -248,18 +357,18 @@ def _from_numpy(
 
 
 def _from_members(
-    tables: list[Table], members: list[str], name: str, options: Options, cleanup: ExitStack
+    tables: list[Table], members: list[str], name: str, options: Options, key_for: KeyFor
 ) -> Source | None:
     """Join files that each hold one model's votes; None if they are the parts of one table."""
     plans: list[Plan] = []
     samples, single = [], True
-    own, truth = replace(options, layout=None), None
-    for table in tables:
+    own = replace(options, layout=None)
+    tables = list(tables)
+    for at, table in enumerate(tables):
+        tables[at], sample, plan = _explained(table, own, key_for, alone=False)
+        samples.append(sample)
+        plans.append(plan)
         with naming(table.name):
-            samples.append(sample_of(table, own))
-            truth = truth or truth_table(own, list(samples[-1].columns), cleanup)
-            plans.append(make_plan(samples[-1], own, truth))
-            obey_roles(own, plans[-1], list(samples[-1].columns))
             single &= is_one_member(plans[-1], samples[-1])
             if (
                 not single
@@ -275,6 +384,7 @@ def _from_members(
             del samples[1:]
     table, chosen = members_table(tables, plans, members, name, single)
     with naming(name):
+        truth = key_for(list(samples[0].columns))
         plan = make_plan(sample_of(table, Options(own.reading)), replace(own, **chosen), truth)
     notes = dict.fromkeys(note for each in (*plans, plan) for note in each.notes)
     if plan.key and not plans[0].ids:

@@ -28,7 +28,7 @@ def tally_table(source: Source, cleanup: ExitStack, progress: bool) -> Tally:
         batches = (batch.only(plan.columns) for batch in table.batches(plan.columns))
         yield from _with_progress(batches) if shown else batches
 
-    with naming(table.name):
+    with source.asking(), naming(table.name):
         with closing(read(shown=False)) as batches:  # type: ignore[type-var]
             start = list(islice(batches, 2 if plan.layout == "long" else 1))
         parts: Callable[[], Iterable[Batch]] = read

@@ -1,0 +1,201 @@
+"""A doubt becomes a question, whose every reading has been tried on a sample."""
+
+import heapq
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from bayes_pe.errors import InputError
+from bayes_pe.readers.columns.options import Options, flag, parse_options
+from bayes_pe.readers.columns.table import LocatedError
+from bayes_pe.readers.detect.doubt import Doubt, NoTruthError, Way
+from bayes_pe.votes.labels import counted
+from bayes_pe.votes.scheme import Reading
+from bayes_pe.votes.table import Votes
+
+_TRIALS, _IDEAS, _SHOWN = 80, 3, 8
+#: A way may add to these, or widen them. It leaves any other option as it was given.
+_EXTENDED = ("ignore", "abstain")
+_WIDENED = ("extract", "ids")
+_POOR = {"chance_level", "labels_never_match", "mostly_unanswered"}
+_OPTIONS_ABOUT = {
+    "truth": ("truth",),
+    "votes": ("columns", "answer", "mark", "out_of"),
+    "ids": ("ids",),
+    "cells": ("cells",),
+    "text": ("extract", "normalise"),
+    "labels": (),
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Options to add to those given, and the shape and accuracy of what they read."""
+
+    options: Way
+    outcome: str
+
+
+@dataclass(frozen=True, order=True)
+class _Step:
+    """A way to try: how many of its parts are only ideas, and how far down their lists they are."""
+
+    ideas: int
+    cost: int
+    way: Way = field(compare=False)
+
+
+class Question(LocatedError):
+    """A source has no single reading. `choices` are those that work, the likeliest first."""
+
+    def __init__(self, reason: str, choices: Sequence[Choice] = (), ending: str = "") -> None:
+        super().__init__(reason, choices, ending)
+        self.choices = choices
+
+    def __str__(self) -> str:
+        return self.worded(_as_call)
+
+    def worded(self, command: Callable[[Way], str]) -> str:
+        """The message, with each choice as the `command` that makes it."""
+        reason, _, ending = self.args
+        lines = [f"  {command(choice.options)}\n      {choice.outcome}" for choice in self.choices]
+        return "\n".join(filter(None, [reason, *lines, ending]))
+
+
+def _as_call(way: Way) -> str:
+    values = {name: list(v) if isinstance(v, tuple) else v for name, v in way.items()}
+    return f"read_votes(..., {', '.join(f'{name}={v!r}' for name, v in values.items())})"
+
+
+def ask(
+    name: str,
+    doubt: Doubt,
+    options: Options,
+    read: Callable[[Options], Votes],
+    ways: Callable[[Doubt, Options], Iterable[Way]],
+    whole: bool,
+) -> Question:
+    """`read` reads the sample, which may be `whole`. `ways` has ideas for a doubt's topics."""
+    choices, errors = _search(doubt, options, read, ways, whole)
+    if not choices:
+        # A fault that stops every one of the doubt's own readings is the thing to mend.
+        return Question(errors[0]) if errors and not doubt.about else untried(name, options, doubt)
+    sampled = "" if whole else "; the figures are from a sample"
+    elsewhere = isinstance(doubt, NoTruthError) and options.truth is None
+    ending = f"If the truth is in a file of its own, give that in {flag('truth')}." * elsewhere
+    return Question(f"{name}: {doubt} Choose a reading{sampled}:", choices, ending)
+
+
+def untried(name: str, options: Options, doubt: Doubt) -> Question:
+    """With no reading to offer: the options that bear on the doubt, and were not given."""
+    bearing = [option for topic in doubt.about for option in _OPTIONS_ABOUT[topic]]
+    unset = [flag(option) for option in bearing if not _given(options, option)]
+    return Question(f"{name}: {doubt}" + f" See {', '.join(unset)}." * bool(unset))
+
+
+def _search(
+    first: Doubt,
+    options: Options,
+    read: Callable[[Options], Votes],
+    ways: Callable[[Doubt, Options], Iterable[Way]],
+    whole: bool,
+) -> tuple[list[Choice], list[str]]:
+    """Best first: a way that meets another doubt goes on by that doubt's ways.
+
+    A doubt's own ways are plausible. An idea from its topics must score well, and is dropped if
+    fewer ideas are enough to read the source.
+    """
+    queue: list[_Step] = []
+    seen = set()
+
+    def branch(doubt: Doubt, start: _Step) -> None:
+        so_far = adding(options, start.way)
+        for at, way in enumerate([*doubt.ways, *ways(doubt, so_far)]):
+            longer = _followed(start.way, way, so_far)
+            if longer is not None and (key := repr(sorted(longer.items()))) not in seen:
+                seen.add(key)
+                idea = at >= len(doubt.ways) and "labels" not in doubt.about
+                heapq.heappush(queue, _Step(start.ideas + idea, start.cost + at + 1, longer))
+
+    branch(first, _Step(0, 0, {}))
+    found: dict[Any, tuple[bool, Choice]] = {}
+    errors = []
+    most_ideas = _IDEAS
+    for _ in range(_TRIALS):
+        if not queue or (step := heapq.heappop(queue)).ideas > most_ideas:
+            break
+        try:
+            votes = read(adding(options, step.way))
+        except Doubt as doubt:
+            branch(doubt, step)
+            continue
+        except InputError as error:
+            errors.append(str(error))
+            continue
+        if step.ideas and _is_poor(votes):
+            continue
+        unlikely = _is_poor(votes) or votes.n_members == 1
+        most_ideas = most_ideas if unlikely else min(most_ideas, max(step.ideas, bool(first.about)))
+        choice = Choice(step.way, _outcome(votes))
+        # On part of a table, readings that differ may look alike.
+        same = (choice.outcome, votes.members) if whole else repr(step.way)
+        found.setdefault(same, (unlikely, choice))
+    return [choice for _, choice in sorted(found.values(), key=itemgetter(0))][:_SHOWN], errors
+
+
+def _followed(way: Way, step: Way, so_far: Options) -> Way | None:
+    """One way and then another; None if that adds nothing, or overrules an option."""
+    longer = dict(way)
+    for name, value in step.items():
+        given = _given(so_far, name)
+        if name in _EXTENDED:
+            value = (*way.get(name, ()), *(each for each in value if each not in (given or ())))
+        elif given and name not in _WIDENED:
+            continue
+        elif given and name in way:
+            return None
+        if value and value != given:
+            longer[name] = value
+    votes = (longer.get("answer", so_far.answer), *longer.get("columns", so_far.columns))
+    return None if longer == way or longer.get("truth", "") in votes else longer
+
+
+def _given(options: Options, name: str) -> Any:
+    value = getattr(options.reading if hasattr(options.reading, name) else options, name)
+    if name == "truth":
+        return value is not None or not options.reading.scored
+    return value is not True if name == "normalise" else value
+
+
+def adding(options: Options, way: Way) -> Options:
+    """The options with those of a way."""
+    parsed = parse_options(way)
+    on_answers = {field.name for field in fields(Reading)}
+    reading = {name: getattr(parsed.reading, name) for name in way.keys() & on_answers}
+    reading["abstain"] = (*options.reading.abstain, *parsed.reading.abstain)
+    rest = {name: getattr(parsed, name) for name in way.keys() - on_answers}
+    rest["ignore"] = (*options.ignore, *parsed.ignore)
+    return replace(options, reading=replace(options.reading, **reading), **rest)
+
+
+def _is_scored(votes: Votes) -> bool:
+    return votes.truth is not None or votes.kind == "graded"
+
+
+def _is_poor(votes: Votes) -> bool:
+    """Whether the vote is within a standard error of chance, or looks misread."""
+    if not _is_scored(votes):
+        return False
+    truths = np.inf if votes.truth is None or votes.kind == "graded" else len(set(votes.truth))
+    chance = 1 / truths if truths > 1 else 0
+    noted = not _POOR.isdisjoint(note.code for note in votes.notes)
+    return noted or votes.accuracy() <= chance + np.sqrt(chance * (1 - chance) / len(votes))
+
+
+def _outcome(votes: Votes) -> str:
+    width = counted(votes.n_members, "vote" if votes.members is None else "member")
+    shape = f"{counted(len(votes), 'example')} × {width}"
+    return f"{shape}, accuracy {votes.accuracy():.1%}" if _is_scored(votes) else shape

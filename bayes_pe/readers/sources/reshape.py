@@ -1,0 +1,68 @@
+"""Tables that must be rewritten before they have a layout."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bayes_pe.readers.columns.cells import NESTED, as_text, distinct, id_texts
+from bayes_pe.readers.columns.entries import holds_lists
+from bayes_pe.readers.columns.paths import as_objects, from_text
+from bayes_pe.readers.columns.table import Batch, Table, concat
+from bayes_pe.readers.detect.truth import AnswerKey
+from bayes_pe.votes.coding import objects
+from bayes_pe.votes.labels import spell
+
+_EMPTY_SET = "(no labels)"
+
+
+def with_sets(table: Table) -> Table:
+    """The table with each innermost list as one text, which lists its labels."""
+
+    def read(wanted: Collection[str] | None) -> Iterator[Batch]:
+        for batch in table.batches(wanted):
+            listed = [name for name in batch.columns if holds_lists(batch, name)]
+            yield batch.adding(
+                {c: objects(list(map(_joined, as_objects(batch[c])))) for c in listed}
+            )
+
+    return replace(table, read=read, _only=None)
+
+
+def _joined(cell: Any) -> Any:
+    cell = parsed if isinstance(parsed := from_text(cell), NESTED) else cell
+    if isinstance(cell, dict):
+        return {key: _joined(value) for key, value in cell.items()}
+    if not isinstance(cell, NESTED):
+        return cell
+    if any(isinstance(entry, NESTED) for entry in cell):
+        return list(map(_joined, cell))
+    return ", ".join(map(spell, cell)) or _EMPTY_SET
+
+
+def has_member_rows(sample: Batch, key: AnswerKey) -> bool:
+    """Whether the key's ids name the columns, and not the rows, of a table."""
+    first, *rest = sample.columns
+    if key.ids is None or len(rest) < 2 or distinct(sample, [first]) < len(sample):
+        return False
+    in_header = len(key.ids.intersection(rest)) > min(len(rest), len(key.ids)) / 2
+    return in_header and key.ids.intersection(id_texts(sample, [first]).to_pylist()).empty
+
+
+def transposed(table: Table) -> Table:
+    """A row for each vote, from a table whose rows are members and whose columns are examples."""
+
+    def read(wanted: Collection[str] | None) -> Iterator[Batch]:
+        batch = concat(list(table.batches()))
+        first, *examples = batch.columns
+        member = np.tile(np.arange(len(batch)), len(examples))
+        columns = {
+            "id": pa.array(np.repeat(examples, len(batch))),
+            "member": as_text(batch[first]).take(member),
+            "answer": pa.concat_arrays([as_text(batch[name]) for name in examples]),
+        }
+        yield Batch(columns, batch.rows[member], decimal=batch.decimal)
+
+    return Table(table.name, read, notes=table.notes, remarks=["a row for each member"])
