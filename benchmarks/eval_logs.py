@@ -20,6 +20,7 @@ import bayes_pe as bpe
 EXAMPLES, EPOCHS = 40, 5
 WORDS = ["ox", "élan", "heron", "a grey squirrel", "crème brûlée à l'été"]
 CITIES = ["Paris", "Lyon", "Nice", "Lille"]
+EITHER = [["Paris", "Lyon"], "Lyon", ["Nice", "Lille", "Paris"], "Lille"]
 NUMBERS = ["1,200", "7", "35", "12,000"]
 
 
@@ -28,7 +29,7 @@ def inspect_runs(folder):
     import inspect_ai
     from inspect_ai import scorer as scorers
     from inspect_ai import solver as solvers
-    from inspect_ai.dataset import Sample
+    from inspect_ai.dataset import MemoryDataset, Sample
     from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
     rng = random.Random(0)
@@ -114,6 +115,26 @@ def inspect_runs(folder):
     logs, both = run("two", task(scorers.match()), models, max_tasks=1)
     yield "two models", logs, {}, sum(map(reported, both)) / 2
 
+    logs, (log,) = run("targets", task(scorers.match(), None, EITHER), mock(bare))
+    yield "several targets", logs, {"cells": "answers"}, reported(log)
+
+    @inspect_ai.task
+    def part(start=0, seed=None):
+        numbers = range(start, start + EXAMPLES)
+        samples = MemoryDataset(
+            [Sample(f"Question #{at}#", None, CITIES[at % 4]) for at in numbers]
+        )
+        if seed is not None:
+            samples.shuffle(seed)
+        return inspect_ai.Task(samples, scorer=scorers.match())
+
+    for name, parts in {
+        "shuffled, no ids": [part(seed=seed) for seed in range(5)],
+        "two task_args": [part(start) for start in (0, EXAMPLES)],
+    }.items():
+        logs, each = run(name, parts, mock(bare), max_tasks=1)
+        yield name, logs, {}, sum(map(reported, each)) / len(each)
+
     calls = iter(range(10 * EXAMPLES * EPOCHS))
     once = task(scorers.match(), failing(lambda _: next(calls) == 2 * EXAMPLES))
     logs = str(folder / "retry")
@@ -161,6 +182,7 @@ def harness_runs(folder):
             choices, gold, number = rng.sample(WORDS, 4), rng.randrange(4), rng.choice(NUMBERS)
             row = {"question": f"Question {at}", "choices": choices, "gold": gold}
             row |= {"word": choices[gold], "golds": [gold, (gold + 1) % 4], "steady": steady}
+            row["aliases"] = ["7", number]
             rows.append(row | {"number": number, "plain": number.replace(",", "")})
         return {"test": datasets.Dataset.from_list(rows)}
 
@@ -181,6 +203,7 @@ def harness_runs(folder):
     text["generation_kwargs"] = {"until": ["\n"]}
     matched = text | metrics("exact_match", regexes_to_ignore=[","])
     matched |= filters(strict=first_match(f"So {number}"), loose=first_match(number))
+    aliased = matched | {"doc_to_target": "aliases"} | filters(loose=first_match(number))
     code = text | metrics("pass@1") | filters(all=[{"function": "take_first_k", "k": 8}])
     tasks = {
         "choices": (choice | metrics(*several), [{"mark": name} for name in several]),
@@ -193,11 +216,12 @@ def harness_runs(folder):
         ),
         "filters": (matched, [{"scorer": "strict"}, {"scorer": "loose"}]),
         "repeats": (matched | {"repeats": 4}, [{"scorer": "loose", "extract": number}]),
+        "aliases": (aliased | {"repeats": 4}, [{"extract": number}]),
         "pass_rate": (code | {"repeats": 8, "process_results": passes}, [{}]),
     }
     manager = TaskManager(include_defaults=False)
     for name, (config, readings) in tasks.items():
-        data = documents(steady=name == "repeats")
+        data = documents(steady="repeats" in config and name != "pass_rate")
         config = config | {"task": name, "test_split": "test", "doc_to_text": "question"}
         config["custom_dataset"] = lambda data=data, **_: data
         tracker = EvaluationTracker(output_path=str(folder / name))

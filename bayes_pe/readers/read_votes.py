@@ -118,7 +118,7 @@ def _computed(source: Any, options: Options) -> tuple[Any, Options]:
 
 def _read_table(source: Source) -> Votes:
     plan = source.plan
-    with naming(source.table.name):
+    with source.asking(), naming(source.table.name):
         batches = (batch.only(plan.columns) for batch in source.table.batches(plan.columns))
         # Which columns are one member's probabilities is judged on every row.
         if layout_of(plan).whole or plan.classes:

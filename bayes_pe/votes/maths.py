@@ -33,23 +33,20 @@ def merge_equal(answers: "Coded", truth: "Coded | None") -> "Coded":
 def spellings(answers: Sequence[str], known: Iterable[str] = ()) -> dict[str, str]:
     """For each answer, the `known` one that accepts it, or else the first answer of its value.
 
-    Equality is not transitive, so the answers are grouped shortest first, whatever their order.
+    Acceptance is neither symmetric nor transitive, so the answers are grouped shortest first,
+    whatever their order.
     """
     known = list(known)
     found: dict[str, str] = {}
     leaders: list[str] = []
     for text in sorted(set(answers), key=lambda text: (len(text), text)):
         same = next((truth for truth in known if accepts(truth, text)), None)
-        same = same or next((leader for leader in leaders if equal(leader, text)), None)
+        same = same or next((leader for leader in leaders if accepts(leader, text)), None)
         if same is None:
             leaders.append(text)
         found[text] = same or text
     firsts = {truth: truth for truth in known}
     return {text: firsts.setdefault(found[text], text) for text in answers}
-
-
-def equal(first: str, second: str) -> bool:
-    return accepts(first, second) or accepts(second, first)
 
 
 @lru_cache(maxsize=1 << 16)

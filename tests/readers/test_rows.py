@@ -1,5 +1,7 @@
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from bayes_pe import InputError, read_tally, read_votes
@@ -101,3 +103,24 @@ def test_rows_must_be_a_path(save, rows):
 )
 def test_a_table_lists_the_paths_to_records_further_in(save, text, paths):
     assert json_table(save(text), "a.json", parse_options({})).row_paths() == paths
+
+
+def test_rows_are_read_from_a_document_in_memory():
+    assert_read(read_votes({"report": {"items": WIDE}}, rows="report.items.*"))
+    assert_read(read_votes(TASKS, rows="*.work.*"))
+
+
+def test_rows_are_refused_for_what_is_no_document(save):
+    frame = pd.DataFrame(WIDE)
+    for source in (frame, save(frame.to_csv(index=False)), np.eye(3)):
+        with pytest.raises(InputError, match=r"--rows \(rows=\) has no use"):
+            read_votes(source, rows="*")
+
+
+@pytest.mark.parametrize(
+    "document",
+    [{"id": "run", "report": {"items": WIDE}}, {"about": {"n": 4}, "report": {"items": WIDE}}],
+)
+def test_a_document_whose_rows_lie_further_in_is_asked_about(save, document):
+    with pytest.raises(InputError, match=r"--rows[= ']+report\.items\.\*"):
+        read_votes(save(json.dumps(document), "run.json"))
