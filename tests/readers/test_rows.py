@@ -117,10 +117,8 @@ def test_rows_are_refused_for_what_is_no_document(save):
             read_votes(source, rows="*")
 
 
-@pytest.mark.parametrize(
-    "document",
-    [{"id": "run", "report": {"items": WIDE}}, {"about": {"n": 4}, "report": {"items": WIDE}}],
-)
-def test_a_document_whose_rows_lie_further_in_is_asked_about(save, document):
-    with pytest.raises(InputError, match=r"--rows[= ']+report\.items\.\*"):
-        read_votes(save(json.dumps(document), "run.json"))
+@pytest.mark.parametrize("beside", [{"id": "run"}, {"about": {"n": 40}}])
+def test_a_document_whose_rows_lie_further_in_is_asked_about(save, beside):
+    items = [row | {"id": f"q{at}"} for at, row in enumerate(WIDE * 10)]
+    with pytest.raises(InputError, match=r"rows='report\.items\.\*'\)\s+40 examples"):
+        read_votes(save(json.dumps(beside | {"report": {"items": items}}), "run.json"))
