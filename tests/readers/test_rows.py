@@ -120,5 +120,10 @@ def test_rows_are_refused_for_what_is_no_document(save):
 @pytest.mark.parametrize("beside", [{"id": "run"}, {"about": {"n": 40}}])
 def test_a_document_whose_rows_lie_further_in_is_asked_about(save, beside):
     items = [row | {"id": f"q{at}"} for at, row in enumerate(WIDE * 10)]
-    with pytest.raises(InputError, match=r"rows='report\.items\.\*'\)\s+40 examples"):
-        read_votes(save(json.dumps(beside | {"report": {"items": items}}), "run.json"))
+    path = save(json.dumps(beside | {"report": {"items": items}}), "run.json")
+    with pytest.raises(InputError, match="Choose a reading") as asked:
+        read_votes(path)
+    offered = asked.value.choices[0].options
+    assert offered["rows"] == "report.items.*"
+    votes = read_votes(path, **offered)
+    assert (len(votes), votes.members, votes.accuracy()) == (40, tuple(SAID), 0.75)
