@@ -106,6 +106,7 @@ def _settings(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
         found["costs"] = plan.costs[0]
     if plan.layout not in ("counts", "histogram") and not plan.marked:
         found["cells"] = "counts" if plan.tallied else "marks" if plan.graded else "answers"
+        found["cells"] = "probabilities" if plan.classes else found["cells"]
     pattern = re.sub(r"\d+", "*", "".join(plan.members[:1]))
     if len(plan.members) > 3 and matching([*plan.columns, *plan.ignored], pattern) == [
         *plan.members

@@ -1,6 +1,13 @@
+import io
+import json
+import re
+import shlex
+from contextlib import redirect_stderr, redirect_stdout
+
 import numpy as np
 import pytest
 
+from bayes_pe.cli import main
 from bayes_pe.readers.columns import table
 from bayes_pe.votes.weighted import dense
 
@@ -46,3 +53,33 @@ def assert_same_tally():
                     np.testing.assert_allclose(dense(getattr(ours, name)), dense(value), atol=1e-9)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def readings():
+    """What `bayes-pe read` makes of some arguments: whether it asked, and each reading's figures.
+
+    A question's commands are run as they are printed, and must give the figures that it showed.
+    """
+
+    def run(words):
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+            code = main([*map(str, words)])
+        if code:
+            return err.getvalue()
+        made = json.loads(out.getvalue())
+        return made["examples"], made["members"], made["observed_accuracy"]
+
+    def read(*words):
+        if not isinstance(said := run(["read", "--json", *words]), str):
+            return False, [said]
+        found = []
+        for command, outcome in re.findall(r"^  bayes-pe (.*)\n +(.*)", said, re.MULTILINE):
+            examples, members, accuracy = figures = run(shlex.split(command))
+            assert re.fullmatch(
+                rf"{examples} \w+ × {members} \w+, accuracy {accuracy:.1%}", outcome
+            )
+            found.append(figures)
+        return True, found
+
+    return read

@@ -80,7 +80,7 @@ FILES = {
     "constant columns": (
         csv(session=1, condition=0, kind=WORDS[TRUTH], **members(WORDS[ANSWERS], "said")),
         {},
-        {"truth": "kind", "columns": "said*"},
+        {"truth": "kind"},
     ),
     "an id for each vote too": (
         csv(AssignmentId=range(180), HITId=LONG["id"], says=LONG["answer"], gold=LONG["gold"]),

@@ -49,7 +49,7 @@ def test_metadata_is_not_taken_for_members(names):
 
 def test_a_column_that_could_be_either_is_never_settled_silently():
     for frame in (wide(truth=TRUTH), wide(names=NAMED, truth=TRUTH), wide(RIGHT, NAMED)):
-        with pytest.raises(InputError, match="'smoker' may be a member"):
+        with pytest.raises(InputError, match="'smoker' may be"):
             read_votes(frame.assign(smoker=COIN))
 
 

@@ -221,6 +221,12 @@ def is_prose(column: Column) -> bool:
     return bool(np.median(pc.utf8_length(as_text(column[:20]))) > 100)
 
 
+def holds_fractions(column: Column) -> bool:
+    """Whether a column starts with numbers from 0 to 1, of which some are not whole."""
+    keys = [normalise(text) for text in as_text(column[:200]).unique().to_pylist() if text]
+    return all(is_number(key) and 0 <= float(key) <= 1 for key in keys) and "." in "".join(keys)
+
+
 def as_set(text: str) -> str:
     """A list of labels, in one order and with one separator."""
     return ", ".join(sorted({normalise(label) for label in _BETWEEN_LABELS.split(text)} - {""}))

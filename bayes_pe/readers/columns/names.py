@@ -25,7 +25,7 @@ _AMOUNT = _any("n num no nr number count total")
 #: For each role, patterns for a whole name after `key`, the most telling first.
 _ROLES = {
     "id": (
-        rf"id|{_THING}_?{_NUMBERED}|(?:unique|row|case)_?id|uid|uuid|guid",
+        rf"id|{_THING}_?{_NUMBERED}|(?:unique|row|case)_?id|row_?index|uid|uuid|guid",
         r"example|item|instance|task|object|image|case|file_?name|sample(?:_?id)?",
         rf"(?!{_WHO}_|user_|run_|seed_|class_|label_|group_|cluster_).+_id",
         r"index|idx|row|no|nr|unnamed_0|index_level_0",
@@ -34,7 +34,7 @@ _ROLES = {
     "truth": (
         rf"(?:truth|gold|golden|ground_?truths?|gts?|true|actual|expected)(?:_?{_ANSWER}s?)?"
         rf"|y_(?:true|test|val)|(?:correct|right|reference)_?{_ANSWER}|answer_key|gold_standard",
-        r"targets?|reference|y",
+        r"targets?|reference|y|obs",
         r"labels?|class",
         r"answer",
         r"solution",
@@ -103,11 +103,12 @@ _HINTS = {
     kind: re.compile(rf"(?:^|_){words}(?:_|$|\d)")
     for kind, words in {
         "truth": _any("humans? manual experts? gold truth true actual reference oracle"),
-        "blend": _any(f"{_POOLED} blend(?:ed)? stack(?:ed|ing)? voting combined final avg mean"),
+        "blend": _any(f"{_POOLED} blend(?:ed)? stack(?:ed|ing)? voting"),
+        "summary": _any("combined final avg mean"),
         "answer": _any("preds? predictions? labels? votes? verdicts? annotator rater worker coder"),
         "id": _any("id idx index question prompt text"),
         "correct": _any("corrects? correctness right acc exact_match scored graded"),
-        "probability": _any("p probs? proba probability oof scores?"),
+        "probability": _any("p probs? proba probability oof"),
         "failure": f"^{_FAILURE}$",
         "valid": _any("valid ok parsed completed finished") + "$",
         # A version or a size, as in "owl-7b", is a model's.
@@ -115,6 +116,7 @@ _HINTS = {
     }.items()
 }
 _SAYS_MARK = re.compile(r"(?:^|_)(?:corrects?|right|scored|graded)(?:_|$|\d)")
+_PREDICTS = re.compile(r"(.+)_pred(?:iction|icted)?s?|(?:y_)?pred(?:iction|icted)?s?_(.+)")
 #: The name of a column that was given none.
 UNNAMED = re.compile(r"column\d+")
 
@@ -175,9 +177,16 @@ def hints(name: str, kind: str) -> bool:
     return versioned or _HINTS[kind].search(key(name)) is not None
 
 
+def predictor(name: str) -> str | None:
+    """Whose predictions a name says that its column holds: "svm" for "svm_pred" or "pred_svm"."""
+    found = _PREDICTS.fullmatch(key(name))
+    return (found[1] or found[2]) if found and not has_role(name) else None
+
+
 def owner(name: str, members: Iterable[str]) -> str | None:
-    """The member that a column is about: "svm" for "svm_error"."""
-    return max((m for m in members if key(name).startswith(f"{key(m)}_")), key=len, default=None)
+    """The member that a column is about: "svm" or "svm_pred" for "svm_error"."""
+    own = (m for m in members if f"_{predictor(m) or key(m)}_" in f"_{key(name)}_" and m != name)
+    return max(own, key=len, default=None)
 
 
 def family(name: str) -> str:

@@ -52,9 +52,10 @@ def _beats_chance(tally: Tally, plan: Plan | None) -> bool:
         truths = np.count_nonzero(asked)
     abstained = tally.patterns.abstained @ tally.patterns.mass[:, 0] / (tally.n @ tally.mass[:, 0])
     chance = (1 - abstained) / truths
-    # A guess must beat chance by a one-sided test at 5%.
-    margin = 1.645 * np.sqrt(chance * (1 - chance) / tally.n_examples)
-    return bool(truths < 2 or recall > chance + max(margin * bool(plan and plan.guessed), 0.015))
+    # A guess must beat chance by more than independent votes would, one time in twenty.
+    margin = 1.645 * np.sqrt(chance * (1 - chance) / (tally.n @ tally.mass[:, 0]))
+    unnamed = plan and plan.guessed and not all(names.hints(c, "model") for c in plan.vote_columns)
+    return bool(truths < 2 or recall > chance + max(margin if unnamed else 0, 0.015))
 
 
 def not_class_counts(table: Coded, columns: Sequence[str], truth: Coded | None) -> None:

@@ -1,19 +1,15 @@
 """Members that were found by their values must earn their place."""
 
 from collections import Counter
-from itertools import compress
 
 import numpy as np
 
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.detect.believe import ANYTHING, TELLING
-from bayes_pe.readers.detect.doubt import Doubt, Way
-from bayes_pe.readers.detect.evidence import Evidence, Mask, mask
+from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
+from bayes_pe.readers.detect.evidence import FEW, Evidence, Mask, mask
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.labels import MARKS, is_number, quoted
-
-#: Fewer rows than this say nothing about a column.
-FEW = 8
 
 
 def check_members(plan: Plan, evidence: Evidence, alone: bool) -> None:
@@ -22,74 +18,104 @@ def check_members(plan: Plan, evidence: Evidence, alone: bool) -> None:
     if len(members) == 1:
         if plan.guessed and (alone or plan.guessed_marks) and len(evidence.cells) >= FEW:
             reason = f"Only {members[0]!r} passes for votes, and it is not named like them."
-            raise Doubt(reason, plan.spelled_out, about=("truth", "votes", "ids"))
+            raise Doubt(reason, plan.spelled_out, about=(*ANYTHING, "ids"))
         return
-    if plan.guessed_marks and all(names.hints(name, "answer") for name in members):
+    if plan.guessed_marks and not plan.has_truth and len(evidence.cells) >= FEW:
+        _check_marks(plan, evidence)
+    if suspects := _weakest_first(evidence, odd := _odd(plan, evidence)):
+        raise Doubt(
+            f"{quoted(suspects)} may be a member, or else the truth, a blend of the members or a "
+            "detail of the example.",
+            {"ignore": tuple(suspects)},
+            plan.spelled_out,
+            *({"ignore": (name,)} for name in suspects[:4]),
+            about=ANYTHING if odd.all() else ["truth"] * (plan.scored and not plan.has_truth),
+        )
+
+
+def _less(members: list[str], suspects: list[str]) -> tuple[str, ...]:
+    return tuple(name for name in members if name not in suspects)
+
+
+def _weakest_first(evidence: Evidence, columns: Mask) -> list[str]:
+    order = np.argsort((evidence.cells == evidence.truth[:, None]).sum(axis=0), kind="stable")
+    return [evidence.columns[at] for at in order if columns[at]]
+
+
+def _check_marks(plan: Plan, evidence: Evidence) -> None:
+    """With no truth, only their names tell marks from 0/1 answers, and from the truth of those."""
+    members = evidence.columns
+    if all(names.hints(name, "answer") for name in members):
         reason = f"{quoted(members)} are named like answers, but no column like their truth."
-        raise Doubt(reason, {"cells": "marks"}, about=["truth"])
-    if not (odd := _odd(plan, evidence)).any():
-        return
-    suspects = list(compress(members, odd))
-    ways: list[Way] = [{"ignore": (name,)} for name in suspects[:4]]
-    ways = [{"ignore": tuple(suspects)}, plan.spelled_out, *ways]
-    truths = [{"truth": name} for name in compress(members, odd & evidence.varied)]
-    raise Doubt(
-        f"{quoted(suspects)} may be a member, or else the truth, a blend of the members or a "
-        "detail of the example.",
-        *(truths[:6] if plan.scored and not plan.has_truth else ()),
-        *ways,
-        about=ANYTHING if odd.all() else (),
-    )
+        raise NoTruthError(reason, {"cells": "marks"}, about=["truth"])
+    unknown = ~_plain(members) & _unnumbered(members) & evidence.varied
+    hinted = mask(members, lambda name: names.hints(name, "truth") and not names.says_mark(name))
+    if suspects := _weakest_first(evidence, hinted if hinted.any() else unknown):
+        # The truth agrees most with the vote, and a mere flag least.
+        raise Doubt(
+            f"{quoted(suspects)} may be the truth, and the other columns answers and not marks.",
+            *({"truth": name} for name in suspects[:-4:-1]),
+            plan.spelled_out,
+            *({"cells": "marks", "columns": _less(members, suspects[:n])} for n in (1, 2, 3)),
+            about=["cells", "votes"],
+        )
 
 
 def _odd(plan: Plan, evidence: Evidence) -> Mask:
     """The columns that neither their names nor their values show to be members like the rest."""
     members = evidence.columns
-    families = [names.family(name) for name in members]
-    sizes = Counter(families)
     odd = np.zeros(len(members), bool)
-    for role in ("truth", "blend"):
-        hinted = mask(members, lambda name, role=role: names.hints(name, role))  # type: ignore[misc]
+    for kind in ("truth", "blend", "summary"):
+        hinted = np.array([names.hints(name, kind) for name in members])
         odd |= hinted & (not hinted.all())
     # Only in a sparse table is a member likely to have cast no vote.
     dense = 2 * evidence.filled.sum() > evidence.cells.size >= FEW * len(members)
     odd |= (evidence.filled == 0) & ~evidence.all_failed & (dense and not plan.reading.missing)
+    sizes = Counter(map(names.family, members))
     if len(sizes) == 1:
         return odd
-    plain = mask(members, lambda name: names.hints(name, "model") or names.says_mark(name))
-    single = np.array([sizes[family] == 1 for family in families], bool)
-    answers = mask(members, lambda name: names.rank(name, "answer") is not None)
-    outsiders = single & (2 * single.sum() < len(members))
-    odd |= ~plain & (outsiders | answers.any())
-    if len(evidence.cells) < FEW:
-        return odd
-    if plan.guessed_marks and not plan.has_truth:
-        # Nothing in the values tells a column of marks from the truth of 0/1 answers.
-        odd |= ~plain & _unnumbered(members, sizes)
-    constant = ~evidence.varied & ~evidence.all_failed
-    odd |= constant & single & ~plain
-    if len(plan.classes) <= 2:
-        words = {key for key in evidence.true_keys if not is_number(key) and key not in MARKS}
-        shown = (np.abs(evidence.agreement) > 3) | (evidence.share_in(words) >= 0.5)
-        odd |= ~(plain | shown) & (evidence.filled >= TELLING) & _unnumbered(members, sizes)
-        odd |= single & ~plain & (_blends(evidence) | _copies_truth(plan, evidence))
-    return odd
+    single = mask(members, lambda name: sizes[names.family(name)] == 1)
+    unlike = single & (2 * single.sum() < len(members)) | bool(names.named(members, "answer"))
+    if len(evidence.cells) >= FEW:
+        unlike |= single & ~evidence.varied & (len(evidence.true_keys) > 1)
+    if plan.graded:
+        unlike |= 2 * _plain(members).sum() > len(members)
+    if len(evidence.cells) >= TELLING:
+        copies = (evidence.cells == evidence.truth[:, None]).all(axis=0)
+        unlike |= single & (_blends(plan, evidence) | (copies & (len(evidence.true_keys) > 1)))
+        unlike |= _unnumbered(members) & _unrelated(plan, evidence)
+    return np.asarray(odd | (unlike & ~_plain(members)))
 
 
-def _unnumbered(members: list[str], sizes: Counter[str]) -> Mask:
+def _plain(members: list[str]) -> Mask:
+    return mask(members, lambda name: names.hints(name, "model") or names.says_mark(name))
+
+
+def _unnumbered(members: list[str]) -> Mask:
     """Columns outside the one numbered series that holds most of the members."""
-    family, size = sizes.most_common(1)[0]
+    family, size = Counter(map(names.family, members)).most_common(1)[0]
     series = 2 * size > len(members) and "#" in family
     return mask(members, lambda name: not series or names.family(name) != family)
 
 
-def _copies_truth(plan: Plan, evidence: Evidence) -> Mask:
-    same = (evidence.cells == evidence.truth[:, None]).all(axis=0)
-    return np.asarray(same & (plan.has_truth and len(evidence.cells) >= TELLING))
+def _unrelated(plan: Plan, evidence: Evidence) -> Mask:
+    """Columns of numbers or marks that do not follow the truth, or the vote that stands for it."""
+    if plan.classes:
+        named = mask(evidence.columns, lambda name: names.hints(name, "probability"))
+        return np.asarray(
+            ~named & (evidence.separation < 3) & (plan.scored and 1 < len(evidence.true_keys) <= 20)
+        )
+    words = {key for key in evidence.true_keys if not is_number(key) and key not in MARKS}
+    shown = (evidence.agreement > 3) | (evidence.share_in(words) >= 0.5)
+    return np.asarray(~shown & (evidence.filled >= TELLING) & (len(evidence.true_keys) > 1))
 
 
-def _blends(evidence: Evidence) -> Mask:
-    """A column that is never outvoted, while every other one often is, may be their vote."""
+def _blends(plan: Plan, evidence: Evidence) -> Mask:
+    """Columns that are never outvoted while the rest often are; or never highest or lowest."""
+    if plan.classes:
+        values = evidence.numbers[evidence.cells]
+        extreme = (values == values.min(axis=1)[:, None]) | (values == values.max(axis=1)[:, None])
+        return np.asarray(~extreme[np.ptp(values, axis=1) > 0.1].any(axis=0))
     outvoted = (evidence.cells != evidence.consensus(slice(None))[:, None]) & (evidence.cells >= 0)
     times = outvoted[2 * outvoted.sum(axis=1) < len(evidence.columns)].sum(axis=0)
     return np.asarray((times == 0) & (np.sort(times)[1] >= 3))

@@ -6,15 +6,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.readers.columns.cells import code_table, is_nested
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.labels import FAILURES, MARKS, is_number, normalise
 
 #: A yes or no for each column.
 Mask = NDArray[np.bool_]
+
+#: Fewer rows than this say nothing about a column.
+FEW = 8
 
 _EMPTY, _FAILED = -1, -2
 _OPPOSITES = (("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t"))
@@ -89,6 +94,18 @@ class Evidence:
         spread = np.sqrt((chance * (1 - chance)).sum(axis=0) + 0.25)
         return np.asarray((hits - chance.sum(axis=0)) / spread)
 
+    @cached_property
+    def separation(self) -> NDArray[np.float64]:
+        """Standard errors by which each column's numbers set a class apart, in a rank-sum test."""
+        if not 1 < len(self.true_keys) <= 20:
+            return np.zeros(len(self.columns))
+        known = self.truth >= 0
+        ranks = pd.DataFrame(self.numbers[self.cells[known]]).rank()
+        centred = (ranks - ranks.mean()).fillna(0).to_numpy()
+        classes = np.unique(self.truth[known])[:, None] == self.truth[known]
+        variance = np.outer(classes.var(axis=1), (centred**2).sum(axis=0)) + 1
+        return np.asarray(np.abs(classes @ centred / np.sqrt(variance)).max(axis=0))
+
     def answer_like(self, trusted: Mask) -> Mask:
         """Columns whose values are those of the truth, or of `trusted` columns that are."""
         known = self.true_keys.union(*(pair for pair in _OPPOSITES if self.true_keys & {*pair}))
@@ -121,6 +138,17 @@ def gather(
 ) -> Evidence:
     """The evidence in those of `columns` that hold single values; coded as that `beside` it."""
     flat = [name for name in columns if plan.options.columns or not is_nested(sample[name])]
+    return gather_table(plan, sample, flat, code_table(sample, flat) if flat else None, beside)
+
+
+def gather_table(
+    plan: Plan,
+    sample: Batch,
+    columns: list[str],
+    table: Coded | None,
+    beside: Evidence | None = None,
+) -> Evidence:
+    """The evidence in a table of (row, column)."""
     reading = plan.options.reading
     position = {key: code for code, key in enumerate(beside.keys if beside else ())}
     truth = plan.truths(sample)
@@ -144,7 +172,7 @@ def gather(
     if truth is not None:
         true = np.array([code(text) for text in truth.texts], np.int32)[truth.codes]
     cells = np.empty((len(sample), 0), np.int32)
-    if flat:
-        coded = plan.answers(code_table(sample, flat), sample)
-        cells = np.array([code(text) for text in coded.texts], np.int32)[coded.codes]
-    return Evidence(flat, cells, beside.truth if beside else true, list(position))
+    if table is not None:
+        coded = plan.final_cells(table, sample)
+        cells = np.array([*map(code, coded.texts), _EMPTY, _EMPTY], np.int32)[coded.codes]
+    return Evidence(columns, cells, beside.truth if beside else true, list(position))

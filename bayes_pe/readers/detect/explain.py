@@ -1,5 +1,6 @@
 """A reading must explain the file: what it leaves out must be unable to change the figures."""
 
+import re
 from dataclasses import replace
 from itertools import compress
 
@@ -16,11 +17,14 @@ from bayes_pe.readers.columns.cells import (
     is_nested,
     is_prose,
 )
+from bayes_pe.readers.columns.entries import unpack_cells
+from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.believe import ANYTHING, not_class_counts
+from bayes_pe.readers.detect.believe import not_class_counts
 from bayes_pe.readers.detect.doubt import Doubt, Way
-from bayes_pe.readers.detect.earn import FEW, check_members
-from bayes_pe.readers.detect.evidence import Evidence, gather
+from bayes_pe.readers.detect.earn import check_members
+from bayes_pe.readers.detect.evidence import FEW, Evidence, gather, gather_table
+from bayes_pe.readers.detect.lists import first_votes
 from bayes_pe.readers.detect.long import varies
 from bayes_pe.readers.detect.marks import are_marks
 from bayes_pe.readers.detect.plan import Plan
@@ -35,21 +39,22 @@ def explain(plan: Plan, sample: Batch, alone: bool = True) -> Plan:
     if len(sample) == 1 and plan.guessed and any(map(is_nested, sample.columns.values())):
         reason = f"It is read as one example, whose votes are in {quoted(plan.vote_columns)}."
         raise Doubt(reason, plan.spelled_out, about=["votes"])
-    _check_ids(plan, sample, flat, alone)
     others = [] if plan.stated else [name for name in flat if not is_prose(sample[name])]
-    in_cells = plan.layout not in ("wide", "long")
-    evidence = gather(plan, sample, [] if in_cells else plan.vote_columns)
+    evidence = _votes(plan, sample, others)
     _check_not_fractions(plan, evidence)
     if plan.graded or not plan.scored:
         _check_truth_unused(plan, sample, evidence)
         evidence = replace(evidence, truth=evidence.consensus(slice(None)))
-    elif not in_cells and not plan.classes:
+    elif plan.layout != "lists" and not plan.classes:
         _check_answers(plan, sample, evidence)
     if plan.layout == "wide" and not plan.options.columns:
         check_members(plan, evidence, alone)
+    _check_ids(plan, sample, flat, alone)
+    if plan.layout == "lists" and not (plan.stated or plan.graded or plan.options.failed_if):
+        _check_listed_failures(plan, sample)
     if not others:
         return plan
-    rest = gather(replace(plan, classes=()), sample, others, beside=evidence)
+    rest = gather(plan, sample, others, beside=evidence)
     for at, name in compress(enumerate(others), rest.varied):
         for role, ways in (
             ("say which votes failed", _as_failure(plan, sample, evidence, rest, at)),
@@ -62,6 +67,16 @@ def explain(plan: Plan, sample: Batch, alone: bool = True) -> Plan:
     return plan.noting(*_coded_members(plan, rest))
 
 
+def _votes(plan: Plan, sample: Batch, others: list[str]) -> Evidence:
+    if plan.layout in ("wide", "long"):
+        return gather(plan, sample, plan.vote_columns)
+    # Lists are slow to take apart, and only marks are judged by their values.
+    if not (plan.layout == "lists" and plan.graded and not plan.marked and others):
+        return gather(plan, sample, [])
+    table = first_votes(plan, sample)
+    return gather_table(plan, sample, [str(plan.answer)] * table.codes.shape[1], table)
+
+
 def _check_not_fractions(plan: Plan, evidence: Evidence) -> None:
     fractions = evidence.fractions - evidence.true_keys
     said = plan.options.cells or plan.marked or plan.options.reading.open_ended is not None
@@ -70,7 +85,7 @@ def _check_not_fractions(plan: Plan, evidence: Evidence) -> None:
     if 2 * (numeric := evidence.share_in(fractions) > 0.3).sum() > len(numeric):
         columns = quoted(compress(evidence.columns, numeric))
         reason = f"The values in {columns} look like probabilities or features, not answers."
-        raise Doubt(reason, {"open_ended": True}, about=ANYTHING)
+        raise Doubt(reason, {"cells": "probabilities"}, plan.spelled_out | {"open_ended": True})
 
 
 def _check_truth_unused(plan: Plan, sample: Batch, evidence: Evidence) -> None:
@@ -80,7 +95,10 @@ def _check_truth_unused(plan: Plan, sample: Batch, evidence: Evidence) -> None:
         return
     truths = set(map(normalise, truth.texts)) - {""}
     if plan.guessed_marks:
-        digits = evidence.columns and not code_named(sample, evidence.columns[0]).texts[0].isalpha()
+        digits = (
+            plan.layout != "lists"
+            and not code_named(sample, evidence.columns[0]).texts[0].isalpha()
+        )
         unsure = len(truths) <= 2 or (truths & {"0", "1"} and digits)
     else:
         sure = all(names.hints(name, "correct") for name in plan.vote_columns)
@@ -130,7 +148,8 @@ def _check_ids(plan: Plan, sample: Batch, others: list[str], alone: bool) -> Non
         return _check_not_merged(plan, sample, others, examples)
     single = plan.layout == "long" or (plan.layout == "wide" and len(plan.members) == 1)
     if not single and examples > rows / 2:
-        others = [c for c in others if names.rank(c, "id") in (0, 1, 2) and not plan.ids]
+        others = [c for c in others if names.rank(c, "id") in (0, 1, 2) and plan.truth]
+        others = [] if plan.ids else others
     elif not single:
         others = list(plan.ids)
     least = distinct(sample, [plan.truth]) if plan.truth else 1
@@ -148,7 +167,7 @@ def _check_ids(plan: Plan, sample: Batch, others: list[str], alone: bool) -> Non
                 f"Each row is read as an example, but {name!r} repeats, and could name it.",
                 *ways,
                 {"ignore": (name,)} if single else {"clusters": name},
-                about=["ids"] if single else (),
+                about=["ids" if single else "votes"],
             )
 
 
@@ -156,20 +175,27 @@ def _check_not_merged(plan: Plan, sample: Batch, others: list[str], examples: in
     numbered = [*plan.ids, *plan.member, *names.named(others, "repeat")]
     if (plan.key and plan.key.shared) or distinct(sample, numbered) == len(sample):
         return
-    for name in names.named(others, "id"):
+    for name in others:
+        # It has an id's name; or its groups of rows lie within examples, or hold each member once.
+        values = distinct(sample, [name])
+        inside = values == distinct(sample, [*plan.ids, name]) and not names.has_role(name)
+        once = plan.member and distinct(sample, [name, *plan.member]) == len(sample)
+        if not (names.named([name], "id") or ((inside or once) and values <= len(sample) / 1.5)):
+            continue
         # An id for each vote is no rival to one that fixes the truth.
         most = len(sample) - 1 if plan.truth and plan.n_truths > 1 else len(sample)
         if examples < distinct(sample, [*plan.ids, name]) <= most:
             raise Doubt(
                 f"{quoted(plan.ids)} is read as the example, but {name!r} tells its rows apart.",
                 *({"ids": ids} for ids in ((name,), (*plan.ids, name), plan.ids)),
+                about=["ids"],
             )
 
 
 def _as_rival(plan: Plan, sample: Batch, votes: Evidence, rest: Evidence, at: int) -> list[Way]:
     """A column that follows the truth, and is no copy of it or of the votes."""
     name, cells = rest.columns[at], rest.cells[:, at]
-    if rest.agreement[at] <= 3 or (names.hints(name, "blend") and names.is_metadata(name)):
+    if rest.agreement[at] <= 3 or names.hints(name, "blend") or names.owner(name, plan.members):
         return []
     copies = np.column_stack([rest.truth, votes.cells[:, :1]]) == cells[:, None]
     if copies[cells >= 0].all(axis=0).any() or (names.says_mark(name) and not plan.graded):
@@ -194,21 +220,18 @@ def _as_rival(plan: Plan, sample: Batch, votes: Evidence, rest: Evidence, at: in
 
 
 def _as_probability(plan: Plan, rest: Evidence, at: int) -> list[Way]:
-    """Fractions beside votes that were guessed, unless they are seen not to follow the truth."""
+    """Fractions beside votes that were guessed, that follow the truth or are named to."""
     name, values = rest.columns[at], rest.numbers[rest.cells[:, at]]
-    known = (values >= 0) & (values <= 1) & (rest.truth >= 0)
-    if not plan.guessed or known.mean() < 0.5 or len(set(values[known])) <= 2:
+    shares = values[(values >= 0) & (values <= 1)]
+    if not plan.guessed or 2 * len(shares) < len(values) or len(set(shares)) <= 2:
         return []
-    if names.owner(name, plan.members):
+    if names.owner(name, plan.members) or names.hints(name, "blend"):
         return []
-    ranks = values[known].argsort().argsort() - (known.sum() - 1) / 2
-    sums, sizes = (np.bincount(rest.truth[known], weights) for weights in (ranks, None))
-    # The rank-sum test of each class against the others.
-    spread = np.sqrt(sizes * (known.sum() - sizes) * (known.sum() + 1) / 12 + 1)
-    follows = (np.abs(sums) > 3.5 * spread).any() and not rest.open_ended
-    if not (names.hints(name, "probability") or not names.is_metadata(name)):
-        return []
-    if not (follows or FEW <= len(values) < 50):
+    if names.hints(name, "probability"):
+        unsure = len(values) < 50 or rest.separation[at] > 3.5
+    else:
+        unsure = not names.is_metadata(name) and rest.separation[at] > 3.5
+    if not unsure:
         return []
     if plan.classes:
         return [{"columns": (*plan.members, name)}]
@@ -224,9 +247,10 @@ def _as_failure(plan: Plan, sample: Batch, votes: Evidence, rest: Evidence, at: 
     coded = code_named(sample, name)
     keys = sorted(set(map(normalise, coded.texts)))
     conditions = [f"{name}={key}" for key in keys if len(keys) <= 5 and key in _FAILED]
+    named = names.hints(name, "failure") or names.hints(name, "valid")
     if names.hints(name, "failure"):
         conditions = [name]
-    elif names.hints(name, "valid") and "0" in keys:
+    elif named and "0" in keys:
         conditions = [f"{name}=false"]
     elif len(keys) == 2 and len(votes.columns) == 1 and plan.scored and not conditions:
         conditions = [f"{name}={key}" for key in keys]
@@ -235,9 +259,29 @@ def _as_failure(plan: Plan, sample: Batch, votes: Evidence, rest: Evidence, at: 
     cells = votes.cells[:, [votes.columns.index(owner)]] if owner in votes.columns else votes.cells
     cast = (cells >= 0).any(axis=1) if votes.columns else True
     conditions = [c for c in conditions if (failed_cells(sample[name], c) & cast).any()]
-    ways: list[Way] = [{"failed_if": c.replace(owner, "*", 1) if owner else c} for c in conditions]
-    graders = ways and len(votes.columns) == 1 and are_marks(coded) and conditions != [name]
+    shared = (
+        r"[\W_]*".join((names.predictor(owner) or names.key(owner)).split("_")) if owner else "(?!)"
+    )
+    ways: list[Way] = [
+        {"failed_if": re.sub(shared, "*", c, count=1, flags=re.IGNORECASE)} for c in conditions
+    ]
+    graders = ways and len(votes.columns) == 1 and are_marks(coded) and not named
     return [*ways, {"mark": name, "answer": votes.columns[0]}] if graders else ways
+
+
+def _check_listed_failures(plan: Plan, sample: Batch) -> None:
+    """Flags for the votes of a list are in a list beside it, or in each vote's own object."""
+    root = str(plan.answer).partition(".*")[0]
+    firsts = [cell[0] for cell in as_objects(sample[root]) if isinstance(cell, list) and cell]
+    fields = {field for entry in firsts if isinstance(entry, dict) for field in entry}
+    paths = [f"{root}.*.{field}" for field in fields]
+    for name in sorted([*plan.ignored, *paths]):
+        if names.hints(name.rpartition(".")[2], "failure") and is_nested(sample[name]):
+            entries = unpack_cells(sample, name)
+            flags = entries.second if entries.form == "mapping" else entries.first
+            if not is_nested(flags) and failed_cells(flags, name).any():
+                reason = f"{name!r} is not read, but could say which votes failed."
+                raise Doubt(reason, {"failed_if": name}, plan.spelled_out)
 
 
 def _look_failed(votes: Evidence, rows: np.ndarray) -> bool:

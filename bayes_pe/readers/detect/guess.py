@@ -9,14 +9,14 @@ from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import distinct, id_texts, is_nested
+from bayes_pe.readers.columns.cells import distinct, holds_fractions, id_texts, is_nested
 from bayes_pe.readers.columns.entries import holds_lists
 from bayes_pe.readers.columns.options import Options, flag
 from bayes_pe.readers.columns.table import Batch, Table
 from bayes_pe.readers.detect.counts import looks_counted, plan_counts
 from bayes_pe.readers.detect.doubt import NoTruthError
 from bayes_pe.readers.detect.lists import DETAILS, answer_columns, list_column, plan_lists
-from bayes_pe.readers.detect.long import example_columns, plan_long
+from bayes_pe.readers.detect.long import example_columns, id_columns, plan_long
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.truth import AnswerKey, read_key, truth_column
 from bayes_pe.readers.detect.wide import plan_wide, survey
@@ -55,7 +55,7 @@ def without_ignored(sample: Batch, options: Options) -> Batch:
 def _planned(sample: Batch, options: Options, truth: Table | None) -> Plan:
     everything = list(sample.columns)
     sample = without_ignored(sample, options)
-    options = _of_objects(sample, _of_policy(sample, options))
+    options = _of_probabilities(sample, _of_objects(sample, _of_policy(sample, options)))
     key = None if truth is None else read_key(truth, list(sample.columns), options.ids)
     plan = _lay_out(_shared_roles(sample, options, key), sample)
     if plan.layout == "long" and key and key.ids is None and isinstance(options.truth, pd.Series):
@@ -108,6 +108,22 @@ def _of_objects(sample: Batch, options: Options) -> Options:
     if answers := names.named(shared, "answer") or texts:
         return replace(options, columns=tuple(by_field[answers[0]]), mark=mark and f"*.{mark}")
     return replace(options, columns=tuple(by_field[mark]), cells="marks") if mark else options
+
+
+def _of_probabilities(sample: Batch, options: Options) -> Options:
+    """Where all the columns that could be members' are named as probabilities, they are those."""
+    given = options.columns or options.answer or options.mark or options.layout or options.cells
+    named = [name for name in sample.columns if names.hints(name, "probability")]
+    if given or options.policy or len(named) < 2 or not options.reading.scored:
+        return options
+    rest = [c for c in sample.columns if c not in named and c not in (options.truth, "column1")]
+    plain = all(
+        (names.is_other(c) and not names.hints(c, "answer")) or names.named([c], "truth")
+        for c in rest
+    )
+    judged = options.truth is not None or names.named(rest, "truth")
+    fractions = all(holds_fractions(sample[c]) or names.hints(c, "blend") for c in named)
+    return replace(options, cells="probabilities") if plain and judged and fractions else options
 
 
 def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Plan:
@@ -166,7 +182,7 @@ def _with_classes(plan: Plan, sample: Batch) -> Plan:
 
 
 def _id_column(sample: Batch, free: list[str]) -> tuple[str, ...]:
-    found = [name for name in names.named(free, "id") if not is_nested(sample[name])]
+    found = id_columns(sample, free)
     # pandas and R write their row names under an empty name.
     if free[:1] == ["column1"] and not all(names.UNNAMED.fullmatch(name) for name in free):
         found.append("column1")

@@ -15,6 +15,7 @@ from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
 from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.votes.codes import ABSENT
 from bayes_pe.votes.coding import Coded
 from bayes_pe.votes.golds import has_golds
 from bayes_pe.votes.labels import is_number, normalise, quoted
@@ -87,9 +88,12 @@ def plan_lists(plan: Plan, sample: Batch, column: str | None) -> Plan:
             raise Doubt(reason, about=["votes"])
         return replace(plan, members=counted, tallied=True)
     plan = replace(plan, answer=column, mark=None if plan.mark == column else plan.mark)
-    if not plan.named_votes and is_nested(sample[column]) and _tried(sample, column) is None:
+    try:
+        entries, cells = unpack_cells(sample, column), plan.options.cells
+    except InputError as error:
+        raise Doubt(str(error), about=["votes", "truth"]) from None
+    if not plan.named_votes and _tried(sample, column) is None:
         raise Doubt(f"It is not clear where in {column!r} the votes are.", about=["votes"])
-    entries, cells = unpack_cells(sample, column), plan.options.cells
     tallied = _is_tallied(plan, sample, entries)
     named = bool(plan.member) or entries.form == "mapping" or entries.members is not None
     plan = replace(
@@ -133,6 +137,17 @@ def _check_not_sets(plan: Plan, sample: Batch, entries: Entries, answers: Coded)
     if not pd.DataFrame({"row": entries.row, "answer": answers.codes}).duplicated().any():
         reason = f"Each list in {plan.answer!r} may be one vote for a set of labels."
         raise Doubt(reason, {"cells": "sets"}, {"cells": "answers"})
+
+
+def first_votes(plan: Plan, sample: Batch, most: int = 9) -> Coded:
+    """The start of each list, as (row, vote)."""
+    entries = unpack_cells(sample, str(plan.answer))
+    answers, starts = answers_in(plan, entries), np.cumsum(entries.lengths) - entries.lengths
+    places = np.arange(min(most, entries.lengths.max()))
+    codes = answers.codes.take(starts[:, None] + places, mode="clip")
+    return Coded(
+        np.where(places < entries.lengths[:, None], codes, ABSENT), answers.texts, True
+    ).compact()
 
 
 def _mark_names(columns: list[str]) -> list[str]:

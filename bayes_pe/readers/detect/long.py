@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import code_named, distinct, id_texts, is_nested
+from bayes_pe.readers.columns.cells import (
+    code_named,
+    distinct,
+    holds_fractions,
+    id_texts,
+    is_nested,
+)
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
 from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
@@ -16,14 +22,24 @@ from bayes_pe.readers.detect.truth import truth_column
 from bayes_pe.votes.labels import normalise, quoted
 
 
+def id_columns(sample: Batch, columns: Sequence[str]) -> list[str]:
+    """The columns that are named like ids, the best first; not those with gaps, if one has none."""
+    found = [c for c in names.named(columns, "id") if not is_nested(sample[c])]
+    found = [name for name in found if not holds_fractions(sample[name])]
+    return [name for name in found if all(code_named(sample, name).texts)] or found
+
+
 def example_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:
     """The columns that name the example: one whose values repeat, unless the user chose."""
     if plan.options.ids or (plan.key is not None and plan.key.shared):
         return plan.ids
     flat = [name for name in sample.columns if not is_nested(sample[name])]
-    candidates = sorted(names.named(flat, "id"), key=lambda c: names.rank(c, "repeat") is not None)
-    whole = [name for name in candidates if all(code_named(sample, name).texts)]
-    candidates = whole or candidates
+    candidates = sorted(id_columns(sample, flat), key=lambda c: names.rank(c, "repeat") is not None)
+    answers = names.named(flat, "answer")
+    if plan.truth and answers != [plan.truth]:
+        # An id that spans several truths names a group of examples, if another id does not.
+        fixing = [name for name in candidates if not varies(sample, [name], plan.truth)]
+        candidates = fixing if set(fixing) & set(plan.ids) else candidates
     repeating = [name for name in candidates if 1 < distinct(sample, [name]) < len(sample)]
     constant = [name for name in candidates if distinct(sample, [name]) == 1 < len(sample)]
     # A column such as "task" may name the whole data set, while "id" names the one example.
@@ -52,6 +68,8 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
         raise Doubt(reason, about=["ids"])
     free = [name for name in plan.free(sample.columns) if not is_nested(sample[name])]
     marks = [name for name in names.named(free, "mark") if are_marks(code_named(sample, name))]
+    # Beside marks and no truth, nothing shows that an unnamed column holds answers.
+    likely = () if marks and not (plan.has_truth or truth_column(sample, free)) else likely
     answers = names.named(free, "answer") or [
         name for name in likely if name in free and name not in marks and not names.has_role(name)
     ]

@@ -108,7 +108,7 @@ class Plan:
     @property
     def guessed(self) -> bool:
         """Whether the votes were found by their values."""
-        plain = all(names.rank(name, "answer") is not None for name in self.vote_columns)
+        plain = all(names.predictor(c) or names.named([c], "answer") for c in self.vote_columns)
         return not self.named_votes and (self.guessed_marks if self.graded else not plain)
 
     @property
@@ -136,6 +136,7 @@ class Plan:
                 "answer": self.vote_columns[0],
                 "mark": self.mark or next(iter(self.marks), None),
             }
+        way |= {"cells": "probabilities"} if self.classes else {}
         return way | {"truth": self.truth if self.scored else None}
 
     @property

@@ -13,7 +13,7 @@ from bayes_pe.readers.columns.cells import code_named, code_table, is_nested
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.believe import ANYTHING
 from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
-from bayes_pe.readers.detect.evidence import Evidence, Mask, gather, mask
+from bayes_pe.readers.detect.evidence import FEW, Evidence, Mask, gather, mask
 from bayes_pe.readers.detect.marks import are_marks, are_responses, responses_note
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import check_shape
@@ -31,7 +31,7 @@ def survey(plan: Plan, sample: Batch) -> Survey:
     for name in given:
         if is_nested(sample[name]):
             code_named(sample, name)
-    evidence = gather(replace(plan, classes=()), sample, plan.free(given or sample.columns))
+    evidence = gather(plan, sample, plan.free(given or sample.columns))
     columns = evidence.columns
     if not plan.scored:
         agreed = evidence.consensus(~mask(columns, names.is_other) | bool(given))
@@ -46,7 +46,9 @@ def survey(plan: Plan, sample: Batch) -> Survey:
     if cells == "probabilities" and not given:
         shares = {key for key in evidence.keys if "." in key and re.match(r"0?\.|\d\.?\d*e-", key)}
         # Fractions cannot say who voted, so under "tree" or "judge" they are a member's.
-        eligible |= mask(columns, lambda name: names.rank(name, "member") is not None)
+        eligible |= mask(
+            columns, lambda c: names.hints(c, "probability") or c in names.named([c], "member")
+        )
         return evidence, eligible & (evidence.share_in(shares) > 0), False
     found, graded = answers & eligible & ~says_mark, False
     if not found.any() and not (evidence.mark_like & eligible & ~says_mark).any():
@@ -55,7 +57,7 @@ def survey(plan: Plan, sample: Batch) -> Survey:
         filled = (evidence.filled > 0) & ~says_mark
         found = filled & (spare if (filled & spare).any() else eligible)
     if cells == "marks" or (cells is None and not (plan.takes_answers and found.any())):
-        marks = evidence.mark_like & eligible
+        marks = evidence.mark_like & eligible & (evidence.varied | _named_as_member(evidence))
         if not marks.any() and not plan.has_truth:
             marks = evidence.mark_like & mask(columns, lambda c: names.rank(c, "mark") is not None)
         marks = marks & says_mark if (marks & says_mark).sum() > 1 else marks
@@ -66,7 +68,34 @@ def survey(plan: Plan, sample: Batch) -> Survey:
     stems = [names.stem(name) for name in columns]
     series = {stem for stem in compress(stems, found) if "#" in stem} - {"column#"}
     related = np.array([stem in series for stem in stems], bool)
-    return evidence, found | (eligible & (related | (evidence.all_failed & found.any()))), graded
+    failed = evidence.all_failed & found.any() & _named_as_member(evidence)
+    return evidence, found | (eligible & (related | failed)), graded
+
+
+def _named_as_member(evidence: Evidence) -> Mask:
+    """Only its name can show that a constant is a member, unless there are too few rows to say."""
+    sizes = Counter(map(names.family, evidence.columns))
+
+    def named(name: str) -> bool:
+        return sizes[names.family(name)] > 1 or names.hints(name, "model") or names.says_mark(name)
+
+    return mask(evidence.columns, named) | (len(evidence.cells) < FEW)
+
+
+def _without_details(plan: Plan, evidence: Evidence, found: Mask) -> Mask:
+    """Less "svm_label" beside "svm_pred", and less a blend that is named and votes as one."""
+    columns = evidence.columns
+    predictors = [name for name in compress(columns, found) if names.predictor(name)]
+    if len(predictors) > 1 and not plan.classes:
+        found = found & mask(columns, lambda c: c in predictors or not names.owner(c, predictors))
+    blends = found & mask(columns, lambda name: names.hints(name, "blend"))
+    if not blends.any() or (found & ~blends).sum() < 2:
+        return found
+    cells = evidence.numbers[evidence.cells] > 0.5 if plan.classes else evidence.cells
+    others = cells[:, found & ~blends]
+    unanimous = (others == others[:, :1]).all(axis=1)
+    along = (cells[unanimous] == others[unanimous, :1]).all(axis=0) & (unanimous.sum() >= FEW)
+    return np.asarray(found & ~(blends & along))
 
 
 def plan_wide(plan: Plan, sample: Batch, surveyed: Survey | None = None) -> Plan:
@@ -87,6 +116,7 @@ def plan_wide(plan: Plan, sample: Batch, surveyed: Survey | None = None) -> Plan
         found = _last_resort(evidence, sample)
     elif plan.options.cells is None and plan.scored:
         graded = graded or _unlike_truth(evidence, found)
+    found = found if plan.options.columns else _without_details(plan, evidence, found)
     members = tuple(compress(evidence.columns, found))
     check_shape(0, len(members))
     plan = replace(plan, layout="wide", members=members, graded=graded)

@@ -1,6 +1,7 @@
 """A doubt becomes a question, whose every reading has been tried on a sample."""
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from operator import itemgetter
@@ -16,7 +17,7 @@ from bayes_pe.votes.labels import counted
 from bayes_pe.votes.scheme import Reading
 from bayes_pe.votes.table import Votes
 
-_TRIALS, _IDEAS, _SHOWN = 80, 3, 8
+_TRIALS, _IDEAS, _SHOWN = 120, 3, 10
 #: A way may add to these, or widen them. It leaves any other option as it was given.
 _EXTENDED = ("ignore", "abstain")
 _WIDENED = ("extract", "ids")
@@ -41,11 +42,15 @@ class Choice:
 
 @dataclass(frozen=True, order=True)
 class _Step:
-    """A way to try: how many of its parts are only ideas, and how far down their lists they are."""
+    """A way to try: how many of its parts are only ideas, and how far down their lists they are.
+
+    `root` is the place of its first part among the first doubt's ways.
+    """
 
     ideas: int
     cost: int
     way: Way = field(compare=False)
+    root: int | None = field(default=None, compare=False)
 
 
 class Question(LocatedError):
@@ -118,10 +123,12 @@ def _search(
             if longer is not None and (key := repr(sorted(longer.items()))) not in seen:
                 seen.add(key)
                 idea = at >= len(doubt.ways) and "labels" not in doubt.about
-                heapq.heappush(queue, _Step(start.ideas + idea, start.cost + at + 1, longer))
+                root = at if start.root is None else start.root
+                heapq.heappush(queue, _Step(start.ideas + idea, start.cost + at + 1, longer, root))
 
     branch(first, _Step(0, 0, {}))
-    found: dict[Any, tuple[bool, Choice]] = {}
+    found: dict[Any, tuple[tuple[bool, int], Choice]] = {}
+    shown: Counter[int | None] = Counter()
     errors = []
     most_ideas = _IDEAS
     for _ in range(_TRIALS):
@@ -135,19 +142,23 @@ def _search(
         except InputError as error:
             errors.append(str(error))
             continue
-        if step.ideas and _is_poor(votes):
+        if (step.ideas and _is_poor(votes)) or ("truth" in step.way and votes.kind == "graded"):
             continue
         unlikely = _is_poor(votes) or votes.n_members == 1
         most_ideas = most_ideas if unlikely else min(most_ideas, max(step.ideas, bool(first.about)))
         choice = Choice(step.way, _outcome(votes))
         # On part of a table, readings that differ may look alike.
         same = (choice.outcome, votes.members) if whole else repr(step.way)
-        found.setdefault(same, (unlikely, choice))
-    return [choice for _, choice in sorted(found.values(), key=itemgetter(0))][:_SHOWN], errors
+        if same not in found:
+            # One reading from each of the first ways comes before any second one.
+            found[same] = (unlikely, shown[step.root]), choice
+            shown[step.root] += 1
+    ranked = sorted(found.values(), key=itemgetter(0))
+    return [choice for _, choice in ranked][:_SHOWN], errors
 
 
 def _followed(way: Way, step: Way, so_far: Options) -> Way | None:
-    """One way and then another; None if that adds nothing, or overrules an option."""
+    """One way and then another; None if that adds nothing, or gives a column two roles."""
     longer = dict(way)
     for name, value in step.items():
         given = _given(so_far, name)
@@ -160,7 +171,9 @@ def _followed(way: Way, step: Way, so_far: Options) -> Way | None:
         if value and value != given:
             longer[name] = value
     votes = (longer.get("answer", so_far.answer), *longer.get("columns", so_far.columns))
-    return None if longer == way or longer.get("truth", "") in votes else longer
+    roles = [*votes, longer.get("truth"), longer.get("mark"), *longer.get("ids", ())[:1]]
+    twice = len(set(filter(None, roles))) < len(list(filter(None, roles)))
+    return None if longer == way or twice else longer
 
 
 def _given(options: Options, name: str) -> Any:

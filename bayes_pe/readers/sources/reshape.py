@@ -1,17 +1,19 @@
 """Tables that must be rewritten before they have a layout."""
 
 from collections.abc import Collection, Iterator
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from bayes_pe.limits import MAX_MEMBERS
+from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, as_text, distinct, id_texts
 from bayes_pe.readers.columns.entries import holds_lists
 from bayes_pe.readers.columns.paths import as_objects, from_text
 from bayes_pe.readers.columns.table import Batch, Table, concat
-from bayes_pe.readers.detect.truth import AnswerKey
 from bayes_pe.votes.coding import objects
 from bayes_pe.votes.labels import spell
 
@@ -42,13 +44,19 @@ def _joined(cell: Any) -> Any:
     return ", ".join(map(spell, cell)) or _EMPTY_SET
 
 
-def has_member_rows(sample: Batch, key: AnswerKey) -> bool:
-    """Whether the key's ids name the columns, and not the rows, of a table."""
+def has_member_rows(sample: Batch, key: Table) -> bool:
+    """Whether the ids that start the key name the columns, and not the rows, of a table."""
     first, *rest = sample.columns
-    if key.ids is None or len(rest) < 2 or distinct(sample, [first]) < len(sample):
+    if len(rest) < 2 or names.named(rest, "answer") or distinct(sample, [first]) < len(sample):
         return False
-    in_header = len(key.ids.intersection(rest)) > min(len(rest), len(key.ids)) / 2
-    return in_header and key.ids.intersection(id_texts(sample, [first]).to_pylist()).empty
+    with closing(key.batches()) as batches:
+        start = next(batches, None)
+    if start is None or len(start.columns) < 2:
+        return False
+    own = names.named(start.columns, "id") or list(start.columns)
+    ids = set(id_texts(start, own[:1])[:MAX_MEMBERS].to_pylist())
+    in_header = len(ids.intersection(rest)) > min(len(rest), len(ids)) / 2
+    return in_header and ids.isdisjoint(id_texts(sample, [first]).to_pylist())
 
 
 def transposed(table: Table) -> Table:

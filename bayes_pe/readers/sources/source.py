@@ -98,10 +98,13 @@ class Source:
         """Once the votes are believed: all the notes, and the line that says what was read."""
         plan, own = self.plan, self.own or self.plan
         with self.asking():
+            if plan.joined and tally.max_votes == 1 < tally.n_members and not own.options.ids:
+                reason = f"The files are read as members, but share no id in {quoted(own.ids)}."
+                raise Doubt(reason, {"ignore": own.ids}, {"layout": own.layout}, about=["ids"])
             notes = (*self.notes, *tally.notes, *believe_tally(tally, own, plan.scored))
         priced = f"the numbers in {own.answer!r}" if own.priced else None
         costs = quoted(own.costs, 2) if own.costs else priced
-        truth = plan.key.name if plan.key else plan.truth and f"column {plan.truth!r}"
+        truth = plan.key.name if plan.key else plan.truth and f"column {own.truth or plan.truth!r}"
         if plan.marked and not plan.graded:
             truth = f"{truth} and the marks" if truth else "the marks"
         truth = truth if plan.scored else None
@@ -206,14 +209,11 @@ def _explained(
     with naming(table.name):
         sample = sample_of(table, options)
         key = key_for(list(sample.columns))
-        try:
-            plan = make_plan(sample, options, key)
-            obey_roles(options, plan, list(sample.columns))
-            return table, sample, explain(plan, without_ignored(sample, options), alone)
-        except Doubt:
-            if key is None or not has_member_rows(sample, read_key(key, (), ())):
-                raise
-    return _explained(transposed(table), options, key_for, alone)
+        if key is not None and not options.layout and has_member_rows(sample, key):
+            return _explained(transposed(table), replace(options, layout="long"), key_for, alone)
+        plan = make_plan(sample, options, key)
+        obey_roles(options, plan, list(sample.columns))
+        return table, sample, explain(plan, without_ignored(sample, options), alone)
 
 
 def truth_table(options: Options, columns: Sequence[str], cleanup: ExitStack) -> Table | None:

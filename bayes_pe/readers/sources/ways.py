@@ -10,9 +10,10 @@ from itertools import permutations
 from typing import Any
 
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import NESTED, as_text, is_nested
+from bayes_pe.readers.columns.cells import NESTED, as_text
+from bayes_pe.readers.columns.entries import holds_lists
 from bayes_pe.readers.columns.options import Options
-from bayes_pe.readers.columns.paths import as_objects
+from bayes_pe.readers.columns.paths import as_objects, from_text
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubt import Doubt, Way
 from bayes_pe.votes.labels import FAILURES, MARKS, is_number, normalise, spell
@@ -52,10 +53,11 @@ class Ways:
         texts: dict[str, list[str]] = {}
         columns = list(self.sample.columns)
         for name in dict.fromkeys(columns[:_COLUMNS] + columns[-_COLUMNS:]):
-            if not is_nested(self.sample[name]):
+            if not holds_lists(self.sample, name):
                 texts[name] = as_text(self.sample[name]).to_pylist()
             elif name.partition(".")[0] == name:
-                texts |= _leaves(name, list(as_objects(self.sample[name])))
+                cells = [from_text(cell) or cell for cell in as_objects(self.sample[name])]
+                texts |= _leaves(name, cells)
         found = {name: Counter(normalise(text[:200]) for text in texts[name]) for name in texts}
         return {name: Counter({k: n for k, n in found[name].items() if k}) for name in found}
 
@@ -65,7 +67,7 @@ class Ways:
         return [
             name
             for name, keys in self._values.items()
-            if len(keys) > 1 and 2 * sum(len(key) > 80 for key in keys) < len(keys)
+            if len(keys) > 1 and 2 * sum(key.count(" ") > 7 for key in keys) < len(keys)
             if name not in self._fractions
         ]
 
@@ -76,6 +78,9 @@ class Ways:
             for name, keys in self._values.items()
             if 2 * sum(is_number(key) and 0 < float(key) < 1 for key in keys) > len(keys) > 2
         ]
+
+    def _is_listed(self, name: str) -> bool:
+        return self._values[name].total() > len(self.sample)
 
     def _true_labels(self, options: Options) -> set[str]:
         columns = [c for c in self._values if "*" not in c]
@@ -94,7 +99,10 @@ class Ways:
             return not named, votes, unique, names.is_other(name)
 
         columns = [c for c in self._short if "*" not in c and names.rank(c, "id") is None]
+        columns = [c for c in columns if names.rank(c, "answer") != 0 and not self._is_listed(c)]
         columns = [c for c in columns if sizes[names.family(c)] < 3 or len(c) == 1]
+        if any(names.rank(name, "truth") == 0 for name in self._values):
+            columns = [name for name in columns if not unlikely(name)[0]]
         return [{"truth": name} for name in sorted(columns, key=unlikely)[:_MOST]]
 
     def _votes(self, options: Options) -> Iterator[Way]:
@@ -125,13 +133,15 @@ class Ways:
         repeating = [c for c in flat if 1.5 * len(self._values[c]) <= len(self.sample)]
         repeating = sorted(repeating, key=lambda name: -len(self._values[name]))
         named = names.named(flat, "id")
-        return [{"ids": (name,)} for name in dict.fromkeys([*repeating[:3], *named[:2]])]
+        unique = [c for c in flat if len(self._values[c]) == len(self.sample)]
+        likely = dict.fromkeys([*repeating[:3], *named[:2], *unique[:2]])
+        return [{"ids": (name,)} for name in likely if name not in self._fractions]
 
     def _cells(self, options: Options) -> Iterator[Way]:
         if self._fractions:
             yield {"cells": "probabilities"}
-            yield {"cells": "probabilities", "columns": tuple(self._fractions)}
-        yield from ({"cells": cells} for cells in ("marks", "counts"))
+        if not any(names.rank(name, "answer") == 0 for name in self._values):
+            yield from ({"cells": cells} for cells in ("marks", "counts"))
 
     def _text(self, options: Options) -> Iterator[Way]:
         """The pattern applies to the truth too, so it can take off a mark that starts each one."""
