@@ -46,9 +46,9 @@ VALUES = [None, "", "x", -1, 0, 1, 0.5, 10**30, float("nan"), True, "²", "\ud80
 VALUES += [[], {}, [[]], [None], [1, 2, 3], [[1, 2], [3]], {"a": {"b": 1}}, {"answer": [1, 2]}]
 OPTIONS = [
     *({"layout": layout} for layout in ("wide", "long", "lists", "counts", "histogram", "members")),
-    *({"cells": cells} for cells in ("answers", "marks", "counts")),
+    *({"cells": cells} for cells in ("answers", "marks", "counts", "probabilities", "sets")),
     *({name: "id"} for name in ("groups", "weights", "clusters", "costs", "ignore", "truth")),
-    *({name: "answer"} for name in ("answer", "mark", "count", "member", "ids")),
+    *({name: "answer"} for name in ("answer", "mark", "count", "member", "ids", "failed_if")),
     *({name: value} for name in ("anonymous", "open_ended") for value in (True, False)),
     *({"header": 0}, {"header": 2}, {"quotes": False}, {"decimal": ","}, {"out_of": 3}),
     *({"extract": r"\w"}, {"normalise": str.upper}, {"normalise": False}, {"columns": "m*"}),

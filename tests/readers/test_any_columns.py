@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, note, settings
+from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 
 EXAMPLES = 120
@@ -171,7 +171,7 @@ PANELS = st.builds(Panel, st.integers(0, 999), st.sampled_from(ALPHABETS), st.sa
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @given(PANELS, st.data())
-@settings(max_examples=12)
+@settings(max_examples=12, phases=[Phase.generate])
 def test_an_edited_table_gives_the_right_figure_or_a_command_that_does(
     layout, readings, panel, data
 ):

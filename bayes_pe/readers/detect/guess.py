@@ -159,7 +159,7 @@ def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Pla
     if not ids:
         free = [name for name in columns if name not in listed and name != plan.truth]
         shared = key.shared if key else ()
-        if key and key.ids is not None and all(map(names.UNNAMED.fullmatch, free)):
+        if key and key.ids is not None and free and all(map(names.UNNAMED.fullmatch, free)):
             # With no headers, equal names mean nothing, and the key's ids show which column it is.
             held = {c: len(key.ids.intersection(id_texts(sample, [c]).to_pylist())) for c in free}
             shared = (max(held, key=held.__getitem__),)

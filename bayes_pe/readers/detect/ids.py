@@ -1,0 +1,71 @@
+"""No column that is left out may tell examples apart better than the reading does."""
+
+from collections.abc import Sequence
+
+from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.cells import distinct
+from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.doubt import Doubt, Way
+from bayes_pe.readers.detect.evidence import FEW
+from bayes_pe.readers.detect.long import varies
+from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.votes.labels import quoted
+
+#: An id that repeats has at most this many values for each row.
+_REPEATING = 2 / 3
+
+
+def check_ids(plan: Plan, sample: Batch, others: list[str], alone: bool) -> None:
+    """`others` are the columns that are not read. A file that is not `alone` is one member's."""
+    if plan.options.ids or plan.options.clusters or plan.frequency or len(sample) < FEW:
+        return
+    examples = distinct(sample, plan.ids) if plan.ids else len(sample)
+    if plan.layout == "long" and examples < len(sample):
+        _check_not_merged(plan, sample, others, examples)
+    elif plan.layout == "long" or (plan.layout == "wide" and len(plan.members) == 1):
+        unknown = [c for c in others if names.hints(c, "id") or not names.is_metadata(c)]
+        rivals = names.named(others, "id") + (unknown if alone or not plan.ids else [])
+        if name := _repeating(plan, sample, rivals):
+            raise Doubt(_repeats(name), {"ids": (name,)}, {"ignore": (name,)}, about=["ids"])
+    else:
+        # Rows with several votes each can only be clustered, so the name must be an id's.
+        named = [c for c in others if plan.truth and names.rank(c, "id") in (0, 1, 2)]
+        if name := _repeating(plan, sample, plan.ids or named):
+            sets: list[Way] = [{"cells": "sets"}] if plan.aliased else []
+            raise Doubt(_repeats(name), *sets, {"clusters": name}, about=["votes"])
+
+
+def _repeats(name: str) -> str:
+    return f"Each row is read as an example, but {name!r} repeats, and could name the example."
+
+
+def _repeating(plan: Plan, sample: Batch, columns: Sequence[str]) -> str | None:
+    """A column that repeats, each time with the same truth, and is not just that in other words."""
+    for name in columns:
+        values = distinct(sample, [name])
+        recoded = values <= max(plan.n_truths, 1) and (values <= 2 or not names.hints(name, "id"))
+        few = values <= _REPEATING * len(sample) and not recoded
+        if few and not (plan.truth and varies(sample, [name], plan.truth)):
+            return name
+    return None
+
+
+def _check_not_merged(plan: Plan, sample: Batch, others: list[str], examples: int) -> None:
+    """Unless an example's votes are each a member's or numbered, they may be several examples'."""
+    rows = len(sample)
+    numbered = [*plan.ids, *plan.member, *names.named(others, "repeat")]
+    if (plan.key and plan.key.shared) or distinct(sample, numbered) == rows:
+        return
+    # An id for each vote is no rival to one that fixes the truth.
+    most = rows - 1 if plan.truth and plan.n_truths > 1 else rows
+    for name in others:
+        values, split = distinct(sample, [name]), distinct(sample, [*plan.ids, name])
+        within_examples = values == split and not names.has_role(name)
+        each_member_once = plan.member and distinct(sample, [name, *plan.member]) == rows
+        by_values = (within_examples or each_member_once) and values <= _REPEATING * rows
+        if (by_values or names.named([name], "id")) and examples < split <= most:
+            raise Doubt(
+                f"{quoted(plan.ids)} is read as the example, but {name!r} tells its rows apart.",
+                *({"ids": ids} for ids in ((name,), (*plan.ids, name), plan.ids)),
+                about=["ids"],
+            )
