@@ -66,7 +66,7 @@ def test_a_truth_under_an_unknown_name_is_not_the_only_member(save, readings):
 
 def test_columns_named_as_probabilities_are_read_as_them(save, readings):
     named = {f"oof_{name}": column for name, column in TWO.each(chances(TWO)).items()}
-    path = save(csv(id=range(120), target=TWO.truth, **named))
+    path = save(csv(id=range(120), target=TWO.truth, **named, tier=WORDS.truth))
     assert readings(path) == (False, [figures(TWO.by_plurality)])
 
 
@@ -110,6 +110,14 @@ def test_counts_whose_totals_vary_are_not_read_as_answers(tmp_path, readings):
     asked, found = readings(tmp_path / "counts.npy", "--truth", tmp_path / "truth.npy")
     accuracy = plurality([np.repeat(range(12), row) for row in counts], truth)
     assert (asked, found[0]) == (True, figures(accuracy, 96, counts.sum(axis=1).max()))
+
+
+def test_other_whole_numbers_beside_counts_of_classes_are_asked_about(save, readings):
+    counts = {label: (WORDS.answers == label).sum(axis=1) for label in WORDS.labels}
+    table = pd.DataFrame(counts).assign(gold=WORDS.truth).set_axis(range(100001, 100121))
+    assert readings(save(table.to_csv())) == (False, [figures(WORDS.by_plurality)])
+    asked, found = readings(save(table.assign(loudness=70).to_csv()))
+    assert (asked, found[0]) == (True, figures(WORDS.by_plurality))
 
 
 def test_one_example_with_no_label_is_asked_about_beside_a_single_truth(save, readings):
@@ -171,6 +179,13 @@ def test_the_members_own_blend_is_not_one_of_them(name, asks, save, readings):
     path = save(csv(**TWO.each(TWO.answers), **{name: vote_of(TWO)}, label=TWO.truth))
     asked, found = readings(path)
     assert (asked, found[0]) == (asks, figures(TWO.by_plurality))
+
+
+def test_a_mean_of_the_probabilities_and_a_copy_of_the_best_are_not_members(save, readings):
+    extra = {"kiwi": chances(TWO) @ [0.5, 0.3, 0.2], "best_model": chances(TWO)[:, 0]}
+    path = save(csv(**TWO.each(chances(TWO)), **extra, label=TWO.truth))
+    asked, found = readings(path, "--cells", "probabilities")
+    assert (asked, found[0]) == (True, figures(TWO.by_plurality))
 
 
 def test_a_member_that_is_only_named_like_a_blend_is_asked_about(save, readings):

@@ -93,8 +93,8 @@ _METADATA = re.compile(
     rf"(?:is|has|n|num)_(?!correct|right).*|(?:.*_)?{_ABOUT}|{_POOLED}(?:_\D*)?|{_SIZES}|{_FAILURE}"
 )
 _MODELS = _any(
-    "svm svc knn rf forest trees? dt gbm gbdt xgb lgbm? lightgbm \\w*boost(?:ing)? bayes g?nb lda "
-    "qda mlp nn logistic logreg lr linear ridge lasso glm \\w*net cnn rnn lstm \\w*berta? vit "
+    r"svm svc knn rf forest trees? dt et gbm gbdt xgb lgbm? lightgbm \w*boost(?:ing)? bayes g?nb "
+    r"lda qda mlp nn logistic logreg lr linear ridge lasso glm \w*net cnn rnn lstm \w*berta? vit "
     "(?:chat)?gpt claude sonnet opus haiku llama mi[sx]tral gemini gemma qwen deepseek phi grok "
     f"llm clf {_WHO} preds? predictions?"
 )
@@ -104,7 +104,7 @@ _HINTS = {
     for kind, words in {
         "truth": _any("humans? manual experts? gold truth true actual reference oracle"),
         "blend": _any(f"{_POOLED} blend(?:ed)? stack(?:ed|ing)? voting"),
-        "summary": _any("combined final avg mean"),
+        "summary": _any("combined final avg mean best"),
         "answer": _any("preds? predictions? labels? votes? verdicts? annotator rater worker coder"),
         "id": _any("id idx index question prompt text"),
         "correct": _any("corrects? correctness right acc exact_match scored graded"),

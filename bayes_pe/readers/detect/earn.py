@@ -111,11 +111,17 @@ def _unrelated(plan: Plan, evidence: Evidence) -> Mask:
 
 
 def _blends(plan: Plan, evidence: Evidence) -> Mask:
-    """Columns that are never outvoted while the rest often are; or never highest or lowest."""
+    """Columns that are never outvoted while the rest often are; or a weighted mean of the rest."""
     if plan.classes:
         values = evidence.numbers[evidence.cells]
+        values = values[~np.isnan(values).any(axis=1)]
         extreme = (values == values.min(axis=1)[:, None]) | (values == values.max(axis=1)[:, None])
-        return np.asarray(~extreme[np.ptp(values, axis=1) > 0.1].any(axis=0))
+        inside = ~extreme[np.ptp(values, axis=1) > 0.1].any(axis=0)
+        for at in np.flatnonzero(inside):
+            others = np.delete(values, at, axis=1)
+            fitted = others @ np.linalg.lstsq(others, values[:, at], rcond=None)[0]
+            inside[at] = np.allclose(fitted, values[:, at], atol=0.02)
+        return np.asarray(inside)
     outvoted = (evidence.cells != evidence.consensus(slice(None))[:, None]) & (evidence.cells >= 0)
     times = outvoted[2 * outvoted.sum(axis=1) < len(evidence.columns)].sum(axis=0)
     return np.asarray((times == 0) & (np.sort(times)[1] >= 3))

@@ -9,14 +9,20 @@ from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import distinct, holds_fractions, id_texts, is_nested
+from bayes_pe.readers.columns.cells import (
+    code_named,
+    distinct,
+    holds_fractions,
+    id_texts,
+    is_nested,
+)
 from bayes_pe.readers.columns.entries import holds_lists
 from bayes_pe.readers.columns.options import Options, flag
 from bayes_pe.readers.columns.table import Batch, Table
 from bayes_pe.readers.detect.counts import looks_counted, plan_counts
 from bayes_pe.readers.detect.doubt import NoTruthError
 from bayes_pe.readers.detect.lists import DETAILS, answer_columns, list_column, plan_lists
-from bayes_pe.readers.detect.long import example_columns, id_columns, plan_long
+from bayes_pe.readers.detect.long import example_columns, id_columns, plan_long, varies
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.truth import AnswerKey, read_key, truth_column
 from bayes_pe.readers.detect.wide import plan_wide, survey
@@ -116,14 +122,22 @@ def _of_probabilities(sample: Batch, options: Options) -> Options:
     named = [name for name in sample.columns if names.hints(name, "probability")]
     if given or options.policy or len(named) < 2 or not options.reading.scored:
         return options
-    rest = [c for c in sample.columns if c not in named and c not in (options.truth, "column1")]
-    plain = all(
-        (names.is_other(c) and not names.hints(c, "answer")) or names.named([c], "truth")
-        for c in rest
+    if not all(holds_fractions(sample[c]) or names.hints(c, "blend") for c in named):
+        return options
+    flat = [c for c in sample.columns if c not in named and not is_nested(sample[c])]
+    truth = names.match(flat, options.truth) if isinstance(options.truth, str) else None
+    truth = truth or next(iter(names.named(flat, "truth")), None)
+
+    def labels(name: str | None) -> set[str]:
+        return set(map(normalise, code_named(sample, str(name)).texts)) if name in flat else set()
+
+    rest = sample.columns.keys() - {*named, truth, "column1"}
+    unknown = [c for c in rest if names.hints(c, "answer") or not names.is_other(c)]
+    inert = all(
+        labels(truth) and labels(c) and labels(c).isdisjoint(labels(truth)) for c in unknown
     )
-    judged = options.truth is not None or names.named(rest, "truth")
-    fractions = all(holds_fractions(sample[c]) or names.hints(c, "blend") for c in named)
-    return replace(options, cells="probabilities") if plain and judged and fractions else options
+    judged = truth or options.truth is not None
+    return replace(options, cells="probabilities") if inert and judged else options
 
 
 def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Plan:
@@ -220,6 +234,9 @@ def _by_rows(plan: Plan, sample: Batch) -> Plan:
     rest = [name for name in sample.columns if name not in likely or name in roles]
     answered = bool(names.named(rest, "answer"))
     voted = answered or bool(names.named(rest, "mark"))
+    # An id that spans several truths, with no column named for a vote, names a group of examples.
+    if repeated and plan.truth and not (voted or options.ids or plan.answer or plan.mark):
+        repeated = not varies(sample, ids, plan.truth)
     named_member = bool(ids and voted and names.named(rest, "member"))
     if (given := plan.answer or plan.mark) is not None and not (repeated or named_member):
         marks = (plan.mark,) if plan.answer and plan.mark else ()

@@ -68,7 +68,7 @@ def answer_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:
         return ()
     if not asked and (plan.options.cells or any(map(is_number, classes))):
         return ()
-    free = [c for c in free if normalise(c) in classes or not _is_described(c)]
+    free = [c for c in free if normalise(c) in classes or not (_is_described(c) or c == "column1")]
     keys = {c: code_column(sample[c]).texts for c in free if not is_nested(sample[c])}
     found = [c for c in keys if all(normalise(text or "0").isdecimal() for text in keys[c])]
     # Said to be counts, a class's column is one whatever its cells, and reading names any bad one.
@@ -86,6 +86,15 @@ def plan_lists(plan: Plan, sample: Batch, column: str | None) -> Plan:
             )
             reason = f"None of the columns {quoted(sample.columns, 12)} holds {held}."
             raise Doubt(reason, about=["votes"])
+        truths = set(map(normalise, truth.texts)) if (truth := plan.truths(sample)) else set()
+        # A letter or a digit is a class, even if it is never the truth.
+        plain = tuple(name for name in counted if normalise(name) in truths or len(name) <= 2)
+        if not plan.options.columns and plain != counted:
+            strays = quoted(name for name in counted if name not in plain)
+            raise Doubt(
+                f"{strays} is never the truth, but may count the votes for a class.",
+                *({"cells": "counts", "columns": columns} for columns in (plain, counted)),
+            )
         return replace(plan, members=counted, tallied=True)
     plan = replace(plan, answer=column, mark=None if plan.mark == column else plan.mark)
     try:

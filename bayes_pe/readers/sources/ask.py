@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayes_pe.errors import InputError
+from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.options import Options, flag, parse_options
 from bayes_pe.readers.columns.table import LocatedError
 from bayes_pe.readers.detect.doubt import Doubt, NoTruthError, Way
@@ -18,6 +19,8 @@ from bayes_pe.votes.scheme import Reading
 from bayes_pe.votes.table import Votes
 
 _TRIALS, _IDEAS, _SHOWN = 120, 3, 10
+#: A reading that scores no more than this is offered only if there is no other.
+_HOPELESS = 0.02
 #: A way may add to these, or widen them. It leaves any other option as it was given.
 _EXTENDED = ("ignore", "abstain")
 _WIDENED = ("extract", "ids")
@@ -37,7 +40,14 @@ class Choice:
     """Options to add to those given, and the shape and accuracy of what they read."""
 
     options: Way
-    outcome: str
+    shape: str
+    accuracy: float | None
+
+    @property
+    def outcome(self) -> str:
+        return (
+            self.shape if self.accuracy is None else f"{self.shape}, accuracy {self.accuracy:.1%}"
+        )
 
 
 @dataclass(frozen=True, order=True)
@@ -142,19 +152,24 @@ def _search(
         except InputError as error:
             errors.append(str(error))
             continue
-        if (step.ideas and _is_poor(votes)) or ("truth" in step.way and votes.kind == "graded"):
+        # A truth that its name does not announce is only an idea too.
+        idea = step.ideas or not names.named([step.way.get("truth", "truth")], "truth")
+        if (idea and _is_poor(votes)) or ("truth" in step.way and votes.kind == "graded"):
             continue
         unlikely = _is_poor(votes) or votes.n_members == 1
         most_ideas = most_ideas if unlikely else min(most_ideas, max(step.ideas, bool(first.about)))
-        choice = Choice(step.way, _outcome(votes))
+        choice = _choice(step.way, votes)
         # On part of a table, readings that differ may look alike.
         same = (choice.outcome, votes.members) if whole else repr(step.way)
         if same not in found:
             # One reading from each of the first ways comes before any second one.
             found[same] = (unlikely, shown[step.root]), choice
             shown[step.root] += 1
-    ranked = sorted(found.values(), key=itemgetter(0))
-    return [choice for _, choice in ranked][:_SHOWN], errors
+    ranked = [choice for _, choice in sorted(found.values(), key=itemgetter(0))]
+    scoring = [
+        choice for choice in ranked if choice.accuracy is None or choice.accuracy > _HOPELESS
+    ]
+    return (scoring or ranked)[:_SHOWN], errors
 
 
 def _followed(way: Way, step: Way, so_far: Options) -> Way | None:
@@ -208,7 +223,7 @@ def _is_poor(votes: Votes) -> bool:
     return noted or votes.accuracy() <= chance + np.sqrt(chance * (1 - chance) / len(votes))
 
 
-def _outcome(votes: Votes) -> str:
+def _choice(way: Way, votes: Votes) -> Choice:
     width = counted(votes.n_members, "vote" if votes.members is None else "member")
     shape = f"{counted(len(votes), 'example')} × {width}"
-    return f"{shape}, accuracy {votes.accuracy():.1%}" if _is_scored(votes) else shape
+    return Choice(way, shape, votes.accuracy() if _is_scored(votes) else None)
