@@ -99,6 +99,13 @@ def test_files_that_share_no_id_are_not_joined_on_it(save, readings):
     assert (asked, found[0]) == (True, figures(WORDS.by_plurality))
 
 
+def test_files_that_dispute_many_truths_are_named(save):
+    for name, truth in zip(JUDGES, (WORDS.truth, WORDS.truth, WORDS.truth[::-1]), strict=True):
+        path = save(csv(id=WORDS.ids, gold=truth, pred=truth), f"runs/{name}.csv")
+    with pytest.raises(InputError, match=r"files of 'forest', 'knn' give example .*examples\. See"):
+        read_votes(path.parent)
+
+
 def test_counts_whose_totals_vary_are_not_read_as_answers(tmp_path, readings):
     rng = np.random.default_rng(5)
     truth = rng.integers(12, size=96)

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.readers.columns.cells import code_table, is_nested
+from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.cells import code_table, distinct, is_nested
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import Coded
@@ -21,6 +22,7 @@ Mask = NDArray[np.bool_]
 #: Fewer rows than this say nothing about a column.
 FEW = 8
 
+_LABELS = 200
 _EMPTY, _FAILED = -1, -2
 _OPPOSITES = (("0", "1"), ("no", "yes"), ("n", "y"), ("f", "t"))
 
@@ -133,6 +135,17 @@ def mask(columns: Sequence[str], test: Callable[[str], bool]) -> Mask:
     return np.array(list(map(test, columns)), bool)
 
 
+def without_inert(plan: Plan, sample: Batch, columns: Sequence[str]) -> list[str]:
+    """Less those that are named as details and have too many values for labels, as a time has."""
+
+    def inert(name: str) -> bool:
+        suspect = plan.classes or names.hints(name, "probability") or names.hints(name, "failure")
+        many = not is_nested(sample[name]) and distinct(sample, [name]) > _LABELS
+        return many and not suspect
+
+    return [name for name in columns if not (names.is_metadata(name) and inert(name))]
+
+
 def gather(
     plan: Plan, sample: Batch, columns: Sequence[str], beside: Evidence | None = None
 ) -> Evidence:
@@ -154,6 +167,8 @@ def gather_table(
     truth = plan.truths(sample)
 
     def key_of(text: str) -> str:
+        if reading.normalise is True:
+            return normalise(text)
         # The user's function is for answers, and may well fail on other columns.
         try:
             return normalise(reading.key(text) or text)

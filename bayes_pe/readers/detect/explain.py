@@ -11,7 +11,7 @@ from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.believe import not_class_counts
 from bayes_pe.readers.detect.doubt import Doubt
 from bayes_pe.readers.detect.earn import check_members
-from bayes_pe.readers.detect.evidence import FEW, Evidence, gather, gather_table
+from bayes_pe.readers.detect.evidence import FEW, Evidence, gather, gather_table, without_inert
 from bayes_pe.readers.detect.failures import check_listed_failures
 from bayes_pe.readers.detect.ids import check_ids
 from bayes_pe.readers.detect.left_out import check_left_out
@@ -24,10 +24,14 @@ from bayes_pe.votes.labels import MARKS, normalise, quoted
 def explain(plan: Plan, sample: Batch, alone: bool = True) -> Plan:
     """Raise a `Doubt` unless the plan accounts for the sample. `alone`: it is the only file."""
     flat = [name for name in plan.free(sample.columns) if not is_nested(sample[name])]
+    if plan.count is not None:
+        check_ids(plan, sample, flat, alone)
+        return plan
     if len(sample) == 1 and plan.guessed and any(map(is_nested, sample.columns.values())):
         reason = f"It is read as one example, whose votes are in {quoted(plan.vote_columns)}."
         raise Doubt(reason, plan.spelled_out, about=["votes"])
-    others = [] if plan.stated else [name for name in flat if not is_prose(sample[name])]
+    others = [] if plan.stated else without_inert(plan, sample, flat)
+    others = [name for name in others if not is_prose(sample[name])]
     evidence = _votes(plan, sample, others)
     _check_not_fractions(plan, evidence)
     if plan.graded or not plan.scored:
@@ -67,7 +71,7 @@ def _check_not_fractions(plan: Plan, evidence: Evidence) -> None:
 def _check_truth_unused(plan: Plan, sample: Batch, evidence: Evidence) -> None:
     """Beside a truth, what passes for marks may be answers."""
     truth = plan.truths(sample)
-    if not plan.graded or truth is None or plan.count or plan.options.cells or plan.options.mark:
+    if not plan.graded or truth is None or plan.options.cells or plan.options.mark:
         return
     truths = set(map(normalise, truth.texts)) - {""}
     if plan.guessed_marks:

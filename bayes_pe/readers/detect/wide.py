@@ -13,7 +13,7 @@ from bayes_pe.readers.columns.cells import code_named, code_table, is_nested
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.believe import ANYTHING
 from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
-from bayes_pe.readers.detect.evidence import FEW, Evidence, Mask, gather, mask
+from bayes_pe.readers.detect.evidence import FEW, Evidence, Mask, gather, mask, without_inert
 from bayes_pe.readers.detect.marks import are_marks, are_responses, responses_note
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.coding import check_shape
@@ -31,7 +31,9 @@ def survey(plan: Plan, sample: Batch) -> Survey:
     for name in given:
         if is_nested(sample[name]):
             code_named(sample, name)
-    evidence = gather(plan, sample, plan.free(given or sample.columns))
+    evidence = gather(
+        plan, sample, plan.free(given or without_inert(plan, sample, list(sample.columns)))
+    )
     columns = evidence.columns
     if not plan.scored:
         agreed = evidence.consensus(~mask(columns, names.is_other) | bool(given))

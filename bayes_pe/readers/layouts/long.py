@@ -148,10 +148,17 @@ def _per_example(plan: Plan, batch: Batch, coded: Coded, example: NDArray[Any], 
     if (differs := (keys >= 0) & (keys != keys[chosen][example])).any():
         row = int(np.argmax(differs))
         both = [coded.texts[coded.codes[at]] for at in (chosen[example[row]], row)]
+        which = quoted([id_texts(batch, plan.ids)[row].as_py()])
+        if plan.joined:
+            files = id_texts(batch, plan.member).take([chosen[example[row]], row]).to_pylist()
+            raise Doubt(
+                f"The files of {quoted(files)} give example {which} more than one {name!r}: "
+                f"{quoted(both)}. Correct them, unless the ids mean different examples.",
+                about=["ids"],
+            )
         raise Doubt(
-            f"Example {quoted([id_texts(batch, plan.ids)[row].as_py()])} has more than one "
-            f"{name!r}: {quoted(both)} (row {batch.rows[row]}). Correct it, unless these are "
-            "different examples.",
+            f"Example {which} has more than one {name!r}: {quoted(both)} (row {batch.rows[row]}). "
+            "Correct it, unless these are different examples.",
             {"ids": (*plan.ids, name)},
             about=["ids", "truth"],
         )
