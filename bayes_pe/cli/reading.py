@@ -1,10 +1,8 @@
 """`bayes-pe read`: how a file was understood, and the flags that read it so again."""
 
 import os
-import re
 import shlex
 from collections.abc import Mapping, Sequence
-from fnmatch import filter as matching
 from functools import partial
 from typing import Any
 
@@ -107,11 +105,7 @@ def _settings(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
     if plan.layout not in ("counts", "histogram") and not plan.marked:
         found["cells"] = "counts" if plan.tallied else "marks" if plan.graded else "answers"
         found["cells"] = "probabilities" if plan.classes else found["cells"]
-    pattern = re.sub(r"\d+", "*", "".join(plan.members[:1]))
-    if len(plan.members) > 3 and matching([*plan.columns, *plan.ignored], pattern) == [
-        *plan.members
-    ]:
-        found["columns"] = (pattern,)
+    found["columns"] = plan.member_patterns
     return {name: value for name, value in found.items() if value}
 
 

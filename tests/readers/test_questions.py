@@ -285,6 +285,18 @@ def test_a_stream_and_its_truth_are_read_once_and_python_is_offered_keywords(rea
     assert offer in str(pickle.loads(pickle.dumps(refusal.value)))
 
 
+def test_a_truth_in_an_array_and_a_name_with_an_escape_still_get_a_clean_question():
+    frame = pd.DataFrame({"kiwi\x1b[2J": TWO.answers[:, 0], "note": "none of this is a vote"})
+    with pytest.raises(InputError, match="passes for votes") as refusal:
+        read_votes(frame, truth=TWO.truth)
+    assert "\x1b" not in str(refusal.value)
+
+
+def test_columns_named_as_probabilities_must_still_beat_chance(save, readings):
+    named = {f"{name}_proba": 0.6 + 0.3 * c for name, c in TWO.each(chances(TWO)).items()}
+    assert readings(save(csv(target=TWO.truth, **named)))[0]
+
+
 def test_a_large_table_is_tried_on_its_first_rows(monkeypatch):
     monkeypatch.setattr(trial, "_CELLS", 1)
     frame = pd.concat([pd.DataFrame(TWO.each(TWO.answers)).assign(kiwi=vote_of(TWO))] * 3)

@@ -28,7 +28,7 @@ def believe_tally(tally: Tally, plan: Plan | None = None, scored: bool = True) -
         raise Doubt("The votes are whole responses, which seldom agree.", about=["text", "votes"])
     if tally.kind == "graded" or not scored:
         return []
-    unstated = plan is not None and not (plan.stated or plan.classes)
+    unstated = plan is not None and not plan.stated and (plan.implied or not plan.classes)
     if plan and unstated and "labels_never_match" in found and tally.n_examples >= 8:
         raise Doubt("The votes never match the truth.", plan.spelled_out, about=ANYTHING)
     if tally.n_examples < TELLING or _beats_chance(tally, plan):

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.detect.believe import ANYTHING, TELLING
-from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
+from bayes_pe.readers.detect.doubt import Doubt, NoTruthError, Topic
 from bayes_pe.readers.detect.evidence import FEW, Evidence, Mask, mask
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.labels import MARKS, is_number, quoted
@@ -23,13 +23,14 @@ def check_members(plan: Plan, evidence: Evidence, alone: bool) -> None:
     if plan.guessed_marks and not plan.has_truth and len(evidence.cells) >= FEW:
         _check_marks(plan, evidence)
     if suspects := _weakest_first(evidence, odd := _odd(plan, evidence)):
+        needs: tuple[Topic, ...] = ("truth",) if plan.scored and not plan.has_truth else ()
         raise Doubt(
             f"{quoted(suspects)} may be a member, or else the truth, a blend of the members or a "
             "detail of the example.",
             {"ignore": tuple(suspects)},
             plan.spelled_out,
             *({"ignore": (name,)} for name in suspects[:4]),
-            about=ANYTHING if odd.all() else ["truth"] * (plan.scored and not plan.has_truth),
+            about=ANYTHING if odd.all() else needs,
         )
 
 

@@ -61,7 +61,9 @@ def without_ignored(sample: Batch, options: Options) -> Batch:
 def _planned(sample: Batch, options: Options, truth: Table | None) -> Plan:
     everything = list(sample.columns)
     sample = without_ignored(sample, options)
-    options = _of_probabilities(sample, _of_objects(sample, _of_policy(sample, options)))
+    options = _of_objects(sample, _of_policy(sample, options))
+    implied = _are_probabilities(sample, options)
+    options = replace(options, cells="probabilities") if implied else options
     key = None if truth is None else read_key(truth, list(sample.columns), options.ids)
     plan = _lay_out(_shared_roles(sample, options, key), sample)
     if plan.layout == "long" and key and key.ids is None and isinstance(options.truth, pd.Series):
@@ -74,7 +76,7 @@ def _planned(sample: Batch, options: Options, truth: Table | None) -> Plan:
         )
         plan = plan.noting(Note("paired_by_position", message))
     truths = plan.truths(sample, every=True) if not plan.by_position else None
-    plan = replace(plan, aliased=plan.scored and has_golds(truths))
+    plan = replace(plan, aliased=plan.scored and has_golds(truths), implied=implied)
     plan = replace(plan, n_truths=len(set(map(normalise, truths.texts)) - {""}) if truths else 0)
     used = {name.partition(".")[0] for name in plan.columns if name.partition(".")[0] in everything}
     ignored = [c for c in plan.free(everything) if c not in used and not _is_field(sample, c)]
@@ -116,14 +118,14 @@ def _of_objects(sample: Batch, options: Options) -> Options:
     return replace(options, columns=tuple(by_field[mark]), cells="marks") if mark else options
 
 
-def _of_probabilities(sample: Batch, options: Options) -> Options:
-    """Where all the columns that could be members' are named as probabilities, they are those."""
+def _are_probabilities(sample: Batch, options: Options) -> bool:
+    """Whether all the columns that could be members' are named as probabilities."""
     given = options.columns or options.answer or options.mark or options.layout or options.cells
     named = [name for name in sample.columns if names.hints(name, "probability")]
     if given or options.policy or len(named) < 2 or not options.reading.scored:
-        return options
+        return False
     if not all(holds_fractions(sample[c]) or names.hints(c, "blend") for c in named):
-        return options
+        return False
     flat = [c for c in sample.columns if c not in named and not is_nested(sample[c])]
     truth = names.match(flat, options.truth) if isinstance(options.truth, str) else None
     truth = truth or next(iter(names.named(flat, "truth")), None)
@@ -136,8 +138,7 @@ def _of_probabilities(sample: Batch, options: Options) -> Options:
     inert = all(
         labels(truth) and labels(c) and labels(c).isdisjoint(labels(truth)) for c in unknown
     )
-    judged = truth or options.truth is not None
-    return replace(options, cells="probabilities") if inert and judged else options
+    return inert and (truth is not None or options.truth is not None)
 
 
 def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Plan:

@@ -1,5 +1,7 @@
 """The role of each column."""
 
+import fnmatch
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -51,6 +53,8 @@ class Plan:
         Each answer comes with the number of votes for it.
     joined : bool
         The rows come from a file for each member.
+    implied : bool
+        The columns' names, and no option, say that the cells are probabilities.
     aliased : bool
         Some examples have several right answers, so there is no fixed set of classes.
     """
@@ -81,6 +85,7 @@ class Plan:
     named: bool = False
     aliased: bool = False
     joined: bool = False
+    implied: bool = False
     priced: bool = False
     ignored: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
@@ -126,9 +131,16 @@ class Plan:
         return self.named_votes and bool(judged or options.cells == "marks")
 
     @property
+    def member_patterns(self) -> tuple[str, ...]:
+        """The members' columns; as one pattern, if they are many and it fits no other column."""
+        pattern = re.sub(r"\d+", "*", "".join(self.members[:1]))
+        fitting = fnmatch.filter([*self.columns, *self.ignored], pattern)
+        return (pattern,) if len(self.members) > 3 and fitting == [*self.members] else self.members
+
+    @property
     def spelled_out(self) -> Way:
         """The options that would make this reading a stated one."""
-        way: Way = {"answer": self.answer} if self.answer else {"columns": self.members}
+        way: Way = {"answer": self.answer} if self.answer else {"columns": self.member_patterns}
         if self.graded:
             return {"mark": self.mark} if self.mark else way | {"cells": "marks"}
         if self.marked:

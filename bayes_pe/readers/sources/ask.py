@@ -107,7 +107,7 @@ def ask(
 def untried(name: str, options: Options, doubt: Doubt) -> Question:
     """With no reading to offer: the options that bear on the doubt, and were not given."""
     bearing = [option for topic in doubt.about for option in _OPTIONS_ABOUT[topic]]
-    unset = [flag(option) for option in bearing if not _given(options, option)]
+    unset = [flag(option) for option in bearing if _given(options, option) is None]
     return Question(f"{name}: {doubt}" + f" See {', '.join(unset)}." * bool(unset))
 
 
@@ -124,10 +124,10 @@ def _search(
     fewer ideas are enough to read the source.
     """
     queue: list[_Step] = []
-    seen = set()
+    seen: set[str] = set()
 
     def branch(doubt: Doubt, start: _Step) -> None:
-        so_far = adding(options, start.way)
+        so_far = _adding(options, start.way)
         for at, way in enumerate([*doubt.ways, *ways(doubt, so_far)]):
             longer = _followed(start.way, way, so_far)
             if longer is not None and (key := repr(sorted(longer.items()))) not in seen:
@@ -139,13 +139,13 @@ def _search(
     branch(first, _Step(0, 0, {}))
     found: dict[Any, tuple[tuple[bool, int], Choice]] = {}
     shown: Counter[int | None] = Counter()
-    errors = []
+    errors: list[str] = []
     most_ideas = _IDEAS
     for _ in range(_TRIALS):
         if not queue or (step := heapq.heappop(queue)).ideas > most_ideas:
             break
         try:
-            votes = read(adding(options, step.way))
+            votes = read(_adding(options, step.way))
         except Doubt as doubt:
             branch(doubt, step)
             continue
@@ -179,12 +179,15 @@ def _followed(way: Way, step: Way, so_far: Options) -> Way | None:
         given = _given(so_far, name)
         if name in _EXTENDED:
             value = (*way.get(name, ()), *(each for each in value if each not in (given or ())))
-        elif given and name not in _WIDENED:
+        elif given is not None and name not in _WIDENED:
             continue
-        elif given and name in way:
+        elif name in way:
             return None
         if value and value != given:
             longer[name] = value
+    # A column's name may hold control characters, which must not reach a terminal.
+    if not all(str(each).isprintable() for value in step.values() for each in np.ravel(value)):
+        return None
     votes = (longer.get("answer", so_far.answer), *longer.get("columns", so_far.columns))
     roles = [*votes, longer.get("truth"), longer.get("mark"), *longer.get("ids", ())[:1]]
     twice = len(set(filter(None, roles))) < len(list(filter(None, roles)))
@@ -192,13 +195,14 @@ def _followed(way: Way, step: Way, so_far: Options) -> Way | None:
 
 
 def _given(options: Options, name: str) -> Any:
-    value = getattr(options.reading if hasattr(options.reading, name) else options, name)
+    """An option's value; None if it was left to be guessed."""
     if name == "truth":
-        return value is not None or not options.reading.scored
-    return value is not True if name == "normalise" else value
+        return True if options.truth is not None or not options.reading.scored else None
+    value = getattr(options.reading if hasattr(options.reading, name) else options, name)
+    return None if value == () or (name == "normalise" and value is True) else value
 
 
-def adding(options: Options, way: Way) -> Options:
+def _adding(options: Options, way: Way) -> Options:
     """The options with those of a way."""
     parsed = parse_options(way)
     on_answers = {field.name for field in fields(Reading)}

@@ -40,11 +40,7 @@ from bayes_pe.readers.sources.ask import ask, untried
 from bayes_pe.readers.sources.members import is_one_member, members_table, same_examples
 from bayes_pe.readers.sources.obey import obey_format, obey_roles
 from bayes_pe.readers.sources.report import describe, tally_to_describe
-from bayes_pe.readers.sources.reshape import (
-    has_member_rows,
-    transposed,
-    with_sets,
-)
+from bayes_pe.readers.sources.reshape import has_member_rows, transposed, with_sets
 from bayes_pe.readers.sources.trial import KeyFor, Trial
 from bayes_pe.readers.sources.ways import array_ways
 from bayes_pe.votes.arrays import as_pandas

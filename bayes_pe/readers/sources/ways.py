@@ -107,7 +107,8 @@ class Ways:
 
     def _votes(self, options: Options) -> Iterator[Way]:
         labels = self._true_labels(options)
-        free = [c for c in self._short if c != options.truth and names.rank(c, "truth") != 0]
+        truth = options.truth if isinstance(options.truth, str) else None
+        free = [c for c in self._short if c != truth and names.rank(c, "truth") != 0]
 
         def share(name: str, keys: Any) -> float:
             values = self._values[name]
@@ -162,7 +163,7 @@ class Ways:
         labels = self._true_labels(options)
         answers = (keys for keys in self._values.values() if keys.keys() & labels - UNLABELLED)
         classes = labels.union(*(keys for keys in answers if len(keys) <= len(labels) + 2))
-        if len(classes) <= 20:
+        if len(classes) <= 20 and "," not in "".join(classes):
             yield {"classes": tuple(sorted(classes))}
 
 

@@ -45,7 +45,10 @@ def tally_table(source: Source, cleanup: ExitStack, progress: bool) -> Tally:
 
 def conclude(source: Source, first: Draft, run: Callable[[Scheme | None], Partial | None]) -> Tally:
     """The tally of a source, with its notes and the line that says what was read."""
-    tally = settle(first, run, source.plan.reading, lambda c: source.check_join(c.rows, c.truths))
+    with source.asking():
+        tally = settle(
+            first, run, source.plan.reading, lambda c: source.check_join(c.rows, c.truths)
+        )
     notes, described = source.conclude(tally)
     return replace(tally, notes=notes, source=described)
 
