@@ -202,6 +202,29 @@ def test_a_member_that_is_only_named_like_a_blend_is_asked_about(save, readings)
     assert figures(TWO.by_plurality) in found
 
 
+def test_the_options_of_a_question_and_a_members_response_are_not_members(save, readings):
+    columns = {"gold": WORDS.truth}
+    columns |= {f"option_{at}": label for at, label in enumerate(WORDS.labels)}
+    for name, said in WORDS.each(WORDS.answers).items():
+        columns |= {f"{name}_answer": said, f"{name}_response": said}
+    assert readings(save(csv(**columns))) == (False, [figures(WORDS.by_plurality)])
+
+
+def test_each_members_marks_are_asked_about_where_they_overrule_the_truth(save, readings):
+    columns = {"gold": WORDS.truth}
+    for name, said, right in zip(JUDGES, WORDS.answers.T, WORDS.right.T, strict=True):
+        spelt = np.where(right & (np.arange(120) % 2 == 0), np.char.add(said, "s"), said)
+        columns |= {f"{name}_answer": spelt, f"{name}_correct": right}
+    asked, found = readings(save(csv(**columns)))
+    assert (asked, found[0]) == (True, figures(WORDS.by_plurality))
+
+
+def test_an_id_that_starts_again_in_each_data_set_is_asked_about(save, readings):
+    columns = {"dataset": ROWS // 60, "id": ROWS % 60, "sample": np.tile(range(3), 120)}
+    asked, found = readings(save(csv(**columns, correct=TWO.right.ravel())))
+    assert (asked, found[0]) == (True, figures(TWO.by_majority))
+
+
 def test_a_members_other_columns_are_not_members(save, readings):
     columns = {"label": TWO.truth}
     for name, said, chance in zip(JUDGES, TWO.answers.T, chances(TWO).T, strict=True):

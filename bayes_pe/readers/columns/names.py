@@ -108,6 +108,7 @@ _HINTS = {
         "answer": _any("preds? predictions? labels? votes? verdicts? annotator rater worker coder"),
         "id": _any("id idx index question prompt text"),
         "correct": _any("corrects? correctness right acc exact_match scored graded"),
+        "option": "^" + _any("options? choices? distractors? endings?") + r"_?[\da-j]$",
         "probability": _any("p probs? proba probability oof"),
         "failure": f"^{_FAILURE}$",
         "valid": _any("valid ok parsed completed finished") + "$",
@@ -116,7 +117,8 @@ _HINTS = {
     }.items()
 }
 _SAYS_MARK = re.compile(r"(?:^|_)(?:corrects?|right|scored|graded)(?:_|$|\d)")
-_PREDICTS = re.compile(r"(.+)_pred(?:iction|icted)?s?|(?:y_)?pred(?:iction|icted)?s?_(.+)")
+_PREDICTED = _any("pred(?:iction|icted)?s? answer")
+_PREDICTS = re.compile(rf"(.+)_{_PREDICTED}|(?:y_)?{_PREDICTED}_(.+)")
 #: The name of a column that was given none.
 UNNAMED = re.compile(r"column\d+")
 
@@ -164,11 +166,17 @@ def is_metadata(name: str) -> bool:
     return _METADATA.fullmatch(key(name)) is not None
 
 
+def for_each(name: str, member: str) -> str:
+    """The pattern that fits each member's column of this kind: "*_error" for "svm_error"."""
+    words = (predictor(member) or key(member)).split("_")
+    return re.sub("(?i)" + r"[\W_]*".join(words), "*", name, count=1)
+
+
 def is_other(name: str) -> bool:
     """Whether a name gives its column a role other than a member's."""
     about = is_metadata(name) or is_metadata(name.partition(".")[0])
     roles = _ranks(key(name)).keys() & {"id", "truth", "member", "repeat", "cost"}
-    return len(name) > 1 and (about or bool(roles))
+    return len(name) > 1 and (about or bool(roles) or hints(name, "option"))
 
 
 def hints(name: str, kind: str) -> bool:
@@ -180,7 +188,7 @@ def hints(name: str, kind: str) -> bool:
 def predictor(name: str) -> str | None:
     """Whose predictions a name says that its column holds: "svm" for "svm_pred" or "pred_svm"."""
     found = _PREDICTS.fullmatch(key(name))
-    return (found[1] or found[2]) if found and not has_role(name) else None
+    return (found[1] or found[2]) if found and not (has_role(name) or is_metadata(name)) else None
 
 
 def owner(name: str, members: Iterable[str]) -> str | None:

@@ -79,6 +79,8 @@ def _odd(plan: Plan, evidence: Evidence) -> Mask:
     unlike = single & (2 * single.sum() < len(members)) | bool(names.named(members, "answer"))
     if len(evidence.cells) >= FEW:
         unlike |= single & ~evidence.varied & (len(evidence.true_keys) > 1)
+    # A series beside named models may be the options of a question, or its features.
+    unlike |= ~single & (_plain(members).sum() > 1)
     if plan.graded:
         unlike |= 2 * _plain(members).sum() > len(members)
     if len(evidence.cells) >= TELLING:

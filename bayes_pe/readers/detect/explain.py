@@ -16,9 +16,9 @@ from bayes_pe.readers.detect.failures import check_listed_failures
 from bayes_pe.readers.detect.ids import check_ids
 from bayes_pe.readers.detect.left_out import check_left_out
 from bayes_pe.readers.detect.lists import first_votes
-from bayes_pe.readers.detect.marks import are_marks
+from bayes_pe.readers.detect.marks import are_marks, marked_right
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.labels import MARKS, normalise, quoted
+from bayes_pe.votes.labels import normalise, quoted
 
 
 def explain(plan: Plan, sample: Batch, alone: bool = True) -> Plan:
@@ -103,8 +103,7 @@ def _check_answers(plan: Plan, sample: Batch, evidence: Evidence) -> None:
     mark = plan.mark or next(iter(plan.marks), None)
     if not (mark and plan.marked and plan.has_truth) or options.mark:
         return
-    coded = code_named(sample, mark)
-    marks = np.array([MARKS.get(normalise(text), False) for text in coded.texts])[coded.codes]
+    marks = marked_right(code_named(sample, mark))
     answers = evidence.cells[:, 0]
     cast = (answers >= 0) & (evidence.truth >= 0)
     clashes = cast & (marks != (answers == evidence.truth))

@@ -1,7 +1,5 @@
 """Columns that may say which votes failed."""
 
-import re
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -38,10 +36,7 @@ def as_failure(plan: Plan, sample: Batch, votes: Evidence, name: str) -> list[Wa
     cells = votes.cells[:, [votes.columns.index(owner)]] if owner in votes.columns else votes.cells
     cast = (cells >= 0).any(axis=1) if votes.columns else True
     conditions = [c for c in conditions if (failed_cells(sample[name], c) & cast).any()]
-    if owner:
-        # Each member has such a flag, so its name gives way to a wildcard.
-        words = (names.predictor(owner) or names.key(owner)).split("_")
-        conditions = [re.sub("(?i)" + r"[\W_]*".join(words), "*", c, count=1) for c in conditions]
+    conditions = [names.for_each(c, owner) if owner else c for c in conditions]
     ways: list[Way] = [{"failed_if": condition} for condition in conditions]
     graders = ways and len(votes.columns) == 1 and are_marks(coded) and not named
     return [*ways, {"mark": name, "answer": votes.columns[0]}] if graders else ways

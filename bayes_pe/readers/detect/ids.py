@@ -13,6 +13,8 @@ from bayes_pe.votes.labels import quoted
 
 #: An id that repeats has at most this many values for each row.
 _REPEATING = 2 / 3
+#: A data set, a prompt or another setting of the run has at most this many.
+_SETTINGS = 20
 
 
 def check_ids(plan: Plan, sample: Batch, others: list[str], alone: bool) -> None:
@@ -43,7 +45,7 @@ def _repeating(plan: Plan, sample: Batch, columns: Sequence[str]) -> str | None:
     """A column that repeats, each time with the same truth, and is not just that in other words."""
     for name in columns:
         values = distinct(sample, [name])
-        recoded = values <= max(plan.n_truths, 1) and (values <= 2 or not names.hints(name, "id"))
+        recoded = values <= 2 or (values <= plan.n_truths and not names.hints(name, "id"))
         few = values <= _REPEATING * len(sample) and not recoded
         if few and not (plan.truth and varies(sample, [name], plan.truth)):
             return name
@@ -58,8 +60,16 @@ def _check_not_merged(plan: Plan, sample: Batch, others: list[str], examples: in
         return
     # An id for each vote is no rival to one that fixes the truth.
     most = rows - 1 if plan.truth and plan.n_truths > 1 else rows
-    for name in others:
+    repeated = len(numbered) > len(plan.ids) and distinct(sample, numbered) <= _REPEATING * rows
+    for name in (name for name in others if name not in numbered):
         values, split = distinct(sample, [name]), distinct(sample, [*plan.ids, name])
+        if repeated and values <= _SETTINGS and distinct(sample, [*numbered, name]) == rows:
+            raise Doubt(
+                f"Each vote on an example is there several times, which {name!r} tells apart.",
+                {"ids": (*plan.ids, name)},
+                {"member": (*plan.member, name)} if plan.member else {"ids": plan.ids},
+                about=["ids"],
+            )
         within_examples = values == split and not names.has_role(name)
         each_member_once = plan.member and distinct(sample, [name, *plan.member]) == rows
         by_values = (within_examples or each_member_once) and values <= _REPEATING * rows

@@ -6,11 +6,13 @@ import numpy as np
 
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.cells import code_named
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.doubt import Doubt, Way
+from bayes_pe.readers.detect.doubt import Doubt, Topic, Way
 from bayes_pe.readers.detect.evidence import Evidence, gather
 from bayes_pe.readers.detect.failures import as_failure
 from bayes_pe.readers.detect.long import varies
+from bayes_pe.readers.detect.marks import marked_right
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.votes.labels import is_number, quoted
 
@@ -22,17 +24,22 @@ def check_left_out(plan: Plan, sample: Batch, votes: Evidence, others: list[str]
         for role, ways in (
             ("say which votes failed", as_failure(plan, sample, votes, name)),
             ("be the truth or a vote", _as_rival(plan, sample, votes, rest, at)),
+            ("decide which votes are right", _as_mark(plan, sample, votes, name)),
             ("be a member's probability", _as_probability(plan, rest, at)),
         ):
             if ways:
-                raise Doubt(f"{name!r} is not read, but could {role}.", *ways, {"ignore": (name,)})
+                reason = f"{name!r} is not read, but could {role}."
+                about: tuple[Topic, ...] = ("votes",) if plan.tallied else ()
+                raise Doubt(reason, *ways, {"ignore": (name,)}, about=about)
     return plan.noting(*_coded_members(plan, rest))
 
 
 def _as_rival(plan: Plan, sample: Batch, votes: Evidence, rest: Evidence, at: int) -> list[Way]:
     """A column that follows the truth, and is no copy of it or of the votes."""
     name, cells = rest.columns[at], rest.cells[:, at]
-    if rest.agreement[at] <= 3 or names.hints(name, "blend") or names.owner(name, plan.members):
+    if rest.agreement[at] <= 3 or names.owner(name, plan.members):
+        return []
+    if names.hints(name, "blend") or names.hints(name, "option"):
         return []
     copies = np.column_stack([rest.truth, votes.cells[:, :1]]) == cells[:, None]
     if copies[cells >= 0].all(axis=0).any() or (names.says_mark(name) and not plan.graded):
@@ -54,6 +61,17 @@ def _as_rival(plan: Plan, sample: Batch, votes: Evidence, rest: Evidence, at: in
     if len(votes.columns) == 1 and (plan.layout == "wide" or not steady):
         ways.append({"mark" if plan.graded else "answer": name})
     return ways
+
+
+def _as_mark(plan: Plan, sample: Batch, votes: Evidence, name: str) -> list[Way]:
+    """A member's own marks, where they often differ from comparing its answers with the truth."""
+    owner = names.owner(name, plan.members) if names.says_mark(name) else None
+    if owner not in votes.columns or plan.graded or not plan.scored or plan.classes:
+        return []
+    equal = votes.cells[:, votes.columns.index(str(owner))] == votes.truth
+    if np.sum(marked_right(code_named(sample, name)) != equal) < max(3, 0.05 * len(sample)):
+        return []
+    return [{"columns": plan.members, "mark": names.for_each(name, str(owner))}, plan.spelled_out]
 
 
 def _as_probability(plan: Plan, rest: Evidence, at: int) -> list[Way]:
@@ -81,7 +99,9 @@ def _coded_members(plan: Plan, rest: Evidence) -> list[Note]:
     if plan.layout != "wide" or plan.graded or any(map(is_number, rest.true_keys)):
         return []
     codes = rest.share_in(set(map(str, range(len(rest.true_keys) + 1)))) == 1
-    found = [c for c in compress(rest.columns, codes) if not names.is_other(c)]
+    found = [
+        c for c in compress(rest.columns, codes) if not (names.is_other(c) or names.says_mark(c))
+    ]
     message = (
         f"{quoted(found)} is left out: it holds codes, not labels, as R writes a factor. If it is "
         "a member, save its labels; if not, --ignore it."

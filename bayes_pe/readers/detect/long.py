@@ -135,7 +135,7 @@ def _settle_cells(plan: Plan, sample: Batch) -> Plan:
         return replace(plan, graded=True)
     if not plan.takes_answers:
         reason = f"There is no truth for the answers in {plan.answer!r}."
-        raise NoTruthError(reason, about=["truth", "cells"])
+        raise NoTruthError(reason, about=["truth", "cells", "votes"])
     if cells is None:
         check_not_marks(answers, plan.truths(sample), plan.answer)
     return replace(plan, mark=None)

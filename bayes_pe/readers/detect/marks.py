@@ -1,6 +1,7 @@
 """Telling marks, answers and whole responses apart."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.table import Batch
@@ -17,6 +18,12 @@ def are_marks(coded: Coded) -> bool:
     """Whether a column says right or wrong, and nothing else."""
     keys = set(map(normalise, coded.texts)) - FAILURES - {""}
     return bool(keys) and (keys <= MARKS.keys() or keys == {"-1", "1"})
+
+
+def marked_right(marks: Coded) -> NDArray[np.bool_]:
+    return np.asarray(
+        np.array([MARKS.get(normalise(text), False) for text in marks.texts])[marks.codes]
+    )
 
 
 def check_not_marks(answers: Coded, truth: Coded | None, column: str) -> None:
@@ -38,7 +45,7 @@ def are_responses(plan: Plan, sample: Batch, answers: Coded, marks: Coded) -> bo
     if callable(plan.options.reading.normalise) or not lengths.any():
         return False
     words = np.array([*(len(text.split()) for text in answers.texts), 0, 0])[answers.codes]
-    right = np.array([MARKS.get(normalise(text), False) for text in marks.texts])[marks.codes]
+    right = marked_right(marks)
     of_right, of_wrong = (np.median(words[r & (words > 0)].tolist() or 0) for r in (right, ~right))
     truths = set(map(normalise, truth.texts)) if (truth := plan.truths(sample)) else set()
     stated = np.array([normalise(text) in truths for text in answers.texts])[answers.codes[right]]

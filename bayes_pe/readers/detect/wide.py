@@ -62,7 +62,8 @@ def survey(plan: Plan, sample: Batch) -> Survey:
         marks = evidence.mark_like & eligible & (evidence.varied | _named_as_member(evidence))
         if not marks.any() and not plan.has_truth:
             marks = evidence.mark_like & mask(columns, lambda c: names.rank(c, "mark") is not None)
-        marks = marks & says_mark if (marks & says_mark).sum() > 1 else marks
+        rivals = (marks & ~says_mark & _named_as_member(evidence)).any()
+        marks = marks & says_mark if (marks & says_mark).sum() > rivals else marks
         if marks.any() or cells == "marks":
             found, graded = marks, True
     if given:
