@@ -271,6 +271,6 @@ def test_an_output_is_never_the_redirected_input_or_a_loop_of_links(tmp_path, ca
 
 
 def test_control_characters_do_not_reach_a_page(tmp_path):
-    (tmp_path / "in.csv").write_text("truth,a\x1b[31m,b\n" + "1,1,0\n0,0,0\n" * 5)
+    (tmp_path / "in.csv").write_text("truth,a\x1b[31m,b\n" + "1,1,0\n0,0,0\n1,1,1\n" * 4)
     assert main(["prune", str(tmp_path / "in.csv"), "--output", str(tmp_path / "out.html")]) == 0
     assert "a\\x1b[31m" in (tmp_path / "out.html").read_text()

@@ -26,7 +26,11 @@ def check_ids(plan: Plan, sample: Batch, others: list[str], alone: bool) -> None
         _check_not_merged(plan, sample, others, examples)
     elif plan.layout == "long" or (plan.layout == "wide" and len(plan.members) == 1):
         unknown = [c for c in others if names.hints(c, "id") or not names.is_metadata(c)]
-        rivals = names.named(others, "id") + (unknown if alone or not plan.ids else [])
+        # Answers with no truth beside them cannot show that an unknown name is an id's.
+        testable = plan.truth or (plan.graded and plan.key is None)
+        rivals = names.named(others, "id") + (
+            unknown if testable and (alone or not plan.ids) else []
+        )
         if name := _repeating(plan, sample, rivals):
             raise Doubt(_repeats(name), {"ids": (name,)}, {"ignore": (name,)}, about=["ids"])
     else:

@@ -102,7 +102,7 @@ def _as_votes(plan: Plan, batch: Batch, member: str, single: bool, ids: Sequence
     if single:
         return replace(rows, columns=columns | {"member": constant(member, len(rows))})
     if cast.members is None:
-        examples = id_texts(rows, plan.ids).to_pandas()
+        examples = (id_texts(rows, plan.ids) if plan.ids else columns["id"]).to_pandas()
         samples = examples.groupby(examples).cumcount() + 1
     else:
         samples = np.array(cast.members)[cast.member]
