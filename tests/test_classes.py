@@ -185,6 +185,27 @@ def fit(votes):
     return bpe.fit(votes, metric="recall", threshold=0.3, draws=100)
 
 
+def test_every_result_names_the_positive_class(votes, fit):
+    asked, rule = {"metric": "recall", "threshold": 0.3}, fit.stopping_rule(max_size=5)
+    families = {"a": votes.select([0, 1, 2]), "b": votes.select([3, 4])}
+    for result in (
+        fit,
+        fit.recommend_size(),
+        rule,
+        rule.replay(votes),
+        bpe.compare({"a": fit, "b": fit}),
+        bpe.prune(votes, **asked),
+        bpe.weigh(votes, **asked),
+        bpe.mix(families, draws=50, **asked),
+    ):
+        for page in (result.page().text(), result.page().html()):
+            assert "recall of class fraud" in " ".join(page.lower().split()), type(result)
+            assert "second class" not in page
+        record = json.dumps(result.to_dict())
+        assert '"recall:fraud"' in record, type(result)
+        assert '"positive": "fraud"' in record, type(result)
+
+
 def test_a_saved_fit_keeps_the_positive_class(fit, tmp_path):
     fit.save(tmp_path / "fit.nc")
     alarm = (SAID == "fraud").mean(axis=1) > 0.3
@@ -201,6 +222,22 @@ def test_a_deployed_threshold_is_on_the_positive_class(rule, tmp_path):
     shares, new = (P, table) if rule == "soft" else (P > 0.5, pd.DataFrame(SAID, columns=MEMBERS))
     assert "class fraud above 30%" in policy.page().text()
     assert (policy.apply(new)["answer"] == "fraud").tolist() == (shares.mean(axis=1) > 0.3).tolist()
+
+
+def test_a_rule_replays_on_its_own_class_whatever_the_logs_order(votes, fit):
+    rule = fit.stopping_rule(max_size=5)
+    other = Votes.from_predictions(SAID, TRUTH, members=MEMBERS, classes=ORDER[::-1])
+    ours, theirs = (rule.replay(log).summary().loc["score", "mean"] for log in (votes, other))
+    assert ours == pytest.approx(theirs)
+
+
+def test_fits_are_not_compared_on_different_positive_classes(fit):
+    other = bpe.fit(Votes.from_predictions(SAID, TRUTH), metric="recall", threshold=0.3, draws=100)
+    for asked in ({}, {"metric": "accuracy"}):
+        with pytest.raises(bpe.InputError, match="'fraud' for a, 'legit' for b"):
+            bpe.compare({"a": fit, "b": other}, **asked)
+    named = bpe.compare({"a": fit, "b": other}, metric="f1", positive="fraud")
+    assert np.ptp(named.summary()["mean"]) < 0.03
 
 
 def test_a_soft_policy_reads_new_columns_as_it_read_the_pilots():

@@ -1,7 +1,7 @@
 """Which ensemble is better, by how much, and from what size on."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -20,6 +20,7 @@ from bayes_pe.inference.predictors.target import Target
 from bayes_pe.inference.study import Study
 from bayes_pe.notes import Note
 from bayes_pe.seeds import salted, stream
+from bayes_pe.votes.labels import normalise
 from bayes_pe.votes.units import GIVEN, cost_unit
 
 
@@ -147,7 +148,8 @@ def compare(
     """See `bayes_pe.compare`."""
     names, all_studies = list(studies), list(studies.values())
     targets = [study.ask(**options) for study in all_studies]
-    if len({(t.metric, t.members, t.test_size) for t in targets}) > 1:
+    _check_one_positive(names, targets)
+    if len({(replace(t.metric, label=None), t.members, t.test_size) for t in targets}) > 1:
         raise InputError("These fits forecast different things. Give one metric= and members=.")
     each = member_costs(studies, costs, prices)
 
@@ -192,6 +194,20 @@ def compare(
         notes=(*notes, *beyond_pilots(studies, table.max(axis=0))),
         unit=shared_unit(studies, costs, prices),
     )
+
+
+def _check_one_positive(names: list[str], targets: list[Target]) -> None:
+    """Votes whose classes are in different orders do not agree on which is the positive one."""
+    of_metrics = [target.metric.label for target in targets]
+    of_thresholds = [t.rule.positive if t.rule.threshold is not None else None for t in targets]
+    for labels in (of_metrics, of_thresholds):
+        said = {name: c for name, c in zip(names, labels, strict=True) if c is not None}
+        if len(set(map(normalise, said.values()))) > 1:
+            each = ", ".join(f"{label!r} for {name}" for name, label in said.items())
+            raise InputError(
+                f"These fits are scored on different classes: {each}. Name one in --metric "
+                "(metric=) or --positive (positive=), or read all with the same classes."
+            )
 
 
 def member_costs(pilots: Mapping[str, Pilot], costs: Any, prices: Any) -> list[float | None]:

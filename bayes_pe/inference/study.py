@@ -68,7 +68,7 @@ class Study(Pilot):
                 "or anonymous samples. Give the table of votes, or leave it out."
             )
         target = Target().changed(pilot.tally.kind, **asked)
-        asks = target.resolved(pilot.tally.members is None, asked.get("rule"))
+        asks = target.resolved(pilot.tally.members is None, pilot.tally.classes, asked.get("rule"))
         pilot.as_cast(asks)
         if (metric := asks.soft_metric) is None:
             posterior = recipe.run(pilot.tally, asks.needs_classes)
@@ -86,7 +86,9 @@ class Study(Pilot):
     def ask(self, **options: Any) -> Target:
         """The target of one call, with the rule that can be forecast."""
         target = self.target.changed(self.tally.kind, **options)
-        target = target.resolved(self.tally.members is None, options.get("rule"))
+        target = target.resolved(
+            self.tally.members is None, self.tally.classes, options.get("rule")
+        )
         if target.needs_classes:
             self.as_cast(target)
         rule = self._predictors.get(target).scored(target.rule)

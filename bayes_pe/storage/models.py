@@ -91,7 +91,7 @@ def unpack(
 
 def unpack_soft(facts: Mapping[str, Any], votes: Votes, tally: Tally, target: Target) -> Model:
     """Its curves are worked out again from the rows; its draws are not."""
-    target = target.resolved(anonymous=False)
+    target = target.resolved(anonymous=False, classes=tally.classes)
     assert target.soft_metric is not None
     curves = Curves.of(votes, tally, target.soft_metric, target.rule)
     constants = SoftConstants(**_constants(facts))

@@ -30,7 +30,8 @@ def run(families: Mapping[str, Votes], asked: Mapping[str, Any], recipe: Recipe)
     """See `bayes_pe.mix`."""
     joint, tables, notes = join(families, stream(recipe.seed, "mix rows"))
     examples = joint.examples
-    target = Target().changed(examples.kind, **asked).resolved(True, asked.get("rule"))
+    target = Target().changed(examples.kind, **asked)
+    target = target.resolved(True, examples.classes, asked.get("rule"))
     if target.rule.soft or target.metric.name == PASS:
         what = "pass@n" if target.metric.name == PASS else "a soft vote or its probabilities"
         raise InputError(

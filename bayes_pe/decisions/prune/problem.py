@@ -93,7 +93,8 @@ def pose(
     budget = None if budget is None else check_amount(budget, "budget")
     prices, price_notes = member_prices(votes, costs, needed=budget is not None)
     reachable, size_notes = _sizes(sizes, votes.n_members, prices, budget)
-    metric, scored = agreed(Metric.parse(metric), make_rule(votes.kind, **rule), rule.get("rule"))
+    scored = make_rule(votes.kind, **rule)
+    metric, scored = agreed(Metric.parse(metric), scored, rule.get("rule"), votes.classes)
     return Problem(
         votes,
         reachable,

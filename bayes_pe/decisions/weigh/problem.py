@@ -103,7 +103,8 @@ def pose(
     if hasattr(weights, "fit"):
         weights, vote = own_vote(weights)
         rule["rule"] = rule.get("rule") or vote
-    metric, scored = agreed(Metric.parse(metric), make_rule(votes.kind, **rule), rule.get("rule"))
+    scored = make_rule(votes.kind, **rule)
+    metric, scored = agreed(Metric.parse(metric), scored, rule.get("rule"), votes.classes)
     if metric.name == PASS:
         raise InputError(
             "pass@n asks only that some vote is right, so weights cannot change it. Use another "

@@ -1,6 +1,6 @@
 """What is being predicted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
@@ -64,9 +64,9 @@ class Target:
             )
         return target
 
-    def resolved(self, anonymous: bool, named: Any = None) -> "Target":
+    def resolved(self, anonymous: bool, classes: Sequence[str], named: Any = None) -> "Target":
         """With a metric and a rule that agree, where `named` is the ``rule=`` of this call."""
-        metric, rule = agreed(self.metric, self.rule, named)
+        metric, rule = agreed(self.metric, self.rule, named, classes)
         rerun = anonymous and self.members == "one" and self.test_size is None and not rule.soft
         return replace(self, metric=metric, rule=rule, rerun=rerun)
 

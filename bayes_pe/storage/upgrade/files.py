@@ -81,7 +81,7 @@ def refitted(
 ) -> Study:
     """Today's fit to the same `fitted` tally, which keeps the `earlier` groups of draws."""
     if soft:
-        asks = target.resolved(anonymous=False)
+        asks = target.resolved(anonymous=False, classes=tally.classes)
         assert votes is not None
         assert asks.soft_metric is not None
         quick = replace(recipe, engine="quadrature")
