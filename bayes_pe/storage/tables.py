@@ -10,6 +10,7 @@ from bayes_pe.notes import Note
 from bayes_pe.votes import Votes
 from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.probabilities import Probabilities
+from bayes_pe.votes.soft import LEAST, least_probability
 
 _NUMBERS = ("answers", "truth", "weights", "costs", "voters", "also_right")
 _LABELS = ("ids", "groups", "clusters")
@@ -21,7 +22,9 @@ def pack(votes: Votes, soft: bool) -> tuple[dict[str, NDArray[Any]], dict[str, A
     arrays = {name: value for name, value in given.items() if name in _NUMBERS}
     if soft:
         assert votes.scores is not None
-        arrays["probabilities"] = np.ma.getdata(votes.scores.read()).astype(float, copy=False)
+        # Their precision sets what log loss charges for a zero.
+        kind = np.float32 if least_probability(votes) > LEAST else float
+        arrays["probabilities"] = np.ma.getdata(votes.scores.read()).astype(kind, copy=False)
     record = {
         "votes": {name: getattr(votes, name) for name in ("kind", "labels", "members", "source")},
         "per_example": {name: given[name].tolist() for name in _LABELS if name in given},

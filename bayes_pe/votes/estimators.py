@@ -113,8 +113,11 @@ class Ensemble:
 
         return np.column_stack(self._ask(X, answers))
 
-    def probabilities(self, X: Any, at: Any = None) -> NDArray[np.float64]:
-        """Each member's probabilities of `classes`, as (example, member, class), on rows `at`."""
+    def probabilities(self, X: Any, at: Any = None, narrow: bool = False) -> NDArray[Any]:
+        """Each member's probabilities of `classes`, as (example, member, class), on rows `at`.
+
+        With `narrow`, they stay float32 if every member gives them so.
+        """
         index = pd.Index(self.classes)
         members = zip(self.names, self.members, strict=True)
         if blind := [name for name, member in members if not hasattr(member, "predict_proba")]:
@@ -126,7 +129,8 @@ class Ensemble:
         def scores(member: Any, rows: Any) -> NDArray[Any]:
             own = np.asarray(member.predict_proba(rows))
             # A member knows only the classes that its sample held.
-            result = np.zeros((len(own), len(index)))
+            kind = own.dtype if narrow and own.dtype == np.float32 else float
+            result = np.zeros((len(own), len(index)), kind)
             result[:, self._positions(np.asarray(member.classes_), index).astype(int)] = own
             return result
 
@@ -313,7 +317,8 @@ def estimator_fields(
         notes.append(Note("labels_differ", message))
     names = member_names(ensemble.names if members is None else members, len(ensemble))
     extras = dict(check_extras(len(codes), len(ensemble), names, extras))
-    scores = partial(ensemble.probabilities, X)
+    # Forests, bagging and boosting average in float64, whatever their members give.
+    scores = partial(ensemble.probabilities, X, narrow=not ensemble.on_arrays)
     extras["scores"] = Probabilities(
         lambda: if_unchanged(np.array_equal(ensemble.codes(X), codes), scores), labels
     )

@@ -146,9 +146,9 @@ def as_numbers(values: Any) -> NDArray[Any]:
 
 
 def _is_single(values: Any) -> bool:
-    """Whether an array, or each column or member's table, holds floats of at most 32 bits."""
+    """Whether an array, or each column or member's table, holds float32."""
     if isinstance(values, pd.DataFrame):
         return all(_is_single(own) for _, own in values.items())
     if isinstance(values, list):
         return all(map(_is_single, values))
-    return str(getattr(values, "dtype", "")).lower() in ("float16", "float32")
+    return str(getattr(values, "dtype", "")).lower() == "float32"

@@ -58,6 +58,8 @@ class SoftBallots:
         Each example's true class comes first.
     asked, cast : ndarray of bool, (member, example)
         A member that was asked and failed casts no vote.
+    least : float
+        See `least_probability`.
     """
 
     def __init__(self, votes: "Votes", metric: Metric, rule: Rule) -> None:
@@ -65,6 +67,7 @@ class SoftBallots:
         assert votes.truth is not None
         assert votes.answers is not None
         self.metric, self.rule, self.truth = metric, rule, votes.truth.astype(np.intp)
+        self.least = least_probability(votes)
         order = (self.truth + np.arange(len(table))[:, None, None]) % len(table)
         self.table = np.ascontiguousarray(np.take_along_axis(table, order, axis=0))
         self.asked = np.ascontiguousarray(votes.answers.T != ABSENT)
@@ -99,7 +102,7 @@ class SoftBallots:
         # With no vote cast, the classes are equally likely.
         means = np.where(total > 0.5, sums / np.maximum(total, 0.5), 1 / len(sums))
         if self.metric.name == "log_loss":
-            return np.asarray(-np.log(np.maximum(means[0], LEAST)))
+            return np.asarray(-np.log(np.maximum(means[0], self.least)))
         if self.metric.name == "auc":
             return np.where(self.truth == 1, means[0], means[1])
         squares = (means**2).sum(axis=0) - 2 * means[0] + 1
@@ -182,6 +185,13 @@ class SoftBallots:
         outranked = np.where(self.truth == 1, below, 1 - below)
         auc = (self.weights * self.truth) @ outranked / shares[1]
         return np.asarray(auc + (outranked - auc) / shares[self.truth])
+
+
+def least_probability(votes: "Votes") -> float:
+    """What log loss raises a 0 to. As in scikit-learn, it is more if they were given as float32."""
+    assert votes.scores is not None
+    narrow = votes.scores.read().dtype == np.float32
+    return float(np.finfo(np.float32).eps) if narrow else LEAST
 
 
 def _as_given(votes: "Votes") -> NDArray[np.float64]:

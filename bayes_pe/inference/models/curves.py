@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bayes_pe.inference.models.failures import Failures
 from bayes_pe.inference.models.means import Examples, Link
 from bayes_pe.votes import Metric, Rule, Tally, Votes
-from bayes_pe.votes.soft import LEAST, SoftBallots
+from bayes_pe.votes.soft import SoftBallots
 
 #: The part of one example by which the score at any one size may be off, however alike all are.
 _GRAIN = 0.3
@@ -182,7 +182,7 @@ def _over_subsets(
     for at, values, cast, who in ballots.subsets(sizes):
         capped = values
         if ballots.metric.name == "log_loss":
-            capped = np.where(values < -np.log(LEAST), values, ZERO_LOSS)
+            capped = np.where(values < -np.log(ballots.least), values, ZERO_LOSS)
         fitted = capped if at else values
         sums[:, at] += [
             part.sum(axis=0) for part in (values, capped, fitted**2, cast, capped * cast)

@@ -18,11 +18,8 @@ from bayes_pe.inference.predictors.predictor import Predictor
 from bayes_pe.notes import Note
 from bayes_pe.votes import ABSENT, Metric, Rule, Votes
 from bayes_pe.votes.rule import AnyRight
-from bayes_pe.votes.soft import LEAST, SoftBallots
+from bayes_pe.votes.soft import LEAST, SoftBallots, least_probability
 from bayes_pe.votes.subsample import any_right
-
-#: What an example whose truth gets no probability costs, beyond what the curve holds.
-_BEYOND_CURVE = -np.log(LEAST) - ZERO_LOSS
 
 
 class Soft(Predictor):
@@ -136,7 +133,7 @@ class SoftFresh(Soft):
                     slope = model.luck.on_zeros(size)
                     luck = np.exp(slope * noise - slope**2 * variance / 2)
                     share = np.minimum(self._share_of_zeros(size) * luck, 1)
-                    scores[..., at] += _BEYOND_CURVE * share
+                    scores[..., at] += self._beyond_curve * share
         return scores
 
     def _luck(self, rule: Rule, size: int) -> tuple[Any, Any]:
@@ -188,13 +185,18 @@ class SoftFresh(Soft):
         moves = self._per_unit_weight(moved, weights)
         if self._zeros is not None:
             solved = self._zeros._moves(sizes, AnyRight(), weights)
-            moves -= _BEYOND_CURVE * solved[self._zero_patterns] * (sizes > 1)
+            moves -= self._beyond_curve * solved[self._zero_patterns] * (sizes > 1)
         return moves
 
     @cached_property
     def _zero_patterns(self) -> NDArray[np.intp]:
         assert self._zeros is not None
         return self._zeros.pattern_of(giving_truth_a_chance(self.votes))
+
+    @property
+    def _beyond_curve(self) -> float:
+        """What an example whose truth gets no probability costs, beyond what the curve holds."""
+        return float(-np.log(least_probability(self.votes)) - ZERO_LOSS)
 
     def fit_for(self, rule: Rule) -> tuple[Posterior, SoftModel]:
         posterior = self.posterior_for(rule)
@@ -208,7 +210,7 @@ def giving_truth_a_chance(votes: Votes) -> Votes:
     A failed vote cannot save an example from the zeros of other members, so beside one it is wrong.
     """
     assert votes.answers is not None
-    some = votes.probabilities[np.arange(len(votes)), :, votes.truth] > LEAST
+    some = votes.probabilities[np.arange(len(votes)), :, votes.truth] > least_probability(votes)
     no_zeros = np.all(some | (votes.answers < 0), axis=1, keepdims=True)
     marks = np.where(votes.answers == ABSENT, ABSENT, some | no_zeros)
     return replace(
