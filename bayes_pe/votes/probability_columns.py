@@ -50,7 +50,7 @@ def one_column_each(
         return scores, axis
     if len(own) < len(among):
         raise InputError(
-            f"Column {names[first.argmax()]!r} names its class, and "
+            f"Column {names[int(first.argmax())]!r} names its class, and "
             f"{quoted(name for name in among if name not in own)} would be read as the other's, "
             f"{axis.labels[1]!r}. Name the class in every column, or if all are of "
             f"{axis.labels[0]!r}, put it second in --classes (classes=)."

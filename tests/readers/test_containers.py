@@ -210,6 +210,7 @@ def test_a_workbook_leaves_only_typed_numbers_in_doubt(tmp_path, typed):
         ('{"gold": 1, "answers": [1]}\n\n{"gold": 1, "answers": [1', "Line 3 is not valid JSON"),
         ("[" * 5000, "nested deeper"),
         (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode())[:10] + b"\xff" * 40, "cannot be read"),
         (FRAME.to_parquet()[:200], "cannot be read"),
         (pickle.dumps(np.arange(50)), "never read"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as xlsx"),
@@ -266,3 +267,9 @@ def test_reading_a_csv_imports_no_heavy_library(save):
     heavy = {"sklearn", "scipy.stats", "xarray", "pymc", "arviz", "dask", "openpyxl", "polars"}
     assert "pyarrow" in loaded
     assert not heavy.intersection(loaded)
+
+
+def test_an_archive_whose_truth_is_one_value_is_refused(tmp_path):
+    np.savez(tmp_path / "votes.npz", votes=np.eye(10, 3, dtype=int), truth=1)
+    with pytest.raises(InputError, match="truth"):
+        read_votes(tmp_path / "votes.npz")

@@ -49,7 +49,7 @@ def _beats_chance(tally: Tally, plan: Plan | None) -> bool:
     if tally.classes:
         right, asked = tally.by_class(right), tally.by_class(asked)
         recall = np.mean(right[asked > 0] / asked[asked > 0])
-        truths = np.count_nonzero(asked)
+        truths = int(np.count_nonzero(asked))
     abstained = tally.patterns.abstained @ tally.patterns.mass[:, 0] / (tally.n @ tally.mass[:, 0])
     chance = (1 - abstained) / truths
     # A guess must beat chance by more than independent votes would, one time in twenty.

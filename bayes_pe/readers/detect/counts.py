@@ -53,7 +53,8 @@ def plan_counts(plan: Plan, sample: Batch) -> Plan:
         raise Doubt(reason, *({"out_of": name} for name in rest))
     unread = [name for name in rest if name != out_of and (name in plain or name in totals)]
     # A histogram has each count once; the examples of any larger table share theirs.
-    once = distinct(sample, [count, *[out_of] * isinstance(out_of, str)]) == len(sample) > 1
+    cell = [count, out_of] if isinstance(out_of, str) else [count]
+    once = distinct(sample, cell) == len(sample) > 1
     unread = [name for name in unread if once or (name in totals and distinct(sample, [name]) > 1)]
     if frequency is None and (layout == "histogram" or (unread and layout is None)):
         raise Doubt(

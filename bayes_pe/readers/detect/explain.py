@@ -76,10 +76,10 @@ def _check_truth_unused(plan: Plan, sample: Batch, evidence: Evidence) -> None:
     truths = set(map(normalise, truth.texts)) - {""}
     if plan.guessed_marks:
         digits = plan.layout == "wide" and "1" in code_table(sample, plan.members[:9]).texts
-        unsure = len(truths) <= 2 or (truths & {"0", "1"} and digits)
+        unsure = len(truths) <= 2 or (bool(truths & {"0", "1"}) and digits)
     else:
         sure = all(names.hints(name, "correct") for name in plan.vote_columns)
-        unsure = are_marks(truth) and (not sure or (evidence.agreement > 3).any())
+        unsure = are_marks(truth) and (not sure or bool((evidence.agreement > 3).any()))
     if unsure:
         column = plan.mark or plan.vote_columns[0]
         answers = {"columns": plan.members} if plan.layout == "wide" else {"answer": column}

@@ -152,7 +152,7 @@ def first_votes(plan: Plan, sample: Batch, most: int = 9) -> Coded:
     """The start of each list, as (row, vote)."""
     entries = unpack_cells(sample, str(plan.answer))
     answers, starts = answers_in(plan, entries), np.cumsum(entries.lengths) - entries.lengths
-    places = np.arange(min(most, entries.lengths.max()))
+    places = np.arange(min(most, int(entries.lengths.max())))
     codes = answers.codes.take(starts[:, None] + places, mode="clip")
     return Coded(
         np.where(places < entries.lengths[:, None], codes, ABSENT), answers.texts, True

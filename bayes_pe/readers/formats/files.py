@@ -41,7 +41,7 @@ def readable() -> Iterator[None]:
         ) from None
     except Exception as error:
         # Which library unpacks gzip and Zstandard, and so what it raises, depends on the machine.
-        if isinstance(error, _DAMAGE) or re.search("isal|zlib|zstd", type(error).__module__):
+        if isinstance(error, _DAMAGE) or re.search("isal|igzip|zlib|zstd", type(error).__module__):
             raise damaged(error) from None
         raise
 

@@ -58,7 +58,7 @@ def as_rows(found: Sequence[Found], options: Options) -> list[dict[Any, Any]]:
     rows = [as_record(each.value) for each in found]
     taken = set(chain.from_iterable(rows))
     for level in reversed(range(max((len(each.parents) for each in found), default=0))):
-        parents = [dict(*each.parents[level : level + 1]) for each in found]
+        parents: list[dict[str, Any]] = [dict(*each.parents[level : level + 1]) for each in found]
         fields = dict.fromkeys(chain.from_iterable(parents))
         columns = {field: _free_name(field, taken) for field in fields}
         for row, parent in zip(rows, parents, strict=True):

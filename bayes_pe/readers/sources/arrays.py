@@ -113,7 +113,7 @@ def read_arrays(
         elif options.cells is None and truth is not None and getattr(table, "ndim", 0) == 2:
             head = code_array(np.asanyarray(table[:2000]))
             not_class_counts(
-                head, list(map(str, range(table.shape[1]))), code_array(np.asarray(truth))
+                head, list(map(str, range(table.shape[1]))), code_array(np.ravel(truth))
             )
         says_mark = options.mark or names.rank(roles["votes"], "mark") is not None
         answers = not reading.scored or bool(options.policy and options.policy.classes)

@@ -86,7 +86,7 @@ class Ways:
         columns = [c for c in self._values if "*" not in c]
         given = names.match(columns, options.truth) if isinstance(options.truth, str) else None
         column = given or next(iter(names.named(columns, "truth")), None)
-        return set(self.truths or self._values.get(column or "", ()))
+        return set(self.truths) or set(self._values.get(column or "", ()))
 
     def _truth(self, options: Options) -> list[Way]:
         """First those named like it, then those named unlike the rest, with few values."""
