@@ -326,3 +326,10 @@ def test_a_large_table_is_tried_on_its_first_rows(monkeypatch):
     accuracy = plurality(frame[list(JUDGES)].to_numpy()[:200], np.tile(TWO.truth, 2)[:200])
     with pytest.raises(InputError, match=f"(?s)a sample.*200 examples × 3 members.*{accuracy:.1%}"):
         read_votes(frame.reset_index(drop=True), truth=np.tile(TWO.truth, 3))
+
+
+def test_an_empty_column_beside_class_counts_raises_no_question():
+    counts = {label: (WORDS.answers == label).sum(axis=1) for label in ("cat", "dog", "fox")}
+    text = csv(truth=WORDS.truth, **counts).replace("\n", ",\n")
+    votes = read_votes(io.StringIO(text))
+    assert votes.accuracy() == pytest.approx(plurality(WORDS.answers, WORDS.truth))

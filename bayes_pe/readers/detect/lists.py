@@ -71,6 +71,7 @@ def answer_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:
     free = [c for c in free if normalise(c) in classes or not (_is_described(c) or c == "column1")]
     keys = {c: code_column(sample[c]).texts for c in free if not is_nested(sample[c])}
     found = [c for c in keys if all(normalise(text or "0").isdecimal() for text in keys[c])]
+    found = [c for c in found if any(keys[c]) or normalise(c) in classes]
     # Said to be counts, a class's column is one whatever its cells, and reading names any bad one.
     found = [c for c in keys if c in found or (asked and normalise(c) in classes)]
     return tuple(found) if classes <= set(map(normalise, found)) else ()
