@@ -47,9 +47,8 @@ def test_the_search_finds_the_members_that_know(metric, method):
 @pytest.mark.parametrize("asked", [{"metric": "auc"}, {"metric": "mcc"}])
 def test_members_that_guess_only_seem_good(asked):
     tables = np.random.default_rng(0).random((24, 200, 30))
-    results = [
-        bpe.prune(bpe.Votes.from_probabilities(p, TRUTH[:200]), [7], **asked) for p in tables
-    ]
+    pilots = [bpe.Votes.from_probabilities(p, TRUTH[:200], classes=[0, 1]) for p in tables]
+    results = [bpe.prune(votes, [7], **asked) for votes in pilots]
     row, chance = (
         sum(r.summary().loc[7] for r in results) / 24,
         {"auc": 0.5, "mcc": 0}[asked["metric"]],

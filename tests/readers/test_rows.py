@@ -123,7 +123,7 @@ def test_a_document_whose_rows_lie_further_in_is_asked_about(save, beside):
     path = save(json.dumps(beside | {"report": {"items": items}}), "run.json")
     with pytest.raises(InputError, match="Choose a reading") as asked:
         read_votes(path)
-    offered = asked.value.choices[0].options
-    assert offered["rows"] == "report.items.*"
-    votes = read_votes(path, **offered)
+    offered = [choice.options for choice in asked.value.choices]
+    assert offered[0]["rows"] == "report.items.*"
+    votes = next(read_votes(path, **way) for way in offered if "ignore" not in way)
     assert (len(votes), votes.members, votes.accuracy()) == (40, tuple(SAID), 0.75)

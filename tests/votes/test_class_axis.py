@@ -183,7 +183,7 @@ def test_a_members_two_named_columns_are_never_two_members(make):
     with pytest.raises(InputError, match="sum to"):
         make(frame)
     with pytest.raises(InputError, match="one member's classes"):
-        make(frame.assign(blend=P[:, 2]))
+        make(frame.assign(knn=P[:, 2]))
 
 
 def test_each_members_table_may_have_its_own_order_and_prefix():

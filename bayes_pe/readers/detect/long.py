@@ -18,7 +18,7 @@ from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
 from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.readers.detect.truth import truth_column
+from bayes_pe.readers.detect.truth import code_truth, truth_column
 from bayes_pe.votes.labels import normalise, quoted
 
 
@@ -51,9 +51,8 @@ def _leading_id(plan: Plan, sample: Batch, flat: list[str]) -> list[str]:
     """A first column of any name that has many values, repeats them, and fixes the truth."""
     if plan.truth is None or not flat or flat[0] == plan.truth:
         return []
-    many = (
-        max(20, 2 * distinct(sample, [plan.truth])) <= distinct(sample, flat[:1]) <= len(sample) / 2
-    )
+    truths = len(code_truth(sample, plan.truth).texts)
+    many = max(20, 2 * truths) <= distinct(sample, flat[:1]) <= len(sample) / 2
     return flat[:1] if many and not varies(sample, flat[:1], plan.truth) else []
 
 
@@ -95,8 +94,8 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
 
 
 def varies(sample: Batch, ids: Sequence[str], name: str) -> bool:
-    """Whether a column has several values within one example."""
-    coded = code_named(sample, name)
+    """Whether a column has several values within one example. A truth's may be lists."""
+    coded = code_truth(sample, name)
     keys = np.array([normalise(text) for text in coded.texts], dtype=object)[coded.codes]
     pairs = pd.DataFrame({"id": id_texts(sample, ids).to_numpy(False), "key": keys})[keys != ""]
     return bool(pairs.drop_duplicates()["id"].duplicated().any())
