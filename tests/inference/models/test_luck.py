@@ -87,13 +87,12 @@ def test_the_design_effect_is_one_for_independent_votes_and_grows_with_the_examp
 
 
 def test_the_lumps_that_shared_members_make_are_no_misfit():
-    pilots = [stumps(3000, 25, seed) for seed in range(12)]
-
-    def alarms(**options):
+    def alarms(count, **options):
+        pilots = (stumps(3000, 25, seed) for seed in range(count))
         fits = (bpe.fit(votes, draws=50, engine="hmc", **options) for votes in pilots)
-        return sum("misfit" in made_up.codes(fit) for fit in fits)
+        return np.mean(["misfit" in made_up.codes(fit) for fit in fits])
 
-    assert alarms() <= 2 < alarms(member_uncertainty=False)
+    assert alarms(60) <= 1 / 6 < alarms(12, member_uncertainty=False)
 
 
 def test_the_change_in_p_follows_students_distribution():
