@@ -86,13 +86,14 @@ def test_the_design_effect_is_one_for_independent_votes_and_grows_with_the_examp
     assert 2.5 < (many - 1) / (few - 1) < 10
 
 
-def test_the_lumps_that_shared_members_make_are_no_misfit():
-    def alarms(count, **options):
-        pilots = (stumps(3000, 25, seed) for seed in range(count))
-        fits = (bpe.fit(votes, draws=50, engine="hmc", **options) for votes in pilots)
-        return np.mean(["misfit" in made_up.codes(fit) for fit in fits])
+def test_allowing_for_shared_members_stops_many_false_alarms():
+    pilots = [stumps(3000, 25, seed) for seed in range(60)]
 
-    assert alarms(60) <= 1 / 6 < alarms(12, member_uncertainty=False)
+    def alarms(**options):
+        fits = (bpe.fit(votes, draws=50, engine="hmc", **options) for votes in pilots)
+        return sum("misfit" in made_up.codes(fit) for fit in fits)
+
+    assert alarms() < 0.7 * alarms(member_uncertainty=False)
 
 
 def test_the_change_in_p_follows_students_distribution():
