@@ -19,9 +19,9 @@ FORMAT = 7
 #: What a pickle calls each class, and where that lives. The names never change; the places may.
 _KINDS = {
     "note": "notes.Note",
-    "rule": "votes.rule.Rule",
-    "pass@n": "votes.rule.AnyRight",
-    "metric": "votes.metric.Metric",
+    "rule": "answers.rule.Rule",
+    "pass@n": "answers.rule.AnyRight",
+    "metric": "metrics.metric.Metric",
     "point estimate": "votes.point.PointEstimate",
     "votes": "votes.table.Votes",
     "tally": "votes.tally.Tally",

@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from bayes_pe.votes import Tally
+from bayes_pe.votes.tally import Tally
 
 
 def stream(seed: int, purpose: str) -> np.random.Generator:

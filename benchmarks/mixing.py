@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import bayes_pe as bpe
-from bayes_pe.votes.labels import normalise
+from bayes_pe.answers.labels import normalise
 from benchmarks import runner
 from benchmarks.plurality import draw_votes
 

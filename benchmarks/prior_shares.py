@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 import bayes_pe as bpe
-from bayes_pe.inference.models.choice import grouped
-from bayes_pe.inference.models.constants import Constants
-from bayes_pe.inference.models.flexible import FlexibleModel
-from bayes_pe.inference.models.simple_cases import PLACES
+from bayes_pe.models.choice import grouped
+from bayes_pe.models.flexible.constants import Constants
+from bayes_pe.models.flexible.model import FlexibleModel
+from bayes_pe.models.flexible.simple_cases import PLACES
 from benchmarks import runner
 from benchmarks.plurality import draw_votes
 from benchmarks.pools import load_pools

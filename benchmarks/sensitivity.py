@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import bayes_pe as bpe
-from bayes_pe.inference.models.constants import Constants
-from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
+from bayes_pe.models.flexible.constants import Constants
+from bayes_pe.models.flexible.model import FlexibleModel, PluralityModel
 from benchmarks import runner
 from benchmarks.voters import Kind
 

@@ -14,13 +14,14 @@ from bayes_pe.api.pruning import PruneResult
 from bayes_pe.api.training import Training
 from bayes_pe.api.vote_classifier import VoteClassifier, keep_members
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_whole
+from bayes_pe.build.estimators import averages_probabilities, is_stacked, own_vote, unpack
+from bayes_pe.build.extras import check_extras, column
 from bayes_pe.decisions.prune import pose, refit, solve
 from bayes_pe.errors import InputError
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import warn
 from bayes_pe.pickling import Stored
-from bayes_pe.votes import Metric, Votes
-from bayes_pe.votes.estimators import averages_probabilities, is_stacked, own_vote, unpack
-from bayes_pe.votes.extras import check_extras, column
+from bayes_pe.votes.table import Votes
 
 #: With more than this share of votes short of certain, a hard vote is not the estimator's own.
 _UNSURE = 0.05

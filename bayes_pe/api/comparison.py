@@ -18,14 +18,15 @@ from bayes_pe.display.comparison import (
 )
 from bayes_pe.display.page import Page
 from bayes_pe.errors import InputError
-from bayes_pe.inference.models.choice import ModelName
-from bayes_pe.inference.models.contract import Model
-from bayes_pe.inference.predictors.target import Asked
-from bayes_pe.inference.recipe import Recipe
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.recipe import Recipe
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Asked
+from bayes_pe.models.choice import ModelName
+from bayes_pe.models.contract import Model
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
-from bayes_pe.votes import Tally, Votes
+from bayes_pe.votes.table import Votes
+from bayes_pe.votes.tally import Tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

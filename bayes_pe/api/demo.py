@@ -18,7 +18,8 @@ from bayes_pe.display import style
 from bayes_pe.display.forecast import advice_column, size_text, with_advised
 from bayes_pe.display.page import Page, TextTable, level, percent
 from bayes_pe.errors import InputError
-from bayes_pe.votes import Metric, Votes
+from bayes_pe.metrics.metric import Metric
+from bayes_pe.votes.table import Votes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

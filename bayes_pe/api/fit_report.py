@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from bayes_pe.decisions.size import SizeChoice
 from bayes_pe.display.forecast import with_advised
 from bayes_pe.display.report import Figures
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
 from bayes_pe.storage.netcdf import versions
 
 if TYPE_CHECKING:

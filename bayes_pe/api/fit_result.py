@@ -12,15 +12,15 @@ from bayes_pe.api.results import Check, SizeRecommendation
 from bayes_pe.api.stopping import StoppingRule, stopping_rule
 from bayes_pe.arguments import check_probability, check_sizes, spelled_out
 from bayes_pe.decisions import size as sizing
-from bayes_pe.decisions.precision import precision
 from bayes_pe.display import plots
 from bayes_pe.display.forecast import forecast_page, forecast_record
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.display.report import report_html
-from bayes_pe.inference import idata, tables
-from bayes_pe.inference.predictors.target import Asked, Target
-from bayes_pe.inference.study import Study
-from bayes_pe.inference.verdict import check
+from bayes_pe.forecast import idata, tables
+from bayes_pe.forecast.precision import precision
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Asked, Target
+from bayes_pe.forecast.verdict import check
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
 from bayes_pe.storage import netcdf

@@ -5,14 +5,15 @@ from typing import Any, Unpack
 
 from bayes_pe.api.fit_result import Fit
 from bayes_pe.arguments import check_seed, spelled_out
-from bayes_pe.inference.engines.run import Engine
-from bayes_pe.inference.models.choice import Grouping, ModelName
-from bayes_pe.inference.models.contract import Model
-from bayes_pe.inference.predictors.target import Asked
-from bayes_pe.inference.recipe import Recipe
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.recipe import Recipe
+from bayes_pe.forecast.sampling import Engine
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Asked
+from bayes_pe.models.choice import Grouping, ModelName
+from bayes_pe.models.contract import Model
 from bayes_pe.notes import warn
-from bayes_pe.votes import Tally, Votes
+from bayes_pe.votes.table import Votes
+from bayes_pe.votes.tally import Tally
 
 
 class FitKeywords(Asked, total=False):

@@ -10,7 +10,7 @@ from bayes_pe.policy.record import from_record
 from bayes_pe.storage import policies
 
 if TYPE_CHECKING:
-    from bayes_pe.inference.models.contract import Model
+    from bayes_pe.models.contract import Model
 
 
 def load(
@@ -53,7 +53,7 @@ def load(
     from bayes_pe.decisions.mix.forecast import Mixing
     from bayes_pe.decisions.prune import Pruning
     from bayes_pe.decisions.weigh import Weighing
-    from bayes_pe.inference.study import Study
+    from bayes_pe.forecast.study import Study
     from bayes_pe.storage import netcdf
 
     loaded = netcdf.load(path, model, normalise)

@@ -40,7 +40,7 @@ def majority_accuracy(n: Any, p: Any, psi: Any) -> Any:
     ('draw',)
     """
     if any(map(is_tensor, (n, p, psi))):
-        from bayes_pe.inference.distribution import majority_tensor
+        from bayes_pe.models.distribution import majority_tensor
 
         return majority_tensor(n, p, psi)
     if _is_labelled(n) and n.ndim == 1 and n.dims[0] not in n.coords:
@@ -69,7 +69,7 @@ def limit_accuracy(p: Any, psi: Any) -> Any:
     array([1.   , 0.818, 0.7  ])
     """
     if is_tensor(p) or is_tensor(psi):
-        from bayes_pe.inference.distribution import limit_tensor
+        from bayes_pe.models.distribution import limit_tensor
 
         return limit_tensor(p, psi)
     return _keeping_labels(urn.limit_accuracy, "limit", p=p, psi=psi)

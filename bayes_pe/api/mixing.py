@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from bayes_pe.answers.rule import Rule
 from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability, check_seed
+from bayes_pe.compat import inference_data
 from bayes_pe.decisions.compare import shared_unit
 from bayes_pe.decisions.mix import idata
 from bayes_pe.decisions.mix.forecast import Forecast, Mixing
@@ -18,12 +20,12 @@ from bayes_pe.decisions.mix.search import Choice, costs_of, search
 from bayes_pe.display import mixing as display
 from bayes_pe.display.page import Page
 from bayes_pe.errors import InputError
-from bayes_pe.inference.compat import inference_data
-from bayes_pe.inference.recipe import Recipe
+from bayes_pe.forecast.recipe import Recipe
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
 from bayes_pe.storage import mixes, netcdf
-from bayes_pe.votes import Metric, Rule, Votes
+from bayes_pe.votes.table import Votes
 
 if TYPE_CHECKING:
     import xarray as xr

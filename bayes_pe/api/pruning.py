@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
+from bayes_pe.answers.rule import Rule
 from bayes_pe.api.fit_result import Fit
 from bayes_pe.api.fitting import FitKeywords, fit
 from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability, spelled_out
+from bayes_pe.compat import inference_data
 from bayes_pe.decisions.prune import Candidate, Pruning, idata, pose, solve
 from bayes_pe.display.page import Page
 from bayes_pe.display.pruning import plot_frontier, pruning_page
-from bayes_pe.inference.compat import inference_data
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
 from bayes_pe.policy.making import of_members
 from bayes_pe.storage import netcdf, prunings
-from bayes_pe.votes import Rule, Votes
+from bayes_pe.votes.table import Votes
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -9,7 +9,7 @@ from bayes_pe.display.forecast import check_page, size_page, size_record
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.display.records import plain
 from bayes_pe.errors import InputError
-from bayes_pe.inference.verdict import Findings
+from bayes_pe.forecast.verdict import Findings
 from bayes_pe.pickling import Stored
 from bayes_pe.policy.making import check_deployable
 

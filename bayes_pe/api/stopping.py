@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from bayes_pe.api.replay import Replay
     from bayes_pe.api.vote_classifier import VoteClassifier
     from bayes_pe.decisions.stop.choose import StopChoice
-    from bayes_pe.inference.predictors.target import Asked
-    from bayes_pe.inference.study import Study
-    from bayes_pe.votes import Votes
+    from bayes_pe.forecast.study import Study
+    from bayes_pe.forecast.target import Asked
+    from bayes_pe.votes.table import Votes
 
 
 @dataclass(frozen=True, eq=False, repr=False)

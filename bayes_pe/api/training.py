@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from bayes_pe.votes import Votes
+from bayes_pe.votes.table import Votes
 
 
 @dataclass(frozen=True, eq=False)

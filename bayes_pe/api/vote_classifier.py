@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from bayes_pe.answers.election import TIED
+from bayes_pe.answers.rule import Rule
 from bayes_pe.api.policy import Policy
 from bayes_pe.arguments import check_whole
+from bayes_pe.build.estimators import Ensemble, unpack
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
@@ -18,9 +21,6 @@ from bayes_pe.policy.lots import settle
 from bayes_pe.policy.making import of_ensemble
 from bayes_pe.policy.members import Panel
 from bayes_pe.policy.plain import plain_vote
-from bayes_pe.votes import Rule
-from bayes_pe.votes.election import TIED
-from bayes_pe.votes.estimators import Ensemble, unpack
 from bayes_pe.votes.observed import make_rule
 
 

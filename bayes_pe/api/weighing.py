@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.rule import Rule
 from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_choice, check_probability
+from bayes_pe.compat import inference_data
 from bayes_pe.decisions.prune.idata import attributes
 from bayes_pe.decisions.weigh import Weighing, idata, members, pose, posterior, solve
 from bayes_pe.decisions.weigh.outcome import VoteName
@@ -18,12 +20,11 @@ from bayes_pe.decisions.weigh.problem import WeightEngine
 from bayes_pe.display import weighing as display
 from bayes_pe.display.page import Page
 from bayes_pe.display.report import Figures
-from bayes_pe.inference.compat import inference_data
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
 from bayes_pe.policy.tables import leaders
 from bayes_pe.storage import netcdf, weighings
-from bayes_pe.votes import Rule, Votes
+from bayes_pe.votes.table import Votes
 
 if TYPE_CHECKING:
     import pymc as pm

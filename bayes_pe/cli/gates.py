@@ -10,7 +10,7 @@ from bayes_pe.decisions import gate as gates
 from bayes_pe.decisions.gate import Gate, GateOutcome
 from bayes_pe.display.page import Page, chance, count, level
 from bayes_pe.display.style import score_format, tolerance_text
-from bayes_pe.votes import Tally
+from bayes_pe.votes.tally import Tally
 
 GATE_FAILED = 3
 

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from bayes_pe.answers.codes import ABSENT, ABSTAINED
+from bayes_pe.answers.labels import quoted
 from bayes_pe.cli.input import as_flags
 from bayes_pe.display.page import Page, TextTable, percent, short
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes import ABSENT, ABSTAINED, Votes
-from bayes_pe.votes.labels import quoted
+from bayes_pe.votes.table import Votes
 
 _EXAMPLES, _VOTES = 5, 6
 #: The fields of a plan that name columns: each one's role, and its option.

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 import bayes_pe as bpe
+from bayes_pe.answers.probabilities import notes_for
 from bayes_pe.arguments import check_seed
 from bayes_pe.cli.console import Console
 from bayes_pe.cli.input import read_options
@@ -23,7 +24,6 @@ from bayes_pe.notes import BayesPEWarning
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.storage.files import write_whole
 from bayes_pe.votes.observed import make_rule
-from bayes_pe.votes.probabilities import notes_for
 
 _RULE = ("rule", "ties", "abstain", "threshold", "positive")
 

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.labels import normalise
 from bayes_pe.arguments import check_amount, check_choice, check_sizes
-from bayes_pe.decisions.pairing import joint_draws, match_all
 from bayes_pe.decisions.size import Curve, beyond_notes, largest_size, vote_cost
 from bayes_pe.errors import InputError
-from bayes_pe.inference.pilot import Pilot
-from bayes_pe.inference.predictors.predictor import interval
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.pairing import joint_draws, match_all
+from bayes_pe.forecast.pilot import Pilot
+from bayes_pe.forecast.predictors.predictor import interval
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note
 from bayes_pe.seeds import salted, stream
-from bayes_pe.votes.labels import normalise
 from bayes_pe.votes.units import GIVEN, cost_unit
 
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from bayes_pe.decisions.compare import Contestants
-from bayes_pe.decisions.precision import variance_parts
 from bayes_pe.decisions.size import lead_over
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.precision import variance_parts
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
 
 GateOutcome = Literal["passed", "failed", "undecided"]
 #: The chance of telling, one way or the other, that a larger pilot is planned for.

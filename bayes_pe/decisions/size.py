@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.rule import AnyRight, Rule
 from bayes_pe.arguments import check_amount, check_probability, check_whole
 from bayes_pe.errors import InputError
-from bayes_pe.inference.checks.members import are_unlike
-from bayes_pe.inference.pilot import Pilot
-from bayes_pe.inference.predictors.predictor import interval
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.checks.members import are_unlike
+from bayes_pe.forecast.pilot import Pilot
+from bayes_pe.forecast.predictors.predictor import interval
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
 from bayes_pe.policy import making
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes import Rule, Tally
-from bayes_pe.votes.rule import AnyRight
+from bayes_pe.votes.tally import Tally
 from bayes_pe.votes.units import GIVEN, cost_unit
 
 #: The largest size of fresh members that is considered, unless the pilot is larger.

@@ -20,7 +20,7 @@ from bayes_pe.display.page import (
     short,
 )
 from bayes_pe.display.records import note_records, plain
-from bayes_pe.inference.predictors.predictor import interval
+from bayes_pe.forecast.predictors.predictor import interval
 from bayes_pe.notes import Note
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.precision import precision
+from bayes_pe.answers.rule import Rule
 from bayes_pe.decisions.size import SizeChoice
 from bayes_pe.display.page import (
     Later,
@@ -31,12 +31,12 @@ from bayes_pe.display.style import (
     score_format,
     tolerance_text,
 )
-from bayes_pe.inference import tables
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.study import Study
-from bayes_pe.inference.verdict import BACKTEST_PROB, Findings
-from bayes_pe.votes import Rule
-from bayes_pe.votes.metric import PASS, Metric
+from bayes_pe.forecast import tables
+from bayes_pe.forecast.precision import precision
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
+from bayes_pe.forecast.verdict import BACKTEST_PROB, Findings
+from bayes_pe.metrics.metric import PASS, Metric
 from bayes_pe.votes.units import cost_unit
 
 

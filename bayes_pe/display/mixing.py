@@ -22,7 +22,7 @@ from bayes_pe.display.page import (
     short,
 )
 from bayes_pe.display.records import note_records, plain
-from bayes_pe.inference.predictors.predictor import interval
+from bayes_pe.forecast.predictors.predictor import interval
 from bayes_pe.limits import MAX_SIZE
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from bayes_pe.decisions.size import Curve, SizeChoice
 from bayes_pe.display import style
 from bayes_pe.display.page import level
 from bayes_pe.errors import InputError
-from bayes_pe.inference.models.contract import UrnModel
-from bayes_pe.inference.predictors.predictor import interval
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.predictors.predictor import interval
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
+from bayes_pe.models.contract import UrnModel
 from bayes_pe.urn import psi_lower_bound
 from bayes_pe.votes.units import cost_unit
 

@@ -9,7 +9,7 @@ from bayes_pe.decisions.stop.terms import Figure, Terms
 from bayes_pe.display.page import Page, TextTable, caution, chance, count, level, number, percent
 from bayes_pe.display.policy import order_text
 from bayes_pe.display.style import score_format, tolerance_text
-from bayes_pe.votes import Metric
+from bayes_pe.metrics.metric import Metric
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from bayes_pe.display.page import number, percent, printable, sentence
-from bayes_pe.votes import Metric
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.votes.units import TOKENS
 
 if TYPE_CHECKING:

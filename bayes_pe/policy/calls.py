@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.labels import counted, quoted, spell
 from bayes_pe.errors import InputError
 from bayes_pe.policy.counting import Ballots, count
 from bayes_pe.policy.lots import Keys, Orders, fresh_key, keys_of
 from bayes_pe.policy.names import seat
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes.labels import counted, quoted, spell
 
 Draw = Callable[[], Any]
 #: One function for every vote, or one for each member: by name, or in the pilot's order.
@@ -231,7 +231,7 @@ def _codes(procedure: Procedure, answers: Sequence[Any]) -> NDArray[np.intp]:
 
 def _probabilities(procedure: Procedure, answer: Any) -> NDArray[np.float64]:
     """One member's, checked; all 0 if it failed."""
-    from bayes_pe.votes.probabilities import normalised
+    from bayes_pe.answers.probabilities import normalised
 
     classes = procedure.classes
     try:

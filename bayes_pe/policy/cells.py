@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT, RIGHT, places
+from bayes_pe.answers.coding import Coded, code_frame
+from bayes_pe.answers.labels import quoted
+from bayes_pe.answers.matching import Matching
+from bayes_pe.build.arrays import as_pandas, split_columns, unwrap, unwrap_labelled
+from bayes_pe.build.class_columns import by_member
+from bayes_pe.build.extras import member_names
+from bayes_pe.build.from_probabilities import probability_fields
 from bayes_pe.errors import InputError
 from bayes_pe.policy.names import Seats, seat
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes import ABSENT, Votes
-from bayes_pe.votes.arrays import as_pandas, split_columns, unwrap, unwrap_labelled
-from bayes_pe.votes.class_columns import by_member
-from bayes_pe.votes.codes import RIGHT, places
-from bayes_pe.votes.coding import Coded, code_frame
-from bayes_pe.votes.extras import member_names
-from bayes_pe.votes.from_probabilities import probability_fields
-from bayes_pe.votes.labels import quoted
-from bayes_pe.votes.matching import Matching
+from bayes_pe.votes.table import Votes
 
 #: The rows that show whether answers are given as text or as numbers.
 _SAMPLE = 200

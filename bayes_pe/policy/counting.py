@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT, ABSTAINED, places
+from bayes_pe.answers.election import Election
 from bayes_pe.policy.boundary import Boundary
 from bayes_pe.policy.lots import Keys, Orders, settle
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes.codes import ABSENT, ABSTAINED, places
-from bayes_pe.votes.election import Election
 
 #: With more answers than this, each example's are numbered afresh.
 _FEW_ANSWERS = 32

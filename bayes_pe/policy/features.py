@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from bayes_pe.answers.codes import blocks
 from bayes_pe.policy.lots import Keys, keys_of, scrambled
-from bayes_pe.votes.codes import blocks
 
 
 def feature_keys(X: Any, rows: Any = slice(None)) -> Keys:

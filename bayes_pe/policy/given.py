@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT
+from bayes_pe.answers.coding import Coded, code_array, join, objects
+from bayes_pe.answers.labels import counted
+from bayes_pe.build.arrays import as_pandas
+from bayes_pe.build.extras import member_names
 from bayes_pe.errors import InputError
 from bayes_pe.policy.cells import Cells, cells_of
 from bayes_pe.policy.counting import Ballots, in_order
 from bayes_pe.policy.lots import Keys, fresh_key, keys_of, scrambled
 from bayes_pe.policy.names import seat
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes import ABSENT, Votes
-from bayes_pe.votes.arrays import as_pandas
-from bayes_pe.votes.coding import Coded, code_array, join, objects
-from bayes_pe.votes.extras import member_names
-from bayes_pe.votes.labels import counted
+from bayes_pe.votes.table import Votes
 
 
 @dataclass(frozen=True, eq=False)

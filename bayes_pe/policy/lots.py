@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.election import Election
+from bayes_pe.answers.labels import spell
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes.election import Election
-from bayes_pe.votes.labels import spell
 
 Keys = NDArray[np.uint64]
 

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.labels import label_order, spell
+from bayes_pe.answers.matching import Matching
+from bayes_pe.answers.rule import AnyRight, Rule
 from bayes_pe.errors import InputError
 from bayes_pe.policy.names import are_places
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes import Rule
-from bayes_pe.votes.labels import label_order, spell
-from bayes_pe.votes.matching import Matching
-from bayes_pe.votes.rule import AnyRight
 
 if TYPE_CHECKING:
-    from bayes_pe.votes import Tally, Votes
-    from bayes_pe.votes.estimators import Ensemble
+    from bayes_pe.build.estimators import Ensemble
+    from bayes_pe.votes.table import Votes
+    from bayes_pe.votes.tally import Tally
 
 
 def of_members(

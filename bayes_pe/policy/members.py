@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.coding import code_type
+from bayes_pe.answers.labels import label_order, quoted, spell
+from bayes_pe.answers.matching import Matching
+from bayes_pe.build.estimators import Ensemble, unpack
 from bayes_pe.errors import InputError
 from bayes_pe.policy.counting import Ballots, in_order, totals_of
 from bayes_pe.policy.features import feature_keys
@@ -13,10 +17,6 @@ from bayes_pe.policy.names import are_places, seat
 from bayes_pe.policy.plain import alone
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.policy.turns import Asker, in_one_order, in_own_orders
-from bayes_pe.votes.coding import code_type
-from bayes_pe.votes.estimators import Ensemble, unpack
-from bayes_pe.votes.labels import label_order, quoted, spell
-from bayes_pe.votes.matching import Matching
 
 
 def seated(procedure: Procedure, estimator: Any) -> Ensemble:

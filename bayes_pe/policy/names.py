@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.labels import counted, quoted
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes.labels import counted, quoted
 
 _SHOWN = 12
 _NOT_A_VOTER = re.compile(r"(.*_)?id|index|question|prompt|truth|gold|label|target|y_true", re.I)

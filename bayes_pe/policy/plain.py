@@ -14,10 +14,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
+from bayes_pe.answers.labels import quoted
+from bayes_pe.build.estimators import Ensemble
 from bayes_pe.errors import InputError
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes.estimators import Ensemble
-from bayes_pe.votes.labels import quoted
 
 
 def plain_vote(procedure: Procedure, ensemble: Ensemble) -> Any:

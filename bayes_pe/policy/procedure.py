@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.election import Election, elect
+from bayes_pe.answers.matching import Matching
+from bayes_pe.answers.rule import Rule
 from bayes_pe.policy.boundary import Boundary
-from bayes_pe.votes import Rule
-from bayes_pe.votes.election import Election, elect
-from bayes_pe.votes.matching import Matching
 
 Order = Literal["given", "random"]
 

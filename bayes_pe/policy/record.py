@@ -5,13 +5,13 @@ from typing import Any, get_args
 
 import numpy as np
 
+from bayes_pe.answers.matching import CUSTOM, Matching
+from bayes_pe.answers.rule import Rule
 from bayes_pe.arguments import check_amount, check_choice, check_whole
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.policy.boundary import MAX_STOP_SIZE, Boundary, BoundaryLayout
 from bayes_pe.policy.procedure import Order, Procedure
-from bayes_pe.votes import Rule
-from bayes_pe.votes.matching import CUSTOM, Matching
 
 _VOTE = ("vote", "ties", "abstain", "threshold", "positive")
 _AS_THEY_ARE = ("order", "unlike", "newcomer", "max_size", "batch", "seed")

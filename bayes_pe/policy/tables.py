@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import blocks
+from bayes_pe.answers.labels import counted
 from bayes_pe.notes import Note, warn
 from bayes_pe.policy.counting import Ballots, count, in_order, stops
 from bayes_pe.policy.given import Given, given_votes
 from bayes_pe.policy.lots import Keys
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes.codes import blocks
-from bayes_pe.votes.labels import counted
 
 _WHOLE, _DECIMAL = re.compile(r"0|-?[1-9]\d{0,17}"), re.compile(r"-?\d+\.\d+")
 #: Votes that are counted at a time, so that they stay in the processor's cache.

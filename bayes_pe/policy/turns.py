@@ -9,13 +9,13 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import _safe_indexing
 
+from bayes_pe.answers.coding import code_type
+from bayes_pe.build.estimators import Ensemble
 from bayes_pe.errors import InputError
 from bayes_pe.policy.counting import Race
 from bayes_pe.policy.features import feature_keys
 from bayes_pe.policy.lots import RINGS, Orders
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes.coding import code_type
-from bayes_pe.votes.estimators import Ensemble
 
 
 class Asker:

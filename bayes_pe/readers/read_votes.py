@@ -8,7 +8,11 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT
+from bayes_pe.answers.coding import Coded, check_shape, join
 from bayes_pe.arguments import spelled_out
+from bayes_pe.build.draft import Draft, finish
+from bayes_pe.build.extras import check_groups
 from bayes_pe.notes import warn
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.readers.columns.options import Options, ReadKeywords, parse_options
@@ -18,10 +22,6 @@ from bayes_pe.readers.layouts.choice import layout_of, make_draft
 from bayes_pe.readers.sources.members import BY_POSITION
 from bayes_pe.readers.sources.report import tally_to_describe
 from bayes_pe.readers.sources.source import Source, open_source
-from bayes_pe.votes.codes import ABSENT
-from bayes_pe.votes.coding import Coded, check_shape, join
-from bayes_pe.votes.draft import Draft, finish
-from bayes_pe.votes.extras import check_groups
 from bayes_pe.votes.table import Votes
 
 _PER_VOTE = {"costs": np.nan, "also_right": False}

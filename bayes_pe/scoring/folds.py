@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
 from bayes_pe.scoring.scorer import MOST_REPEATS, Scorer
-from bayes_pe.votes import Votes
+from bayes_pe.votes.table import Votes
 
 #: Folds and repeats. With many examples, losing a fifth of them hardly weakens the search.
 _THOROUGH, _QUICK, _MANY_EXAMPLES = (10, MOST_REPEATS), (5, 2), 2000

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.metrics.metric import OF_CONFUSION, Metric
 from bayes_pe.scoring.estimate import DRAWS
 from bayes_pe.scoring.scorer import Scorer
-from bayes_pe.votes import Metric, Tally, Votes
-from bayes_pe.votes.metric import OF_CONFUSION
 from bayes_pe.votes.soft import LEAST, SoftBallots
+from bayes_pe.votes.table import Votes
+from bayes_pe.votes.tally import Tally
 
 _NUDGE = 1e-8
 #: The log loss of the prior's example when it is wrong: under 1% for the truth.

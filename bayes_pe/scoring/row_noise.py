@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.votes.keyed import sum_by
+from bayes_pe.answers.keyed import sum_by
 
 
 class RowNoise:

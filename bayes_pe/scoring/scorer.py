@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.scoring.copula import Copula
 from bayes_pe.scoring.estimate import DRAWS, Estimate, of_shares, with_prior
-from bayes_pe.votes import Metric, Tally, Votes
 from bayes_pe.votes.design import Design
+from bayes_pe.votes.table import Votes
+from bayes_pe.votes.tally import Tally
 
 #: Parts of the examples whose moves are held at a time.
 _PARTS = 64

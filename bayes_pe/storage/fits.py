@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.recipe import Recipe
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.recipe import Recipe
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note
 from bayes_pe.storage import models, tables, tallies
 from bayes_pe.storage.saved import Saved
-from bayes_pe.votes import Tally, Votes
 from bayes_pe.votes.point import PointEstimate
+from bayes_pe.votes.table import Votes
+from bayes_pe.votes.tally import Tally
 
 _RECIPE = ("by", "engine", "member_uncertainty", "seed", "chains", "draws", "tune", "target_accept")
 

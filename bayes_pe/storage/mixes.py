@@ -7,11 +7,11 @@ from typing import Any
 from bayes_pe.decisions.mix.fits import FamilyFits
 from bayes_pe.decisions.mix.forecast import Mixing
 from bayes_pe.decisions.mix.joint import Joint
-from bayes_pe.inference.models.families import Slots
-from bayes_pe.inference.pilot import Pilot
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.sample import Sample
-from bayes_pe.inference.study import Study
+from bayes_pe.engines.sample import Sample
+from bayes_pe.forecast.pilot import Pilot
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
+from bayes_pe.models.families.model import Slots
 from bayes_pe.notes import Note
 from bayes_pe.storage import fits, tables, tallies
 from bayes_pe.storage.saved import Saved

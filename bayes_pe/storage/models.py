@@ -5,19 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from bayes_pe.engines.sample import Draws
 from bayes_pe.errors import InputError
-from bayes_pe.inference.models.constants import Constants
-from bayes_pe.inference.models.contract import Model, UrnModel
-from bayes_pe.inference.models.curves import Curves
-from bayes_pe.inference.models.flexible import FlexibleModel, PluralityModel
-from bayes_pe.inference.models.pe import PEModel
-from bayes_pe.inference.models.soft import SoftModel
-from bayes_pe.inference.models.soft_terms import SoftConstants
-from bayes_pe.inference.models.user_priors import not_saved
-from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.sample import Draws
-from bayes_pe.votes import Tally, Votes
+from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.target import Target
+from bayes_pe.models.contract import Model, UrnModel
+from bayes_pe.models.flexible.constants import Constants
+from bayes_pe.models.flexible.model import FlexibleModel, PluralityModel
+from bayes_pe.models.soft.curves import Curves
+from bayes_pe.models.soft.model import SoftModel
+from bayes_pe.models.soft.terms import SoftConstants
+from bayes_pe.models.urn.model import PEModel
+from bayes_pe.models.user_priors import not_saved
+from bayes_pe.votes.table import Votes
+from bayes_pe.votes.tally import Tally
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.matching import CUSTOM
+from bayes_pe.engines.sample import Sample
 from bayes_pe.errors import InputError
-from bayes_pe.inference.idata import attributes, small_groups
-from bayes_pe.inference.sample import Sample
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.idata import attributes, small_groups
+from bayes_pe.forecast.study import Study
 from bayes_pe.pickling import FORMAT
 from bayes_pe.storage import fits
 from bayes_pe.storage.files import write_whole
 from bayes_pe.storage.saved import Saved
 from bayes_pe.storage.upgrade.files import SUFFIX, upgraded
 from bayes_pe.version import __version__
-from bayes_pe.votes.matching import CUSTOM
 
 
 def versions() -> dict[str, str]:

@@ -7,6 +7,9 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any
 
+from bayes_pe.answers.matching import Matching
+from bayes_pe.answers.probabilities import Probabilities
+from bayes_pe.build.estimators import Ensemble, Preprocessing
 from bayes_pe.decisions.compare import Contestants
 from bayes_pe.decisions.mix.forecast import Forecast, Mixing
 from bayes_pe.decisions.mix.search import Choice
@@ -14,22 +17,19 @@ from bayes_pe.decisions.prune.crossfit import Picks
 from bayes_pe.decisions.stop.choose import StopChoice
 from bayes_pe.decisions.stop.outlook import Forecasts
 from bayes_pe.decisions.stop.plan import StopPlan
-from bayes_pe.inference.checks.counts import CountCheck
-from bayes_pe.inference.checks.exact import ExactCheck
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.sample import Sample
-from bayes_pe.inference.study import Study
-from bayes_pe.inference.verdict import Backtest
+from bayes_pe.engines.sample import Sample
+from bayes_pe.forecast.checks.counts import CountCheck
+from bayes_pe.forecast.checks.exact import ExactCheck
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
+from bayes_pe.forecast.verdict import Backtest
 from bayes_pe.policy.record import from_record
 from bayes_pe.scoring import Estimate
 from bayes_pe.storage import fits, mixes, prunings, rules, tallies, weighings
 from bayes_pe.storage.models import SavedUrn
 from bayes_pe.storage.pickles import Form, of_matching, of_procedure, of_terms
 from bayes_pe.storage.saved import Saved
-from bayes_pe.votes import Tally
-from bayes_pe.votes.estimators import Ensemble, Preprocessing
-from bayes_pe.votes.matching import Matching
-from bayes_pe.votes.probabilities import Probabilities
+from bayes_pe.votes.tally import Tally
 
 #: From a value to its form, and back.
 Coder = tuple[Callable[[Any], Any], Callable[[Any], Any]]

@@ -7,10 +7,10 @@ goes between an object's attributes and its form.
 import pickle
 from typing import Any
 
+from bayes_pe.answers.matching import Matching
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.policy.record import from_record, to_record, with_lists
 from bayes_pe.storage import rules
-from bayes_pe.votes.matching import Matching
 
 Form = dict[str, Any]
 #: Their attributes are public, and are plain or public themselves.

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from bayes_pe.answers.matching import CUSTOM
 from bayes_pe.arguments import check_whole
 from bayes_pe.errors import InputError
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.policy.record import to_record
 from bayes_pe.storage.files import check_output, write_whole
-from bayes_pe.votes.matching import CUSTOM
 
 POLICY, RULE = "bayes-pe policy", "bayes-pe stopping rule"
 VERSIONS = {POLICY: 1, RULE: 2}

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayes_pe.answers.rule import Rule
 from bayes_pe.decisions.prune import Problem, Pruning
 from bayes_pe.decisions.prune.candidates import Judge
 from bayes_pe.decisions.prune.outcome import decide
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.storage import tables
 from bayes_pe.storage.saved import Saved
-from bayes_pe.votes import Metric, Rule, Votes
 from bayes_pe.votes.observed import agreed
+from bayes_pe.votes.table import Votes
 
 _SETTINGS = ("method", "budget", "within", "prob", "seed", "pooled")
 

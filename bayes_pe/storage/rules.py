@@ -7,11 +7,11 @@ from bayes_pe.arguments import check_amount, check_choice, check_probability, ch
 from bayes_pe.decisions.stop.goal import Goal
 from bayes_pe.decisions.stop.terms import Figure, Promise, Terms
 from bayes_pe.errors import InputError
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.policy.record import from_record
 from bayes_pe.storage import policies
 from bayes_pe.storage.upgrade.rules import upgraded
-from bayes_pe.votes import Metric
 
 
 def pack(terms: Terms) -> dict[str, Any]:

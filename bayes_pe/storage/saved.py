@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from bayes_pe.inference.sample import Sample
+from bayes_pe.engines.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.matching import Matching
+from bayes_pe.answers.probabilities import Probabilities
 from bayes_pe.notes import Note
-from bayes_pe.votes import Votes
-from bayes_pe.votes.matching import Matching
-from bayes_pe.votes.probabilities import Probabilities
 from bayes_pe.votes.soft import LEAST, least_probability
+from bayes_pe.votes.table import Votes
 
 _NUMBERS = ("answers", "truth", "weights", "costs", "voters", "also_right")
 _LABELS = ("ids", "groups", "clusters")

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.matching import Matching
 from bayes_pe.notes import Note
 from bayes_pe.storage.upgrade.golds import with_others
 from bayes_pe.votes.clusters import Clusters
-from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.tally import MemberTable, Patterns, Tally
 
 

@@ -2,12 +2,14 @@
 
 from dataclasses import fields
 
+from bayes_pe.answers.rule import Rule
 from bayes_pe.decisions.weigh import Weighing, WeighProblem
 from bayes_pe.decisions.weigh.learn import Learned
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.storage import tables
 from bayes_pe.storage.saved import Saved
-from bayes_pe.votes import Metric, Rule, Votes
+from bayes_pe.votes.table import Votes
 
 _SETTINGS = ("budget", "within", "prob", "engine", "seed", "pooled")
 _BY_MEMBER = ("given", "prices")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayes_pe.votes.keyed import sum_by
+from bayes_pe.answers.keyed import sum_by
 
 #: The most pairs of a pattern and a cluster that are kept, so that a stream's memory is bounded.
 MOST_PAIRS = 500_000

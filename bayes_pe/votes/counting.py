@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT, ABSTAINED, blocks
+from bayes_pe.answers.keyed import distinct, stack, sum_by
+from bayes_pe.answers.labels import text_order
 from bayes_pe.votes.clusters import Clusters
-from bayes_pe.votes.codes import ABSENT, ABSTAINED, blocks
-from bayes_pe.votes.keyed import distinct, stack, sum_by
-from bayes_pe.votes.labels import text_order
 from bayes_pe.votes.tally import MemberTable, Patterns, Stratum, Tally, cell_scores
 
 if TYPE_CHECKING:

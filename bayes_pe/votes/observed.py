@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.keyed import sum_by
+from bayes_pe.answers.probabilities import no_probabilities
+from bayes_pe.answers.rule import AnyRight, Rule
 from bayes_pe.arguments import check_sizes
 from bayes_pe.errors import InputError
-from bayes_pe.votes.keyed import sum_by
-from bayes_pe.votes.metric import OF_CONFUSION, PASS, Metric
-from bayes_pe.votes.probabilities import no_probabilities
-from bayes_pe.votes.rule import AnyRight, Rule
+from bayes_pe.metrics.metric import OF_CONFUSION, PASS, Metric
 from bayes_pe.votes.soft import soft_score
 from bayes_pe.votes.subsample import any_right, credit_as_cast, credit_of_subsample
 from bayes_pe.votes.tally import Tally

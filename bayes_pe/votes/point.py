@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import blocks
 from bayes_pe.arguments import check_choice, check_sizes
 from bayes_pe.errors import InputError
 from bayes_pe.pickling import Stored
 from bayes_pe.urn import clip_psi, diversity, majority_accuracy
-from bayes_pe.votes.codes import blocks
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 

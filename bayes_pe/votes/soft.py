@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT
+from bayes_pe.answers.election import elect
+from bayes_pe.answers.keyed import sum_by
+from bayes_pe.answers.labels import find_label
+from bayes_pe.answers.rule import Rule
 from bayes_pe.errors import InputError
-from bayes_pe.votes.codes import ABSENT
-from bayes_pe.votes.election import elect
-from bayes_pe.votes.keyed import sum_by
-from bayes_pe.votes.labels import find_label
-from bayes_pe.votes.metric import Metric
-from bayes_pe.votes.rule import Rule
+from bayes_pe.metrics.metric import Metric
 
 if TYPE_CHECKING:
     from bayes_pe.votes.table import Votes

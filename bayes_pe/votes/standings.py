@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.votes.rule import Rule
+from bayes_pe.answers.rule import Rule
 
 #: The codes of the right answer, and of a wrong answer that no other vote gives.
 TRUTH, STRAY = 0, 1

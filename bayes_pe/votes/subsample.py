@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, xlog1py, xlogy
 
-from bayes_pe.votes.codes import blocks
-from bayes_pe.votes.keyed import distinct
-from bayes_pe.votes.rule import Rule
+from bayes_pe.answers.codes import blocks
+from bayes_pe.answers.keyed import distinct
+from bayes_pe.answers.rule import Rule
 
 #: With r = ½, totals stay in range up to this many votes, so all sizes share one pass.
 _SHARED_PASS = 900

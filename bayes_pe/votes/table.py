@@ -8,21 +8,21 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT, RIGHT, Kind
+from bayes_pe.answers.coding import check_shape
+from bayes_pe.answers.matching import Matching
+from bayes_pe.answers.probabilities import Probabilities, no_probabilities, notes_for
+from bayes_pe.answers.rule import Rule, RuleKeywords
+from bayes_pe.answers.scheme import Missing, Reading
 from bayes_pe.arguments import spelled_out
+from bayes_pe.build.arrays import counts_fields, table_fields
+from bayes_pe.build.estimators import estimator_fields
+from bayes_pe.build.from_probabilities import probability_fields
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
-from bayes_pe.votes.arrays import counts_fields, table_fields
-from bayes_pe.votes.codes import ABSENT, RIGHT, Kind
-from bayes_pe.votes.coding import check_shape
 from bayes_pe.votes.counting import Counted, count_votes
-from bayes_pe.votes.estimators import estimator_fields
-from bayes_pe.votes.from_probabilities import probability_fields
-from bayes_pe.votes.matching import Matching
 from bayes_pe.votes.observed import observed_score
-from bayes_pe.votes.probabilities import Probabilities, no_probabilities, notes_for
-from bayes_pe.votes.rule import Rule, RuleKeywords
-from bayes_pe.votes.scheme import Missing, Reading
 from bayes_pe.votes.tally import Tally
 
 _PER_EXAMPLE = (

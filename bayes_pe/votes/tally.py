@@ -8,16 +8,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import Kind
+from bayes_pe.answers.keyed import distinct, stack, sum_by
+from bayes_pe.answers.labels import label_order, normalise, quoted, text_order
+from bayes_pe.answers.matching import Matching
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored
 from bayes_pe.votes.clusters import Clusters, merge_clusters
-from bayes_pe.votes.codes import Kind
 from bayes_pe.votes.design import Design, cluster_effect
-from bayes_pe.votes.keyed import distinct, stack, sum_by
-from bayes_pe.votes.labels import label_order, normalise, quoted, text_order
-from bayes_pe.votes.matching import Matching
 
 #: A user-given group and a true class; either is None when not known or not told apart.
 Stratum = tuple[str | None, str | None]

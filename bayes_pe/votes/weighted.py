@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayes_pe.votes.codes import ABSENT, ABSTAINED, places
-from bayes_pe.votes.election import elect
-from bayes_pe.votes.metric import Metric
-from bayes_pe.votes.rule import Rule
+from bayes_pe.answers.codes import ABSENT, ABSTAINED, places
+from bayes_pe.answers.election import elect
+from bayes_pe.answers.rule import Rule
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.votes.soft import SoftBallots
 from bayes_pe.votes.table import Votes
 

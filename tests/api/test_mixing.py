@@ -14,9 +14,9 @@ from scipy import stats
 
 import bayes_pe as bpe
 from bayes_pe.cli import main
+from bayes_pe.compat import heavy
 from bayes_pe.decisions.mix import search
-from bayes_pe.inference.compat import heavy
-from bayes_pe.inference.models.families import Chains
+from bayes_pe.models.families.model import Chains
 from benchmarks import mixing as made
 from tests import made_up
 

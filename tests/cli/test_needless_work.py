@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_pe as bpe
-from bayes_pe.inference.predictors import fresh
+from bayes_pe.forecast.predictors import fresh
 
 FORECAST = """
 import gc, sys

@@ -4,9 +4,9 @@ import sys
 from dataclasses import fields
 
 from bayes_pe import read_votes
+from bayes_pe.answers.scheme import Reading
 from bayes_pe.cli import input as flags
 from bayes_pe.readers.columns.options import Options
-from bayes_pe.votes.scheme import Reading
 
 
 def parse(*words):

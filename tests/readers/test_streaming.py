@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from bayes_pe import InputError, Votes, read_tally, read_votes
+from bayes_pe.answers import scheme
 from bayes_pe.readers.columns import table as batching
-from bayes_pe.votes import scheme
 
 pytestmark = pytest.mark.usefixtures("small_batches")
 

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import bayes_pe as bpe
-from bayes_pe.inference import recipe
-from bayes_pe.inference.compat import heavy
-from bayes_pe.inference.models import flexible
+from bayes_pe.compat import heavy
+from bayes_pe.forecast import recipe
+from bayes_pe.models.flexible import model as flexible
 from tests import made_up
 
 SAVED = Path(__file__).parent / "saved"

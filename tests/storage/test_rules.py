@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayes_pe as bpe
-from bayes_pe.votes.matching import Matching
+from bayes_pe.answers.matching import Matching
 from tests.stopping import binary_rule, plurality_rule
 
 SAVED = Path(__file__).parent / "saved" / "v1-rule.json"

@@ -35,7 +35,7 @@ def pair_mean(table, measure="sneath_sokal"):
 
 @pytest.mark.parametrize("measure", PAIRWISE)
 def test_each_measure_is_its_mean_over_pairs(measure, monkeypatch):
-    monkeypatch.setattr("bayes_pe.votes.codes._BLOCK_CELLS", 500)
+    monkeypatch.setattr("bayes_pe.answers.codes._BLOCK_CELLS", 500)
     monkeypatch.setattr(diversity, "_PAIRS_AT_ONCE", 40)
     table = correlated(200, 9)
     estimate, r = point_estimate(Votes.from_correct(table), measure), pair_mean(table, measure)

@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.pairing import joint_draws
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.recipe import Recipe
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.pairing import joint_draws
+from bayes_pe.forecast.recipe import Recipe
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
 from bayes_pe.seeds import salted, stream
-from bayes_pe.votes import Votes
+from bayes_pe.votes.table import Votes
 
 #: The ridge that holds β to the families' shares of the votes, as a share of the variance of s.
 #: Families that are much alike leave it undecided how β is split between them.

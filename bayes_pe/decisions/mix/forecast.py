@@ -22,9 +22,9 @@ from bayes_pe.arguments import check_whole
 from bayes_pe.decisions.mix.fits import FamilyFits, conditioned
 from bayes_pe.decisions.mix.joint import MOST_VOTES, Joint
 from bayes_pe.errors import InputError
-from bayes_pe.inference.predictors.mixed import MixedVotes
-from bayes_pe.inference.predictors.predictor import interval
-from bayes_pe.inference.predictors.target import Target
+from bayes_pe.forecast.predictors.mixed import MixedVotes
+from bayes_pe.forecast.predictors.predictor import interval
+from bayes_pe.forecast.target import Target
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
 from bayes_pe.scoring import DRAWS, Credit, Estimate, Scorer, scorer_of

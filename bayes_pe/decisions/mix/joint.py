@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.pairing import match
+from bayes_pe.answers.codes import ABSENT, ABSTAINED, places
+from bayes_pe.answers.matching import Matching
 from bayes_pe.errors import InputError
-from bayes_pe.inference.models.families import Slots
-from bayes_pe.inference.pilot import Pilot
+from bayes_pe.forecast.pairing import match
+from bayes_pe.forecast.pilot import Pilot
+from bayes_pe.models.families.model import Slots
 from bayes_pe.notes import Note
-from bayes_pe.votes import Tally, Votes
-from bayes_pe.votes.codes import ABSENT, ABSTAINED, places
-from bayes_pe.votes.matching import Matching
+from bayes_pe.votes.table import Votes
+from bayes_pe.votes.tally import Tally
 
 #: The sampler's time grows with both, so larger pilots are sampled down.
 MOST_EXAMPLES, MOST_VOTES = 10_000, 256

@@ -11,19 +11,19 @@ from bayes_pe.decisions.compare import with_owners
 from bayes_pe.decisions.mix.fits import FamilyFits
 from bayes_pe.decisions.mix.forecast import Mixing
 from bayes_pe.decisions.mix.joint import Joint, join
+from bayes_pe.engines.diagnostics import diagnose
+from bayes_pe.engines.gibbs import run_gibbs
+from bayes_pe.engines.sample import Sample
 from bayes_pe.errors import InputError
-from bayes_pe.inference.engines.diagnostics import diagnose
-from bayes_pe.inference.engines.gibbs import run_gibbs
-from bayes_pe.inference.engines.run import one_thread
-from bayes_pe.inference.models.families import Chains
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.recipe import Recipe
-from bayes_pe.inference.sample import Sample
+from bayes_pe.forecast.recipe import Recipe
+from bayes_pe.forecast.sampling import one_thread
+from bayes_pe.forecast.target import Target
+from bayes_pe.metrics.metric import PASS
+from bayes_pe.models.families.model import Chains
 from bayes_pe.notes import Note
 from bayes_pe.scoring import scorer_of
 from bayes_pe.seeds import stream
-from bayes_pe.votes import Votes
-from bayes_pe.votes.metric import PASS
+from bayes_pe.votes.table import Votes
 
 
 def run(families: Mapping[str, Votes], asked: Mapping[str, Any], recipe: Recipe) -> Mixing:

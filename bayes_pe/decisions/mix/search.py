@@ -14,7 +14,7 @@ from bayes_pe.decisions.compare import member_costs
 from bayes_pe.decisions.mix.forecast import Counts, Forecast, Mixing
 from bayes_pe.decisions.mix.joint import common_matching
 from bayes_pe.errors import InputError
-from bayes_pe.inference.checks.members import are_unlike, member_notes
+from bayes_pe.forecast.checks.members import are_unlike, member_notes
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.policy.making import counted_by, of_families
 from bayes_pe.policy.procedure import Procedure

@@ -5,13 +5,14 @@ from typing import Literal
 
 import numpy as np
 
+from bayes_pe.answers.codes import ABSENT
+from bayes_pe.answers.labels import quoted
 from bayes_pe.decisions.prune.candidates import Candidate, Judge
 from bayes_pe.decisions.prune.problem import Problem
+from bayes_pe.metrics.metric import FEW_EXAMPLES, PASS, rare_class_notes
 from bayes_pe.notes import Note
 from bayes_pe.scoring import Scorer
-from bayes_pe.votes import ABSENT, Votes
-from bayes_pe.votes.labels import quoted
-from bayes_pe.votes.metric import FEW_EXAMPLES, PASS, rare_class_notes
+from bayes_pe.votes.table import Votes
 
 #: Why a candidate is the one to keep; "saved" is an earlier release's choice.
 Reason = Literal["budget", "sure", "likeliest", "saved"]

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayes_pe.votes import ABSENT, ABSTAINED, Metric, Rule, Votes
-from bayes_pe.votes.codes import RIGHT, WRONG, places
+from bayes_pe.answers.codes import ABSENT, ABSTAINED, RIGHT, WRONG, places
+from bayes_pe.answers.rule import Rule
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.votes.soft import SoftBallots
+from bayes_pe.votes.table import Votes
 
 #: Cells that are turned into floats at a time, so that they stay in the processor's cache.
 _CACHED_CELLS = 1 << 18

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT, RIGHT
 from bayes_pe.decisions.prune.ballots import Ballots
 from bayes_pe.decisions.prune.crossfit import Picks, credits, cross_fit
 from bayes_pe.decisions.prune.problem import FULL, Problem
 from bayes_pe.decisions.prune.urns import Urn
 from bayes_pe.pickling import Stored
 from bayes_pe.scoring import Credit, Estimate, Panel, best_member, scorer_of
-from bayes_pe.votes import ABSENT, Votes
-from bayes_pe.votes.codes import RIGHT
 from bayes_pe.votes.observed import pattern_credit
 from bayes_pe.votes.point import point_estimate
+from bayes_pe.votes.table import Votes
 
 #: Where no cheap formula gives a random subset's credit, this many batches of subsets stand in.
 _RANDOM_BATCHES, _RANDOM_BATCH = 8, 16

@@ -11,7 +11,7 @@ from bayes_pe.decisions.prune.problem import Problem
 from bayes_pe.decisions.prune.search import METHODS, Search
 from bayes_pe.decisions.prune.soft import SoftCount
 from bayes_pe.scoring import Scorer, fold_weightings
-from bayes_pe.votes import Votes
+from bayes_pe.votes.table import Votes
 
 
 @dataclass(frozen=True, eq=False)

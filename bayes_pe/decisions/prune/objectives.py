@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import RIGHT
 from bayes_pe.decisions.prune.ballots import Ballots, Count
 from bayes_pe.urn import clip_psi, majority_accuracy
-from bayes_pe.votes.codes import RIGHT
 
 #: The width of the smoothed vote's step, in units of √size votes.
 _BLUR = 0.8

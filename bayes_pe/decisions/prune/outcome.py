@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_pe.answers.probabilities import notes_for
 from bayes_pe.decisions.prune.advice import Reason, choice_notes, data_notes, reason_for
 from bayes_pe.decisions.prune.best import Contest
 from bayes_pe.decisions.prune.candidates import Candidate, Judge
 from bayes_pe.decisions.prune.problem import Problem
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
-from bayes_pe.votes.probabilities import notes_for
 
 #: The methods that the chosen one is shown against, unless the user names subsets of their own.
 YARDSTICKS = ("best", "pe")

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT
+from bayes_pe.answers.labels import quoted
+from bayes_pe.answers.rule import Rule
 from bayes_pe.arguments import (
     check_amount,
     check_choice,
@@ -15,14 +18,15 @@ from bayes_pe.arguments import (
     check_seed,
     check_sizes,
 )
+from bayes_pe.build.extras import check_extras
 from bayes_pe.decisions.prune.search import METHODS, affordable
 from bayes_pe.errors import InputError
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.seeds import salted
-from bayes_pe.votes import ABSENT, Metric, Rule, Tally, Votes
-from bayes_pe.votes.extras import check_extras
-from bayes_pe.votes.labels import quoted
 from bayes_pe.votes.observed import agreed, make_rule
+from bayes_pe.votes.table import Votes
+from bayes_pe.votes.tally import Tally
 
 DEFAULT_SIZES = (1, 3, 5, 7, 9, 11, 15, 21, 31, 51, 101)
 #: The name of the candidate that keeps every member.

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_pe.decisions.prune.candidates import Candidate, Judge
 from bayes_pe.decisions.prune.outcome import Pruning
-from bayes_pe.votes import Metric
+from bayes_pe.metrics.metric import Metric
 
 #: Sizes that are tried for a refit, between one member and all of them.
 _SIZES = 24

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.ballots import Ballots
 from bayes_pe.decisions.prune.objectives import MeanAccuracy, Objective, smooth_share, smoothed
-from bayes_pe.votes import Metric
+from bayes_pe.metrics.metric import Metric
 
 #: Cells that are valued at a time, so that they stay in the processor's cache.
 _CACHED_CELLS = 1 << 17

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.inference.predictors.predictor import interval
-from bayes_pe.inference.recipe import Recipe
+from bayes_pe.forecast.predictors.predictor import interval
+from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.scoring import CHAINS, DRAWS
 from bayes_pe.seeds import stream
 from bayes_pe.urn import clip_psi, majority_accuracy
-from bayes_pe.votes import Votes
 from bayes_pe.votes.point import PointEstimate, point_estimate
+from bayes_pe.votes.table import Votes
 
 
 @dataclass(frozen=True, eq=False)

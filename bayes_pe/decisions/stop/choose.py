@@ -16,12 +16,12 @@ from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.search import families, search, spread
 from bayes_pe.decisions.stop.terms import Figure, Promise, Terms
 from bayes_pe.errors import InputError
-from bayes_pe.inference.checks.members import are_unlike
-from bayes_pe.inference.engines.run import one_thread
-from bayes_pe.inference.predictors.reordered import ReorderedAnswers, ReorderedCounts
-from bayes_pe.inference.predictors.sequences import AnswerTypes, CountTypes
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.checks.members import are_unlike
+from bayes_pe.forecast.predictors.reordered import ReorderedAnswers, ReorderedCounts
+from bayes_pe.forecast.predictors.sequences import AnswerTypes, CountTypes
+from bayes_pe.forecast.sampling import one_thread
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note
 from bayes_pe.policy.boundary import MAX_STOP_SIZE, Boundary, BoundaryLayout
 

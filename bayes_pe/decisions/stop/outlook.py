@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from bayes_pe.decisions.stop.courses import Course
 from bayes_pe.decisions.stop.induction import Step
 from bayes_pe.decisions.stop.tokens import Tokens
-from bayes_pe.inference.study import Study
-from bayes_pe.votes import Metric, Tally
+from bayes_pe.forecast.study import Study
+from bayes_pe.metrics.metric import Metric
+from bayes_pe.votes.tally import Tally
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betainc
 
+from bayes_pe.answers.rule import Rule
 from bayes_pe.policy.boundary import BoundaryLayout
-from bayes_pe.votes import Rule
 
 
 @dataclass(frozen=True, eq=False)

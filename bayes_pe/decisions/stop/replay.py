@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from bayes_pe.answers.labels import quoted
 from bayes_pe.decisions.stop.terms import Figure, Terms
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
@@ -16,9 +17,8 @@ from bayes_pe.policy.given import given_votes
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.policy.tables import in_blocks
 from bayes_pe.scoring import Credit, Estimate, Scorer
-from bayes_pe.votes import Votes
 from bayes_pe.votes.design import Design
-from bayes_pe.votes.labels import quoted
+from bayes_pe.votes.table import Votes
 
 #: A figure has drifted once it is this many standard deviations from its forecast.
 _DRIFT = 3.0

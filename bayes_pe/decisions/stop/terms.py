@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.decisions.stop.goal import Goal
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.policy.boundary import Boundary
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes import Metric
 
 
 class Figure(NamedTuple):

@@ -6,9 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.inference.study import Study
-from bayes_pe.votes import ABSENT, Votes
-from bayes_pe.votes.keyed import sum_by
+from bayes_pe.answers.codes import ABSENT
+from bayes_pe.answers.keyed import sum_by
+from bayes_pe.forecast.study import Study
+from bayes_pe.votes.table import Votes
 
 #: No type's votes cost less than this share of the mean.
 _CHEAPEST = 0.05

@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT
+from bayes_pe.answers.labels import quoted, spell
+from bayes_pe.answers.rule import Rule
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_seed
+from bayes_pe.build.estimators import own_vote
 from bayes_pe.decisions.prune.problem import check_named, member_prices
 from bayes_pe.decisions.prune.search import affordable
 from bayes_pe.errors import InputError
+from bayes_pe.metrics.metric import PASS, Metric
 from bayes_pe.notes import Note
 from bayes_pe.scoring import Panel, Scorer, scorer_of
 from bayes_pe.seeds import salted
-from bayes_pe.votes import ABSENT, Metric, Rule, Votes
-from bayes_pe.votes.estimators import own_vote
-from bayes_pe.votes.labels import quoted, spell
-from bayes_pe.votes.metric import PASS
 from bayes_pe.votes.observed import agreed, make_rule
+from bayes_pe.votes.table import Votes
 from bayes_pe.votes.weighted import WeightedBallots
 
 WeightEngine = Literal["hmc", "nutpie", "pymc"]

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bayes_pe.decisions.weigh.problem import WeighProblem
-from bayes_pe.inference.models.weight_modes import WeightMode
-from bayes_pe.inference.models.weights import WeightModel
+from bayes_pe.models.weights.model import WeightModel
+from bayes_pe.models.weights.modes import WeightMode
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from bayes_pe.answers.coding import Coded, code_array, code_type, factorize, join, objects
+from bayes_pe.answers.labels import FAILURES, MARKS, NULLS, is_number, normalise, quoted, spell
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import EITHER_MARK, LIKELY_COMMA, Batch, Column
-from bayes_pe.votes.coding import Coded, code_array, code_type, factorize, join, objects
-from bayes_pe.votes.labels import FAILURES, MARKS, NULLS, is_number, normalise, quoted, spell
 
 NESTED = (list, tuple, dict, np.ndarray)
 

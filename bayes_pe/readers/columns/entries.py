@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from bayes_pe.answers.coding import objects
+from bayes_pe.answers.labels import quoted
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, is_nested
 from bayes_pe.readers.columns.paths import as_objects, from_text
 from bayes_pe.readers.columns.table import Batch, Column
-from bayes_pe.votes.coding import objects
-from bayes_pe.votes.labels import quoted
 
 
 @dataclass(frozen=True, eq=False)

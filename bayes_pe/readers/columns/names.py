@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from bayes_pe.answers.labels import quoted
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_MEMBERS
-from bayes_pe.votes.labels import quoted
 
 
 def _any(words: str) -> str:

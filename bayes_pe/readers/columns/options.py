@@ -8,12 +8,12 @@ from typing import Any, Literal, NoReturn, TypedDict, get_args
 
 import numpy as np
 
+from bayes_pe.answers.labels import quoted
+from bayes_pe.answers.scheme import Missing, Reading
 from bayes_pe.arguments import check_choice, check_whole
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes.labels import quoted
-from bayes_pe.votes.scheme import Missing, Reading
 
 LayoutName = Literal["wide", "long", "lists", "counts", "histogram", "members"]
 Cells = Literal["answers", "marks", "counts", "probabilities", "sets"]

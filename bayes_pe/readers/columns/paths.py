@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bayes_pe.votes.coding import objects
+from bayes_pe.answers.coding import objects
 
 #: Objects with more keys than this are maps of answers or members, not records.
 _MOST_FIELDS, _DEEPEST = 64, 4

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayes_pe.answers.coding import Coded
+from bayes_pe.answers.labels import normalise
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.detect.doubt import Doubt, Topic
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.coding import Coded
-from bayes_pe.votes.labels import normalise
 from bayes_pe.votes.tally import Tally
 
 #: Fewer examples than this cannot show that votes are no better than chance.

@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
+from bayes_pe.answers.labels import is_number, normalise, quoted
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_column, distinct, is_nested
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubt import Doubt
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.labels import is_number, normalise, quoted
 
 
 def looks_counted(plan: Plan, sample: Batch) -> bool:

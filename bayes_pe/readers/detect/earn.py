@@ -4,12 +4,12 @@ from collections import Counter
 
 import numpy as np
 
+from bayes_pe.answers.labels import MARKS, is_number, quoted
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.detect.believe import ANYTHING, TELLING
 from bayes_pe.readers.detect.doubt import Doubt, NoTruthError, Topic
 from bayes_pe.readers.detect.evidence import FEW, Evidence, Mask, mask
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.labels import MARKS, is_number, quoted
 
 
 def check_members(plan: Plan, evidence: Evidence, alone: bool) -> None:

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.coding import Coded
+from bayes_pe.answers.labels import FAILURES, MARKS, is_number, normalise
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_table, distinct, is_nested
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.coding import Coded
-from bayes_pe.votes.labels import FAILURES, MARKS, is_number, normalise
 
 #: A yes or no for each column.
 Mask = NDArray[np.bool_]

@@ -5,6 +5,7 @@ from itertools import compress
 
 import numpy as np
 
+from bayes_pe.answers.labels import normalise, quoted
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import as_set, code_named, code_table, is_nested, is_prose
 from bayes_pe.readers.columns.table import Batch
@@ -18,7 +19,6 @@ from bayes_pe.readers.detect.left_out import check_left_out
 from bayes_pe.readers.detect.lists import first_votes
 from bayes_pe.readers.detect.marks import are_marks, marked_right
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.labels import normalise, quoted
 
 
 def explain(plan: Plan, sample: Batch, alone: bool = True) -> Plan:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.labels import normalise
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_named, failed_cells, is_nested
 from bayes_pe.readers.columns.entries import unpack_cells
@@ -12,7 +13,6 @@ from bayes_pe.readers.detect.doubt import Doubt, Way
 from bayes_pe.readers.detect.evidence import Evidence
 from bayes_pe.readers.detect.marks import are_marks
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.labels import normalise
 
 _FAILED = {"error", "errored", "failed", "timeout", "invalid", "rejected", "cancelled", "skipped"}
 

@@ -5,6 +5,8 @@ from itertools import compress
 
 import pandas as pd
 
+from bayes_pe.answers.labels import MARKS, NULLS, label_order, normalise, quoted
+from bayes_pe.build.golds import has_golds
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.policy.procedure import Procedure
@@ -26,8 +28,6 @@ from bayes_pe.readers.detect.long import example_columns, id_columns, plan_long,
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.truth import AnswerKey, read_key, truth_column
 from bayes_pe.readers.detect.wide import plan_wide, survey
-from bayes_pe.votes.golds import has_golds
-from bayes_pe.votes.labels import MARKS, NULLS, label_order, normalise, quoted
 
 _ROLES = ("answer", "mark", "count", "frequency", "groups", "weights", "clusters")
 

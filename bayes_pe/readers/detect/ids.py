@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bayes_pe.answers.labels import quoted
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import distinct
 from bayes_pe.readers.columns.table import Batch
@@ -9,7 +10,6 @@ from bayes_pe.readers.detect.doubt import Doubt, Way
 from bayes_pe.readers.detect.evidence import FEW
 from bayes_pe.readers.detect.long import varies
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.labels import quoted
 
 #: An id that repeats has at most this many values for each row.
 _REPEATING = 2 / 3

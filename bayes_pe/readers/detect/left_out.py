@@ -4,6 +4,7 @@ from itertools import compress
 
 import numpy as np
 
+from bayes_pe.answers.labels import is_number, quoted
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_named
@@ -14,7 +15,6 @@ from bayes_pe.readers.detect.failures import as_failure
 from bayes_pe.readers.detect.long import varies
 from bayes_pe.readers.detect.marks import marked_right
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.labels import is_number, quoted
 
 
 def check_left_out(plan: Plan, sample: Batch, votes: Evidence, others: list[str]) -> Plan:

@@ -7,6 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT
+from bayes_pe.answers.coding import Coded
+from bayes_pe.answers.labels import is_number, normalise, quoted
+from bayes_pe.build.golds import has_golds
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_column, is_nested, parse_numbers
@@ -15,10 +19,6 @@ from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
 from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.codes import ABSENT
-from bayes_pe.votes.coding import Coded
-from bayes_pe.votes.golds import has_golds
-from bayes_pe.votes.labels import is_number, normalise, quoted
 
 #: Objects whose fields describe the example.
 DETAILS = ("doc", "metadata", "meta", "info")

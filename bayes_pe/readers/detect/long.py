@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bayes_pe.answers.labels import normalise, quoted
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import (
     code_named,
@@ -19,7 +20,6 @@ from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
 from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.truth import code_truth, truth_column
-from bayes_pe.votes.labels import normalise, quoted
 
 
 def id_columns(sample: Batch, columns: Sequence[str]) -> list[str]:

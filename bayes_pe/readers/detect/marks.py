@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.coding import Coded
+from bayes_pe.answers.labels import FAILURES, MARKS, normalise, quoted
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubt import Doubt
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.coding import Coded
-from bayes_pe.votes.labels import FAILURES, MARKS, normalise, quoted
 
 #: Answers that are mostly longer than this are whole responses.
 _RESPONSE = 80

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_pe.answers.coding import Coded, code_array, code_type
+from bayes_pe.answers.labels import counted, normalise, quoted
+from bayes_pe.build.golds import joined
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, code_named, id_texts, is_nested, with_points
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import Batch, Table, concat, naming
 from bayes_pe.readers.detect.doubt import Doubt
-from bayes_pe.votes.coding import Coded, code_array, code_type
-from bayes_pe.votes.golds import joined
-from bayes_pe.votes.labels import counted, normalise, quoted
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,8 @@ from itertools import compress
 
 import numpy as np
 
+from bayes_pe.answers.coding import check_shape
+from bayes_pe.answers.labels import MARKS, is_number, quoted
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_named, code_table, is_nested
@@ -16,8 +18,6 @@ from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
 from bayes_pe.readers.detect.evidence import FEW, Evidence, Mask, gather, mask, without_inert
 from bayes_pe.readers.detect.marks import are_marks, are_responses, responses_note
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.coding import check_shape
-from bayes_pe.votes.labels import MARKS, is_number, quoted
 
 #: These number the runs of an experiment, even where there are only 0 and 1.
 _RUN = re.compile(r"seed|run", re.IGNORECASE)

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from bayes_pe.answers.labels import quoted
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.table import Batch, Table, constant, naming
 from bayes_pe.readers.formats.containers import bare_name, ending
-from bayes_pe.votes.labels import quoted
 
 _ENDINGS = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx"}
 _ENDINGS |= {".eval", ".npy"}

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from bayes_pe.answers.labels import spell
 from bayes_pe.readers.columns.names import distinct_names
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import Batch, Column, Table, batch_rows
 from bayes_pe.readers.formats.files import damaged, readable
-from bayes_pe.votes.labels import spell
 
 
 def library(value: Any) -> str:

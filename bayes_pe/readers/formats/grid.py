@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayes_pe.answers.labels import FAILURES, MARKS, is_number, normalise, quoted
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_MEMBERS
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.names import distinct_names, has_role, is_metadata
 from bayes_pe.readers.columns.table import Batch, Table
-from bayes_pe.votes.labels import FAILURES, MARKS, is_number, normalise, quoted
 
 Row = Sequence[str]
 

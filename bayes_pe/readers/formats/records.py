@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from bayes_pe.answers.coding import objects
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_CELLS, MAX_DOCUMENT, MAX_LINE, MAX_MEMBERS, MAX_NESTING
 from bayes_pe.readers.columns.names import distinct_names
@@ -18,7 +19,6 @@ from bayes_pe.readers.columns.table import Batch, Table, batch_rows
 from bayes_pe.readers.formats.documents import unfold
 from bayes_pe.readers.formats.files import open_text, read_lines
 from bayes_pe.readers.formats.rows import as_record, as_rows, no_rows, row_paths, values_at
-from bayes_pe.votes.coding import objects
 
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 _REMARK = re.compile(r"^[ \t]*(?://|```).*$", re.MULTILINE)

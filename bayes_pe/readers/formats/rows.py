@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
+from bayes_pe.answers.labels import quoted
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.options import Options
-from bayes_pe.votes.labels import quoted
 
 #: How deep, and into how many keys and entries, a document is searched for rows.
 _DEEPEST, _WIDEST = 6, 50

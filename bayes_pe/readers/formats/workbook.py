@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import iterparse
 
+from bayes_pe.answers.labels import quoted, spell
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.names import match
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import EITHER_MARK, Batch, Table, batch_rows
 from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive, readable
 from bayes_pe.readers.formats.grid import HEAD, Row, find_header, is_remark, tidy, to_batch
-from bayes_pe.votes.labels import quoted, spell
 
 
 def workbook_table(path: Path, name: str, options: Options) -> Table:

@@ -1,5 +1,6 @@
 """The layout that a plan names."""
 
+from bayes_pe.build.draft import Draft
 from bayes_pe.readers.columns.table import Batch, naming
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.layouts.counts import Counts
@@ -7,7 +8,6 @@ from bayes_pe.readers.layouts.layout import Layout
 from bayes_pe.readers.layouts.lists import Lists
 from bayes_pe.readers.layouts.long import Long
 from bayes_pe.readers.layouts.wide import Wide
-from bayes_pe.votes.draft import Draft
 
 _LAYOUTS: dict[str, type[Layout]] = {"wide": Wide, "long": Long, "lists": Lists}
 

@@ -1,11 +1,11 @@
 """Columns that count the votes for each class."""
 
+from bayes_pe.answers.labels import quoted
+from bayes_pe.build.class_axis import find_axis, known_classes
+from bayes_pe.build.class_columns import as_labels
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.votes.class_axis import find_axis, known_classes
-from bayes_pe.votes.class_columns import as_labels
-from bayes_pe.votes.labels import quoted
 
 
 def counted_classes(plan: Plan, batch: Batch) -> list[str]:

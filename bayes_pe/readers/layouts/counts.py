@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayes_pe.build.draft import Draft
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_HISTOGRAM, MAX_SIZE
 from bayes_pe.readers.columns.cells import whole_numbers
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.layouts.layout import Layout
-from bayes_pe.votes.draft import Draft
 
 
 class Counts(Layout):

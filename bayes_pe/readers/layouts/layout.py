@@ -9,6 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT
+from bayes_pe.answers.coding import Coded, check_shape
+from bayes_pe.answers.scheme import Reading
+from bayes_pe.build.draft import Draft, mark_code, unsigned
+from bayes_pe.build.extras import check_extras
+from bayes_pe.build.golds import has_golds, matched, one_truth_only
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import id_texts, id_values, numbers, with_points
@@ -16,12 +22,6 @@ from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.layouts.marks import apply_marks, example_names
 from bayes_pe.readers.layouts.probabilities import read_probabilities
-from bayes_pe.votes.codes import ABSENT
-from bayes_pe.votes.coding import Coded, check_shape
-from bayes_pe.votes.draft import Draft, mark_code, unsigned
-from bayes_pe.votes.extras import check_extras
-from bayes_pe.votes.golds import has_golds, matched, one_truth_only
-from bayes_pe.votes.scheme import Reading
 
 #: A larger table that is nearly all gaps keeps only the votes that were cast.
 _DENSE_CELLS = 20_000_000

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.coding import check_shape, objects
+from bayes_pe.build.draft import Draft
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_MEMBERS
 from bayes_pe.readers.columns.cells import (
@@ -22,8 +24,6 @@ from bayes_pe.readers.detect.lists import answers_in, has_costs
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.layouts.class_counts import counted_classes
 from bayes_pe.readers.layouts.layout import Cast, Layout, amounts, without_failed
-from bayes_pe.votes.coding import check_shape, objects
-from bayes_pe.votes.draft import Draft
 
 
 class Lists(Layout):

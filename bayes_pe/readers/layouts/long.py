@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.answers.coding import Coded, code_array
+from bayes_pe.answers.labels import is_number, normalise, quoted
+from bayes_pe.build.draft import Draft
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import code_named, failed_cells, id_texts
@@ -14,9 +17,6 @@ from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubt import Doubt
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.layouts.layout import Cast, Layout, amounts, without_failed
-from bayes_pe.votes.coding import Coded, code_array
-from bayes_pe.votes.draft import Draft
-from bayes_pe.votes.labels import is_number, normalise, quoted
 
 #: Past this share of disputed truths, the ids probably do not match.
 _MOST_DISPUTED = 0.2

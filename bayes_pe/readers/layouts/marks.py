@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT, RIGHT, WRONG
+from bayes_pe.answers.coding import Coded, code_type
+from bayes_pe.answers.labels import quoted
+from bayes_pe.answers.scheme import Reading
+from bayes_pe.build.draft import mark_code
 from bayes_pe.notes import Note
-from bayes_pe.votes.codes import ABSENT, RIGHT, WRONG
-from bayes_pe.votes.coding import Coded, code_type
-from bayes_pe.votes.draft import mark_code
-from bayes_pe.votes.labels import quoted
-from bayes_pe.votes.scheme import Reading
 
 _UNKNOWN = "(no right answer was given)"
 

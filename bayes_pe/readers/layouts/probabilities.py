@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import ABSENT
+from bayes_pe.answers.coding import Coded
+from bayes_pe.answers.labels import quoted
+from bayes_pe.answers.probabilities import Probabilities, hard_votes, sums_to_one
+from bayes_pe.build.class_axis import ClassAxis, check_axis, in_order_of
+from bayes_pe.build.class_columns import by_member, own_classes, refuse_other_order
+from bayes_pe.build.probability_columns import column_for_each_class, one_column_each
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.detect.plan import Plan, probability
-from bayes_pe.votes.class_axis import ClassAxis, check_axis, in_order_of
-from bayes_pe.votes.class_columns import by_member, own_classes, refuse_other_order
-from bayes_pe.votes.codes import ABSENT
-from bayes_pe.votes.coding import Coded
-from bayes_pe.votes.labels import quoted
-from bayes_pe.votes.probabilities import Probabilities, hard_votes, sums_to_one
-from bayes_pe.votes.probability_columns import column_for_each_class, one_column_each
 
 #: Fewer rows than this can sum to 1 by chance.
 _TELLING_ROWS = 20

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from bayes_pe.build.draft import Draft
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_table, failed_cells
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.layouts.layout import Cast, Layout, amounts, without_failed
-from bayes_pe.votes.draft import Draft
 
 
 class Wide(Layout):

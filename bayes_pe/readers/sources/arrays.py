@@ -7,6 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.coding import Coded, check_shape, code_array
+from bayes_pe.answers.labels import quoted
+from bayes_pe.answers.scheme import Reading
+from bayes_pe.build.arrays import counts_fields, table_fields, unwrap
+from bayes_pe.build.class_axis import ClassAxis, check_axis, find_axis, is_text
+from bayes_pe.build.extras import member_names
+from bayes_pe.build.from_probabilities import two_classes
+from bayes_pe.build.probability_columns import one_column_each
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.options import Options, refuse
@@ -16,14 +24,6 @@ from bayes_pe.readers.detect.truth import AnswerKey
 from bayes_pe.readers.formats.containers import File
 from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive, readable
 from bayes_pe.readers.sources.report import describe, tally_to_describe
-from bayes_pe.votes.arrays import counts_fields, table_fields, unwrap
-from bayes_pe.votes.class_axis import ClassAxis, check_axis, find_axis, is_text
-from bayes_pe.votes.coding import Coded, check_shape, code_array
-from bayes_pe.votes.extras import member_names
-from bayes_pe.votes.from_probabilities import two_classes
-from bayes_pe.votes.labels import quoted
-from bayes_pe.votes.probability_columns import one_column_each
-from bayes_pe.votes.scheme import Reading
 from bayes_pe.votes.table import Votes
 
 _EXTRAS = ("groups", "weights", "clusters", "costs")

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from bayes_pe.answers.labels import counted
+from bayes_pe.answers.scheme import Reading
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.options import Options, flag, parse_options
 from bayes_pe.readers.columns.table import LocatedError
 from bayes_pe.readers.detect.doubt import Doubt, NoTruthError, Way
-from bayes_pe.votes.labels import counted
-from bayes_pe.votes.scheme import Reading
 from bayes_pe.votes.table import Votes
 
 _TRIALS, _IDEAS, _SHOWN = 120, 3, 10

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bayes_pe.answers.labels import normalise
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import as_text, distinct, id_texts
 from bayes_pe.readers.columns.table import Batch, Table, concat, constant, naming
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.layouts.choice import layout_of
-from bayes_pe.votes.labels import normalise
 
 #: The remark on files that have no ids, and are joined on the numbers of their rows.
 BY_POSITION = "files paired by position"

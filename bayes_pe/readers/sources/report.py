@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from bayes_pe.answers.labels import counted, quoted
 from bayes_pe.votes.counting import count_votes
-from bayes_pe.votes.labels import counted, quoted
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bayes_pe.answers.coding import objects
+from bayes_pe.answers.labels import spell
 from bayes_pe.limits import MAX_MEMBERS
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, as_text, distinct, id_texts
 from bayes_pe.readers.columns.entries import holds_lists
 from bayes_pe.readers.columns.paths import as_objects, from_text
 from bayes_pe.readers.columns.table import Batch, Table, concat
-from bayes_pe.votes.coding import objects
-from bayes_pe.votes.labels import spell
 
 _EMPTY_SET = "(no labels)"
 

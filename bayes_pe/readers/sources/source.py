@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_pe.answers.labels import counted, quoted
+from bayes_pe.build.arrays import as_pandas
+from bayes_pe.build.draft import finish
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
@@ -43,9 +46,6 @@ from bayes_pe.readers.sources.report import describe, tally_to_describe
 from bayes_pe.readers.sources.reshape import has_member_rows, transposed, with_sets
 from bayes_pe.readers.sources.trial import KeyFor, Trial
 from bayes_pe.readers.sources.ways import array_ways
-from bayes_pe.votes.arrays import as_pandas
-from bayes_pe.votes.draft import finish
-from bayes_pe.votes.labels import counted, quoted
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 

@@ -7,13 +7,13 @@ from operator import is_
 
 import numpy as np
 
+from bayes_pe.answers.labels import normalise
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import Batch, Table, concat
 from bayes_pe.readers.detect.doubt import Doubt, Way
 from bayes_pe.readers.detect.sample import sample_of
 from bayes_pe.readers.detect.truth import read_key
 from bayes_pe.readers.sources.ways import Ways
-from bayes_pe.votes.labels import normalise
 from bayes_pe.votes.table import Votes
 
 _CELLS, _LEAST_ROWS, _FILES, _ROW_PATHS = 100_000, 200, 12, 3

@@ -9,6 +9,8 @@ from importlib.util import find_spec
 from itertools import permutations
 from typing import Any
 
+from bayes_pe.answers.labels import FAILURES, MARKS, is_number, normalise, spell
+from bayes_pe.answers.scheme import UNLABELLED
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, as_text
 from bayes_pe.readers.columns.entries import holds_lists
@@ -16,8 +18,6 @@ from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.paths import as_objects, from_text
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.doubt import Doubt, Way
-from bayes_pe.votes.labels import FAILURES, MARKS, is_number, normalise, spell
-from bayes_pe.votes.scheme import UNLABELLED
 
 _MOST, _COLUMNS, _DEEPEST = 6, 200, 8
 #: How responses commonly end: in a box, a stated answer, a number or a word.

@@ -14,6 +14,10 @@ import dask
 import numpy as np
 import pandas as pd
 
+from bayes_pe.answers.coding import check_shape, code_array
+from bayes_pe.answers.scheme import Reading, Scheme
+from bayes_pe.build.draft import Draft
+from bayes_pe.build.extras import member_names
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.cells import id_texts
 from bayes_pe.readers.columns.options import Options, refuse
@@ -27,10 +31,6 @@ from bayes_pe.readers.sources.report import describe
 from bayes_pe.readers.sources.source import planned
 from bayes_pe.readers.stream.partial import Partial, combine, combine_all, settle, tally_part
 from bayes_pe.readers.stream.tally import conclude
-from bayes_pe.votes.coding import check_shape, code_array
-from bayes_pe.votes.draft import Draft
-from bayes_pe.votes.extras import member_names
-from bayes_pe.votes.scheme import Reading, Scheme
 from bayes_pe.votes.tally import Tally
 
 _FAN_IN = 8

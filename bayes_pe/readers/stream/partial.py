@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayes_pe.answers.scheme import Census, Reading, Scheme, decide
+from bayes_pe.build.draft import Draft, encode, loss_notes, repeated_ids
+from bayes_pe.build.extras import check_groups
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.votes.counting import count_votes
-from bayes_pe.votes.draft import Draft, encode, loss_notes, repeated_ids
-from bayes_pe.votes.extras import check_groups
-from bayes_pe.votes.scheme import Census, Reading, Scheme, decide
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import MemberTable, Tally, merge
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from bayes_pe.build.golds import joined
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.cells import as_text, id_texts, is_nested
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import Batch, batch_rows, concat
-from bayes_pe.votes.golds import joined
 
 _BUCKETS = 32
 #: Each level splits on its own five bits of one 64-bit hash.

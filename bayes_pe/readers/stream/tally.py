@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from bayes_pe.answers.scheme import Scheme
+from bayes_pe.build.draft import Draft
 from bayes_pe.readers.columns.table import Batch, naming
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.layouts.choice import make_draft
@@ -15,8 +17,6 @@ from bayes_pe.readers.layouts.long import member_spellings
 from bayes_pe.readers.sources.source import Source
 from bayes_pe.readers.stream.partial import Partial, combine_all, settle, tally_part
 from bayes_pe.readers.stream.spill import Spill
-from bayes_pe.votes.draft import Draft
-from bayes_pe.votes.scheme import Scheme
 from bayes_pe.votes.tally import Tally
 
 

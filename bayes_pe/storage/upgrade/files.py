@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from bayes_pe.inference.engines.run import one_thread, run_engine
-from bayes_pe.inference.models.choice import make_model
-from bayes_pe.inference.models.contract import group_sizes
-from bayes_pe.inference.models.summaries import DIMS, log_sizes
-from bayes_pe.inference.predictors.target import Target
-from bayes_pe.inference.recipe import Recipe
-from bayes_pe.inference.sample import Sample
-from bayes_pe.inference.study import Study
+from bayes_pe.engines.sample import Sample
+from bayes_pe.forecast.recipe import Recipe
+from bayes_pe.forecast.sampling import one_thread, run_engine
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
+from bayes_pe.models.choice import make_model
+from bayes_pe.models.contract import group_sizes
+from bayes_pe.models.flexible.summaries import DIMS, log_sizes
 from bayes_pe.notes import Note
 from bayes_pe.storage import fits, tables
 from bayes_pe.storage.saved import Saved
 from bayes_pe.storage.upgrade.flexible import completed, constants_of
-from bayes_pe.votes import Tally, Votes
+from bayes_pe.votes.table import Votes
+from bayes_pe.votes.tally import Tally
 
 #: The groups that hold draws, and what is added to their names when the fit is made again.
 _DRAWN, SUFFIX = ("posterior", "latent", "sample_stats", "predictions"), "_v1"

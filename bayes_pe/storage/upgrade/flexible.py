@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from bayes_pe.inference.engines.run import one_thread
-from bayes_pe.inference.models.flexible import FlexibleModel
-from bayes_pe.inference.models.mixes import Mixes
-from bayes_pe.inference.models.summaries import DIMS
-from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.sample import by_chain
+from bayes_pe.engines.sample import by_chain
+from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.sampling import one_thread
+from bayes_pe.models.flexible.mixes import Mixes
+from bayes_pe.models.flexible.model import FlexibleModel
+from bayes_pe.models.flexible.summaries import DIMS
 
 
 def constants_of(saved: Mapping[str, Any]) -> dict[str, Any]:

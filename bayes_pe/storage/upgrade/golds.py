@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.votes.keyed import distinct, stack, sum_by
+from bayes_pe.answers.keyed import distinct, stack, sum_by
 from bayes_pe.votes.tally import Patterns, Tally, cell_scores
 
 

@@ -3,37 +3,73 @@
 import sys
 from functools import partial
 from importlib import import_module
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-#: Modules that no longer exist.
-_GONE = (
-    "api.stopping_classifier",
-    "decisions.prune.scoring",
-    "inference.checks.verdict",
-    "inference.forecasts.forecaster",
-    "inference.forecasts.influence",
-    "inference.forecasts.row_noise",
-    "inference.forecasts.target",
-    "inference.models.contest",
-    "inference.models.plurality",
-    "votes.boundary",
-)
 #: Each class's place today. None marks one whose objects are only read, or worked out again.
 _MOVED = {
     "api.stopping_classifier.StoppingClassifier": "api.vote_classifier.VoteClassifier",
     "decisions.prune.scoring.Estimate": "scoring.estimate.Estimate",
     "display.page.Table": "display.page.TextTable",
-    "inference.checks.verdict.Backtest": "inference.verdict.Backtest",
+    "inference.checks.counts.CountCheck": "forecast.checks.counts.CountCheck",
+    "inference.checks.exact.ExactCheck": "forecast.checks.exact.ExactCheck",
+    "inference.checks.verdict.Backtest": "forecast.verdict.Backtest",
     "inference.forecasts.forecaster.Forecaster": None,
     "inference.forecasts.influence.MemberNoise": None,
     "inference.forecasts.row_noise.RowNoise": None,
-    "inference.forecasts.target.Target": "inference.predictors.target.Target",
+    "inference.forecasts.target.Target": "forecast.target.Target",
+    "inference.models.constants.Constants": "models.flexible.constants.Constants",
     "inference.models.contest.Contest": None,
-    "inference.models.plurality.PluralityModel": "inference.models.flexible.PluralityModel",
+    "inference.models.curves.Curves": "models.soft.curves.Curves",
+    "inference.models.families.Slots": "models.families.model.Slots",
+    "inference.models.flexible.FlexibleModel": "models.flexible.model.FlexibleModel",
+    "inference.models.flexible.PluralityModel": "models.flexible.model.PluralityModel",
+    "inference.models.hit_rates.HitRates": "models.hit_rates.HitRates",
+    "inference.models.hit_rates.Moments": "models.hit_rates.Moments",
+    "inference.models.likelihood.Factor": "models.flexible.likelihood.Factor",
+    "inference.models.likelihood.Likelihood": "models.flexible.likelihood.Likelihood",
+    "inference.models.means.Examples": "models.soft.means.Examples",
+    "inference.models.means.Link": "models.soft.means.Link",
+    "inference.models.mixes.Mixes": "models.flexible.mixes.Mixes",
+    "inference.models.observations.Observations": "models.flexible.observations.Observations",
+    "inference.models.pe.PEModel": "models.urn.model.PEModel",
+    "inference.models.plurality.PluralityModel": "models.flexible.model.PluralityModel",
+    "inference.models.population.Ladder": "models.flexible.population.Ladder",
+    "inference.models.population.TiltedBeta": "models.flexible.population.TiltedBeta",
     "inference.models.rivals.Rivals": None,
+    "inference.models.rivals.rivals_among": "models.rivals.rivals_among",
+    "inference.models.soft.SoftConstants": "models.soft.terms.SoftConstants",
+    "inference.models.soft.SoftModel": "models.soft.model.SoftModel",
+    "inference.models.space.Space": "models.flexible.space.Space",
+    "inference.models.tuning.Mode": "models.flexible.tuning.Mode",
+    "inference.models.unsolved.Unsolved": "models.flexible.unsolved.Unsolved",
+    "inference.pilot.Pilot": "forecast.pilot.Pilot",
+    "inference.posterior.Posterior": "forecast.posterior.Posterior",
+    "inference.posterior.Sample": "engines.sample.Sample",
+    "inference.predictors.target.Target": "forecast.target.Target",
+    "inference.recipe.Recipe": "forecast.recipe.Recipe",
+    "inference.sample.Sample": "engines.sample.Sample",
+    "inference.study.Recipe": "forecast.recipe.Recipe",
+    "inference.study.Study": "forecast.study.Study",
+    "inference.verdict.Backtest": "forecast.verdict.Backtest",
     "votes.boundary.Boundary": None,
     "votes.boundary.BoundaryLayout": None,
+    "votes.counting.Counted": "votes.counting.Counted",
+    "votes.estimators.Ensemble": "build.estimators.Ensemble",
+    "votes.estimators.Preprocessing": "build.estimators.Preprocessing",
+    "votes.matching.Matching": "answers.matching.Matching",
+    "votes.metric.Metric": "metrics.metric.Metric",
+    "votes.point.PointEstimate": "votes.point.PointEstimate",
+    "votes.probabilities.Probabilities": "answers.probabilities.Probabilities",
+    "votes.probabilities._left_behind": "answers.probabilities._left_behind",
+    "votes.rule.AnyRight": "answers.rule.AnyRight",
+    "votes.rule.Rule": "answers.rule.Rule",
+    "votes.table.Votes": "votes.table.Votes",
+    "votes.tally.Clusters": "votes.clusters.Clusters",
+    "votes.tally.MemberTable": "votes.tally.MemberTable",
+    "votes.tally.Patterns": "votes.tally.Patterns",
+    "votes.tally.Tally": "votes.tally.Tally",
 }
 
 
@@ -52,8 +88,20 @@ def find(module: str, name: str) -> Any:
     return getattr(import_module(f"bayes_pe.{home}"), name)
 
 
-def register_gone_modules() -> None:
-    for name in _GONE:
-        module = ModuleType(f"bayes_pe.{name}")
+class FormerModules:
+    """An importer of the modules that have gone. It is asked last, so it hides none that exists."""
+
+    @classmethod
+    def install(cls) -> None:
+        sys.meta_path.append(cls())
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if any(f"bayes_pe.{former}".startswith(f"{name}.") for former in _MOVED):
+            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
         vars(module)["__getattr__"] = partial(find, module.__name__)
-        sys.modules.setdefault(module.__name__, module)

@@ -8,18 +8,20 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
+from bayes_pe.answers.labels import spell, text_order
+from bayes_pe.answers.rule import AnyRight
 from bayes_pe.decisions.prune import solve
 from bayes_pe.decisions.size import procedure_of
 from bayes_pe.decisions.stop.choose import StopChoice
 from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.terms import Terms
-from bayes_pe.inference.idata import dataset
-from bayes_pe.inference.models.constants import Constants
-from bayes_pe.inference.models.flexible import FlexibleModel
-from bayes_pe.inference.models.pe import PEModel
-from bayes_pe.inference.models.soft import SoftModel
-from bayes_pe.inference.posterior import Posterior
-from bayes_pe.inference.study import Study
+from bayes_pe.forecast.idata import dataset
+from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.study import Study
+from bayes_pe.models.flexible.constants import Constants
+from bayes_pe.models.flexible.model import FlexibleModel
+from bayes_pe.models.soft.model import SoftModel
+from bayes_pe.models.urn.model import PEModel
 from bayes_pe.notes import Note
 from bayes_pe.pickling import FORMAT, restore
 from bayes_pe.policy import making
@@ -30,9 +32,7 @@ from bayes_pe.storage.pickles import of_procedure, of_terms
 from bayes_pe.storage.upgrade.files import by_stratum, refitted
 from bayes_pe.storage.upgrade.flexible import completed, constants_of
 from bayes_pe.storage.upgrade.golds import with_others
-from bayes_pe.votes import Tally
-from bayes_pe.votes.labels import spell, text_order
-from bayes_pe.votes.rule import AnyRight
+from bayes_pe.votes.tally import Tally
 
 State = dict[str, Any]
 

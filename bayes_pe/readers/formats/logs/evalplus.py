@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from bayes_pe.answers.labels import quoted
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.formats.containers import File, bare_name
 from bayes_pe.readers.formats.logs.log import Log, Vote, choose_scorer, field_at
 from bayes_pe.readers.formats.records import read_records
-from bayes_pe.votes.labels import quoted
 
 _PASSED = ("pass", "success")
 #: What is left of a file's name after these, if anything, is its model.

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from bayes_pe.answers.labels import is_number, normalise, quoted
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.paths import from_text
 from bayes_pe.readers.formats.containers import File, bare_name
 from bayes_pe.readers.formats.logs.log import Log, Vote, choose_scorer, details, wording
 from bayes_pe.readers.formats.records import read_records
-from bayes_pe.votes.labels import is_number, normalise, quoted
 
 _NAME = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT.*")
 #: Metrics that are the share of a question's responses that are right.

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from bayes_pe.answers.labels import MARKS, counted, normalise, quoted
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.formats.containers import File
@@ -24,7 +25,6 @@ from bayes_pe.readers.formats.logs.log import (
     wording,
 )
 from bayes_pe.readers.formats.records import parse_json
-from bayes_pe.votes.labels import MARKS, counted, normalise, quoted
 
 _ZSTANDARD = 93
 _GRADES = {"c": 1, "i": 0, "n": 0, "p": 0}

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from bayes_pe.answers.labels import counted, is_number, normalise, quoted
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.formats.containers import File
-from bayes_pe.votes.labels import counted, is_number, normalise, quoted
 
 
 class Vote(NamedTuple):

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
+from bayes_pe.answers.labels import counted
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.formats.containers import File
@@ -18,7 +19,6 @@ from bayes_pe.readers.formats.logs.log import (
     wording,
 )
 from bayes_pe.readers.formats.records import read_records
-from bayes_pe.votes.labels import counted
 
 #: The `failureReason` of a call that raised an error, as against an assertion that failed.
 _ERROR = 2

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bayes_pe.answers.labels import quoted, spell
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.options import Options, flag
@@ -11,7 +12,6 @@ from bayes_pe.readers.formats.folders import member_names
 from bayes_pe.readers.formats.logs.joining import joined
 from bayes_pe.readers.formats.logs.log import Log, Vote, wording
 from bayes_pe.readers.formats.records import records_batch
-from bayes_pe.votes.labels import quoted, spell
 
 #: The options that a log's format leaves no room for.
 _FIXED = (

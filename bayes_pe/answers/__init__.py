@@ -1,0 +1,1 @@
+"""Answers as codes and probabilities, and who wins a vote among them."""

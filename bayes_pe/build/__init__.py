@@ -1,0 +1,1 @@
+"""Arrays, estimators and probabilities, checked and made into the columns of `Votes`."""

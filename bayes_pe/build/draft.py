@@ -1,0 +1,235 @@
+"""A vote table as it was given, and the one path from there to the fields of `Votes`."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayes_pe.answers.codes import ABSENT, ABSTAINED, blocks
+from bayes_pe.answers.coding import Coded
+from bayes_pe.answers.labels import FAILURES, MARKS, NULLS, counted, normalise, quoted
+from bayes_pe.answers.matching import Matching
+from bayes_pe.answers.scheme import Census, Reading, Scheme, decide
+from bayes_pe.errors import InputError
+from bayes_pe.notes import Note
+
+_LEFT_OUT = {
+    "no_truth": "no truth",
+    "no_votes": "no vote",
+    "no_weight": "a weight of zero",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """Votes of the right shape whose texts have not been interpreted yet.
+
+    Attributes
+    ----------
+    answers, counts
+        One of the two: a coded (example, member) table, or right votes and all votes.
+    graded : bool
+        The cells mark votes as right or wrong.
+    listed : bool
+        The votes came as a list of answers per example.
+    extras : mapping
+        Checked `ids`, `groups`, `weights`, `clusters` and `costs`, where given; and for a
+        histogram, the `times` that each row stands for an example. `voters`, `also_right`
+        and `scores` are as in `Votes`.
+    """
+
+    answers: Coded | None = None
+    counts: NDArray[Any] | None = None
+    truth: Coded | None = None
+    members: tuple[str, ...] | None = None
+    graded: bool = False
+    listed: bool = False
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[Note, ...] = ()
+    #: The pattern that took these answers out of whole responses.
+    extract: re.Pattern[str] | None = None
+
+    def __len__(self) -> int:
+        table = self.counts if self.answers is None else self.answers.codes
+        assert table is not None
+        return len(table)
+
+    @property
+    def examples(self) -> int:
+        return int(self.extras["times"].sum()) if "times" in self.extras else len(self)
+
+    def census(self) -> Census:
+        truths = frozenset(self.truth.texts if self.truth else ())
+        if self.answers is None:
+            return Census(truths, frozenset(), self.examples, 0, 0)
+        table = self.answers
+        blanks = table.count([code for code, text in enumerate(table.texts) if not text])
+        votes = table.codes.size - table.count([ABSENT] if table.gaps else [])
+        return Census(truths, frozenset(table.texts), len(self), votes, blanks)
+
+
+def finish(draft: Draft, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
+    """The fields of `Votes` for a whole table, and the counts from `encode`."""
+    if not (reading.scored or draft.graded) and draft.truth is not None:
+        # All that a truth can tell is that a word such as "none" is an answer.
+        words = {reading.key(t) for t in draft.truth.texts if normalise(t) in FAILURES - NULLS}
+        draft, reading = (
+            replace(draft, truth=None),
+            replace(reading, words=(*reading.words, *words)),
+        )
+    scheme, notes = decide(draft.census(), reading, graded=draft.graded, listed=draft.listed)
+    fields, losses = encode(draft, scheme, reading)
+    notes += loss_notes(losses, draft.examples)
+    notes += repeated_ids(fields.get("ids"), fields["truth"], "clusters" in fields)
+    return {**fields, "notes": (*draft.notes, *notes)}, losses
+
+
+def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
+    """The fields of `Votes`, and counts of the abstentions and of the examples left out."""
+    position = {reading.key(label): code for code, label in enumerate(scheme.labels)}
+    labels = list(scheme.labels)
+    refused = {"", *map(reading.key, reading.abstain)}
+
+    def code(text: str) -> int:
+        key = reading.key(text)
+        if key in refused or (key not in scheme.words and normalise(key) in FAILURES):
+            return ABSTAINED
+        if key not in position and not scheme.labels:
+            position[key] = len(labels)
+            labels.append(text)
+        return position.get(key, ABSTAINED)
+
+    losses: Counter[str] = Counter()
+    unusable: dict[str, NDArray[np.bool_]] = {}
+    truth = answers = None
+    if draft.truth is not None:
+        truth = draft.truth.recode([code(text) for text in draft.truth.texts], len(labels))
+        unusable["no_truth"] = truth < 0
+    if draft.graded and not scheme.labels:
+        truth, labels = None, []
+    if draft.answers is None:
+        assert draft.counts is not None
+        unusable["no_votes"] = draft.counts[:, 1] == 0
+    else:
+        lookup = [
+            (mark_code(text, reading) if draft.graded else code(text)) if text else scheme.blank
+            for text in draft.answers.texts
+        ]
+        answers = draft.answers.recode(lookup, 2 if draft.graded else len(labels))
+        if draft.answers.gaps or ABSENT in lookup:
+            unusable["no_votes"] = answers.max(axis=1, initial=ABSENT) == ABSENT
+    if "weights" in draft.extras:
+        unusable["no_weight"] = draft.extras["weights"] == 0
+
+    fields = {"answers": answers, "truth": truth, "counts": draft.counts, **draft.extras}
+    dropped = np.zeros(len(draft), bool)
+    for cause, rows in unusable.items() if reading.scored else ():
+        losses[cause] = int(np.sum((rows & ~dropped) * draft.extras.get("times", True)))
+        dropped |= rows
+    if dropped.any():
+        for name, value in fields.items():
+            if value is not None and (name != "costs" or value.ndim == 2):
+                fields[name] = value[~dropped]
+    if (others := fields.get("also_right")) is not None:
+        cast = fields["answers"]
+        others = others & (cast >= 0) & (cast != fields["truth"][:, None])
+        fields["also_right"] = others if others.any() else None
+    if (answers := fields["answers"]) is not None and ABSTAINED in lookup:
+        for part in blocks(*answers.shape):
+            losses["abstentions"] += int(np.count_nonzero(answers[part] == ABSTAINED))
+            losses["unanswered"] += int(np.count_nonzero(answers[part].max(axis=1) < 0))
+    return {
+        **fields,
+        "kind": scheme.kind,
+        "labels": tuple(labels),
+        "members": draft.members,
+        "matching": Matching.of(reading, scheme.words, draft.extract, scheme.blank),
+    }, losses
+
+
+def loss_notes(losses: Counter[str], rows: int) -> list[Note]:
+    """Say what was left out of `rows` examples, and refuse a table with nothing left."""
+    causes = [cause for cause in _LEFT_OUT if losses[cause]]
+    if sum(losses[cause] for cause in causes) == rows:
+        why = ", ".join(f"{losses[cause]:,} with {_LEFT_OUT[cause]}" for cause in causes)
+        raise InputError(
+            f"There are no examples to score{f' ({why})' if why else ''}. Give at least one "
+            "example that has a vote and its truth."
+        )
+    notes = [
+        Note(cause, f"Left out {losses[cause]:,} of {rows:,} examples with {_LEFT_OUT[cause]}.")
+        for cause in causes
+    ]
+    if losses["abstentions"]:
+        failed = counted(losses["abstentions"], "empty or failed vote")
+        notes.append(Note("abstentions", f"{failed} read as abstentions.", "info"))
+    if 2 * losses["unanswered"] > rows:
+        message = (
+            f"Every vote is empty or failed on {losses['unanswered']:,} of {rows:,} examples, "
+            "which count as wrong. Check that the answers were saved, and the right column read."
+        )
+        notes.append(Note("mostly_unanswered", message))
+    return notes
+
+
+def repeated_ids(
+    ids: NDArray[Any] | None, truth: NDArray[Any] | None, clustered: bool
+) -> list[Note]:
+    """Report ids that name several examples, above all when their truths differ."""
+    if ids is None:
+        return []
+    repeats = pd.Series(ids, dtype=ids.dtype).duplicated().to_numpy()
+    if ids.dtype == object:
+        repeats = repeats & (ids != "")
+    if not repeats.any():
+        return []
+    notes = [] if clustered else [duplicate_note(ids[repeats])]
+    if truth is not None:
+        pairs = pd.DataFrame({"id": pd.factorize(ids)[0], "truth": truth})
+        if (differs := repeats & ~pairs.duplicated().to_numpy()).any():
+            message = (
+                f"Example {quoted(pd.unique(ids[differs]))} has more than one truth, so the same "
+                "answer is marked both right and wrong. Correct the truth or the ids."
+            )
+            notes.append(Note("conflicting_truth", message))
+    return notes
+
+
+def duplicate_note(repeats: Sequence[Any] | NDArray[Any]) -> Note:
+    """The note for rows whose id, given here, was used by an earlier row."""
+    message = (
+        f"Duplicate ids: {quoted(dict.fromkeys(repeats))}. Each row counts as its own example. "
+        "Remove the repeats, or name the ids in --cluster (clusters=) so that they count once."
+    )
+    return Note("duplicate_ids", message)
+
+
+def unsigned(marks: Coded, reading: Reading) -> Coded:
+    """Marks of 1 and −1 as 1 and 0. Beside a 0, a −1 could as well be a failed vote."""
+    keys = list(map(normalise, marks.texts))
+    if "0" in keys or "-1" in map(normalise, reading.abstain):
+        return marks
+    return replace(
+        marks, texts=["0" if k == "-1" else t for k, t in zip(keys, marks.texts, strict=True)]
+    )
+
+
+def mark_code(text: str, reading: Reading) -> int:
+    """`RIGHT`, `WRONG` or `ABSTAINED`, for a cell that marks a vote."""
+    key = normalise(reading.key(text))
+    if not key or text in reading.abstain or key in map(normalise, reading.abstain):
+        return ABSTAINED
+    if key in MARKS:
+        return int(MARKS[key])
+    if key in FAILURES:
+        return ABSTAINED
+    raise InputError(
+        f"A right/wrong table holds 0/1, True/False or yes/no, but this one holds {quoted([text])}."
+        " If the cells are answers, give the truth with them (--truth, or Votes.from_predictions); "
+        "if it marks a failed vote, name it in --failure (abstain=)."
+    )

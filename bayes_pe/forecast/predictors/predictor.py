@@ -1,0 +1,171 @@
+"""What every kind of predictor shares: each metric is a function of the same draws by group."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.answers.keyed import sum_by
+from bayes_pe.answers.rule import AnyRight, Rule
+from bayes_pe.engines.sample import Draws
+from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.sampling import one_thread
+from bayes_pe.forecast.target import Target
+from bayes_pe.metrics.metric import OF_CONFUSION
+from bayes_pe.models.contract import group_sizes
+from bayes_pe.notes import Note
+from bayes_pe.votes.observed import group_cuts, score_groups
+from bayes_pe.votes.table import Votes
+
+_NUDGE = 1e-7
+
+
+class Predictor(ABC):
+    """Draws of a score. A size's draws never depend on which others were asked for.
+
+    Attributes
+    ----------
+    largest : int or None
+        The largest size that can be asked for; None if there is no end.
+    observed_until : int
+        The largest size whose exact score in the pilot estimates the same thing.
+    member_uncertainty : bool
+        Whether the draws hold the uncertainty from the draw of members.
+    varies : bool
+        Whether they hold the luck of a single ensemble.
+    """
+
+    largest: int | None = None
+    observed_until: int
+    member_uncertainty = varies = False
+
+    def __init__(self, posterior: Posterior) -> None:
+        self.posterior, self.tally = posterior, posterior.tally
+        self._known: dict[Any, NDArray[np.float64]] = {}
+
+    @abstractmethod
+    def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
+        """`by_group` for sizes that have not been worked out yet."""
+
+    @abstractmethod
+    def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        """Each pattern's chance of being voted right, as (pattern, size)."""
+
+    @abstractmethod
+    def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
+        """`influence` on the groups' accuracies, summed with `weights`."""
+
+    @abstractmethod
+    def notes(self, sizes: NDArray[Any]) -> list[Note]:
+        """What holds for these sizes only."""
+
+    def scored(self, rule: Rule) -> Rule:
+        """The nearest rule that can be forecast."""
+        return rule
+
+    def posterior_for(self, rule: Rule) -> Posterior:
+        return self.posterior
+
+    def pattern_of(self, votes: Votes) -> NDArray[np.intp]:
+        """The pattern that each example has."""
+        return self.tally.locate(votes.tally())[votes.counted.pattern]
+
+    @property
+    def pattern_groups(self) -> NDArray[Any]:
+        return np.asarray(self.tally.group[self.tally.patterns.cell])
+
+    def total_variance(self, moves: NDArray[Any], explained: Any, variance: Any) -> Any:
+        """A forecast's variance, where the examples' `moves` explain a part of it."""
+        return np.maximum(explained, variance)
+
+    def by_group(self, sizes: NDArray[Any], rule: Rule, members: bool = True) -> NDArray[Any]:
+        """Accuracy as (draw, group, size). Without `members`, their draw is left out."""
+        rule, members = self.scored(rule), members and (self.member_uncertainty or self.varies)
+        asked = rule, members
+        new = np.array([size for size in np.unique(sizes) if (asked, size) not in self._known])
+        if new.size:
+            draws = self._accuracy(new, rule, members).transpose(2, 0, 1)
+            self._known |= {(asked, size): own for size, own in zip(new, draws, strict=True)}
+        return np.stack([self._known[asked, size] for size in sizes], axis=-1)
+
+    def draws(self, sizes: NDArray[Any], target: Target, members: bool = True) -> NDArray[Any]:
+        """The target's metric as (draw, size)."""
+        accuracy, shares = self.by_group(sizes, target.rule, members), self.shares
+        if target.test_size is not None:
+            accuracy, shares = self._on_test_set(accuracy, sizes, target.test_size)
+        return score_groups(self.tally, target.metric, shares, accuracy)
+
+    def prior_draws(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
+        """`draws` for fresh members on the whole population, under the model's prior alone."""
+        posterior, rule = self.posterior_for(target.rule), self.scored(target.rule)
+        with one_thread():
+            accuracy = modelled(posterior, posterior.prior_draws, sizes, rule)
+        return score_groups(self.tally, target.metric, self.shares, accuracy)
+
+    @cached_property
+    def shares(self) -> NDArray[np.float64]:
+        """Each group's share of all examples, as (draw, group)."""
+        posterior = self.posterior
+        return posterior.rng("shares").dirichlet(group_sizes(self.tally), posterior.n_draws)
+
+    def influence(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
+        """How far one example of each pattern, with weight 1, moves the score: (pattern, size)."""
+        tally, metric, rule = self.tally, target.metric, self.scored(target.rule)
+        totals, units = tally.by_group(tally.weight), np.eye(tally.n_groups)
+        shares, accuracy = totals / totals.sum(), self.by_group(sizes, rule, False).mean(axis=0)
+        score = partial(score_groups, tally, metric)
+        slopes = score(shares, accuracy + _NUDGE * units[..., None]) - score(shares, accuracy)
+        # Any other metric is linear in the groups' accuracies, with the same slopes at every size.
+        parts = np.split(sizes, len(sizes)) if metric.name in OF_CONFUSION else [sizes]
+        moves = [self._moves(part, rule, slopes[:, at] / _NUDGE) for at, part in enumerate(parts)]
+        # An example also raises its group's share.
+        scores = score((totals + units) / (totals.sum() + 1), accuracy)
+        return np.asarray(np.hstack(moves) + (scores - shares @ scores)[self.pattern_groups])
+
+    def _moves_within(
+        self, sets: NDArray[Any], sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]
+    ) -> NDArray[np.float64]:
+        """The moves that come from a pattern's credit differing from the others' in its set."""
+        tally, credit = self.tally, self.of_patterns(sizes, rule)
+        mass = np.bincount(sets, tally.patterns.weight)
+        means = sum_by(sets, credit, len(mass), tally.patterns.weight) / mass[:, None]
+        return self._per_unit_weight(credit - means[sets], weights)
+
+    def _per_unit_weight(self, residuals: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+        """How far each pattern's residual moves the groups' means, summed with `weights`."""
+        each = weights / self.tally.by_group(self.tally.weight)
+        return np.asarray(residuals * each[self.pattern_groups, None])
+
+    def _on_test_set(
+        self, accuracy: NDArray[Any], sizes: NDArray[Any], test_size: int
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each group's accuracy and share in a finite test set."""
+        examples = self.posterior.rng("test set").multinomial(test_size, self.shares)
+        seen = accuracy.copy()
+        for column, size in enumerate(sizes):
+            rng = self.posterior.rng(f"test set {size}")
+            right = rng.binomial(examples, np.clip(accuracy[..., column], 0, 1))
+            np.divide(right, examples, out=seen[..., column], where=examples > 0)
+        # A group that the test set missed keeps its own accuracy, so that recall stays defined.
+        return seen, (examples + 1e-300) / test_size
+
+
+def modelled(
+    posterior: Posterior, draws: Draws, sizes: NDArray[Any], rule: Rule
+) -> NDArray[np.float64]:
+    """The model's own accuracy in these draws, as (draw, group, size)."""
+    model, tally = posterior.model, posterior.tally
+    if isinstance(rule, AnyRight):
+        return np.stack([model.any_right(draws, g, sizes) for g in range(tally.n_groups)], axis=1)
+    cuts = group_cuts(tally, rule)
+    if posterior.division is None:
+        return model.accuracy(draws, sizes, rule, cuts)
+    return posterior.division.accuracy(lambda r: model.accuracy(draws, sizes, r, cuts), sizes, rule)
+
+
+def interval(draws: NDArray[Any], ci_prob: float) -> dict[str, NDArray[np.float64]]:
+    """The mean and the equal-tailed interval over the first axis."""
+    lower, upper = np.quantile(draws, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0)
+    return {"mean": draws.mean(axis=0), "lower": lower, "upper": upper}

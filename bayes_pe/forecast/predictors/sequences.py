@@ -1,0 +1,189 @@
+"""The answers that fresh members would give, one after another, on each type of example.
+
+Whatever a stopping rule does is a mean over types, so each posterior draw only weighs them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.answers.codes import ABSTAINED
+from bayes_pe.errors import InputError
+from bayes_pe.forecast.predictors.member_noise import MemberNoise
+from bayes_pe.forecast.predictors.predictor import Predictor
+from bayes_pe.forecast.untempering import Untempering
+from bayes_pe.models.flexible.mixes import Mixes
+from bayes_pe.votes.standings import STRAY, TRUTH, right_codes
+
+#: Types that stand for a mix with rivals or abstentions, and the fewest for one group.
+TYPES, LEAST_TYPES = 4096, 128
+#: A wrong answer that this many others are likelier than is taken never to come twice.
+RIVALS = 62
+
+
+@dataclass(frozen=True, eq=False)
+class Types:
+    """Types of example, in order of group.
+
+    Attributes
+    ----------
+    weights : ndarray, (draw, type)
+        They sum to 1 in each group.
+    disagreement : ndarray, (type,)
+        The chance that two votes are not the same answer.
+    """
+
+    predictor: Predictor
+    group: NDArray[np.intp]
+    weights: NDArray[np.float64]
+    disagreement: NDArray[np.float64]
+
+    def means(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """(draw, group, column), from (type, column)."""
+        ends = np.searchsorted(self.group, np.arange(1, self.group[-1] + 1))
+        parts = zip(np.split(self.weights, ends, axis=1), np.split(values, ends), strict=True)
+        return np.stack([weights @ own for weights, own in parts], axis=1)
+
+    def forecast(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """`means` of values between 0 and 1, after the steps that a forecast of accuracy takes."""
+        modelled = self.means(values)
+        draws = self._untempered(modelled)
+        if not self.predictor.member_uncertainty or self.predictor.posterior.model.draws_members:
+            return draws
+        return self._member_noise(modelled, draws)
+
+    @cached_property
+    def _untempered(self) -> Untempering:
+        return Untempering(self.predictor.posterior)
+
+    @cached_property
+    def _member_noise(self) -> MemberNoise:
+        return MemberNoise(self.predictor.posterior)
+
+
+class CountTypes(Types):
+    """Two answers, under any model: a type is the number of right votes in the full vote.
+
+    Votes are exchangeable, so given that number every order of them is as likely.
+    """
+
+    @classmethod
+    def of(cls, predictor: Predictor, size: int) -> Self:
+        posterior, groups = predictor.posterior, predictor.tally.n_groups
+        group, k = np.divmod(np.arange(groups * (size + 1)), size + 1)
+        weights = np.exp(posterior.model.log_prob(posterior.fresh_draws, group, 0 * k + size, k))
+        return cls.weighed(predictor, size, weights)
+
+    @classmethod
+    def weighed(cls, predictor: Predictor, size: int, weights: NDArray[Any]) -> Self:
+        group, k = np.divmod(np.arange(weights.shape[1]), size + 1)
+        return cls(predictor, group, weights, 2 * k * (size - k) / max(size * (size - 1), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class AnswerTypes(Types):
+    """A sample of the plurality model's types, which leans to those whose vote is close.
+
+    Attributes
+    ----------
+    answers, chances : ndarray, (5, type)
+        For failures, the right answer, its leading rival, the runners-up and the tail: how many
+        such answers there are, and the chance that a vote goes to a given one.
+    divided : ndarray, (type, right answer), or None
+        Where several answers are right, the share of the right votes that each gets.
+    """
+
+    answers: NDArray[np.int64]
+    chances: NDArray[np.float64]
+    divided: NDArray[np.float64] | None = None
+
+    @classmethod
+    def of(cls, predictor: Predictor) -> Self:
+        posterior = predictor.posterior
+        mixes = posterior.fresh_draws.get("mixes")
+        if not posterior.model.scores_plurality or not isinstance(mixes, Mixes):
+            raise InputError(
+                f"model {posterior.model.name!r} does not say which answer comes next when there "
+                "are more than two, or some fail. Fit with model='auto' to stop early."
+            )
+        answers, chances = _all_types(mixes)
+        second, first = np.sort(chances[1:4], axis=0)[1:]
+        close = closeness(first, second)
+        rng, picks, weights = posterior.rng("types"), [], []
+        division, shapes = posterior.division, []
+        for group, share in enumerate(predictor.shares.mean(axis=0)):
+            wanted = mixes.averaged(group).ravel() * close
+            number = max(round(TYPES * share), LEAST_TYPES)
+            steps = (np.arange(number) + rng.random(number)) / number * wanted.sum()
+            picked = np.minimum(np.searchsorted(np.cumsum(wanted), steps), len(wanted) - 1)
+            own = _weights_of(mixes, group, picked) / wanted[picked] + 1e-300
+            if division is not None:
+                rates = chances[1, picked] / np.maximum(1 - chances[0, picked], 1e-12)
+                shape, relative = division.draw_shapes(group, rates, rng)
+                shapes.append(shape)
+                own *= relative
+            picks.append(picked)
+            weights.append(own / own.sum(axis=1, keepdims=True))
+        groups, kept = np.arange(len(picks)).repeat([len(p) for p in picks]), np.concatenate(picks)
+        answers, chances = answers[:, kept], chances[:, kept]
+        disagreement = 1 - np.sum(answers[1:] * chances[1:] ** 2, axis=0)
+        divided = None
+        if division is not None:
+            divided = division.shapes.by_answer()[np.concatenate(shapes)]
+            disagreement += chances[1] ** 2 * (1 - np.sum(divided**2, axis=1))
+        return cls(predictor, groups, np.hstack(weights), disagreement, answers, chances, divided)
+
+    def draw(self, size: int, rng: np.random.Generator) -> NDArray[np.int8]:
+        """One sequence of each type, as (vote, type), in the codes that `standings` takes."""
+        ends = np.cumsum(self.answers * self.chances, axis=0)[:-1].astype(np.float32)
+        uniform = rng.random((size, len(self.group)), np.float32)
+        each = np.maximum(self.chances[3:], 1e-12).astype(np.float32)
+        runners = np.clip((uniform - ends[2]) / each[0] + 1, 0, self.answers[3].astype(np.float32))
+        rank = runners + np.maximum(uniform - ends[3], 0) / each[1] + (uniform >= ends[3])
+        rank = np.minimum(rank, RIVALS).astype(np.int8) * (uniform >= ends[2])
+        codes = np.where(rank < RIVALS, rank + (STRAY + 1), np.int8(STRAY))
+        codes[uniform < ends[1]] = TRUTH
+        if self.divided is not None:
+            starts = ends[0] + self.chances[1] * self.divided.cumsum(axis=1).T[:-1]
+            for code, start in zip(right_codes(len(starts) + 1)[1:], starts, strict=True):
+                codes[(uniform >= start) & (uniform < ends[1])] = code
+        codes[uniform < ends[0]] = ABSTAINED
+        return np.asarray(codes)
+
+
+def closeness(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
+    """How much a type is worth sampling, by the shares of its two leading answers.
+
+    Few of the types hold nearly all the votes that an early stop can change.
+    """
+    return np.asarray(0.04 + (1 + 9 * (first - second) ** 2 / (first + second + 1e-12)) ** -2)
+
+
+def _all_types(mixes: Mixes) -> tuple[NDArray[Any], NDArray[Any]]:
+    """`answers` and `chances` of every type, in the order of `Mixes.averaged`."""
+    space, lone = mixes.space, np.array([[1], [0], [0]])
+    answers, shares = (lone, lone) if (r := space.rivals) is None else (r.answers, r.shares)
+    shape = len(space.grid.rates), len(space.abstaining), shares.shape[1]
+    node, level, rivals = np.indices(shape).reshape(3, -1)
+    rate, failing = space.grid.rates[node], space.abstaining[level]
+    wrong = (1 - failing) * (1 - rate) * (shares * (answers > 0))[:, rivals]
+    return (
+        np.vstack([np.ones((2, len(node)), int), answers[:, rivals]]),
+        np.vstack([failing, (1 - failing) * rate, wrong]),
+    )
+
+
+def _weights_of(mixes: Mixes, group: int, types: NDArray[Any]) -> NDArray[np.float64]:
+    """Each draw's weight of some types, as (draw, type)."""
+    ladders = list(mixes.ladders(group).values())
+    shape = len(mixes.space.hats), *(ladder.shape[1] for ladder in ladders)
+    node, *levels = np.unravel_index(types, shape)
+    total = np.zeros((len(types), mixes.hit_rates.shape[2]))
+    for knot, hat in enumerate(mixes.space.hats[node].T):
+        near = np.flatnonzero(hat)
+        a, b, c = (w[knot, level[near]] for w, level in zip(ladders, levels, strict=True))
+        total[near] += hat[near, None] * a * b * c
+    return np.asarray((total * mixes.hit_rates[group, node]).T)

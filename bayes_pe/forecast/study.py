@@ -1,0 +1,233 @@
+"""A fit, as the decisions and displays see it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.answers.probabilities import notes_for
+from bayes_pe.answers.rule import Rule
+from bayes_pe.arguments import check_sizes
+from bayes_pe.compat import with_fixed_dims
+from bayes_pe.errors import InputError
+from bayes_pe.forecast.checks.counts import CountCheck, check_counts
+from bayes_pe.forecast.checks.exact import ExactCheck, check_exact
+from bayes_pe.forecast.checks.members import member_notes
+from bayes_pe.forecast.checks.notes import class_notes, misfit_notes, scope_notes
+from bayes_pe.forecast.checks.soft import check_forecast
+from bayes_pe.forecast.pilot import Pilot
+from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.predictors.choice import Predictors
+from bayes_pe.forecast.predictors.predictor import Predictor
+from bayes_pe.forecast.recipe import Recipe
+from bayes_pe.forecast.sampling import one_thread
+from bayes_pe.forecast.target import Target
+from bayes_pe.limits import MAX_LISTED
+from bayes_pe.metrics.metric import PASS, Metric
+from bayes_pe.models.choice import grouped_softly
+from bayes_pe.models.soft.model import SoftModel
+from bayes_pe.notes import Note, warn
+from bayes_pe.votes.point import PointEstimate, point_estimate
+from bayes_pe.votes.table import Votes
+from bayes_pe.votes.tally import Tally
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+@dataclass(eq=False)
+class Study(Pilot):
+    """A pilot, with the posterior and the predictors that answer questions about it.
+
+    Attributes
+    ----------
+    target : Target
+        What is forecast unless a call says otherwise.
+    saved : dict
+        A loaded fit's ``plug_in``, ``notes`` and ``patterns``, which took the rows to work out; and
+        the ``earlier`` draws of one that had to be fitted again.
+    """
+
+    recipe: Recipe
+    target: Target
+    posterior: Posterior
+    saved: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def run(cls, votes: Any, recipe: Recipe, **asked: Any) -> "Study":
+        if not isinstance(votes, Votes | Tally):
+            raise InputError(
+                f"votes must be Votes or a Tally; got {type(votes).__name__}. Build one with "
+                "read_votes, or with Votes.from_estimator, from_predictions or from_correct."
+            )
+        pilot = Pilot(votes.tally(), votes) if isinstance(votes, Votes) else Pilot(votes, None)
+        if recipe.member_uncertainty and pilot.tally.members is None:
+            raise InputError(
+                "member_uncertainty needs to know who cast each vote, and these are counts "
+                "or anonymous samples. Give the table of votes, or leave it out."
+            )
+        target = Target().changed(pilot.tally.kind, **asked)
+        asks = target.resolved(pilot.tally.members is None, pilot.tally.classes, asked.get("rule"))
+        pilot.as_cast(asks)
+        if (metric := asks.soft_metric) is None:
+            posterior = recipe.run(pilot.tally, asks.needs_classes)
+        else:
+            target = replace(target, rule=replace(target.rule, vote="soft", abstain="skip"))
+            tally = grouped_softly(pilot.tally, recipe.by, metric)
+            posterior = recipe.run_soft(pilot.rows("A soft vote"), tally, metric, asks.rule)
+        return cls(pilot.tally, pilot.votes, recipe, target, posterior)
+
+    @property
+    def soft(self) -> bool:
+        """Whether `posterior` is of a soft vote. Either kind of fit answers for the other."""
+        return isinstance(self.posterior.model, SoftModel)
+
+    def ask(self, **options: Any) -> Target:
+        """The target of one call, with the rule that can be forecast."""
+        target = self.target.changed(self.tally.kind, **options)
+        target = target.resolved(
+            self.tally.members is None, self.tally.classes, options.get("rule")
+        )
+        if target.needs_classes:
+            self.as_cast(target)
+        rule = self._predictors.get(target).scored(target.rule)
+        if target.rule.vote == "plurality" == options.get("rule") != rule.vote:
+            raise InputError(
+                f"model {self.posterior.model.name!r} sees only how many votes were right, so it "
+                "cannot forecast a plurality. Fit with model='auto'."
+            )
+        return replace(target, rule=rule)
+
+    def predictor(self, target: Target, by: str | None = None, own_noise: bool = True) -> Predictor:
+        """One that knows each ``"group"`` or ``"class"``, and what the target needs.
+
+        That takes another fit if the first one merged them.
+        """
+        classes = by == "class" or target.needs_classes
+        return self._predictors.get(target, by == "group", classes, own_noise)
+
+    def posterior_for(self, target: Target) -> Posterior:
+        """The fit's own, unless the target is the other kind of vote."""
+        if target.rule.soft == self.soft or target.members == "these":
+            return self.posterior
+        return self._predictors.get(target).posterior_for(target.rule)
+
+    def draws(self, sizes: Any, target: Target, own_noise: bool = True) -> NDArray[np.float64]:
+        """As (draw, size). Without `own_noise`, "one" ensemble is the mean of all such."""
+        warn(self._soft_misfits(target))
+        return self.predictor(target, own_noise=own_noise).draws(check_sizes(sizes), target)
+
+    def observed(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
+        """The pilot's exact score at each size where it estimates the target; otherwise NaN."""
+        return self.exact(sizes, target, self._predictors.get(target).observed_until)
+
+    def default_sizes(self, target: Target) -> NDArray[np.int64]:
+        odd = self.tally.two_sided and target.metric.name != PASS
+        usual = [1, 5, 11, 25, 51, 101, 501] if odd else [1, 4, 8, 16, 32, 64, 256]
+        sizes = np.unique([*usual, self.tally.max_votes])
+        return sizes[sizes <= (self._predictors.get(target).largest or np.inf)]
+
+    @cached_property
+    def patterns(self) -> NDArray[np.intp] | None:
+        """Each example's pattern in `tally`, in an order that every fit of these votes shares.
+
+        That is the rows' order, if they are known and few enough to list. It is None for older
+        files, which kept only `listed`.
+        """
+        if self.votes is not None and self.tally.n_examples <= MAX_LISTED:
+            return self.votes.counted.pattern
+        if "listed" in self.saved and "patterns" not in self.saved:
+            return None
+        times = self.tally.patterns.mass[:, 0].astype(np.intp)
+        return np.asarray(self.saved.get("patterns", np.arange(len(times)).repeat(times)))
+
+    @cached_property
+    def cells(self) -> NDArray[np.intp]:
+        """Each example's cell in the posterior's tally, in that order."""
+        if self.patterns is None:
+            return np.asarray(self.saved["listed"])
+        tally = self.posterior.tally
+        return np.asarray(tally.patterns.cell[tally.locate(self.tally)][self.patterns])
+
+    @property
+    def listed(self) -> NDArray[np.intp] | None:
+        """`cells`, or None when there are too many examples to list, or the model has no cells."""
+        return self.cells if self.tally.n_examples <= MAX_LISTED and not self.soft else None
+
+    def graph(self) -> "pm.Model":
+        graph = self.posterior.model.build(replace(self.posterior.tally, listed=self.listed))
+        return with_fixed_dims(graph, {"class", "group"})
+
+    def prior_draws(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
+        """`draws` for fresh members on the whole population, under the model's prior alone."""
+        fresh = replace(target, members="fresh", rerun=False)
+        return self.predictor(fresh).prior_draws(sizes, fresh)
+
+    @cached_property
+    def plug_in(self) -> PointEstimate:
+        return self.saved.get("plug_in") or point_estimate(self.votes or self.tally)
+
+    @cached_property
+    def count_check(self) -> CountCheck:
+        """Of the members' hard votes."""
+        with one_thread():
+            return check_counts(self._predictors.get(Target()).posterior)
+
+    @cached_property
+    def exact_check(self) -> ExactCheck:
+        target = Target(rule=self.target.rule)
+        if self.soft:
+            target = replace(target, metric=self.ask().soft_metric or Metric())
+        return self._checked(*self._to_check(target))
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        """Everything found in the input, the members, the engine and the fit."""
+        if "notes" in self.saved:
+            return tuple(self.saved["notes"])
+        model, fresh = self.posterior.model, self._predictors.get(Target(rule=self.target.rule))
+        return (
+            *notes_for(self.target.rule, self.tally.notes),
+            *member_notes(self.tally, self.votes),
+            *self.posterior.sample.problems,
+            *misfit_notes(model, None if self.soft else self.count_check, self.exact_check),
+            *scope_notes(
+                model, self.tally, fresh.member_uncertainty, self.target.metric.name != PASS
+            ),
+            *class_notes(self.tally),
+        )
+
+    def notes_on(self, sizes: NDArray[Any], target: Target) -> tuple[Note, ...]:
+        """The fit's notes, and those that only this forecast has."""
+        own = *self._soft_misfits(target), *self.predictor(target).notes(sizes)
+        return *self.notes, *(note for note in own if note not in self.notes)
+
+    def _soft_misfits(self, target: Target) -> list[Note]:
+        """Another metric or threshold of a soft vote takes another fit, and so another check."""
+        if not target.rule.soft or target.members == "these":
+            return []
+        if self._predictors.get(target).posterior_for(target.rule) is self.posterior:
+            return []
+        fresh, rule = self._to_check(target)
+        return misfit_notes(fresh.posterior_for(rule).model, None, self._checked(fresh, rule))
+
+    def _to_check(self, target: Target) -> tuple[Predictor, Rule]:
+        fresh = self._predictors.get(Target(rule=target.rule, metric=target.metric))
+        by_class = fresh.tally.split_by[1]
+        return fresh, target.rule if by_class else replace(target.rule, threshold=None)
+
+    @cached_property
+    def _checked(self) -> Callable[[Predictor, Rule], ExactCheck]:
+        @cache
+        def checked(fresh: Predictor, rule: Rule) -> ExactCheck:
+            with one_thread():
+                return (check_forecast if rule.soft else check_exact)(fresh, rule)
+
+        return checked
+
+    @cached_property
+    def _predictors(self) -> Predictors:
+        return Predictors(self.tally, self.votes, self.recipe, self.posterior)

@@ -1,0 +1,95 @@
+"""A fit's forecasts as tables: by size, by group and by example."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bayes_pe.answers.rule import AnyRight
+from bayes_pe.errors import InputError
+from bayes_pe.forecast.predictors.predictor import interval
+from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.target import Target
+from bayes_pe.metrics.metric import PASS, Metric
+
+#: An example gets worse if more votes lower its chance by more than this.
+WORSE = 0.02
+
+
+def by_size(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> pd.DataFrame:
+    table = pd.DataFrame(
+        interval(study.draws(sizes, target), ci_prob), pd.Index(sizes, name="size")
+    )
+    table["plug_in"] = study.plug_in.accuracy(sizes) if target.is_plain else np.nan
+    if not study.tally.two_sided and target.is_plain:
+        solved = replace(target, metric=Metric(PASS), rule=AnyRight(), test_size=None)
+        table["pass_at_n"] = (
+            study.observed(sizes, solved)
+            if target.members == "these"
+            else study.draws(sizes, solved, own_noise=False).mean(axis=0)
+        )
+    if study.tally.cost_per_vote is not None:
+        table["cost"] = sizes * study.tally.cost_per_vote
+    table.attrs.update(target=str(target), rule=str(target.rule), ci_prob=ci_prob)
+    return table
+
+
+def gains(study: Study, start: int, sizes: Any, target: Target, ci_prob: float) -> pd.DataFrame:
+    """The score at each size less that at `start`, in the same draws."""
+    draws = study.draws([start, *sizes], target)
+    return pd.DataFrame(
+        interval(draws[:, 1:] - draws[:, :1], ci_prob), pd.Index(sizes, name="size")
+    )
+
+
+def by_group(
+    study: Study, sizes: NDArray[Any], target: Target, ci_prob: float, by: str | None
+) -> pd.DataFrame:
+    """Accuracy in each group or class, then overall and with every one weighted alike."""
+    has = dict(zip(("group", "class"), study.tally.split_by, strict=True))
+    by = by or ("group" if has["group"] else "class")
+    if not has.get(by):
+        raise InputError(
+            f"by must be 'group' or 'class', and the votes must have them; these have no {by!r}. "
+            "Give them groups=, or the truth with a fixed set of classes."
+        )
+    predictor = study.predictor(_of_credit(target), by)
+    tally, shares = predictor.tally, predictor.shares
+    labels = [stratum[by == "class"] for stratum in tally.strata]
+    names = list(dict.fromkeys(labels))
+    belongs = np.array([[label == name for name in names] for label in labels], float)
+    joint = predictor.by_group(sizes, target.rule) * shares[..., None]
+    each = (
+        np.einsum("dgs,gn->dns", joint, belongs) / np.maximum(shares @ belongs, 1e-300)[..., None]
+    )
+
+    def of_all(metric: str) -> NDArray[np.float64]:
+        return predictor.draws(sizes, replace(target, metric=Metric(metric), test_size=None))
+
+    balanced = of_all("balanced_accuracy") if by == "class" else each.mean(axis=1)
+    draws = np.concatenate([each, of_all("accuracy")[:, None], balanced[:, None]], axis=1)
+    rows = pd.MultiIndex.from_product(
+        [[*names, "(overall)", "(balanced)"], sizes], names=[by, "size"]
+    )
+    table = pd.DataFrame(interval(draws.reshape(len(draws), -1), ci_prob), rows)
+    examples = [*tally.by_group(tally.examples) @ belongs, *[tally.n_examples] * 2]
+    return table.assign(examples=np.repeat(examples, len(sizes)).astype(int))
+
+
+def by_example(study: Study, size: int, start: int, target: Target) -> pd.DataFrame:
+    votes = study.rows("A result per example")
+    predictor, tally = study.predictor(_of_credit(target)), study.tally
+    chances = predictor.of_patterns(np.array([start, size]), target.rule)
+    before, after = chances[predictor.pattern_of(votes)].T
+    cell = tally.patterns.cell[votes.counted.pattern]
+    columns = {"right": tally.k[cell], "votes": tally.n[cell], "chance": after}
+    columns |= {"change": after - before, "worse": after < before - WORSE}
+    ids = np.arange(len(votes)) if votes.ids is None else votes.ids
+    return pd.DataFrame(columns, pd.Index(ids, name="example"))
+
+
+def _of_credit(target: Target) -> Target:
+    """These tables are of who wins the vote, whatever is made of its probabilities."""
+    return replace(target, metric=Metric()) if target.metric.needs_probabilities else target

@@ -1,1 +1,0 @@
-"""Models of vote counts, the engines that sample them, and the forecasts that follow."""

@@ -1,1 +1,0 @@
-"""The contract that models share, and the built-in ones."""

@@ -1,0 +1,1 @@
+"""What a vote is scored by: a class for each score."""

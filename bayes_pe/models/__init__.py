@@ -1,0 +1,1 @@
+"""The contract that models share, and a folder for each built-in one."""

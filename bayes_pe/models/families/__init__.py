@@ -1,0 +1,1 @@
+"""Several families of members on the same examples."""

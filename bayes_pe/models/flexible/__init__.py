@@ -1,0 +1,1 @@
+"""The default model: a mixture of urns, tilted to fit the counts."""

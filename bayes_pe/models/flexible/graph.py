@@ -1,0 +1,183 @@
+"""The PyMC graph of the flexible and plurality models. It is the definition; HMC follows it.
+
+See `population`, `simple_cases` and `luck` for the weights, and `likelihood` for their sum over
+types. Compiling takes far longer than sampling, and grows with the kinds of operation in the graph.
+So whatever is linear is a matrix product, and a trait that the votes lack adds nothing.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import NDArray
+
+from bayes_pe.models.counts import graph_data, observe
+from bayes_pe.models.flexible.graph_arrays import packed
+from bayes_pe.models.flexible.graph_ops import HitRateWeights, MeanByKnot, TraitWeights, unpacked
+from bayes_pe.models.flexible.graph_parts import (
+    ByEvidence,
+    MixedCounts,
+    Whitened,
+    pinned,
+    weights_at,
+)
+from bayes_pe.models.flexible.luck import logit_shift, shifted_rates
+from bayes_pe.models.flexible.pinning import pin_target
+from bayes_pe.models.flexible.simple_cases import PLACES, WIDTH, chosen, rank_between, two_kinds
+from bayes_pe.models.flexible.space import Space
+from bayes_pe.models.flexible.summaries import DIMS, SUMMARIES, reported, shares_at_rank
+from bayes_pe.models.user_priors import add_prior
+from bayes_pe.urn import psi_lower_bound
+from bayes_pe.votes.tally import Tally
+
+
+def flexible_graph(
+    space: Space,
+    priors: Mapping[str, Any],
+    values: Mapping[str, Any],
+    tally: Tally,
+    effective: NDArray[Any],
+) -> pm.Model:
+    groups, shape = space.groups, (space.groups, len(space.hats))
+    coords = {"stratum": tally.group_names, "coordinate": range(len(values["mode"]))}
+    with pm.Model(coords=coords) as graph:
+        reused = not priors and not tally.listing.size
+        data = graph_data(packed(values) if reused else values, reused)
+        data = unpacked(**data, like=values) if reused else data
+        data = {name: _with_groups(name, value, groups) for name, value in data.items()}
+        given = _p_and_psi(space, priors, tally.max_votes) if priors else []
+        z = _coordinates(data, reused)
+        if given:
+            z = pt.concatenate([pt.stack(space.base_coordinates(*given)), z])
+        share = pt.ones(1)
+        if groups > 1:
+            rank = pm.Uniform("share_rank", dims="stratum")
+            share = shares_at_rank(rank, data["log_size"], data["log_size_spread"])
+            share = pm.Deterministic("group_share", share, dims="stratum")
+
+        own, simple = z[: values["urn_by_z"].shape[1]], z[values["urn_by_z"].shape[1] :]
+        urn = (data[name] for name in ("terms", "log_widths", "floor"))
+        w = HitRateWeights()(_linear("urn", own, data), *urn).reshape(shape)
+        traits = {
+            name: TraitWeights()(_linear(name, own, data), data[f"{name}_terms"])
+            for name in space.traits
+        }
+        names = [name for name in SUMMARIES if f"{name}_by_type" in data]
+        tables = {name: _by_node(name, traits, data, shape) for name in names}
+        if given:
+            t = pt.stack([tables["p"], tables["split"]])
+            w = pinned(pt.log(w), t, share, pt.stack(pin_target(*given)))
+
+        total = None
+        if "simple_mean" in data:
+            total = _total(w, traits, data)
+            w, of_simple = _chosen_component(w, simple, data, shape, reused)
+            total += of_simple
+        pilot = fresh = w
+        if "luck_root" in data:
+            graph.add_coord("luck", range(2 + groups))
+            shift = logit_shift(pm.Uniform("member_rank", dims="luck"), w, data["rates"], data)
+            # The user's priors are of fresh members, so there the pilot's are the ones that differ.
+            moved = shifted_rates(data["rates"], (-shift if given else shift)[:, None])
+            moved = weights_at(data["rates"], moved, w)
+            pilot, fresh = (moved, w) if given else (w, moved)
+
+        means = {name: pt.sum(table * fresh, axis=1) for name, table in tables.items()}
+        for name, value in reported(means, share, groups).items():
+            if name not in graph.named_vars:
+                pm.Deterministic(name, value, dims=DIMS.get(name))
+
+        by_type = pilot
+        if "abstention" in traits:
+            by_type = traits["abstention"].mT @ data["hats"].T * pilot[:, None]
+        if total is None and (traits or not tally.listing.size):
+            total = _total(pilot, traits, data)
+        observe(tally, partial(MixedCounts(space).dist, by_type.ravel()), effective, total)
+    return graph
+
+
+def _coordinates(data: Mapping[str, Any], reused: bool) -> Any:
+    whitened = Whitened(data["mode"], data["root"], data["inverse_root"])
+    if not reused:
+        return pm.Normal("z", dims="coordinate", transform=whitened)
+    # A transform cannot hold pm.Data, so it is written out.
+    z = whitened.backward(pm.Flat("_whitened", dims="coordinate"))
+    pm.Potential("z_prior", -pt.sum(pm.Deterministic("z", z, dims="coordinate") ** 2) / 2)
+    return z
+
+
+def _by_node(name: str, traits: Mapping[str, Any], data: Mapping[str, Any], shape: Any) -> Any:
+    """A summary as (group, node). It varies with at most one other trait."""
+    table = data[f"{name}_by_type"]
+    if SUMMARIES[name] not in traits:
+        return table[..., 0]
+    by_knot = MeanByKnot()(traits[SUMMARIES[name]], table).reshape((*shape, -1))
+    return pt.sum(by_knot * data["hats"], axis=2)
+
+
+def _chosen_component(
+    tilted: Any, z: Any, data: Mapping[str, Any], shape: Any, reused: bool
+) -> tuple[Any, Any]:
+    """Its weights, and what the simple cases add to the log-density; see `simple_cases`."""
+    x = _linear("simple", z, data).reshape((WIDTH, shape[0]))
+    urn = data["terms"][..., :2], data["log_widths"], data["floor"]
+    low, high, share = two_kinds(*(x[at] for at in range(WIDTH)[PLACES["two kinds"]]))
+    cases = [
+        weights_at(data["rates"], pt.sigmoid(x[PLACES["binomial"]].T), pt.ones((shape[0], 1))),
+        HitRateWeights()(x[PLACES["urn"]].T.ravel(), *urn).reshape(shape),
+        weights_at(data["rates"], pt.stack([low, high], 1), pt.stack([1 - share, share], 1)),
+    ]
+    chances = MeanByKnot()(pt.stack(cases, axis=1), data["table_0"])
+    total = pt.sum(data["simple_worth"] * pt.log(chances))
+
+    prior, posterior = data["prior_shares"], data["posterior_shares"]
+    if reused:
+        rank = rank_between(pm.Uniform("_whitened_rank"), posterior, prior)
+        picks = chosen(pm.Deterministic("component_rank", rank), prior)
+    else:
+        rank = pm.Uniform("component_rank", default_transform=ByEvidence(prior, posterior))
+        picks = chosen(rank, prior)
+        total += pt.sum(picks * pt.log(posterior / prior))
+    return pt.sum(picks[:, None, None] * pt.stack([*cases, tilted]), axis=0), total
+
+
+def _with_groups(name: str, value: Any, groups: int) -> Any:
+    """PyTensor must be told of a lone group, or it refuses to broadcast it."""
+    if name.startswith("log_size") or name.endswith("_by_type"):
+        return pt.specify_shape(value, (groups, *[None] * (value.ndim - 1)))
+    return value
+
+
+def _p_and_psi(space: Space, priors: Mapping[str, Any], most: int) -> list[Any]:
+    """Those of all the examples together. One that is not given has the prior of the base urn."""
+    known = space.constants
+    if "p" in priors:
+        p = add_prior("p", priors["p"], (0, 1), None)
+    else:
+        p = pm.LogitNormal("p", *known.logit_p)
+    if "psi" not in priors:
+        excess = pm.LogNormal("psi_excess", *known.log_psi)
+        return [p, pm.Deterministic("psi", _least_psi(space, p, most) + excess)]
+    return [p, add_prior("psi", priors["psi"], (_least_psi(space, p, most), None), None, p, most)]
+
+
+def _least_psi(space: Space, p: Any, most: int) -> Any:
+    """The urn's bound, or the ψ of the narrowest mix if that is higher."""
+    runs = np.array(space.grid.runs)
+    narrowest = -1 / runs.max() if runs.all() else space.hit_rates.floor.min()
+    return pt.maximum(psi_lower_bound(p, max(most, 2)), narrowest)
+
+
+def _linear(name: str, z: Any, data: Mapping[str, Any]) -> Any:
+    return data[f"{name}_mean"] + pt.dot(data[f"{name}_by_z"], z)
+
+
+def _total(w: Any, traits: Mapping[str, Any], data: Mapping[str, Any]) -> Any:
+    """The log-likelihood of all that the model reads."""
+    rows = 1.0
+    for at, weights in enumerate([w[:, None] * data["hats"].T, *traits.values()]):
+        rows = rows * MeanByKnot()(weights, data[f"table_{at}"])[data[f"index_{at}"]]
+    return pt.sum(data["worth"] * pt.log(pt.sum(rows, axis=1)))

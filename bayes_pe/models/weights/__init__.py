@@ -1,0 +1,1 @@
+"""How much each member's vote should count."""

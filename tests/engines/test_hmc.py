@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayes_pe as bpe
+from bayes_pe.engines.hmc import run_hmc
+from bayes_pe.engines.sample import SmoothDensity
+from tests import made_up
+
+
+def sampled(evaluate, root, draws=500):
+    density = SmoothDensity(evaluate, np.zeros(len(root)), root, lambda x, rng: {"x": x.T})
+    return run_hmc(density, 4, draws, np.random.default_rng(0))
+
+
+def test_it_samples_a_skewed_density_from_a_poor_approximation():
+    sample = sampled(
+        lambda x: ((2 * x - np.exp(x)).sum(axis=0), 2 - np.exp(x)), 2 * np.eye(3), 2000
+    )
+    draws = np.exp(sample.variables["x"][:, ::5, 0]).ravel()
+    assert stats.kstest(draws, stats.gamma(2).cdf).pvalue > 0.001
+    assert not sample.problems
+
+
+def test_the_energy_is_the_hamiltonians():
+    sample = sampled(lambda x: (-0.5 * (x**2).sum(axis=0), -x), np.eye(5))
+    np.testing.assert_allclose(sample.stats["lp"], -0.5 * (sample.variables["x"] ** 2).sum(axis=2))
+    kinetic = (sample.stats["energy"] + sample.stats["lp"])[:, ::3].ravel()
+    assert stats.kstest(2 * kinetic, stats.chi2(5).cdf).pvalue > 0.001
+    assert not sample.stats["diverging"].any()
+
+
+def test_divergences_are_measured_and_warned_of():
+    def cliff(x):
+        return -0.5 * (x**2).sum(axis=0) - 1e4 * (np.abs(x[0]) > 1.5), -x
+
+    sample = sampled(cliff, 0.5 * np.eye(2), 200)
+    assert sample.diagnostics["divergences"] == sample.stats["diverging"].sum() > 20
+    assert "divergences" in {note.code for note in sample.problems}
+
+
+def test_chains_in_different_modes_are_warned_of():
+    def two_modes(x):
+        return -8 * ((np.abs(x) - 3) ** 2).sum(axis=0), -16 * (np.abs(x) - 3) * np.sign(x)
+
+    assert "r_hat" in {note.code for note in sampled(two_modes, np.eye(6), 200).problems}
+
+
+@pytest.mark.parametrize("model", ["auto", "pe"])
+def test_few_draws_are_worth_few_and_start_no_other_engine(model):
+    with pytest.warns(bpe.ConvergenceWarning) as caught:
+        fit = bpe.fit(made_up.urn_votes(), model, draws=20, chains=1)
+    assert any("worth only" in str(warning.message) for warning in caught)
+    assert fit.diagnostics["ess"] <= 20 * np.log10(20) + 1e-9
+    assert fit.engine != "nutpie"
