@@ -21,6 +21,7 @@ _KINDS = {
     "note": "notes.Note",
     "rule": "answers.rule.Rule",
     "pass@n": "answers.rule.AnyRight",
+    "pass^n": "answers.rule.AllRight",
     "metric": "metrics.metric.Metric",
     "point estimate": "votes.point.PointEstimate",
     "votes": "votes.table.Votes",
@@ -58,7 +59,7 @@ class Stored:
         """Only the first two releases pickled an object's attributes."""
         if (kind := self._kind()) is not None:
             state = _storage("upgrade.pickles").upgraded(kind, type(self), state)
-        vars(self).update(state)
+        self._set_state(state)
 
     def __copy__(self) -> Self:
         return _with_state(type(self), self._state())
@@ -74,6 +75,9 @@ class Stored:
         if is_dataclass(self):
             return {field.name: getattr(self, field.name) for field in fields(self)}
         return dict(vars(self))
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
 
 def restore(kind: str, version: int, form: Any) -> Any:
@@ -95,7 +99,7 @@ def former_names(module: str) -> Callable[[str], Any]:
 
 def _with_state(cls: Any, state: dict[str, Any]) -> Any:
     made = object.__new__(cls)
-    vars(made).update(state)
+    made._set_state(state)
     return made
 
 

@@ -47,6 +47,8 @@ class Rule(Stored):
     positive: Any = None
     #: The share of votes that the right answer must exceed, where there is no threshold.
     cut: ClassVar[float] = 0.5
+    #: Whether it gives an answer. One that only counts the right votes needs the truth.
+    elects: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_choice(self.vote, "vote", ("plurality", "majority", "soft"))
@@ -157,6 +159,24 @@ class AnyRight(Rule):
     vote: str = "majority"
     abstain: str = "wrong"
     cut: ClassVar[float] = 0.0
+    elects: ClassVar[bool] = False
 
     def __str__(self) -> str:
         return "solved if any vote is right"
+
+
+@dataclass(frozen=True)
+class AllRight(Rule):
+    """What pass^n scores: the right answer's share must reach 1."""
+
+    vote: str = "majority"
+    abstain: str = "wrong"
+    cut: ClassVar[float] = 1.0
+    elects: ClassVar[bool] = False
+
+    def __str__(self) -> str:
+        return "solved if every vote is right"
+
+    @property
+    def tie_credit(self) -> float:
+        return 1.0

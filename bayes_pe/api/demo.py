@@ -18,7 +18,7 @@ from bayes_pe.display import style
 from bayes_pe.display.forecast import advice_column, size_text, with_advised
 from bayes_pe.display.page import Page, TextTable, level, percent
 from bayes_pe.errors import InputError
-from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.votes.table import Votes
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Demo(Reported):
             "trees": [f"{size:,}" for size in self.sizes],
             "forecast": list(map(percent, table["mean"])),
             f"{level(ci_prob)} interval": [
-                style.interval_text(Metric(), row.lower, row.upper) for row in table.itertuples()
+                style.interval_text(Accuracy(), row.lower, row.upper) for row in table.itertuples()
             ],
             "happened": list(map(percent, self.happened)),
             **advice_column(self.advice, self.sizes),

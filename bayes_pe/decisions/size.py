@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.answers.rule import AnyRight, Rule
+from bayes_pe.answers.rule import Rule
 from bayes_pe.arguments import check_amount, check_probability, check_whole
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.checks.members import are_unlike
@@ -288,7 +288,7 @@ def recommend_size(
         )
         notes.append(Note("goal_out_of_reach", message, "decision"))
     score = {name: float(v[0]) for name, v in interval(sign * curve([nearest]), 0.9).items()}
-    deployable = advised is not None and not isinstance(asked.rule, AnyRight)
+    deployable = advised is not None and asked.rule.elects
     return SizeChoice(
         size=advised,
         likely=likely,

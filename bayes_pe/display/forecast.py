@@ -36,7 +36,7 @@ from bayes_pe.forecast.precision import precision
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.forecast.verdict import BACKTEST_PROB, Findings
-from bayes_pe.metrics.metric import PASS, Metric
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.votes.units import cost_unit
 
 
@@ -122,7 +122,7 @@ def forecast_record(study: Study, sizes: NDArray[Any], target: Target, ci_prob: 
     tally, posterior = study.tally, study.posterior_for(target)
     sample = posterior.sample
     table = tables.by_size(study, sizes, target, ci_prob)
-    grouped, solved = tally.split_by[0], target.metric.name == PASS
+    grouped, solved = tally.split_by[0], not target.rule.elects
     record = {
         "examples": tally.n_examples,
         "members": tally.n_members,
@@ -273,7 +273,7 @@ def _intervals(table: pd.DataFrame, target: Target) -> list[str]:
 
 
 def _group_table(study: Study, size: NDArray[Any], target: Target, ci_prob: float) -> TextTable:
-    metric = target.metric if target.metric.name == PASS else Metric()
+    metric = Accuracy() if target.rule.elects else target.metric
     target = replace(target, metric=metric, test_size=None)
     table = tables.by_group(study, size, target, ci_prob, "group")
     columns = {

@@ -84,14 +84,14 @@ def replay_page(found: "Replayed", figures: Mapping[str, Figure], ci_prob: float
 
 
 def _title(name: str, metric: Metric) -> str:
-    loss = "loss" if metric.name == "cost" else "loss (points)"
+    loss = "loss (points)" if metric.is_share else "loss"
     return {"score": str(metric), "loss": loss}.get(name, f"mean {name}")
 
 
 def _cells(figures: Mapping[str, Figure], names: list[str], metric: Metric) -> list[str]:
     formats: dict[str, Callable[[float], str]] = {
         "score": score_format(metric),
-        "loss": number if metric.name == "cost" else lambda v: f"{100 * v:z.2f}",
+        "loss": (lambda v: f"{100 * v:z.2f}") if metric.is_share else number,
         "votes": lambda v: f"{v:,.1f}",
         "tokens": number,
     }

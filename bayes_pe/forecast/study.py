@@ -26,7 +26,7 @@ from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.forecast.target import Target
 from bayes_pe.limits import MAX_LISTED
-from bayes_pe.metrics.metric import PASS, Metric
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.models.choice import grouped_softly
 from bayes_pe.models.soft.model import SoftModel
 from bayes_pe.notes import Note, warn
@@ -125,7 +125,7 @@ class Study(Pilot):
         return self.exact(sizes, target, self._predictors.get(target).observed_until)
 
     def default_sizes(self, target: Target) -> NDArray[np.int64]:
-        odd = self.tally.two_sided and target.metric.name != PASS
+        odd = self.tally.two_sided and target.rule.elects
         usual = [1, 5, 11, 25, 51, 101, 501] if odd else [1, 4, 8, 16, 32, 64, 256]
         sizes = np.unique([*usual, self.tally.max_votes])
         return sizes[sizes <= (self._predictors.get(target).largest or np.inf)]
@@ -180,7 +180,7 @@ class Study(Pilot):
     def exact_check(self) -> ExactCheck:
         target = Target(rule=self.target.rule)
         if self.soft:
-            target = replace(target, metric=self.ask().soft_metric or Metric())
+            target = replace(target, metric=self.ask().soft_metric or Accuracy())
         return self._checked(*self._to_check(target))
 
     @cached_property
@@ -194,9 +194,7 @@ class Study(Pilot):
             *member_notes(self.tally, self.votes),
             *self.posterior.sample.problems,
             *misfit_notes(model, None if self.soft else self.count_check, self.exact_check),
-            *scope_notes(
-                model, self.tally, fresh.member_uncertainty, self.target.metric.name != PASS
-            ),
+            *scope_notes(model, self.tally, fresh.member_uncertainty, self.target.rule.elects),
             *class_notes(self.tally),
         )
 

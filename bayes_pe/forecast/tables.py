@@ -12,7 +12,8 @@ from bayes_pe.errors import InputError
 from bayes_pe.forecast.predictors.predictor import interval
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
-from bayes_pe.metrics.metric import PASS, Metric
+from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.recalls import Accuracy, AnyPass
 
 #: An example gets worse if more votes lower its chance by more than this.
 WORSE = 0.02
@@ -24,7 +25,7 @@ def by_size(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -
     )
     table["plug_in"] = study.plug_in.accuracy(sizes) if target.is_plain else np.nan
     if not study.tally.two_sided and target.is_plain:
-        solved = replace(target, metric=Metric(PASS), rule=AnyRight(), test_size=None)
+        solved = replace(target, metric=AnyPass(), rule=AnyRight(), test_size=None)
         table["pass_at_n"] = (
             study.observed(sizes, solved)
             if target.members == "these"
@@ -66,7 +67,7 @@ def by_group(
     )
 
     def of_all(metric: str) -> NDArray[np.float64]:
-        return predictor.draws(sizes, replace(target, metric=Metric(metric), test_size=None))
+        return predictor.draws(sizes, replace(target, metric=Metric.parse(metric), test_size=None))
 
     balanced = of_all("balanced_accuracy") if by == "class" else each.mean(axis=1)
     draws = np.concatenate([each, of_all("accuracy")[:, None], balanced[:, None]], axis=1)
@@ -92,4 +93,4 @@ def by_example(study: Study, size: int, start: int, target: Target) -> pd.DataFr
 
 def _of_credit(target: Target) -> Target:
     """These tables are of who wins the vote, whatever is made of its probabilities."""
-    return replace(target, metric=Metric()) if target.metric.needs_probabilities else target
+    return replace(target, metric=Accuracy()) if target.metric.needs_probabilities else target

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 from bayes_pe.answers.rule import Rule, RuleKeywords
 from bayes_pe.arguments import check_choice, check_whole
 from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.votes.observed import agreed, make_rule
 
 Members = Literal["fresh", "one", "these"]
@@ -44,7 +45,7 @@ class Target:
 
     members: Members = "fresh"
     rule: Rule = field(default_factory=Rule)
-    metric: Metric = field(default_factory=Metric)
+    metric: Metric = field(default_factory=Accuracy)
     test_size: int | None = None
     rerun: bool = False
 
@@ -73,13 +74,13 @@ class Target:
     @property
     def soft_metric(self) -> Metric | None:
         """What a soft vote is scored by on each example: its credit, or this metric itself."""
-        own = self.metric if self.metric.needs_probabilities else Metric()
+        own = self.metric if self.metric.needs_probabilities else Accuracy()
         return own if self.rule.soft else None
 
     @property
     def is_plain(self) -> bool:
         """Whether it is the accuracy of an even, hard vote, which the paper's estimate is of."""
-        return self.metric == Metric() and self.rule.threshold is None and not self.rule.soft
+        return self.metric == Accuracy() and self.rule.threshold is None and not self.rule.soft
 
     @property
     def needs_classes(self) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.scoring.scorer import MOST_REPEATS, Scorer
 from bayes_pe.votes.table import Votes
 
@@ -22,7 +23,7 @@ def fold_weightings(
 
     Weighting 0 leaves nothing out, and weighting f leaves out fold f.
     """
-    if scorer.metric.name != "accuracy":
+    if scorer.metric != Accuracy():
         given = np.ones(len(weights)) if votes.weights is None else votes.weights
         weights = weights + _TIE_BREAK * given / given.sum()
     fold = deal_folds(scorer, weights > 0, np.random.default_rng([seed, 0]), task)

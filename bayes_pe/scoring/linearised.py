@@ -9,26 +9,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.metrics.metric import OF_CONFUSION, Metric
+from bayes_pe.metrics.confusion import ConfusionMetric
+from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.probability import ProbabilityMetric
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.scoring.estimate import DRAWS
 from bayes_pe.scoring.scorer import Scorer
-from bayes_pe.votes.soft import LEAST, SoftBallots
+from bayes_pe.votes.soft import SoftBallots
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
 _NUDGE = 1e-8
-#: The log loss of the prior's example when it is wrong: under 1% for the truth.
-_BAD_MISS = 5.0
 
 
 def scorer_of(
     votes: Votes | Tally, metric: Metric, soft: SoftBallots | None, seed: int, draws: int = DRAWS
 ) -> Scorer:
     """The scorer that suits a metric. `seed` sets its draws, and is `salted` by the caller."""
-    if metric.name in OF_CONFUSION:
+    if isinstance(metric, ConfusionMetric):
         return ConfusionScorer(votes, metric, seed, draws)
-    if soft is not None and metric.needs_probabilities:
-        return ProbabilityScorer(votes, soft, seed, draws)
+    if soft is not None and isinstance(metric, ProbabilityMetric):
+        return ProbabilityScorer(votes, metric, soft, seed, draws)
     return Scorer(votes, metric, seed, draws)
 
 
@@ -38,12 +39,11 @@ class ConfusionScorer(Scorer):
     is_linear = False
 
     def __init__(self, votes: Votes | Tally, metric: Metric, seed: int, draws: int) -> None:
-        super().__init__(votes, Metric(), seed, draws)
+        super().__init__(votes, Accuracy(), seed, draws)
         self.metric, self._classes = metric, votes.classes
-        self.bottom = -1.0 if metric.name == "mcc" else 0.0
-        positives = self.class_shares[metric.positive(votes.classes)]
-        rarer = self.class_shares.min() if metric.name == "mcc" else positives
-        self.telling = max(float(rarer), 1 / self.n_examples)
+        self.bottom = metric.lowest
+        share = metric.effective_share(votes.classes, self.class_shares)
+        self.telling = max(share, 1 / self.n_examples)
 
     def credit(self, outcomes: NDArray[Any]) -> NDArray[np.float64]:
         result = np.empty(outcomes.shape)
@@ -79,17 +79,20 @@ class ProbabilityScorer(Scorer):
 
     is_linear = False
 
-    def __init__(self, votes: Votes | Tally, soft: SoftBallots, seed: int, draws: int) -> None:
-        super().__init__(votes, Metric(), seed, draws)
-        self.metric, self._soft = soft.metric, soft
-        if self.metric.name == "log_loss":
-            # The prior's example may be a bad miss, but not the worst that there can be.
-            self.top = float(-np.log(LEAST))
-            self.prices = np.array([_BAD_MISS / self.top])
-        elif self.metric.name == "auc":
-            self.telling = float(self.class_shares.prod())
-        elif len(votes.classes) > 2:
-            self.top = 2.0
+    def __init__(
+        self,
+        votes: Votes | Tally,
+        metric: ProbabilityMetric,
+        soft: SoftBallots,
+        seed: int,
+        draws: int,
+    ) -> None:
+        super().__init__(votes, Accuracy(), seed, draws)
+        self.metric, self._soft = metric, soft
+        self.top = metric.top(votes.classes)
+        self.telling = metric.effective_share(votes.classes, self.class_shares)
+        if metric.bad_miss is not None:
+            self.prices = np.array([metric.bad_miss / self.top])
 
     def credit(self, outcomes: NDArray[Any]) -> NDArray[np.float64]:
         return self.credit_of_values(self._soft.values(outcomes))
@@ -98,5 +101,5 @@ class ProbabilityScorer(Scorer):
         return values if self.metric.sign > 0 else 1 - values / self.top
 
     def search_weights(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
-        balanced = self.metric.name == "auc"
+        balanced = self.metric.ranks_examples
         return np.asarray(self.weights / (self.class_shares[self.truth] if balanced else 1))

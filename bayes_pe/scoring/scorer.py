@@ -77,7 +77,7 @@ class Scorer:
         present = self.class_shares > 0
         per_share = class_weights / np.where(present, self.class_shares, 1)
 
-        if metric.name in ("recall", "balanced_accuracy"):
+        if metric.is_stratified:
             stratum, stratum_weights = self.truth, class_weights
             self.top, prices = 1.0, np.ones(len(present))
         else:

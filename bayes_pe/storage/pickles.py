@@ -18,6 +18,7 @@ _AS_THEY_ARE = (
     "note",
     "rule",
     "pass@n",
+    "pass^n",
     "metric",
     "point estimate",
     "table",

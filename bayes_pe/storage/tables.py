@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.matching import Matching
 from bayes_pe.answers.probabilities import Probabilities
+from bayes_pe.metrics.probability import LEAST
 from bayes_pe.notes import Note
-from bayes_pe.votes.soft import LEAST, least_probability
+from bayes_pe.votes.soft import least_probability
 from bayes_pe.votes.table import Votes
 
 _NUMBERS = ("answers", "truth", "weights", "costs", "voters", "also_right")

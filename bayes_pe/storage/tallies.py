@@ -10,6 +10,7 @@ from bayes_pe.answers.matching import Matching
 from bayes_pe.notes import Note
 from bayes_pe.storage.upgrade.golds import with_others
 from bayes_pe.votes.clusters import Clusters
+from bayes_pe.votes.mistakes import WrongClasses
 from bayes_pe.votes.tally import MemberTable, Patterns, Tally
 
 
@@ -33,11 +34,16 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
             arrays["cluster_pairs"], arrays["cluster_weights"] = tally.clusters.pairs()
     if tally.patterns.also_right is not None:
         arrays["pattern_also_right"] = tally.patterns.also_right
+    if tally.wrong_classes is not None:
+        arrays["wrong_class_keys"] = tally.wrong_classes.keys
+        arrays["wrong_class_weights"] = tally.wrong_classes.weight
     return arrays, facts
 
 
 def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tally:
-    members = clusters = None
+    members = clusters = wrong_classes = None
+    if "wrong_class_keys" in arrays:
+        wrong_classes = WrongClasses(arrays["wrong_class_keys"], arrays["wrong_class_weights"])
     if "members" in facts:
         parts = (arrays[name] for name in ("residuals", "right", "asked"))
         members = MemberTable(tuple(facts["members"]), *parts)
@@ -62,6 +68,7 @@ def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tall
         source=facts["source"],
         independent=facts.get("independent", False),
         matching=Matching.from_dict(facts["matching"]) if "matching" in facts else None,
+        wrong_classes=wrong_classes,
     )
     if "others" not in facts:
         return tally

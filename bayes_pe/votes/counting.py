@@ -11,6 +11,7 @@ from bayes_pe.answers.codes import ABSENT, ABSTAINED, blocks
 from bayes_pe.answers.keyed import distinct, stack, sum_by
 from bayes_pe.answers.labels import text_order
 from bayes_pe.votes.clusters import Clusters
+from bayes_pe.votes.mistakes import WrongClasses
 from bayes_pe.votes.tally import MemberTable, Patterns, Stratum, Tally, cell_scores
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ def count_votes(votes: "Votes", times: NDArray[Any] | None = None) -> Counted:
         source=votes.source,
         matching=votes.matching,
         independent=votes.independent,
+        wrong_classes=_wrong_classes(votes, pattern),
     )
     return Counted(tally, pattern)
 
@@ -115,6 +117,21 @@ def _by_answer(votes: "Votes", right: bool) -> NDArray[np.int32]:
         sizes = np.bincount(slot.ravel(), minlength=width * len(run)).reshape(-1, width)[:, 1:]
         parts.append(-np.sort(-sizes.astype(np.int32), axis=1))
     return stack(parts)
+
+
+def _wrong_classes(votes: "Votes", pattern: NDArray[np.intp]) -> WrongClasses | None:
+    classes = len(votes.classes)
+    if votes.kind != "classes" or classes < 3 or votes.answers is None:
+        return None
+    keys, weights = [], []
+    for rows in blocks(len(votes), max(votes.answers.shape[1], classes)):
+        block = votes.answers[rows]
+        row, column = np.nonzero((block >= 0) & ~votes.right(rows))
+        counts = np.bincount(row * classes + block[row, column])
+        row, given = np.divmod(occupied := np.flatnonzero(counts), classes)
+        keys.append(np.column_stack([pattern[rows][row], given, counts[occupied]]))
+        weights.append(np.ones(len(row)) if votes.weights is None else votes.weights[rows][row])
+    return WrongClasses.of(keys, weights)
 
 
 def _mass(

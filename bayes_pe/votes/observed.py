@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.answers.keyed import sum_by
+from bayes_pe.answers.keyed import distinct, sum_by
 from bayes_pe.answers.probabilities import no_probabilities
 from bayes_pe.answers.rule import AnyRight, Rule
 from bayes_pe.arguments import check_sizes
 from bayes_pe.errors import InputError
-from bayes_pe.metrics.metric import OF_CONFUSION, PASS, Metric
+from bayes_pe.metrics.metric import Metric
+from bayes_pe.votes.mistakes import Mistakes
 from bayes_pe.votes.soft import soft_score
 from bayes_pe.votes.subsample import any_right, credit_as_cast, credit_of_subsample
 from bayes_pe.votes.tally import Tally
@@ -47,13 +48,13 @@ def agreed(
 
     Each names its positive class, and so means the same on votes with `classes` in another order.
     """
-    if metric.name in OF_CONFUSION and metric.name != "mcc":
+    if metric.shares_positive:
         if metric.label is None and rule.positive is not None:
             metric = replace(metric, label=str(rule.positive))
         elif rule.positive is None and rule.threshold is not None:
             rule = replace(rule, positive=metric.label)
-    if metric.name == PASS:
-        return metric, AnyRight()
+    if metric.rule is not None:
+        return metric, metric.rule
     if metric.needs_probabilities:
         if named is not None and not rule.soft:
             raise InputError(f"{metric} scores the mean probability, so it needs rule='soft'.")
@@ -74,9 +75,12 @@ def pattern_credit(tally: Tally, rule: Rule, sizes: NDArray[Any] | None = None) 
     if rule.soft:
         raise no_probabilities("a tally keeps only counts")
     cut = group_cuts(tally, rule)[tally.group[patterns.cell]]
-    if isinstance(rule, AnyRight):
+    if not rule.elects:
         asked = np.array([tally.max_votes]) if sizes is None else sizes
-        return any_right(tally.k, tally.n, asked)[patterns.cell]
+        if isinstance(rule, AnyRight):
+            return any_right(tally.k, tally.n, asked)[patterns.cell]
+        any_wrong = any_right(tally.n - tally.k, tally.n, asked)
+        return ((1 - any_wrong) * (tally.n > 0)[:, None])[patterns.cell]
 
     def of_answer(right: NDArray[Any], wrong: NDArray[Any], rows: Any) -> NDArray[np.float64]:
         votes = right, patterns.abstained[rows], wrong, cut[rows]
@@ -96,8 +100,48 @@ def pattern_credit(tally: Tally, rule: Rule, sizes: NDArray[Any] | None = None) 
     return credit.clip(0, 1)
 
 
+def wrong_credit(
+    tally: Tally, rule: Rule, sizes: NDArray[Any] | None
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+    """Patterns, wrong classes, and the weight on which the one elects the other: (entry, size)."""
+    if tally.wrong_classes is None:
+        raise InputError(
+            "With three or more classes, this metric needs to know which class each wrong vote is "
+            "for. These votes say only right or wrong, or come from a fit that an earlier release "
+            "saved. Fit the predictions themselves, or use metric='balanced_accuracy'."
+        )
+    patterns, keys = tally.patterns, tally.wrong_classes.keys
+    if not len(keys):
+        return keys[:, 0], keys[:, 1], np.zeros((0, 1 if sizes is None else len(sizes)))
+    # Wrong answers with as many votes have the same chance, and the right ones are their rivals.
+    contests, place = distinct(keys[:, [0, 2]])
+    pattern, votes = contests.T
+    rivals = np.hstack([patterns.wrong[pattern], tally.right_votes[pattern]])
+    rivals[np.arange(len(votes)), np.argmax(rivals == votes[:, None], axis=1)] = 0
+    contest = votes, patterns.abstained[pattern], -np.sort(-rivals), np.full(len(votes), rule.cut)
+    if sizes is None:
+        chances = credit_as_cast(rule, *contest)[:, None]
+    else:
+        chances = credit_of_subsample(rule, *contest, sizes)
+    return keys[:, 0], keys[:, 1], chances[place] * tally.wrong_classes.weight[:, None]
+
+
+def mistakes_of(tally: Tally, rule: Rule, sizes: NDArray[Any] | None) -> Mistakes:
+    """Where the errors of a hard vote go. The tally must tell the true classes apart."""
+    truth = tally.class_of_groups()[tally.group[tally.patterns.cell]]
+    pattern, given, elected = wrong_credit(tally, rule, sizes)
+    missed = 1 - pattern_credit(tally, rule, sizes)
+    errors = sum_by(truth, missed, len(tally.classes), tally.patterns.weight)
+    unit = tally.weight.sum() / tally.effective.sum()
+    return Mistakes.of(np.column_stack([truth[pattern], given]), elected, errors, unit)
+
+
 def score_groups(
-    tally: Tally, metric: Metric, shares: NDArray[Any], accuracy: NDArray[Any]
+    tally: Tally,
+    metric: Metric,
+    shares: NDArray[Any],
+    accuracy: NDArray[Any],
+    mistakes: Mistakes | None = None,
 ) -> NDArray[np.float64]:
     """The metric as (..., size), from shares as (..., group) and accuracy as (..., group, size)."""
     shares, accuracy = shares[..., None, :], accuracy.swapaxes(-1, -2)
@@ -106,7 +150,9 @@ def score_groups(
     belongs = np.eye(len(tally.classes))[tally.class_of_groups()]
     by_class = shares @ belongs
     within = shares / np.maximum(by_class @ belongs.T, 1e-300)
-    return metric.of(tally.classes, by_class, (within * accuracy) @ belongs)
+    recalls = (within * accuracy) @ belongs
+    mistaken = None if mistakes is None else mistakes.mistaken(by_class * (1 - recalls))
+    return metric.of(tally.classes, by_class, recalls, mistaken)
 
 
 def group_means(tally: Tally, credit: NDArray[Any]) -> NDArray[np.float64]:
@@ -115,10 +161,14 @@ def group_means(tally: Tally, credit: NDArray[Any]) -> NDArray[np.float64]:
     return sum_by(group, credit, tally.n_groups, weight) / tally.by_group(tally.weight)[:, None]
 
 
-def score_patterns(tally: Tally, metric: Metric, credit: NDArray[Any]) -> NDArray[np.float64]:
-    """The metric for each column of a (pattern, size) table of credit."""
+def hard_score(
+    tally: Tally, metric: Metric, rule: Rule, sizes: NDArray[Any] | None
+) -> NDArray[np.float64]:
+    """The metric of the hard vote at each size, or as cast."""
     shares = tally.by_group(tally.weight) / tally.weight.sum()
-    return score_groups(tally, metric, shares, group_means(tally, credit))
+    accuracy = group_means(tally, pattern_credit(tally, rule, sizes))
+    mistakes = mistakes_of(tally, rule, sizes) if metric.needs_answers(tally.classes) else None
+    return score_groups(tally, metric, shares, accuracy, mistakes)
 
 
 def observed_score(
@@ -134,7 +184,7 @@ def observed_score(
     if rule.soft and not isinstance(votes, Tally):
         scores = soft_score(votes, metric, rule, sizes)
     else:
-        scores = score_patterns(tally, metric, pattern_credit(tally, rule, sizes))
+        scores = hard_score(tally, metric, rule, sizes)
     return scores if np.ndim(size) else float(scores[0])
 
 

@@ -13,18 +13,16 @@ from bayes_pe.answers.labels import find_label
 from bayes_pe.answers.rule import Rule
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.probability import LEAST, ProbabilityMetric
+from bayes_pe.votes.mistakes import Mistakes
 
 if TYPE_CHECKING:
     from bayes_pe.votes.table import Votes
 
-#: scikit-learn's log loss raises a probability of 0 to this, so one example costs at most 36.04.
-LEAST = float(np.finfo(float).eps)
 #: The most and the fewest subsets of a size, and the cells that they may hold between those.
 _MOST_SUBSETS, _FEWEST_SUBSETS, _CELLS = 200, 24, 2_000_000
 #: The pairs of examples on which members' rankings are compared.
 _PAIRS = 2000
-#: Means tie within the rounding of a sum: these shares of their distances from 0 and from 1.
-_TIED_FROM_0, _TIED_FROM_1 = 1e-15, 1e-6
 
 
 class Subsets(NamedTuple):
@@ -38,19 +36,20 @@ class Subsets(NamedTuple):
     cast : ndarray of bool, (subset, example)
         Whether any of its members cast a vote.
     held : ndarray of bool, (subset, member)
+    sums : ndarray, (class, subset, example)
     """
 
     at: int
     values: NDArray[np.float64]
     cast: NDArray[np.bool_]
     held: NDArray[np.bool_]
+    sums: NDArray[np.float64]
 
 
 class SoftBallots:
     """A table's probabilities, and how their sums are scored.
 
-    An example's *value* is its credit; for log loss and the Brier score, its loss; and for AUC,
-    the AUC plus its own influence on that. The weighted mean of the last three is the metric.
+    An example's *value* is its credit, or its value under a `ProbabilityMetric`.
 
     Attributes
     ----------
@@ -63,7 +62,7 @@ class SoftBallots:
     """
 
     def __init__(self, votes: "Votes", metric: Metric, rule: Rule) -> None:
-        table = (_as_given(votes) if metric.name == "auc" else votes.probabilities).T
+        table = (_as_given(votes) if metric.ranks_examples else votes.probabilities).T
         assert votes.truth is not None
         assert votes.answers is not None
         self.metric, self.rule, self.truth = metric, rule, votes.truth.astype(np.intp)
@@ -75,7 +74,7 @@ class SoftBallots:
         weights = np.ones(len(votes)) if votes.weights is None else votes.weights
         self.weights = weights / weights.sum()
         self.cut = None if rule.threshold is None else rule.cuts(votes.classes)[self.truth]
-        if metric.name == "auc":
+        if metric.ranks_examples:
             metric.positive(votes.classes)
             if len(np.unique(self.truth)) < 2:
                 raise InputError("ROC AUC needs examples of both classes. Label some of the other.")
@@ -94,25 +93,27 @@ class SoftBallots:
             cuts = cuts.reshape(2, *[1] * (sums.ndim - 2), -1)
         return elect(sums, self.rule, cuts).credit(0)
 
+    def elected(self, sums: NDArray[Any]) -> NDArray[np.float64]:
+        """The chance that each class is the answer, as (..., example, class)."""
+        leads, chance = elect(sums, self.rule)
+        order = (np.arange(len(sums)) - self.truth[:, None]) % len(sums)
+        chances = np.moveaxis(leads * chance, 0, -1)
+        return np.take_along_axis(chances, np.broadcast_to(order, chances.shape), axis=-1)
+
     def outcome(self, sums: NDArray[Any]) -> NDArray[np.float64]:
         """All that `values` needs of each example: for AUC the second class's mean probability."""
-        if not self.metric.needs_probabilities:
+        if not isinstance(self.metric, ProbabilityMetric):
             return self.credit(sums)
         total = sums.sum(axis=0)
         # With no vote cast, the classes are equally likely.
         means = np.where(total > 0.5, sums / np.maximum(total, 0.5), 1 / len(sums))
-        if self.metric.name == "log_loss":
-            return np.asarray(-np.log(np.maximum(means[0], self.least)))
-        if self.metric.name == "auc":
-            return np.where(self.truth == 1, means[0], means[1])
-        squares = (means**2).sum(axis=0) - 2 * means[0] + 1
-        return np.asarray(np.maximum(squares, 0) / (2 if len(sums) == 2 else 1))
+        return self.metric.outcome(means, self.truth, self.least)
 
     def values(self, outcome: NDArray[Any]) -> NDArray[np.float64]:
         """Each example's value, from outcomes as (subset, example)."""
-        if self.metric.name != "auc":
+        if not isinstance(self.metric, ProbabilityMetric):
             return outcome
-        return np.array([self._auc_values(scores) for scores in outcome])
+        return self.metric.values(outcome, self.truth, self.weights)
 
     def as_cast(self) -> NDArray[np.float64]:
         """The outcomes of all the members' vote, as (1, example)."""
@@ -121,7 +122,7 @@ class SoftBallots:
     def disagreement(self) -> float:
         """How often two members that vote differ: on being right, or for AUC on a pair's order."""
         right, cast, weights = self.credit(self.table), self.cast, self.weights
-        if self.metric.name == "auc":
+        if self.metric.ranks_examples:
             rng = np.random.default_rng(0)
             shares = [self.weights * (self.truth == label) for label in (0, 1)]
             first, second = (rng.choice(len(own), _PAIRS, p=own / own.sum()) for own in shares)
@@ -155,7 +156,7 @@ class SoftBallots:
             for at, size in enumerate(sizes):
                 stretch = round(size * members / counts.mean())
                 held = (np.argsort(ring) - starts[:, None]) % members < stretch
-                if self.metric.name == "auc" and counts.min() == members:
+                if self.metric.ranks_examples and counts.min() == members:
                     # A difference of running sums loses the tiny probabilities that AUC ranks.
                     sums = held.astype(float) @ self.table
                 else:
@@ -163,7 +164,8 @@ class SoftBallots:
                     wraps = last > counts
                     ends = (last - wraps * counts) * examples + np.arange(examples)
                     sums = running.take(ends, axis=1) - before + wraps * whole
-                yield Subsets(at, self.values(self.outcome(sums)), sums.sum(axis=0) > 0.5, held)
+                values = self.values(self.outcome(sums))
+                yield Subsets(at, values, sums.sum(axis=0) > 0.5, held, sums)
 
     def means(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
         """Each example's mean value over `subsets`, as (example, size)."""
@@ -173,18 +175,26 @@ class SoftBallots:
             subsets[at] += len(values)
         return np.asarray(totals / subsets).T
 
-    def _auc_values(self, scores: NDArray[Any]) -> NDArray[np.float64]:
-        """From the share of the other class that each example outranks (DeLong et al., 1988)."""
-        levels, place = np.unique(scores, return_inverse=True)
-        rounding = np.minimum(_TIED_FROM_0 * levels, _TIED_FROM_1 * (1 - levels))
-        apart = np.diff(levels) > rounding[:-1]
-        place = np.append(0, apart.cumsum())[place]
-        mass = np.bincount(2 * place + self.truth, self.weights, 2 * len(levels)).reshape(-1, 2)
-        shares = mass.sum(axis=0)
-        below = ((mass.cumsum(axis=0) - mass / 2) / shares)[place, 1 - self.truth]
-        outranked = np.where(self.truth == 1, below, 1 - below)
-        auc = (self.weights * self.truth) @ outranked / shares[1]
-        return np.asarray(auc + (outranked - auc) / shares[self.truth])
+    def mean_elected(self, sizes: NDArray[Any] | None) -> NDArray[np.float64]:
+        """`elected` over `subsets`, or as cast, as (size, example, class)."""
+        if sizes is None:
+            return self.elected(self.table.sum(axis=1, keepdims=True))
+        totals = np.zeros((len(sizes), len(self.truth), len(self.table)))
+        subsets = np.zeros((len(sizes), 1, 1))
+        for batch in self.subsets(sizes):
+            totals[batch.at] += self.elected(batch.sums).sum(axis=0)
+            subsets[batch.at] += len(batch.values)
+        return totals / subsets
+
+    def mistakes(self, sizes: NDArray[Any] | None) -> Mistakes:
+        """Where the vote's errors go."""
+        classes = len(self.table)
+        chances = self.mean_elected(sizes).transpose(1, 2, 0).reshape(len(self.truth), -1)
+        confusion = sum_by(self.truth, chances, classes, self.weights).reshape(classes, classes, -1)
+        right = confusion[np.arange(classes), np.arange(classes)]
+        errors = np.bincount(self.truth, self.weights, classes)[:, None] - right
+        pairs = np.argwhere(~np.eye(classes, dtype=bool))
+        return Mistakes.of(pairs, confusion[*pairs.T], errors, float(self.weights @ self.weights))
 
 
 def least_probability(votes: "Votes") -> float:
@@ -218,4 +228,7 @@ def soft_score(
     truth, classes = ballots.truth, len(votes.classes)
     shares = np.bincount(truth, ballots.weights, classes)
     means = sum_by(truth, values, classes, ballots.weights).T / np.maximum(shares, 1e-300)
-    return metric.of(votes.classes, shares, means)
+    if not metric.needs_answers(votes.classes):
+        return metric.of(votes.classes, shares, means)
+    mistaken = ballots.mistakes(sizes).mistaken(shares * (1 - means))
+    return metric.of(votes.classes, shares, means, mistaken)

@@ -18,6 +18,7 @@ from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored
 from bayes_pe.votes.clusters import Clusters, merge_clusters
 from bayes_pe.votes.design import Design, cluster_effect
+from bayes_pe.votes.mistakes import WrongClasses
 
 #: A user-given group and a true class; either is None when not known or not told apart.
 Stratum = tuple[str | None, str | None]
@@ -116,6 +117,8 @@ class Tally(Stored):
         The total cost of the votes whose cost is known, and their number.
     listed : ndarray of int or None
         Sets `listing`, for a tally that a graph is built from.
+    wrong_classes : WrongClasses or None
+        Kept where the votes are on three or more classes.
 
     Examples
     --------
@@ -140,6 +143,7 @@ class Tally(Stored):
     #: As in `Votes`.
     matching: Matching | None = None
     independent: bool = False
+    wrong_classes: WrongClasses | None = None
 
     @property
     def group(self) -> NDArray[np.int64]:
@@ -355,6 +359,38 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         source=tallies[0].source,
         matching=tallies[0].matching,
         independent=all(tally.independent for tally in tallies),
+        wrong_classes=_merge_wrong_classes(tallies, at, classes, spelt),
+    )
+
+
+def _merge_wrong_classes(
+    tallies: Sequence[Tally], at: NDArray[np.intp], classes: Sequence[str], spelt: dict[Any, str]
+) -> WrongClasses | None:
+    """`at` is where the tallies' patterns, end to end, stand among the merged ones."""
+    if len(classes) < 3:
+        return None
+    position = {label: code for code, label in enumerate(classes)}
+    places = np.split(at, np.cumsum([len(t.patterns.keys) for t in tallies])[:-1])
+    keys, weights = [], []
+    for tally, place in zip(tallies, places, strict=True):
+        if (part := tally.wrong_classes or _of_two_classes(tally)) is None:
+            return None
+        codes = np.array([position[spelt[label]] for label in tally.classes])
+        pattern, given, votes = part.keys.T
+        keys.append(np.column_stack([place[pattern], codes[given], votes]))
+        weights.append(part.weight)
+    return WrongClasses.of(keys, weights)
+
+
+def _of_two_classes(tally: Tally) -> WrongClasses | None:
+    """A batch may hold only two of the classes, and then every wrong vote is for the other."""
+    if tally.kind != "classes" or len(tally.classes) > 2 or not tally.split_by[1]:
+        return None
+    patterns = tally.patterns
+    rows = np.flatnonzero(patterns.wrong[:, 0])
+    other = 1 - tally.class_of_groups()[tally.group[patterns.cell[rows]]]
+    return WrongClasses(
+        np.column_stack([rows, other, patterns.wrong[rows, 0]]), patterns.weight[rows]
     )
 
 

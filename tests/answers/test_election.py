@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayes_pe import Metric, Rule, Votes
+from bayes_pe import Rule, Votes
 from bayes_pe.answers.election import elect
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.votes.standings import standings
 from bayes_pe.votes.weighted import WeightedBallots
 from tests.deployed import FAILED, by_hand
@@ -61,7 +62,7 @@ def test_a_weighted_vote_ties_whatever_the_order_of_its_sums(case, weights):
     rule, classes, answers = case
     weights = np.array(weights[: len(answers)])
     votes = Votes.from_predictions([answers], ["a"], classes=list(classes), anonymous=False)
-    weighted = WeightedBallots(votes, rule, Metric())
+    weighted = WeightedBallots(votes, rule, Accuracy())
     found = weighted.outcome(weighted.totals(0.1 * weights[None] / (0.1 * weights).sum()))
     assert found.item() == pytest.approx(float(by_hand(answers, weights.tolist(), "a", rule)))
 

@@ -42,7 +42,7 @@ def test_arviz_takes_it_as_it_is(model):
         assert (az.psense_summary(idata, var_names=["p"])["likelihood"] > 0.01).all()
     else:
         az.plot_dist_comparison(idata, var_names=["p", "psi"])
-        assert az.psens(idata, component="likelihood", var_names=["p"])["p"] > 0.01
+        assert az.psens(idata, component="likelihood", var_names=["p"]) > 0.01
     pyplot.close("all")
 
 

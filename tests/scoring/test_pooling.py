@@ -8,6 +8,7 @@ from scipy import stats
 
 import bayes_pe as bpe
 from bayes_pe.decisions import prune, weigh
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.scoring import Credit, Panel, Scorer, best_member
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_pe.BayesPEWarning")
@@ -21,7 +22,7 @@ def marks(accuracies, examples, seed):
 
 def winner(votes):
     """The best member, its score on the votes, and its estimate as one of the panel."""
-    scorer, right = Scorer(votes, bpe.Metric()), votes.right().T
+    scorer, right = Scorer(votes, Accuracy()), votes.right().T
     panel = Panel(scorer, right, None)
     member = panel.scores.argmax()
     alone = scorer.estimate(Credit(1.0 * right[member]))
@@ -81,7 +82,7 @@ def test_from_few_labels_a_member_that_is_advised_alone_is_not_flattered():
     leads = new.right().mean(axis=0) - new.accuracy()
     for seed in range(120):
         votes = judges(50, seed)
-        scorer, right = Scorer(votes, bpe.Metric(), seed), 1.0 * votes.right().T
+        scorer, right = Scorer(votes, Accuracy(), seed), 1.0 * votes.right().T
         panel = Panel(scorer, right, None)
         member, majority = panel.scores.argmax(), (np.sign(right.sum(axis=0) - 10) + 1) / 2
         equal, equal_draws = scorer.forecast(Credit(majority), "equal")

@@ -18,7 +18,6 @@ from bayes_pe.errors import InputError
 from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.forecast.target import Target
-from bayes_pe.metrics.metric import PASS
 from bayes_pe.models.families.model import Chains
 from bayes_pe.notes import Note
 from bayes_pe.scoring import scorer_of
@@ -32,8 +31,8 @@ def run(families: Mapping[str, Votes], asked: Mapping[str, Any], recipe: Recipe)
     examples = joint.examples
     target = Target().changed(examples.kind, **asked)
     target = target.resolved(True, examples.classes, asked.get("rule"))
-    if target.rule.soft or target.metric.name == PASS:
-        what = "pass@n" if target.metric.name == PASS else "a soft vote or its probabilities"
+    if target.rule.soft or not target.rule.elects:
+        what = "a soft vote or its probabilities" if target.rule.soft else target.metric
         raise InputError(
             f"mix forecasts a vote of hard answers, and not {what}. Change rule= or metric=, or "
             "use fit on one family."

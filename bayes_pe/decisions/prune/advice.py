@@ -9,7 +9,7 @@ from bayes_pe.answers.codes import ABSENT
 from bayes_pe.answers.labels import quoted
 from bayes_pe.decisions.prune.candidates import Candidate, Judge
 from bayes_pe.decisions.prune.problem import Problem
-from bayes_pe.metrics.metric import FEW_EXAMPLES, PASS, rare_class_notes
+from bayes_pe.metrics.recalls import FEW_EXAMPLES, rare_class_notes
 from bayes_pe.notes import Note
 from bayes_pe.scoring import Scorer
 from bayes_pe.votes.table import Votes
@@ -44,33 +44,23 @@ def metric_notes(votes: Votes, scorer: Scorer) -> list[Note]:
     notes = []
     if classes:
         notes += rare_class_notes(classes, np.bincount(scorer.truth, minlength=len(classes)))
-    unmet = [c for c, share in zip(classes, scorer.class_shares, strict=False) if not share]
-    if unmet and metric.name in ("balanced_accuracy", "cost"):
+    unseen = [c for c, share in zip(classes, scorer.class_shares, strict=False) if not share]
+    if unseen and metric.weighs_every_class:
         message = (
-            f"No example has the truth {quoted(unmet)}, so the {metric} leaves that out "
+            f"No example has the truth {quoted(unseen)}, so the {metric} leaves that out "
             "and may be worse on new examples that do. Label some of them."
         )
         notes.append(Note("class_not_seen", message, "decision"))
-    if scorer.n_units < FEW_EXAMPLES and metric.name != "recall":
+    if scorer.n_units < FEW_EXAMPLES and not metric.ignores_other_classes:
         what = "clusters" if scorer.clustered else "examples"
         message = (
             f"Members were chosen and scored on only {scorer.n_units} {what}, so the choice is "
             f"mostly chance and the intervals are rough. Label more {what}."
         )
         notes.append(Note("few_examples", message, "decision"))
-    if metric.name == "precision":
-        message = (
-            "Precision alone favours members that seldom predict that class. F1 also counts the "
-            "examples that they miss."
-        )
-        notes.append(Note("precision_alone", message, "info"))
-    if metric.name == "recall":
-        message = (
-            "Recall alone favours members that predict that class too often. Error costs or "
-            "balanced accuracy also count the false alarms."
-        )
-        notes.append(Note("recall_alone", message, "info"))
-    if votes.kind == "graded" and metric.name != PASS:
+    if metric.caution is not None:
+        notes.append(metric.caution)
+    if votes.kind == "graded" and metric.rule is None:
         message = (
             "These votes say only right or wrong, so the figures are for a strict majority. With "
             "more than two answers, a plurality would score at least as well."
@@ -107,7 +97,7 @@ def choice_notes(
         notes.append(Note("no_better_than_random", message, "decision" if matters else "info"))
     metric = problem.metric
     beaten = baseline is not None and metric.sign * (kept.estimate.mean - baseline) <= 1e-12
-    if beaten and metric.name != "recall":
+    if beaten and not metric.ignores_other_classes:
         message = (
             f"The recommended members' {metric} is no better than that of a constant "
             "prediction. Check the members, or try another metric or threshold."

@@ -9,6 +9,7 @@ from scipy import sparse
 from bayes_pe.answers.codes import ABSENT, ABSTAINED, RIGHT, WRONG, places
 from bayes_pe.answers.rule import Rule
 from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.votes.soft import SoftBallots
 from bayes_pe.votes.table import Votes
 
@@ -45,7 +46,7 @@ class Ballots:
         self.cut: Any = (
             rule.cut if rule.threshold is None else rule.cuts(votes.classes)[votes.truth]
         )
-        self.soft = SoftBallots(votes, metric or Metric(), rule) if rule.soft else None
+        self.soft = SoftBallots(votes, metric or Accuracy(), rule) if rule.soft else None
         one_rival = rule.by_share or rule.soft or len(votes.labels) <= 2
         self.rivals = None if one_rival else Rivals(votes.answers, self.marks[RIGHT])
         self.golds = None if votes.also_right is None else Rivals(votes.answers, ~self.marks[RIGHT])

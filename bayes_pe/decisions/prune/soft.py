@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.ballots import Ballots
 from bayes_pe.decisions.prune.objectives import MeanAccuracy, Objective, smooth_share, smoothed
-from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.probability import Brier
 
 #: Cells that are valued at a time, so that they stay in the processor's cache.
 _CACHED_CELLS = 1 << 17
@@ -37,8 +37,8 @@ class SoftScore(Objective):
         super().__init__(ballots, weights)
         self.count = SoftCount(ballots, len(weights))
         self.soft, self._table = copy(self.count.soft), self.count.soft.table.astype(np.float32)
-        if self.soft.metric.name == "auc":
-            self.soft.metric = Metric("brier")
+        if self.soft.metric.ranks_examples:
+            self.soft.metric = Brier()
 
     def change(self, members: NDArray[np.intp], step: int) -> None:
         super().change(members, step)

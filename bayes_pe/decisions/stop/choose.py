@@ -26,7 +26,7 @@ from bayes_pe.notes import Note
 from bayes_pe.policy.boundary import MAX_STOP_SIZE, Boundary, BoundaryLayout
 
 WITHIN = 0.005
-_METRICS = ("accuracy", "balanced_accuracy", "recall", "cost")
+_LINEAR = "accuracy or balanced_accuracy or recall or cost"
 #: Columns of the table, where votes can go to neither of the two leading answers.
 _COLUMNS = 6
 #: Stopping is worth it if it saves this share of a fixed size's cost, or this many errors.
@@ -137,12 +137,12 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
         (rule.vote in ("plurality", "majority"), f"rule={rule.vote!r}", "a vote of hard answers"),
         (target.members != "one", "members='one'", "members='fresh' or 'these'"),
         (target.test_size is None, "test_size", "the whole population"),
-        (target.metric.name in _METRICS, f"metric={target.metric.name!r}", " or ".join(_METRICS)),
+        (target.metric.is_linear and rule.elects, f"metric={target.metric.name!r}", _LINEAR),
         (rule.threshold is None or tally.two_sided, "a threshold with failed votes", "a plurality"),
     ):
         if not supported:
             raise InputError(f"A stopping rule cannot be planned for {what}. Ask for {way_out}.")
-    if goal.name == "within" and goal.amount >= 1 and target.metric.name != "cost":
+    if goal.name == "within" and goal.amount >= 1 and target.metric.is_share:
         raise InputError(f"within is a share, as in 0.005 for half a point; got {goal.amount:g}.")
     size = check_whole(max_size, "max_size", most=MAX_STOP_SIZE)
     if target.members == "these" and size > (fewest := tally.n.min()):
@@ -174,7 +174,7 @@ def _draws(
     study: Study, target: Target, plan: StopPlan, found: Forecasts
 ) -> dict[str, NDArray[Any]]:
     score = study.draws([plan.size], target) - target.metric.sign * found.loss
-    score = np.clip(score, 0, None if target.metric.name == "cost" else 1)
+    score = np.clip(score, 0, target.metric.highest)
     draws = {"score": score, "loss": found.loss, "votes": found.votes}
     return draws | ({"tokens": found.tokens} if study.tally.cost_per_vote else {})
 
@@ -218,7 +218,7 @@ def _notes(
             "more, so the tokens here are probably too low. Fit the rows to allow for that."
         )
         notes.append(Note("flat_tokens", message, "decision"))
-    if target.metric.name == "recall":
+    if target.metric.ignores_other_classes:
         message = "The rule protects one class's recall, and may trade the other classes' for it."
         notes.append(Note("one_class_only", message, "decision"))
     return tuple(notes)

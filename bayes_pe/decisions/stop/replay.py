@@ -58,7 +58,7 @@ class Replayed:
         z, found = float(ndtri((1 + ci_prob) / 2)), {}
         for name, (mean, sd) in self.estimates.items():
             least = {"loss": -np.inf, "votes": 1.0}.get(name, 0.0)
-            most = 1.0 if name == "score" and self.terms.metric.name != "cost" else np.inf
+            most = self.terms.metric.highest if name == "score" else np.inf
             found[name] = Figure(mean, sd, max(mean - z * sd, least), min(mean + z * sd, most))
         if self.score is not None:
             found["score"] = Figure(*self.estimates["score"], *self.score.interval(ci_prob))

@@ -17,7 +17,7 @@ from bayes_pe.build.estimators import own_vote
 from bayes_pe.decisions.prune.problem import check_named, member_prices
 from bayes_pe.decisions.prune.search import affordable
 from bayes_pe.errors import InputError
-from bayes_pe.metrics.metric import PASS, Metric
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.scoring import Panel, Scorer, scorer_of
 from bayes_pe.seeds import salted
@@ -107,9 +107,9 @@ def pose(
         rule["rule"] = rule.get("rule") or vote
     scored = make_rule(votes.kind, **rule)
     metric, scored = agreed(Metric.parse(metric), scored, rule.get("rule"), votes.classes)
-    if metric.name == PASS:
+    if not scored.elects:
         raise InputError(
-            "pass@n asks only that some vote is right, so weights cannot change it. Use another "
+            f"{metric} asks only which votes are right, so weights cannot change it. Use another "
             "metric, or prune."
         )
     if votes.voters is not None and (scored.soft or np.ndim(votes.costs) == 2):

@@ -2,7 +2,7 @@
 
 from bayes_pe.forecast.checks.counts import CountCheck
 from bayes_pe.forecast.checks.exact import ExactCheck
-from bayes_pe.metrics.metric import rare_class_notes
+from bayes_pe.metrics.recalls import rare_class_notes
 from bayes_pe.models.contract import Model
 from bayes_pe.models.soft.model import SoftModel
 from bayes_pe.notes import Note

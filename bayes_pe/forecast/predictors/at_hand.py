@@ -13,6 +13,7 @@ from bayes_pe.forecast.predictors.predictor import Predictor
 from bayes_pe.forecast.predictors.soft import Soft
 from bayes_pe.forecast.target import Target
 from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.notes import Note
 from bayes_pe.scoring import Credit, Scorer, scorer_of
 from bayes_pe.seeds import salted
@@ -32,7 +33,7 @@ class HeldOut(Predictor):
     averaged within a group.
     """
 
-    metric = Metric()
+    metric: Metric = Accuracy()
 
     def __init__(self, whole: Tally, group: NDArray[Any]) -> None:
         self.largest = self.observed_until = whole.max_votes

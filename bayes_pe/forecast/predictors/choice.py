@@ -105,7 +105,7 @@ class Predictors:
             tally = grouped(self._tally, by, "auto", kind.classes)
         else:
             tally = grouped_softly(self._tally, self._recipe.by, kind.soft)
-        zeros = self._zeros if kind.soft.name == "log_loss" else None
+        zeros = self._zeros if kind.soft.jumps_at_zero else None
         return SoftFresh(
             replace(self._posterior, tally=tally),
             self._votes,

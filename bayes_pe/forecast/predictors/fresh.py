@@ -42,7 +42,7 @@ class Fresh(Predictor):
             return posterior.model.example_accuracy(draws, self.tally, sizes, rule, cuts)
 
         with one_thread():
-            if posterior.division is None or isinstance(rule, AnyRight):
+            if posterior.division is None or not rule.elects:
                 return under(rule)
             return posterior.division.of_patterns(under, rule)
 

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.answers.keyed import sum_by
-from bayes_pe.answers.rule import AnyRight, Rule
+from bayes_pe.answers.rule import AllRight, AnyRight, Rule
 from bayes_pe.engines.sample import Draws
 from bayes_pe.forecast.posterior import Posterior
 from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.forecast.target import Target
-from bayes_pe.metrics.metric import OF_CONFUSION
 from bayes_pe.models.contract import group_sizes
 from bayes_pe.notes import Note
-from bayes_pe.votes.observed import group_cuts, score_groups
+from bayes_pe.votes.mistakes import Mistakes
+from bayes_pe.votes.observed import group_cuts, mistakes_of, score_groups
 from bayes_pe.votes.table import Votes
 
 _NUDGE = 1e-7
@@ -95,14 +95,32 @@ class Predictor(ABC):
         accuracy, shares = self.by_group(sizes, target.rule, members), self.shares
         if target.test_size is not None:
             accuracy, shares = self._on_test_set(accuracy, sizes, target.test_size)
-        return score_groups(self.tally, target.metric, shares, accuracy)
+        return self._score(sizes, target, shares, accuracy)
 
     def prior_draws(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
         """`draws` for fresh members on the whole population, under the model's prior alone."""
         posterior, rule = self.posterior_for(target.rule), self.scored(target.rule)
         with one_thread():
             accuracy = modelled(posterior, posterior.prior_draws, sizes, rule)
-        return score_groups(self.tally, target.metric, self.shares, accuracy)
+        return self._score(sizes, target, self.shares, accuracy)
+
+    def _score(
+        self, sizes: NDArray[Any], target: Target, shares: NDArray[Any], accuracy: NDArray[Any]
+    ) -> NDArray[np.float64]:
+        """The metric in each draw. The model gives the errors, and the pilot where they go."""
+        tally, metric = self.tally, target.metric
+        if not metric.needs_answers(tally.classes):
+            return score_groups(tally, metric, shares, accuracy)
+        scores = []
+        for at, size in enumerate(np.split(sizes, len(sizes))):
+            mistakes = self.mistakes(size, target.rule)
+            drawn = mistakes.drawn(self.posterior.rng("mistakes"), len(shares))
+            scores.append(score_groups(tally, metric, shares, accuracy[..., [at]], drawn))
+        return np.hstack(scores)
+
+    def mistakes(self, sizes: NDArray[Any], rule: Rule) -> Mistakes:
+        """In the pilot. A larger vote's are taken to be those of all its votes."""
+        return mistakes_of(self.tally, self.scored(rule), sizes)
 
     @cached_property
     def shares(self) -> NDArray[np.float64]:
@@ -115,10 +133,12 @@ class Predictor(ABC):
         tally, metric, rule = self.tally, target.metric, self.scored(target.rule)
         totals, units = tally.by_group(tally.weight), np.eye(tally.n_groups)
         shares, accuracy = totals / totals.sum(), self.by_group(sizes, rule, False).mean(axis=0)
-        score = partial(score_groups, tally, metric)
+        mistakes = self.mistakes(sizes, rule) if metric.needs_answers(tally.classes) else None
+        score = partial(score_groups, tally, metric, mistakes=mistakes)
         slopes = score(shares, accuracy + _NUDGE * units[..., None]) - score(shares, accuracy)
-        # Any other metric is linear in the groups' accuracies, with the same slopes at every size.
-        parts = np.split(sizes, len(sizes)) if metric.name in OF_CONFUSION else [sizes]
+        # A metric that is linear in the groups' accuracies has the same slopes at every size.
+        linear = metric.is_linear or not metric.needs_classes
+        parts = [sizes] if linear else np.split(sizes, len(sizes))
         moves = [self._moves(part, rule, slopes[:, at] / _NUDGE) for at, part in enumerate(parts)]
         # An example also raises its group's share.
         scores = score((totals + units) / (totals.sum() + 1), accuracy)
@@ -159,6 +179,9 @@ def modelled(
     model, tally = posterior.model, posterior.tally
     if isinstance(rule, AnyRight):
         return np.stack([model.any_right(draws, g, sizes) for g in range(tally.n_groups)], axis=1)
+    if isinstance(rule, AllRight):
+        groups = [np.full(len(sizes), group) for group in range(tally.n_groups)]
+        return np.exp(np.stack([model.log_prob(draws, g, sizes, sizes) for g in groups], axis=1))
     cuts = group_cuts(tally, rule)
     if posterior.division is None:
         return model.accuracy(draws, sizes, rule, cuts)

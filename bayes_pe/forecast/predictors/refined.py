@@ -13,6 +13,7 @@ from bayes_pe.forecast.posterior import Posterior
 from bayes_pe.forecast.predictors.influence import probit
 from bayes_pe.forecast.predictors.predictor import Predictor
 from bayes_pe.notes import Note
+from bayes_pe.votes.mistakes import Mistakes
 from bayes_pe.votes.table import Votes
 
 #: Every part moves a little, so that any sum can be met.
@@ -66,6 +67,9 @@ class Refined(Predictor):
     @property
     def pattern_groups(self) -> NDArray[Any]:
         return self.fine.pattern_groups
+
+    def mistakes(self, sizes: NDArray[Any], rule: Rule) -> Mistakes:
+        return self.fine.mistakes(sizes, rule)
 
     def notes(self, sizes: NDArray[Any]) -> list[Note]:
         return self.fine.notes(sizes)

@@ -15,11 +15,14 @@ from bayes_pe.forecast.posterior import Posterior
 from bayes_pe.forecast.predictors.predictor import Predictor
 from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.probability import LEAST
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.models.soft.curves import ZERO_LOSS
 from bayes_pe.models.soft.means import Examples, Link
 from bayes_pe.models.soft.model import SoftModel
 from bayes_pe.notes import Note
-from bayes_pe.votes.soft import LEAST, SoftBallots, least_probability
+from bayes_pe.votes.mistakes import Mistakes
+from bayes_pe.votes.soft import SoftBallots, least_probability
 from bayes_pe.votes.subsample import any_right
 from bayes_pe.votes.table import Votes
 
@@ -47,6 +50,9 @@ class Soft(Predictor):
     @property
     def pattern_groups(self) -> NDArray[Any]:
         return self.examples.group
+
+    def mistakes(self, sizes: NDArray[Any], rule: Rule) -> Mistakes:
+        return SoftBallots(self.votes, self.metric, self.scored(rule)).mistakes(sizes)
 
     def _values(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         return SoftBallots(self.votes, self.metric, rule).means(sizes)
@@ -113,7 +119,7 @@ class SoftFresh(Soft):
 
         Members fail on it as often as they did, and with no vote cast it is not right.
         """
-        ballots = SoftBallots(self.votes, Metric(), rule)
+        ballots = SoftBallots(self.votes, Accuracy(), rule)
         rival = 1 + ballots.table[1:].sum(axis=1).argmax(axis=0)
         pair = np.take_along_axis(ballots.table, np.array([0 * rival, rival])[:, None], axis=0)
         margins, votes = ballots.lead(pair), np.maximum(ballots.cast.sum(axis=0), 1)

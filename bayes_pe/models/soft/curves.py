@@ -182,9 +182,9 @@ def _over_subsets(
     sums = np.zeros((5, len(sizes), len(examples.group)))
     scores: list[list[NDArray[Any]]] = [[] for _ in sizes]
     held: list[list[NDArray[Any]]] = [[] for _ in sizes]
-    for at, values, cast, who in ballots.subsets(sizes):
+    for at, values, cast, who, _ in ballots.subsets(sizes):
         capped = values
-        if ballots.metric.name == "log_loss":
+        if ballots.metric.jumps_at_zero:
             capped = np.where(values < -np.log(ballots.least), values, ZERO_LOSS)
         fitted = capped if at else values
         sums[:, at] += [

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.keyed import sum_by
 from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.probability import LEAST
 from bayes_pe.votes.design import Design
-from bayes_pe.votes.soft import LEAST
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
@@ -27,7 +27,7 @@ class Link:
 
     @classmethod
     def of(cls, metric: Metric) -> Self:
-        return cls({"log_loss": "log", "brier": "identity"}.get(metric.name, "arcsine"))  # type: ignore[arg-type]
+        return cls(metric.link)
 
     def __call__(self, score: NDArray[Any]) -> NDArray[np.float64]:
         if self.name == "arcsine":
@@ -84,8 +84,8 @@ class Examples:
         whole = votes.tally()
         group = tally.groups_of(whole)[whole.group[whole.patterns.cell[votes.counted.pattern]]]
         weights = np.ones(len(votes)) if votes.weights is None else votes.weights
-        second = np.average(votes.truth == 1, weights=weights)
-        telling = second * (1 - second) if metric.name == "auc" else 1.0
+        class_shares = np.bincount(np.asarray(votes.truth), weights / weights.sum())
+        telling = metric.effective_share(votes.classes, class_shares)
         totals = np.bincount(group, weights)
         return cls(group, Design.of(votes), weights / totals[group], totals / totals.sum(), telling)
 

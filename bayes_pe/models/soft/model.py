@@ -73,7 +73,7 @@ class SoftModel(Model):
         self.curves, self.metric, self.rule = curves, metric, rule
         self.constants = constants or SoftConstants()
         self.draws_members = draws_members and curves.named
-        self.terms = Terms(curves, self.constants, quadratic=metric.name == "brier")
+        self.terms = Terms(curves, self.constants, quadratic=metric.is_quadratic)
         self.luck = SoftLuck(curves)
 
     def settings(self) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from bayes_pe.answers.labels import spell, text_order
-from bayes_pe.answers.rule import AnyRight
 from bayes_pe.decisions.prune import solve
 from bayes_pe.decisions.size import procedure_of
 from bayes_pe.decisions.stop.choose import StopChoice
@@ -111,7 +110,7 @@ def _candidate(state: State) -> State:
 def _size(state: State) -> State:
     """Neither release kept anything of the pilot."""
     size, rule = state["size"], state["target"].rule
-    if size is None or isinstance(rule, AnyRight):
+    if size is None or not rule.elects:
         return state
     return state | {"procedure": Procedure(making.counted_by("classes", rule), max_size=size)}
 
