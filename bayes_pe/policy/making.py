@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.labels import label_order, spell
 from bayes_pe.answers.matching import Matching
-from bayes_pe.answers.rule import AnyRight, Rule
+from bayes_pe.answers.rule import Rule
 from bayes_pe.errors import InputError
 from bayes_pe.policy.names import are_places
 from bayes_pe.policy.procedure import Procedure
@@ -111,10 +111,10 @@ def with_class_axis(procedure: Procedure, votes: "Votes") -> Procedure:
 
 
 def check_deployable(rule: Rule) -> None:
-    if isinstance(rule, AnyRight):
+    if not rule.elects:
         raise InputError(
-            "pass@n takes a checker that knows the truth, so no vote can be deployed by it. Choose "
-            "the members by accuracy."
+            "pass@n and pass^n take a checker that knows the truth, so no vote can be deployed by "
+            "them. Choose the members by accuracy."
         )
 
 

@@ -58,13 +58,18 @@ class Scorer:
         Its share of the metric's mean, and what an error on it costs as a share of the dearest.
     weights : ndarray, (example,)
         Their product: how much of the metric rides on its credit.
-    bottom, telling : float
+    bottom, effective_share : float
         The lowest score, and the share of the examples that the prior's one is set against.
     is_linear : bool
         Whether an example's credit is its outcome.
+    needs_answers : bool
+        Whether an outcome should say which class is elected; see `ConfusionScorer`.
     """
 
-    bottom, telling, is_linear = 0.0, 1.0, True
+    bottom = 0.0
+    effective_share = 1.0
+    is_linear = True
+    needs_answers = False
 
     def __init__(
         self, votes: Votes | Tally, metric: Metric, seed: int = 0, draws: int = DRAWS
@@ -167,7 +172,7 @@ class Scorer:
     def effective(self, credit: NDArray[Any]) -> float:
         """How many equal and independent examples the score of a credit rests on."""
         examples = self.design.means(self.price * credit, self._strata).effective
-        return float(self.telling / (self._stratum_weights**2 @ (1 / examples)))
+        return float(self.effective_share / (self._stratum_weights**2 @ (1 / examples)))
 
     def share_of_range(self, difference: float) -> float:
         """A difference of two scores, in the unit of an `Estimate`'s moments."""
@@ -188,7 +193,7 @@ class Scorer:
         # A class with few examples borrows its prior from the other classes.
         errors = (means.mean.sum() - means.mean + 1) / (len(weights) + 1)
         prior, square = errors * self.prices.mean(), errors * (self.prices**2).mean()
-        examples = means.effective * self.telling
+        examples = means.effective * self.effective_share
         centres, kept, added = with_prior(means.mean, examples, prior, square - prior**2)
 
         sources = [loss]

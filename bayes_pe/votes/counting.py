@@ -123,6 +123,8 @@ def _wrong_classes(votes: "Votes", pattern: NDArray[np.intp]) -> WrongClasses | 
     classes = len(votes.classes)
     if votes.kind != "classes" or classes < 3 or votes.answers is None:
         return None
+    if votes.also_right is not None:
+        return None
     keys, weights = [], []
     for rows in blocks(len(votes), max(votes.answers.shape[1], classes)):
         block = votes.answers[rows]

@@ -67,6 +67,12 @@ class Mistakes:
         true, given = pairs.T
         return cls(true, given, (elected / np.maximum(errors[true], 1e-300)).T, elected.T / unit)
 
+    def matrix(self, classes: int) -> NDArray[np.float64]:
+        """`share` at the only size, as (true class, given class)."""
+        matrix = np.zeros((classes, classes))
+        matrix[self.true, self.given] = self.share[0]
+        return matrix
+
     def drawn(self, rng: np.random.Generator, draws: int) -> Self:
         """With a first axis of draws, which keep each class's total.
 

@@ -106,9 +106,10 @@ def wrong_credit(
     """Patterns, wrong classes, and the weight on which the one elects the other: (entry, size)."""
     if tally.wrong_classes is None:
         raise InputError(
-            "With three or more classes, this metric needs to know which class each wrong vote is "
-            "for. These votes say only right or wrong, or come from a fit that an earlier release "
-            "saved. Fit the predictions themselves, or use metric='balanced_accuracy'."
+            "With three or more classes, this metric needs each example's one true class, and "
+            "which class each wrong vote is for. Marks, counts, several right answers and fits "
+            "that an earlier release saved lack that. Fit the predictions themselves, or use "
+            "metric='balanced_accuracy'."
         )
     patterns, keys = tally.patterns, tally.wrong_classes.keys
     if not len(keys):
@@ -124,6 +125,17 @@ def wrong_credit(
     else:
         chances = credit_of_subsample(rule, *contest, sizes)
     return keys[:, 0], keys[:, 1], chances[place] * tally.wrong_classes.weight[:, None]
+
+
+def pattern_elected(tally: Tally, rule: Rule, sizes: NDArray[Any] | None) -> NDArray[np.float64]:
+    """The chance that each class is the answer, as (size, pattern, class)."""
+    patterns = tally.patterns
+    pattern, given, weight = wrong_credit(tally, rule, sizes)
+    elected = np.zeros((len(patterns.keys), len(tally.classes), weight.shape[1]))
+    np.add.at(elected, (pattern, given), weight / patterns.weight[pattern, None])
+    truth = tally.class_of_groups()[tally.group[patterns.cell]]
+    elected[np.arange(len(truth)), truth] = pattern_credit(tally, rule, sizes)
+    return elected.transpose(2, 0, 1)
 
 
 def mistakes_of(tally: Tally, rule: Rule, sizes: NDArray[Any] | None) -> Mistakes:

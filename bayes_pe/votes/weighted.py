@@ -49,6 +49,7 @@ class WeightedBallots:
         self.asked = self._matrix(codes != ABSENT) if (codes == ABSTAINED).any() else self.cast
         self.cut: Any = 0.5 if rule.threshold is None else rule.cuts(votes.classes)[votes.truth]
         self.soft = SoftBallots(votes, metric, rule) if rule.soft else None
+        self._elects = metric.needs_answers(votes.classes)
         self._against = rule.by_share and rule.abstain == "wrong"
         if self.soft is not None:
             self.table = self.soft.table.swapaxes(0, 1).reshape(self.n_members, -1)
@@ -72,6 +73,11 @@ class WeightedBallots:
             self._right_slots = np.zeros((slots, len(votes)), bool)
             self._right_slots[slot[right], np.nonzero(right)[0]] = True
             self.answers[1:slots] *= ~self._right_slots[1:]
+        if self._elects:
+            # A slot that no member filled can win nothing, so it may point anywhere.
+            self._class_of = np.tile(np.asarray(votes.truth), (slots, 1))
+            self._class_of[slot[codes >= 0], np.nonzero(codes >= 0)[0]] = codes[codes >= 0]
+            self._classes = len(votes.classes)
         slot[codes == ABSTAINED] = slots
         counted = codes != ABSENT if self._against else codes >= 0
         self.table = self._matrix(counted, slot, len(self.answers))
@@ -110,15 +116,25 @@ class WeightedBallots:
         return np.unique(self.asked[members].indices)
 
     def outcome(self, totals: NDArray[Any], at: Any = slice(None)) -> NDArray[np.float64]:
-        """What each weighting's vote comes to on the examples `at`, for weights that sum to 1."""
+        """What each weighting's vote comes to on the examples `at`, for weights that sum to 1.
+
+        For a metric that `needs_answers`, a last axis has each class's chance of being elected.
+        """
         if self.soft is not None:
             cast = totals.sum(axis=1, keepdims=True)
             means = totals / np.where(cast > 1e-12, cast, np.inf)
-            return self.soft.outcome(means.clip(0, 1).swapaxes(0, 1))
+            sums = means.clip(0, 1).swapaxes(0, 1)
+            return self.soft.elected(sums) if self._elects else self.soft.outcome(sums)
         votes = np.moveaxis(totals * self.n_members, 1, 0)
         failed = votes[-1] if self._against else 0
         cuts = np.array([[self.cut[at]], [1 - self.cut[at]]]) if np.ndim(self.cut) else None
         election = elect(votes[: len(votes) - self._against], self.rule, cuts, failed)
+        if self._elects:
+            elected = np.zeros((*election.chance.shape, self._classes))
+            examples = np.arange(elected.shape[1])
+            for slot, classes in enumerate(self._class_of):
+                elected[:, examples, classes[at]] += election.credit(slot)
+            return elected
         if self._right_slots is None:
             return election.credit(0)
         leaders = np.sum(election.leads & self._right_slots[:, None, at], axis=0)

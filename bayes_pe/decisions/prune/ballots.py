@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bayes_pe.answers.codes import ABSENT, ABSTAINED, RIGHT, WRONG, places
+from bayes_pe.answers.election import elect
 from bayes_pe.answers.rule import Rule
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.metrics.recalls import Accuracy
@@ -47,6 +48,7 @@ class Ballots:
             rule.cut if rule.threshold is None else rule.cuts(votes.classes)[votes.truth]
         )
         self.soft = SoftBallots(votes, metric or Accuracy(), rule) if rule.soft else None
+        self.votes = votes
         one_rival = rule.by_share or rule.soft or len(votes.labels) <= 2
         self.rivals = None if one_rival else Rivals(votes.answers, self.marks[RIGHT])
         self.golds = None if votes.also_right is None else Rivals(votes.answers, ~self.marks[RIGHT])
@@ -185,3 +187,22 @@ class Count:
         behind = rivals.spread(rival) - self.by_rival
         harm = rivals.spread(leads) * (behind == 0) + rivals.spread(joins) * (behind == 1)
         return totals + (rivals.voters @ np.ascontiguousarray(harm.T)).T
+
+
+class ClassCount:
+    """As `Count`, but by class, so that it can say which wrong one is elected."""
+
+    def __init__(self, ballots: Ballots, subsets: int) -> None:
+        self.ballots = ballots
+        # The last two rows are where the negative codes land.
+        codes = len(ballots.votes.classes) + 2
+        self.totals = np.zeros((codes, subsets, ballots.n_examples), np.int32)
+
+    def change(self, members: NDArray[np.intp], step: int) -> None:
+        answers = np.asarray(self.ballots.votes.answers).T[members]
+        self.totals[answers, *np.indices(answers.shape, sparse=True)] += step
+
+    def elected(self) -> NDArray[np.float64]:
+        """Each class's chance of being the answer, as (subset, example, class)."""
+        leads, chance = elect(self.totals[:-2], self.ballots.rule, failed=self.totals[ABSTAINED])
+        return np.moveaxis(leads * chance, 0, -1)

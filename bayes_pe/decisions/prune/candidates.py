@@ -1,6 +1,6 @@
 """Subsets of members, each scored and set against the full ensemble and a random subset."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -128,13 +128,16 @@ class Judge:
         self.scorer = scorer_of(
             problem.votes, problem.metric, self.ballots.soft, problem.draws_seed
         )
+        self._everyone = tuple(range(self.ballots.n_members))
         soft = self.ballots.soft
-        outcome = self._credit(problem.votes).T if soft is None else soft.as_cast()
+        if self.scorer.needs_answers:
+            outcome = next(self._outcomes([np.array([self._everyone])]))
+        else:
+            outcome = self._credit(problem.votes).T if soft is None else soft.as_cast()
         self.full_credit = self.scorer.credit(outcome)[0]
         self._search_weights = self.scorer.search_weights(outcome[0])
         sizes = sorted({*problem.sizes, *map(len, problem.subsets.values())})
         self.random_credit = dict(zip(sizes, self._random_credit(sizes), strict=True))
-        self._everyone = tuple(range(self.ballots.n_members))
         self._full = self.scorer.forecast(Credit(self.full_credit), str(self._everyone))
         self._random_draws: dict[int, NDArray[np.float64]] = {}
 
@@ -143,7 +146,7 @@ class Judge:
 
     def named(self, name: str) -> Candidate:
         members = self.problem.subsets[name]
-        credit = self.scorer.credit(next(credits(self.ballots, [np.array([members])])))[0]
+        credit = self.scorer.credit(next(self._outcomes([np.array([members])])))[0]
         return self._candidate(name, members, Credit(credit))
 
     def path(self, method: str, tick: Callable[[], object] = lambda: None) -> list[Candidate]:
@@ -157,7 +160,7 @@ class Judge:
     ) -> list[Candidate]:
         """The candidates of a search that has been run."""
         path, examples = [], np.arange(fold.shape[1])
-        for members, earned in zip(found, credits(self.ballots, found), strict=True):
+        for members, earned in zip(found, self._outcomes(found), strict=True):
             unseen = self.scorer.credit(earned[fold, examples])
             credit = Credit(self.scorer.credit(earned[:1])[0], unseen)
             typical = np.abs((unseen - credit.fair) @ self.scorer.weights).argmin()
@@ -220,13 +223,17 @@ class Judge:
     def _panel(self) -> Panel:
         return Panel(self.scorer, self.ballots.by_member[RIGHT], self.ballots.soft)
 
+    def _outcomes(self, subsets: Iterable[NDArray[np.intp]]) -> Iterator[NDArray[np.float64]]:
+        return credits(self.ballots, subsets, self.scorer.needs_answers)
+
     def _credit(self, votes: Votes, sizes: NDArray[Any] | None = None) -> NDArray[np.float64]:
         return pattern_credit(votes.tally(), self.problem.rule, sizes)[votes.counted.pattern]
 
     def _random_credit(self, sizes: Sequence[int]) -> NDArray[np.float64]:
         """The mean credit of a random subset, as (size, example)."""
         ballots = self.ballots
-        if ballots.rivals is None and ballots.soft is None and ABSENT not in ballots.marks:
+        by_counts = ballots.rivals is None and ballots.soft is None and ABSENT not in ballots.marks
+        if by_counts and not self.scorer.needs_answers:
             return self.scorer.credit(self._credit(self.problem.votes, np.array(sizes)).T)
         rng = np.random.default_rng([self.problem.seed, 1])
         total = np.zeros((len(sizes), ballots.n_examples))
@@ -235,6 +242,6 @@ class Judge:
             ring = rng.permutation(ballots.n_members)
             starts = np.arange(_RANDOM_BATCH)[:, None] * len(ring) // _RANDOM_BATCH
             members = ring[(starts + np.arange(sizes[-1])) % len(ring)]
-            outcomes = credits(ballots, (members[:, :n] for n in sizes))
+            outcomes = self._outcomes(members[:, :n] for n in sizes)
             total += [self.scorer.credit(own).mean(axis=0) for own in outcomes]
         return total / _RANDOM_BATCHES

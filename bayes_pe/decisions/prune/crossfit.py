@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.prune.ballots import Ballots, Count
+from bayes_pe.decisions.prune.ballots import Ballots, ClassCount, Count
 from bayes_pe.decisions.prune.problem import Problem
 from bayes_pe.decisions.prune.search import METHODS, Search
 from bayes_pe.decisions.prune.soft import SoftCount
@@ -73,17 +74,20 @@ def cross_fit(
     return search.run(problem.sizes, tick), fold
 
 
-def credits(ballots: Ballots, subsets: Iterable[NDArray[np.intp]]) -> Iterator[NDArray[np.float64]]:
+def credits(
+    ballots: Ballots, subsets: Iterable[NDArray[np.intp]], by_class: bool = False
+) -> Iterator[NDArray[np.float64]]:
     """The (subset, example) outcomes of each (subset, size) table of members.
 
-    A table that extends the one before it is counted from there.
+    With `by_class`, a last axis has each class's chance of being elected. A table that extends the
+    one before it is counted from there.
     """
+    kind: Any = SoftCount if ballots.soft is not None else ClassCount if by_class else Count
     counted, count = np.empty((0, 0), np.intp), None
     for members in subsets:
         if count is None or not np.array_equal(members[:, : counted.shape[1]], counted):
-            kind = Count if ballots.soft is None else SoftCount
             counted, count = members[:, :0], kind(ballots, len(members))
         for column in members.T[counted.shape[1] :]:
             count.change(column, 1)
         counted = members
-        yield count.credit()
+        yield count.elected() if by_class else count.credit()

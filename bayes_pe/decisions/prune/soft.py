@@ -29,6 +29,9 @@ class SoftCount:
         """Each example's outcome, which `Scorer.credit` reads."""
         return self.soft.outcome(self.sums)
 
+    def elected(self) -> NDArray[np.float64]:
+        return self.soft.elected(self.sums)
+
 
 class SoftScore(Objective):
     """The score of the subset's soft vote. For AUC it is the Brier score, which adds by example."""

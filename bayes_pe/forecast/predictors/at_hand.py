@@ -17,7 +17,7 @@ from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.notes import Note
 from bayes_pe.scoring import Credit, Scorer, scorer_of
 from bayes_pe.seeds import salted
-from bayes_pe.votes.observed import pattern_credit, require_at_hand
+from bayes_pe.votes.observed import pattern_credit, pattern_elected, require_at_hand
 from bayes_pe.votes.soft import SoftBallots
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
@@ -49,6 +49,10 @@ class HeldOut(Predictor):
     def _row_values(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         """The mean over subsets of each size, as (row, size)."""
 
+    @abstractmethod
+    def _elected(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        """Each class's chance of being the answer, as (size, row, class)."""
+
     def draws(self, sizes: NDArray[Any], target: Target, members: bool = True) -> NDArray[Any]:
         if target.test_size is not None:
             return super().draws(sizes, target, members)
@@ -62,7 +66,11 @@ class HeldOut(Predictor):
 
     def _new_draws(self, sizes: tuple[int, ...], rule: Rule, metric: Metric) -> NDArray[np.float64]:
         scorer = self._scorer(metric)
-        credits = scorer.credit_of_values(self._row_values(np.array(sizes), rule).T)
+        if scorer.needs_answers:
+            require_at_hand(self._whole, np.array(sizes))
+            credits = scorer.credit(self._elected(np.array(sizes), rule))
+        else:
+            credits = scorer.credit_of_values(self._row_values(np.array(sizes), rule).T)
         return np.column_stack([scorer.forecast(Credit(credit), _NAME)[1] for credit in credits])
 
 
@@ -93,6 +101,9 @@ class AtHand(HeldOut):
         require_at_hand(self._whole, sizes)
         return pattern_credit(self._whole, rule, sizes)
 
+    def _elected(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        return pattern_elected(self._whole, rule, sizes)
+
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
         return self._moves_within(self.pattern_groups, sizes, rule, weights)
 
@@ -114,6 +125,9 @@ class SoftAtHand(HeldOut, Soft):
 
     def _row_values(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         return self.of_patterns(sizes, rule)
+
+    def _elected(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
+        return SoftBallots(self.votes, self.metric, rule).mean_elected(sizes)
 
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
         values = self.of_patterns(sizes, rule)

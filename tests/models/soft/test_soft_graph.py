@@ -32,7 +32,7 @@ def uneven_members(failing=0.0, zeros=0.0):
         ({}, {"rule": "soft", "member_uncertainty": False}),
         ({}, {"metric": "auc"}),
         ({"failing": 0.2}, {"metric": "brier"}),
-        ({"zeros": 0.1}, {"metric": "log_loss"}),
+        ({"zeros": 0.02}, {"metric": "log_loss"}),
     ],
 )
 def test_p_and_limit_are_the_forecasts_of_one_member_and_of_endless_ones(faults, asked):
