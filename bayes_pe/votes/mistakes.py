@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.answers.keyed import distinct, sum_by
+from bayes_pe.metrics.metric import Metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +47,15 @@ class Mistakes:
         Of the errors on the `true` class, those that elect the `given` one.
     count : ndarray, (size, pair)
         About how many examples that rests on.
+    one_more : ndarray of bool, (draw,), or None
+        For a population, whether it has one more class than the pilot knows of.
     """
 
     true: NDArray[np.intp]
     given: NDArray[np.intp]
     share: NDArray[np.float64]
     count: NDArray[np.float64]
+    one_more: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(
@@ -73,22 +77,47 @@ class Mistakes:
         matrix[self.true, self.given] = self.share[0]
         return matrix
 
-    def drawn(self, rng: np.random.Generator, draws: int) -> Self:
-        """With a first axis of draws, which keep each class's total.
+    def drawn(self, rng: np.random.Generator, draws: int, another_class: float) -> Self:
+        """Of the population, with a first axis of draws that keep each class's total.
 
         Each pair is scaled by a lognormal with the mean and variance of its count's gamma
         posterior. So one normal serves every size, and a gain is not lost in their noise.
         """
         variance = np.log1p(1 / np.maximum(self.count, 0.5))
+        one_more = rng.random(draws) < another_class
         normal = rng.standard_normal((draws, 1, len(self.true)))
         share = self.share * np.exp(normal * np.sqrt(variance) - variance / 2)
         same_truth = self.true[:, None] == np.unique(self.true)
         kept = (self.share @ same_truth) / np.maximum(share @ same_truth, 1e-300)
-        return replace(self, share=share * (kept @ same_truth.T))
+        return replace(self, share=share * (kept @ same_truth.T), one_more=one_more)
 
-    def mistaken(self, errors: NDArray[Any]) -> NDArray[np.float64]:
-        """The share wrongly given each class, from each one's errors as (..., size, class)."""
+    def score(
+        self, metric: Metric, classes: Sequence[str], shares: NDArray[Any], recalls: NDArray[Any]
+    ) -> NDArray[np.float64]:
+        """The metric, from each class's share and recall as (..., size, class)."""
+        errors = shares * (1 - recalls)
         pairs = np.moveaxis(errors[..., self.true] * self.share, -1, 0)
-        rows = pairs.reshape(len(pairs), errors[..., 0].size)
-        by_class = sum_by(self.given, rows, errors.shape[-1])
-        return np.asarray(by_class.T.reshape(errors.shape))
+        by_class = sum_by(self.given, pairs.reshape(len(pairs), errors[..., 0].size), len(classes))
+        mistaken = by_class.T.reshape(errors.shape)
+        if self.one_more is None:
+            return metric.of(classes, shares, recalls, mistaken)
+        # A population has every known class, and perhaps another. One too rare for the pilot has
+        # no share to speak of, and is taken to be missed.
+        exists = np.ones((len(self.one_more), 1, len(classes) + 1))
+        exists[:, 0, -1] = self.one_more
+        shares, recalls, mistaken = (
+            np.pad(part, [(0, 0), (0, 0), (0, 1)]) for part in (shares, recalls, mistaken)
+        )
+        return metric.of(classes, shares + 1e-300 * exists, recalls, mistaken)
+
+
+def chance_of_another_class(examples: NDArray[Any]) -> float:
+    """That there is a class too rare to be among those that have these numbers of examples.
+
+    Class sizes are taken to fall by random steps, exponential on the log scale with the mean of
+    those seen. At even odds they go one step past the rarest, and that class's count is Poisson.
+    """
+    sizes = np.log(examples + 0.5)
+    steps = -np.log(np.linspace(0.005, 0.995, 100)) * np.ptp(sizes) / (len(sizes) - 1)
+    unseen = np.exp(-np.exp(sizes.min() - steps)).mean()
+    return float(unseen / (1 + unseen))

@@ -163,8 +163,9 @@ def score_groups(
     by_class = shares @ belongs
     within = shares / np.maximum(by_class @ belongs.T, 1e-300)
     recalls = (within * accuracy) @ belongs
-    mistaken = None if mistakes is None else mistakes.mistaken(by_class * (1 - recalls))
-    return metric.of(tally.classes, by_class, recalls, mistaken)
+    if mistakes is None:
+        return metric.of(tally.classes, by_class, recalls)
+    return mistakes.score(metric, tally.classes, by_class, recalls)
 
 
 def group_means(tally: Tally, credit: NDArray[Any]) -> NDArray[np.float64]:

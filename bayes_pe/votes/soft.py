@@ -230,5 +230,4 @@ def soft_score(
     means = sum_by(truth, values, classes, ballots.weights).T / np.maximum(shares, 1e-300)
     if not metric.needs_answers(votes.classes):
         return metric.of(votes.classes, shares, means)
-    mistaken = ballots.mistakes(sizes).mistaken(shares * (1 - means))
-    return metric.of(votes.classes, shares, means, mistaken)
+    return ballots.mistakes(sizes).score(metric, votes.classes, shares, means)

@@ -15,7 +15,7 @@ from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.forecast.target import Target
 from bayes_pe.models.contract import group_sizes
 from bayes_pe.notes import Note
-from bayes_pe.votes.mistakes import Mistakes
+from bayes_pe.votes.mistakes import Mistakes, chance_of_another_class
 from bayes_pe.votes.observed import group_cuts, mistakes_of, score_groups
 from bayes_pe.votes.table import Votes
 
@@ -111,10 +111,11 @@ class Predictor(ABC):
         tally, metric = self.tally, target.metric
         if not metric.needs_answers(tally.classes):
             return score_groups(tally, metric, shares, accuracy)
+        another = chance_of_another_class(tally.by_class(tally.examples))
         scores = []
         for at, size in enumerate(np.split(sizes, len(sizes))):
             mistakes = self.mistakes(size, target.rule)
-            drawn = mistakes.drawn(self.posterior.rng("mistakes"), len(shares))
+            drawn = mistakes.drawn(self.posterior.rng("mistakes"), len(shares), another)
             scores.append(score_groups(tally, metric, shares, accuracy[..., [at]], drawn))
         return np.hstack(scores)
 
