@@ -30,6 +30,29 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     pyplot.close("all")
 
 
+def assert_reads_as(printed, shown):
+    """The words exactly, and each figure within what other draws would move it by.
+
+    A forecast's percentages move by a few tenths. An advised size is where a flat curve crosses a
+    line, so it moves by up to a third.
+    """
+    figure = r"(\d[\d,]*(?:\.\d+)?%?)"
+    real, manual = (re.split(figure, " ".join(text.split())) for text in (printed, shown))
+    assert real[::2] == manual[::2]
+    for given, expected, after in zip(real[1::2], manual[1::2], manual[2::2], strict=True):
+        number, wanted = (float(text.strip(",%").replace(",", "")) for text in (given, expected))
+        is_size = re.match(" members (are|to)", after) or expected.endswith(",")
+        tolerance = wanted / 3 if is_size else 0.5 if re.search(r"\.\d%", expected) else 0
+        assert number == pytest.approx(wanted, abs=tolerance), printed
+
+
+@pytest.mark.parametrize("wrong", ["Use 9 members to get 81.0%", "Use 9 trees to get 80.0%"])
+def test_other_words_or_figures_are_noticed(wrong):
+    assert_reads_as("Use 11 members to\nget 80.3%", "Use 9 members to get 80.0%")
+    with pytest.raises(AssertionError):
+        assert_reads_as(wrong, "Use 9 members to get 80.0%")
+
+
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
 def test_each_example_runs_and_prints_a_result(path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(path)])
@@ -40,13 +63,19 @@ def test_each_example_runs_and_prints_a_result(path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     "path", [pytest.param(path, marks=MARKS.get(path.name, ()), id=path.name) for path in PAGES]
 )
-def test_each_pages_code_runs_in_order_and_its_links_lead_somewhere(path):
-    text, names = path.read_text(), {"__name__": "__main__"}
-    for language, code in re.findall(r"^```(python|console)\n(.*?)^```", text, re.S | re.M):
+def test_each_pages_code_prints_what_it_shows_and_its_links_lead_somewhere(path, capsys):
+    text, names, printed = path.read_text(), {"__name__": "__main__"}, ""
+    for language, block in re.findall(r"^```(python|console|text)\n(.*?)^```", text, re.S | re.M):
         if language == "python":
-            exec(compile(code, path.name, "exec"), names)
-        for line in re.findall(r"^\$ bayes-pe (.*)", code, re.M):
-            assert main(shlex.split(line)) == 0, line
+            exec(compile(block, path.name, "exec"), names)
+            printed = capsys.readouterr().out
+        elif language == "text":
+            assert_reads_as(printed, block)
+        for line, shown in re.findall(r"^\$ bayes-pe (.*)\n((?:[^$].*\n)*)", block, re.M):
+            assert main(shlex.split(line)) == (2 if "error:" in shown else 0), line
+            printed = "".join(capsys.readouterr())
+            if shown:
+                assert_reads_as(printed, shown)
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
     assert [link for link in links if not (path.parent / link).exists()] == []
 

@@ -3,16 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-
 from bayes_pe.answers.codes import ABSENT
-from bayes_pe.answers.labels import quoted
 from bayes_pe.decisions.prune.candidates import Candidate, Judge
 from bayes_pe.decisions.prune.problem import Problem
-from bayes_pe.metrics.recalls import FEW_EXAMPLES, rare_class_notes
 from bayes_pe.notes import Note
-from bayes_pe.scoring import Scorer
-from bayes_pe.votes.table import Votes
+from bayes_pe.scoring.choosing import metric_notes
 
 #: Why a candidate is the one to keep; "saved" is an earlier release's choice.
 Reason = Literal["budget", "sure", "likeliest", "saved"]
@@ -35,37 +30,6 @@ def data_notes(judge: Judge) -> list[Note]:
             "wrong. If the kept members will always vote, prune on examples that all of them saw."
         )
         notes.append(Note("absent_members", message, "decision"))
-    return notes
-
-
-def metric_notes(votes: Votes, scorer: Scorer) -> list[Note]:
-    """What limits any choice of members, or of their weights, by this metric."""
-    metric, classes = scorer.metric, votes.classes
-    notes = []
-    if classes:
-        notes += rare_class_notes(classes, np.bincount(scorer.truth, minlength=len(classes)))
-    unseen = [c for c, share in zip(classes, scorer.class_shares, strict=False) if not share]
-    if unseen and metric.weighs_every_class:
-        message = (
-            f"No example has the truth {quoted(unseen)}, so the {metric} leaves that out "
-            "and may be worse on new examples that do. Label some of them."
-        )
-        notes.append(Note("class_not_seen", message, "decision"))
-    if scorer.n_units < FEW_EXAMPLES and not metric.ignores_other_classes:
-        what = "clusters" if scorer.clustered else "examples"
-        message = (
-            f"Members were chosen and scored on only {scorer.n_units} {what}, so the choice is "
-            f"mostly chance and the intervals are rough. Label more {what}."
-        )
-        notes.append(Note("few_examples", message, "decision"))
-    if metric.caution is not None:
-        notes.append(metric.caution)
-    if votes.kind == "graded" and metric.rule is None:
-        message = (
-            "These votes say only right or wrong, so the figures are for a strict majority. With "
-            "more than two answers, a plurality would score at least as well."
-        )
-        notes.append(Note("strict_majority", message, "info"))
     return notes
 
 

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.answers.codes import ABSENT
-from bayes_pe.answers.labels import quoted
 from bayes_pe.answers.rule import Rule
 from bayes_pe.arguments import (
     check_amount,
@@ -18,15 +16,14 @@ from bayes_pe.arguments import (
     check_seed,
     check_sizes,
 )
-from bayes_pe.build.extras import check_extras
-from bayes_pe.decisions.prune.search import METHODS, affordable
+from bayes_pe.decisions.prune.search import METHODS
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
+from bayes_pe.scoring.choosing import affordable, check_named, member_prices
 from bayes_pe.seeds import salted
 from bayes_pe.votes.observed import agreed, make_rule
 from bayes_pe.votes.table import Votes
-from bayes_pe.votes.tally import Tally
 
 DEFAULT_SIZES = (1, 3, 5, 7, 9, 11, 15, 21, 31, 51, 101)
 #: The name of the candidate that keeps every member.
@@ -114,60 +111,6 @@ def pose(
         (*price_notes, *size_notes),
         pooled=True,
     )
-
-
-def check_named(votes: Any, task: str) -> None:
-    """Refuse votes that do not say what each named member answered."""
-    need = f"{task} needs each member's vote on each example"
-    if isinstance(votes, Tally):
-        raise InputError(
-            f"{need}, and votes is a Tally, which keeps only totals. Read the table with "
-            "read_votes, or build it with Votes.from_predictions."
-        )
-    if not isinstance(votes, Votes):
-        raise InputError(
-            f"votes must be Votes; got {type(votes).__name__}. Build them with "
-            "Votes.from_estimator, Votes.from_predictions or read_votes."
-        )
-    if votes.answers is None:
-        raise InputError(
-            f"{need}, and these votes are counts. Give a table with a column per member; from "
-            "counts, a forecast can say how many members to keep but not which."
-        )
-    if votes.members is None:
-        raise InputError(
-            f"{task} needs to know which member cast each vote, and these votes are anonymous "
-            "samples. If each column is one member, name the columns or pass anonymous=False; "
-            "otherwise use a forecast to choose how many samples to draw, or mix."
-        )
-    # This refuses votes that have no truth.
-    votes.right(slice(1))
-
-
-def member_prices(votes: Votes, costs: Any, needed: bool) -> tuple[Any, list[Note]]:
-    """Each member's mean cost over the examples that it was asked about."""
-    assert votes.answers is not None
-    assert votes.members is not None
-    given = check_extras(len(votes), votes.n_members, votes.members, {"costs": costs})
-    prices = given.get("costs", votes.costs)
-    if prices is None:
-        if needed:
-            raise InputError(
-                "budget needs the members' costs. Give costs, or costs=1 to count members."
-            )
-        return None, []
-    if prices.ndim == 2:
-        weights = np.ones(len(votes)) if votes.weights is None else votes.weights
-        known = (votes.answers != ABSENT) & ~np.isnan(prices)
-        priced = weights @ known
-        prices = weights @ np.where(known, prices, 0) / np.where(priced > 0, priced, np.nan)
-    unknown = [votes.members[j] for j in np.flatnonzero(np.isnan(prices))]
-    if not unknown:
-        return prices, []
-    message = f"costs has no price for member {quoted(unknown)}"
-    if needed or costs is not None:
-        raise InputError(f"{message}. Give every member one.")
-    return None, [Note("unknown_costs", f"{message}, so costs play no part in the choice.")]
 
 
 def _sizes(

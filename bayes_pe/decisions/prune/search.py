@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune import objectives, soft
 from bayes_pe.decisions.prune.ballots import Ballots
+from bayes_pe.scoring.choosing import affordable
 
 #: Values closer than this differ by single-precision rounding only.
 _TIE = 5e-7
@@ -38,11 +39,6 @@ METHODS = {
     ),
     "best": Method("each member's own score", objectives.MeanAccuracy, soft.OwnSoftScore),
 }
-
-
-def affordable(cost: NDArray[np.float64] | float, budget: float) -> NDArray[np.bool_]:
-    """Whether a cost is within the budget; three prices of 0.1 fit in 0.3."""
-    return np.asarray(cost <= budget * (1 + 1e-9))
 
 
 @dataclass(frozen=True, eq=False)

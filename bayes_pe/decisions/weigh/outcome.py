@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.answers.probabilities import notes_for
-from bayes_pe.decisions.prune.advice import metric_notes
 from bayes_pe.decisions.weigh import posterior
 from bayes_pe.decisions.weigh.learn import Learned, learn
 from bayes_pe.decisions.weigh.problem import WeighProblem
@@ -20,6 +19,7 @@ from bayes_pe.notes import Note
 from bayes_pe.policy.making import of_members
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.scoring import Credit, Estimate, best_member, with_lead_prior
+from bayes_pe.scoring.choosing import metric_notes
 
 VoteName = Literal["weighted", "equal", "best"]
 

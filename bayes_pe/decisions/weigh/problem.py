@@ -14,12 +14,11 @@ from bayes_pe.answers.labels import quoted, spell
 from bayes_pe.answers.rule import Rule
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_seed
 from bayes_pe.build.estimators import own_vote
-from bayes_pe.decisions.prune.problem import check_named, member_prices
-from bayes_pe.decisions.prune.search import affordable
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.scoring import Panel, Scorer, scorer_of
+from bayes_pe.scoring.choosing import affordable, check_named, member_prices
 from bayes_pe.seeds import salted
 from bayes_pe.votes.observed import agreed, make_rule
 from bayes_pe.votes.table import Votes
