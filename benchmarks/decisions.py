@@ -11,7 +11,7 @@ from math import ceil
 import numpy as np
 
 import bayes_pe as bpe
-from bayes_pe.decisions import gate
+from bayes_pe.cli import gates as gate
 from benchmarks import runner
 from benchmarks.calibration import POOLS, draw_pilot
 from benchmarks.plurality import PILOT, draw_votes

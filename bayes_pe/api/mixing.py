@@ -1,5 +1,6 @@
 """`mix` and its results."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +13,6 @@ from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability, check_seed
 from bayes_pe.compat import inference_data
-from bayes_pe.decisions.compare import shared_unit
-from bayes_pe.decisions.mix import idata
 from bayes_pe.decisions.mix.forecast import Forecast, Mixing
 from bayes_pe.decisions.mix.run import run
 from bayes_pe.decisions.mix.search import Choice, costs_of, search
@@ -24,7 +23,9 @@ from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
+from bayes_pe.scoring import idata
 from bayes_pe.storage import mixes, netcdf
+from bayes_pe.votes.costs import shared_unit
 from bayes_pe.votes.table import Votes
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ class BestMix(Reported, Stored):
 
     def accuracy(self) -> "xr.DataArray":
         """Draws of the choice's score, as (chain, draw)."""
-        return idata.accuracy(self.choice.mixing, [self.choice.best]).squeeze("composition")
+        return _accuracy(self.choice.mixing, [self.choice.best]).squeeze("composition")
 
     def page(self, ci_prob: float = 0.9) -> Page:
         """The result in words and a table; it has ``text()`` and ``html()``."""
@@ -177,7 +178,7 @@ class MixResult(Reported, Stored):
 
     def accuracy(self, compositions: Compositions = None) -> "xr.DataArray":
         """Joint draws of the scores, as (chain, draw, composition); subtract two for a gain."""
-        return idata.accuracy(self.mixing, self._forecasts(compositions))
+        return _accuracy(self.mixing, self._forecasts(compositions))
 
     def best(
         self,
@@ -202,7 +203,7 @@ class MixResult(Reported, Stored):
             The cost of a member, or of each token that the votes carry.
         """
         choice = search(self.mixing, size, budget, costs, prices)
-        return BestMix(choice, shared_unit(self.mixing.joint.pilots, costs, prices))
+        return BestMix(choice, shared_unit(self.mixing.joint.tallies, costs, prices))
 
     def check(self) -> pd.DataFrame:
         """The accuracy of the pilots' own vote, together and alone, beside the model's.
@@ -214,11 +215,11 @@ class MixResult(Reported, Stored):
     @cached_property
     def idata(self) -> Any:
         """For ArviZ: each family's member accuracy ``p``, and `accuracy` as predictions."""
-        return inference_data(idata.groups(self.mixing), idata.attributes(self.mixing))
+        return inference_data(self._groups(), self._attributes())
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open."""
-        groups, attrs = idata.groups(self.mixing), idata.attributes(self.mixing)
+        groups, attrs = self._groups(), self._attributes()
         netcdf.write(path, mixes.pack(self.mixing), groups, attrs)
 
     def page(
@@ -232,7 +233,7 @@ class MixResult(Reported, Stored):
         """The result in words and a table; it has ``text()`` and ``html()``."""
         if compositions is None:
             return self.best(costs=costs, prices=prices).page(ci_prob)
-        unit = shared_unit(self.mixing.joint.pilots, costs, prices)
+        unit = shared_unit(self.mixing.joint.tallies, costs, prices)
         return display.listed_page(*self._listed(compositions, ci_prob, costs, prices), unit)
 
     def to_dict(
@@ -256,6 +257,16 @@ class MixResult(Reported, Stored):
             return self.best().plot(ax, ci_prob)
         ci_prob = check_probability(ci_prob, "ci_prob")
         return display.plot_mixes(self.mixing, self._forecasts(compositions), None, ax, ci_prob)
+
+    def _groups(self) -> dict[str, "xr.Dataset"]:
+        mixing, names = self.mixing, self.mixing.joint.names
+        columns = [mixing.member_accuracy(family) for family in range(len(names))]
+        p = idata.labelled(columns, "family", names, mixing.shape[0])
+        return idata.groups({"p": p}, self.accuracy())
+
+    def _attributes(self) -> dict[str, Any]:
+        sampler = {"engine": "gibbs", "diagnostics": json.dumps(self.mixing.diagnostics or {})}
+        return idata.attributes("mix", self.mixing.seed) | sampler
 
     def _forecasts(self, compositions: Compositions) -> list[Forecast]:
         mixing = self.mixing
@@ -339,3 +350,9 @@ def mix(
     raised = {note.code for votes in pilots.values() for note in votes.notes}
     warn(note for note in mixing.notes if note.code not in raised)
     return MixResult(mixing)
+
+
+def _accuracy(mixing: Mixing, forecasts: list[Forecast]) -> "xr.DataArray":
+    labels = [mixing.label(mix.counts) for mix in forecasts]
+    draws = idata.labelled([mix.draws for mix in forecasts], "composition", labels, mixing.shape[0])
+    return idata.as_accuracy(draws, mixing.target.metric, [sum(mix.counts) for mix in forecasts])

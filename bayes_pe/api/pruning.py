@@ -15,12 +15,13 @@ from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_probability, spelled_out
 from bayes_pe.compat import inference_data
-from bayes_pe.decisions.prune import Candidate, Pruning, idata, pose, solve
+from bayes_pe.decisions.prune import Candidate, Pruning, pose, solve
 from bayes_pe.display.page import Page
 from bayes_pe.display.pruning import plot_frontier, pruning_page
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
 from bayes_pe.policy.making import of_members
+from bayes_pe.scoring import idata
 from bayes_pe.storage import netcdf, prunings
 from bayes_pe.votes.table import Votes
 
@@ -123,7 +124,9 @@ class PruneResult(Reported, Stored):
         >>> float((draws.sel(candidate="smooth 1") > draws.sel(candidate="all")).mean())
         1.0
         """
-        return idata.accuracy(self.pruning)
+        candidates = self.pruning.candidates
+        draws = self._by_candidate([c.draws for c in candidates])
+        return idata.as_accuracy(draws, self.pruning.problem.metric, [c.size for c in candidates])
 
     @cached_property
     def idata(self) -> Any:
@@ -131,7 +134,7 @@ class PruneResult(Reported, Stored):
 
         ``constant_data`` holds the paper's Sneath–Sokal point, and ``predictions`` `accuracy`.
         """
-        return inference_data(idata.groups(self.pruning), self._attributes())
+        return inference_data(self._groups(), self._attributes())
 
     @spelled_out
     def fit(
@@ -156,9 +159,7 @@ class PruneResult(Reported, Stored):
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. It holds the votes."""
-        netcdf.write(
-            path, prunings.pack(self.pruning), idata.groups(self.pruning), self._attributes()
-        )
+        netcdf.write(path, prunings.pack(self.pruning), self._groups(), self._attributes())
 
     def members(self, size: Which = None, method: str | None = None) -> list[int]:
         """The column positions of a candidate's members, ascending.
@@ -212,6 +213,19 @@ class PruneResult(Reported, Stored):
     def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         """Plot the score against the number of members kept, on `ax` or on new axes."""
         return plot_frontier(self.pruning, ax, check_probability(ci_prob, "ci_prob"))
+
+    def _by_candidate(self, columns: list[Any]) -> "xr.DataArray":
+        return idata.labelled(columns, "candidate", [c.label for c in self.pruning.candidates])
+
+    def _groups(self) -> dict[str, "xr.Dataset"]:
+        urns = [candidate.urn for candidate in self.pruning.candidates]
+        p = self._by_candidate([urn.p for urn in urns])
+        psi = self._by_candidate([urn.psi for urn in urns])
+        points = {"size": ("candidate", [urn.size for urn in urns])}
+        for name in ("p", "rho", "psi"):
+            points[f"sneath_sokal_{name}"] = "candidate", [getattr(urn.point, name) for urn in urns]
+        coords = {"candidate": p["candidate"]}
+        return idata.groups({"p": p, "psi": psi}, self.accuracy(), constants=points, coords=coords)
 
     def _attributes(self) -> dict[str, Any]:
         return idata.attributes("pruning", self.pruning.problem.seed)

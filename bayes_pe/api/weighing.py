@@ -13,8 +13,7 @@ from bayes_pe.api.policy import Policy
 from bayes_pe.api.report import Reported
 from bayes_pe.arguments import check_choice, check_probability
 from bayes_pe.compat import inference_data
-from bayes_pe.decisions.prune.idata import attributes
-from bayes_pe.decisions.weigh import Weighing, idata, members, pose, posterior, solve
+from bayes_pe.decisions.weigh import Weighing, members, pose, posterior, solve
 from bayes_pe.decisions.weigh.outcome import VoteName
 from bayes_pe.decisions.weigh.problem import WeightEngine
 from bayes_pe.display import weighing as display
@@ -23,6 +22,7 @@ from bayes_pe.display.report import Figures
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
 from bayes_pe.policy.tables import leaders
+from bayes_pe.scoring import idata
 from bayes_pe.storage import netcdf, weighings
 from bayes_pe.votes.table import Votes
 
@@ -128,7 +128,9 @@ class WeighResult(Reported, Stored):
 
     def accuracy(self) -> "xr.DataArray":
         """Joint draws of the rows of `summary`, as (chain, draw, vote)."""
-        return idata.accuracy(self.weighing)
+        scored = self.weighing.scored
+        draws = idata.labelled([vote.draws for vote in scored.values()], "vote", scored)
+        return idata.as_accuracy(draws, self.weighing.problem.metric)
 
     @cached_property
     def idata(self) -> Any:
@@ -138,7 +140,7 @@ class WeighResult(Reported, Stored):
         the weights of `policy`, and ``predictions`` `accuracy`.
         """
         warn(self.weighing.sample.problems)
-        return inference_data(idata.groups(self.weighing), self._attributes())
+        return inference_data(self._groups(), self._attributes())
 
     @cached_property
     def model(self) -> "pm.Model":
@@ -177,7 +179,7 @@ class WeighResult(Reported, Stored):
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. It holds the votes and `idata`."""
-        groups = idata.groups(self.weighing)
+        groups = self._groups()
         netcdf.write(path, weighings.pack(self.weighing), groups, self._attributes())
 
     def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
@@ -204,8 +206,22 @@ class WeighResult(Reported, Stored):
     def _losses(self) -> NDArray[np.float64]:
         return members.losses(self.weighing)
 
+    def _groups(self) -> dict[str, "xr.Dataset"]:
+        weighing, sample = self.weighing, self.weighing.sample
+        variables = {
+            name: (("chain", "draw", *sample.dims.get(name, ())), draws)
+            for name, draws in sample.variables.items()
+        }
+        return idata.groups(
+            variables,
+            self.accuracy(),
+            stats=sample.stats,
+            constants={"deployed": ("member", weighing.weights_of(weighing.deployed))},
+            coords={"member": idata.coordinate(weighing.problem.names)},
+        )
+
     def _attributes(self) -> dict[str, Any]:
-        return attributes("weighing", self.weighing.problem.seed)
+        return idata.attributes("weighing", self.weighing.problem.seed)
 
 
 def weigh(

@@ -1,6 +1,6 @@
 """Which ensemble is better, by how much, and from what size on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -12,16 +12,15 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.labels import normalise
 from bayes_pe.arguments import check_amount, check_choice, check_sizes
-from bayes_pe.decisions.size import Curve, beyond_notes, largest_size, vote_cost
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.pairing import joint_draws, match_all
-from bayes_pe.forecast.pilot import Pilot
 from bayes_pe.forecast.predictors.predictor import interval
+from bayes_pe.forecast.sizes import ScoreBySize, beyond_pilots, largest_size
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note
 from bayes_pe.seeds import salted, stream
-from bayes_pe.votes.units import GIVEN, cost_unit
+from bayes_pe.votes.costs import GIVEN, for_each, member_costs, shared_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,11 +100,11 @@ class Contestants:
         return float(np.mean(own >= signed.max(axis=-1) - self.rope, axis=0).min())
 
     @cached_property
-    def curves(self) -> list[Curve]:
+    def curves(self) -> list[ScoreBySize]:
         """Every ensemble's curve, up to the largest size that all can reach."""
         cases = list(zip(self.studies.values(), self.targets, strict=True))
         largest = min(largest_size(study, target, None, None, None) for study, target in cases)
-        return [Curve(study, target, largest, own_noise=False) for study, target in cases]
+        return [ScoreBySize(study, target, largest, own_noise=False) for study, target in cases]
 
     def crossings(self) -> pd.DataFrame:
         """For each pair: from what equal size on the one that ends ahead stays ahead."""
@@ -151,18 +150,20 @@ def compare(
     _check_one_positive(names, targets)
     if len({(replace(t.metric, label=None), t.members, t.test_size) for t in targets}) > 1:
         raise InputError("These fits forecast different things. Give one metric= and members=.")
-    each = member_costs(studies, costs, prices)
+    tallies = {name: study.tally for name, study in studies.items()}
+    each = member_costs(tallies, costs, prices)
 
     if budget is not None:
         if sizes is not None:
             raise InputError("Give sizes or a budget, not both: the budget sets the sizes.")
         cases = zip(all_studies, targets, each, strict=True)
         curves = [
-            Curve(s, t, largest_size(s, t, None, budget, c), own_noise=False) for s, t, c in cases
+            ScoreBySize(s, t, largest_size(s, t, None, budget, c), own_noise=False)
+            for s, t, c in cases
         ]
         chosen = [[curve.highest() for curve in curves]]
     elif isinstance(sizes, Mapping):
-        chosen = [check_sizes(_each(sizes, names, "sizes")).tolist()]
+        chosen = [check_sizes(for_each(sizes, names, "sizes")).tolist()]
     else:
         equal = min(study.tally.max_votes for study in all_studies) if sizes is None else sizes
         chosen = [[size] * len(names) for size in check_sizes(equal)]
@@ -181,7 +182,7 @@ def compare(
         message = f"The vote is soft for {soft}, and hard for the rest. Give rule= for all."
         notes.append(Note("different_rules", message, "decision"))
     table = np.array(chosen, np.int64)
-    rng = stream(salted(seed, *(study.tally for study in all_studies)), "pairing")
+    rng = stream(salted(seed, *tallies.values()), "pairing")
     return Contestants(
         studies=studies,
         targets=targets,
@@ -191,8 +192,8 @@ def compare(
         budget=None if budget is None else float(budget),
         rope=check_amount(rope, "rope"),
         paired=len(matches) == len(names) * (len(names) - 1) // 2,
-        notes=(*notes, *beyond_pilots(studies, table.max(axis=0))),
-        unit=shared_unit(studies, costs, prices),
+        notes=(*notes, *beyond_pilots(tallies, table.max(axis=0))),
+        unit=shared_unit(tallies, costs, prices),
     )
 
 
@@ -208,41 +209,3 @@ def _check_one_positive(names: list[str], targets: list[Target]) -> None:
                 f"These fits are scored on different classes: {each}. Name one in --metric "
                 "(metric=) or --positive (positive=), or read all with the same classes."
             )
-
-
-def member_costs(pilots: Mapping[str, Pilot], costs: Any, prices: Any) -> list[float | None]:
-    """What one vote costs in each `Pilot`; None where that is unknown."""
-    names = list(pilots)
-    given = _each(costs, names, "costs"), _each(prices, names, "prices")
-    return [vote_cost(*case) for case in zip(pilots.values(), *given, strict=True)]
-
-
-def shared_unit(pilots: Mapping[str, Any], costs: Any, prices: Any) -> str:
-    """What `member_costs` are in."""
-    units = {cost_unit(pilot.tally.source, costs, prices) for pilot in pilots.values()}
-    return units.pop() if len(units) == 1 else GIVEN
-
-
-def beyond_pilots(pilots: Mapping[str, Any], sizes: Iterable[int]) -> list[Note]:
-    """`beyond_notes` for a size of each `Pilot`."""
-    cases = zip(pilots.items(), sizes, strict=True)
-    return with_owners({name: beyond_notes(pilot.tally, size) for (name, pilot), size in cases})
-
-
-def with_owners(notes: Mapping[str, Iterable[Note]]) -> list[Note]:
-    """Each note once, after the names of the ensembles that it applies to."""
-    owners: dict[Note, list[str]] = {}
-    for name, own in notes.items():
-        for note in own:
-            owners.setdefault(note, []).append(name)
-    return [Note(n.code, f"{', '.join(who)}: {n.message}", n.kind) for n, who in owners.items()]
-
-
-def _each(values: Any, names: list[str], argument: str) -> list[Any]:
-    """A value for each ensemble, from one for all or a mapping by name."""
-    if not isinstance(values, Mapping):
-        return [values] * len(names)
-    by_name = {str(name): value for name, value in values.items()}
-    if set(by_name) != set(names):
-        raise InputError(f"{argument} must name each of {names} once; got {list(by_name)}.")
-    return [by_name[name] for name in names]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_pe.decisions.compare import Contestants, with_owners
+from bayes_pe.decisions.compare import Contestants
 from bayes_pe.display import style
 from bayes_pe.display.page import (
     Later,
@@ -21,6 +21,7 @@ from bayes_pe.display.page import (
 )
 from bayes_pe.display.records import note_records, plain
 from bayes_pe.forecast.predictors.predictor import interval
+from bayes_pe.forecast.sizes import with_owners
 from bayes_pe.notes import Note
 
 if TYPE_CHECKING:

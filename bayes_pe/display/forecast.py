@@ -37,7 +37,7 @@ from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.forecast.verdict import BACKTEST_PROB, Findings
 from bayes_pe.metrics.recalls import Accuracy
-from bayes_pe.votes.units import cost_unit
+from bayes_pe.votes.costs import cost_unit
 
 
 def forecast_page(

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayes_pe.decisions.compare import beyond_pilots
 from bayes_pe.decisions.mix.forecast import Counts, Forecast, Mixing
 from bayes_pe.decisions.mix.search import Choice
 from bayes_pe.display import style
@@ -23,6 +22,7 @@ from bayes_pe.display.page import (
 )
 from bayes_pe.display.records import note_records, plain
 from bayes_pe.forecast.predictors.predictor import interval
+from bayes_pe.forecast.sizes import beyond_pilots
 from bayes_pe.limits import MAX_SIZE
 
 if TYPE_CHECKING:
@@ -183,7 +183,7 @@ def _page(
     )
     cost = f"; the cost is in {unit}" * ("cost" in table)
     shown = TextTable([*joint.names, *columns], cells, f"{sentence(mixing.target)}{cost}:")
-    notes = (*mixing.notes, *beyond_pilots(joint.pilots, advised.counts))
+    notes = (*mixing.notes, *beyond_pilots(joint.tallies, advised.counts))
     return Page(
         f"Mix of {len(joint.names)} families", [shown], notes, opening + caution(notes), [closing]
     )

@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayes_pe.decisions.size import Curve, SizeChoice
+from bayes_pe.decisions.size import SizeChoice
 from bayes_pe.display import style
 from bayes_pe.display.page import level
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.predictors.predictor import interval
+from bayes_pe.forecast.sizes import ScoreBySize
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.models.contract import UrnModel
 from bayes_pe.urn import psi_lower_bound
-from bayes_pe.votes.units import cost_unit
+from bayes_pe.votes.costs import cost_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +33,7 @@ def plot_accuracy(
 ) -> "Axes":
     ax = style.axes(ax)
     at_hand = study.predictor(target).observed_until
-    sizes = Curve(study, target, max_size).grid
+    sizes = ScoreBySize(study, target, max_size).grid
     draws, whose = study.draws(sizes, target, own_noise=False), f"{target.members} members"
     if target.members == "one":
         one, inner = interval(study.draws(sizes, target), ci_prob), interval(draws, ci_prob)
@@ -75,7 +76,7 @@ def plot_accuracy(
 def plot_prior(
     study: Study, target: Target, max_size: int, ax: "Axes | None", ci_prob: float
 ) -> "Axes":
-    ax, sizes = style.axes(ax), Curve(study, target, max_size).grid
+    ax, sizes = style.axes(ax), ScoreBySize(study, target, max_size).grid
     prior = study.prior_draws(sizes, target)
     for name, draws, colour, alpha in (
         ("prior", prior, style.GREY, 0.15),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayes_pe.display.page import number, percent, printable, sentence
 from bayes_pe.metrics.metric import Metric
-from bayes_pe.votes.units import TOKENS
+from bayes_pe.votes.costs import TOKENS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

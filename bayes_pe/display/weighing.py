@@ -20,7 +20,7 @@ from bayes_pe.display.page import (
     short,
 )
 from bayes_pe.display.records import note_records, plain
-from bayes_pe.votes.units import GIVEN
+from bayes_pe.votes.costs import GIVEN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,6 @@ from bayes_pe.decisions.mix.fits import FamilyFits
 from bayes_pe.decisions.mix.forecast import Mixing
 from bayes_pe.decisions.mix.joint import Joint
 from bayes_pe.engines.sample import Sample
-from bayes_pe.forecast.pilot import Pilot
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.models.families.model import Slots
@@ -24,10 +23,10 @@ def pack(mixing: Mixing) -> Saved:
     arrays |= {"totals": joint.examples.counts, "slots": slots.counts, "chances": mixing.chances}
     arrays |= {f"marks{at}": marks for at, marks in joint.marks.items()}
     families = []
-    for at, (name, pilot) in enumerate(joint.pilots.items()):
-        own, tally = tallies.pack(pilot.tally)
+    for at, (name, tally) in enumerate(joint.tallies.items()):
+        own, facts = tallies.pack(tally)
         arrays |= _prefixed(f"family{at}_", own)
-        families.append({"name": name, "tally": tally})
+        families.append({"name": name, "tally": facts})
     record = {
         **table,
         "result": "mix",
@@ -53,7 +52,7 @@ def unpack(saved: Saved) -> Mixing:
     pilots = {}
     for at, family in enumerate(record["families"]):
         own = _under(f"family{at}_", arrays)
-        pilots[family["name"]] = Pilot(tallies.unpack(own, family["tally"]), None)
+        pilots[family["name"]] = tallies.unpack(own, family["tally"])
     joint = Joint(
         pilots,
         replace(tables.unpack(arrays, record, ()), counts=arrays["totals"]),

@@ -119,8 +119,8 @@ def _unpack_study(form: Form) -> Study:
 
 def _pack_mixing(mixing: Mixing) -> Form:
     saved = mixes.pack(mixing)
-    for family, pilot in zip(saved.record["families"], mixing.joint.pilots.values(), strict=True):
-        family["tally"] = _with_function(family["tally"], pilot.tally.matching)
+    for family, tally in zip(saved.record["families"], mixing.joint.tallies.values(), strict=True):
+        family["tally"] = _with_function(family["tally"], tally.matching)
     return dict(_SAVED[0](saved))
 
 

@@ -12,7 +12,6 @@ from bayes_pe.answers.codes import ABSENT, ABSTAINED, places
 from bayes_pe.answers.matching import Matching
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.pairing import match
-from bayes_pe.forecast.pilot import Pilot
 from bayes_pe.models.families.model import Slots
 from bayes_pe.notes import Note
 from bayes_pe.votes.table import Votes
@@ -30,8 +29,8 @@ class Joint:
 
     Attributes
     ----------
-    pilots : mapping of name to Pilot
-        Each family's tally, for its size and costs.
+    tallies : mapping of name to Tally
+        Each family's whole pilot, for its size and costs.
     examples : Votes
         The truth, weights and clusters, with the counts of all the families together.
     marks : mapping of int to ndarray, (2, example, vote)
@@ -39,19 +38,19 @@ class Joint:
         not asked for), and whose it is.
     """
 
-    pilots: Mapping[str, Pilot]
+    tallies: Mapping[str, Tally]
     examples: Votes
     slots: Slots
     marks: Mapping[int, NDArray[Any]]
 
     @property
     def names(self) -> list[str]:
-        return list(self.pilots)
+        return list(self.tallies)
 
     @property
     def sizes(self) -> tuple[int, ...]:
         """The pilots' own composition."""
-        return tuple(pilot.tally.max_votes for pilot in self.pilots.values())
+        return tuple(tally.max_votes for tally in self.tallies.values())
 
 
 def join(
@@ -59,7 +58,8 @@ def join(
 ) -> tuple[Joint, list[Votes], list[Note]]:
     """Also returns each family's votes on all the shared examples, weighted as the mix is."""
     names = list(families)
-    matching = common_matching([votes.tally() for votes in families.values()])
+    tallies = {name: votes.tally() for name, votes in families.items()}
+    matching = common_matching(list(tallies.values()))
     tables, notes = _shared_rows(names, _with_common_labels(list(families.values()), matching))
     for field in ("weights", "clusters"):
         agreed: Any = {field: _agreed(names, tables, field)}
@@ -92,9 +92,8 @@ def join(
         weights=_agreed(names, tables, "weights"),
         clusters=_agreed(names, tables, "clusters"),
     )
-    pilots = {name: Pilot(votes.tally(), None) for name, votes in families.items()}
     marks = {at: _marks(table) for at, table in enumerate(tables) if table.members is not None}
-    return Joint(pilots, examples, slots, marks), shared, notes
+    return Joint(tallies, examples, slots, marks), shared, notes
 
 
 def common_matching(tallies: Sequence[Tally]) -> Matching:

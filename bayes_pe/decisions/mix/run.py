@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.compare import with_owners
 from bayes_pe.decisions.mix.fits import FamilyFits
 from bayes_pe.decisions.mix.forecast import Mixing
 from bayes_pe.decisions.mix.joint import Joint, join
@@ -17,6 +16,7 @@ from bayes_pe.engines.sample import Sample
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.sampling import one_thread
+from bayes_pe.forecast.sizes import with_owners
 from bayes_pe.forecast.target import Target
 from bayes_pe.models.families.model import Chains
 from bayes_pe.notes import Note
@@ -88,7 +88,7 @@ def _of_a_family(notes: tuple[Note, ...]) -> list[Note]:
 
 
 def _scope_notes(joint: Joint) -> list[Note]:
-    graded = [name for name, pilot in joint.pilots.items() if pilot.tally.kind == "graded"]
+    graded = [name for name, tally in joint.tallies.items() if tally.kind == "graded"]
     if not graded or len(joint.examples.classes) == 2:
         return []
     message = (

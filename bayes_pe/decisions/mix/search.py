@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_whole
-from bayes_pe.decisions.compare import member_costs
 from bayes_pe.decisions.mix.forecast import Counts, Forecast, Mixing
 from bayes_pe.decisions.mix.joint import common_matching
 from bayes_pe.errors import InputError
@@ -20,6 +19,7 @@ from bayes_pe.policy.making import counted_by, of_families
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.scoring import deal_folds, kept_in
 from bayes_pe.seeds import stream
+from bayes_pe.votes.costs import member_costs
 
 #: The most ways to share out the members, and the finest share.
 _MOST_SHARES, _MOST_STEPS = 160, 32
@@ -70,7 +70,7 @@ class Choice:
     def procedure(self) -> Procedure:
         """Where a family's members are unlike, each example takes a random few of them."""
         mixing, examples = self.mixing, self.mixing.joint.examples
-        tallies = {name: pilot.tally for name, pilot in mixing.joint.pilots.items()}
+        tallies = mixing.joint.tallies
         unlike = any(
             are_unlike(own, (*own.notes, *member_notes(own, None))) for own in tallies.values()
         )
@@ -92,7 +92,7 @@ class Choice:
 
 def costs_of(mixing: Mixing, costs: Any = None, prices: Any = None) -> NDArray[np.float64] | None:
     """What a member of each family costs; None unless that is known for all."""
-    each = member_costs(mixing.joint.pilots, costs, prices)
+    each = member_costs(mixing.joint.tallies, costs, prices)
     return None if None in each else np.array(each, float)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 _MOVED = {
     "api.stopping_classifier.StoppingClassifier": "api.vote_classifier.VoteClassifier",
     "decisions.prune.scoring.Estimate": "scoring.estimate.Estimate",
+    "decisions.size.Curve": None,
     "display.page.Table": "display.page.TextTable",
     "inference.checks.counts.CountCheck": "forecast.checks.counts.CountCheck",
     "inference.checks.exact.ExactCheck": "forecast.checks.exact.ExactCheck",

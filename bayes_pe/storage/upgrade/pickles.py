@@ -9,13 +9,15 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from bayes_pe.answers.labels import spell, text_order
+from bayes_pe.decisions.mix.forecast import Mixing
+from bayes_pe.decisions.mix.joint import Joint
 from bayes_pe.decisions.prune import solve
-from bayes_pe.decisions.size import procedure_of
 from bayes_pe.decisions.stop.choose import StopChoice
 from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.terms import Terms
 from bayes_pe.forecast.idata import dataset
 from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.sizes import procedure_of
 from bayes_pe.forecast.study import Study
 from bayes_pe.models.flexible.constants import Constants
 from bayes_pe.models.flexible.model import FlexibleModel
@@ -115,9 +117,16 @@ def _size(state: State) -> State:
     return state | {"procedure": Procedure(making.counted_by("classes", rule), max_size=size)}
 
 
+def _mix(old: Any) -> Mixing:
+    """The second release fitted no family alone."""
+    tallies = {name: pilot.tally for name, pilot in old.joint.pilots.items()}
+    joint = Joint(tallies, old.joint.examples, old.joint.slots, old.joint.marks)
+    return Mixing(joint, old.target, old.seed, old.chances, old.notes)
+
+
 def _best_mix(state: State) -> State:
     old = state["choice"]
-    return state | {"choice": replace(old, mixing=replace(old.mixing))}
+    return state | {"choice": replace(old, mixing=_mix(old.mixing))}
 
 
 def _boundary(old: Any) -> Boundary:
@@ -169,7 +178,7 @@ _UPGRADES: dict[str, Callable[[State], State]] = {
     "comparison": _comparison,
     "candidate": _candidate,
     "pruning": _pruning,
-    "mix": lambda state: {"mixing": replace(state["mixing"])},
+    "mix": lambda state: {"mixing": _mix(state["mixing"])},
     "best mix": _best_mix,
     "stopping rule": _stopping_rule,
     "replay": lambda state: state | {"terms": _terms(state["terms"])},

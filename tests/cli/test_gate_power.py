@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayes_pe as bpe
-from bayes_pe.decisions import gate
+from bayes_pe.cli import gates as gate
 
 ASKED = {"model": "binomial", "members": "these", "draws": 250}
 
