@@ -143,7 +143,7 @@ def test_the_demo_is_borne_out(run):
         ("report votes.csv --save ./votes.csv", "is an input"),
         ("forecast votes.csv -o a.png --plot a.png", "same file"),
         ("forecast votes.csv --plot a.doc", ".png"),
-        ("forecast votes.csv --metric kappa", "balanced_accuracy"),
+        ("forecast votes.csv --metric jaccard", "balanced_accuracy"),
         ("forecast votes.csv --seed -1", "seed"),
         ("forecast votes.csv --members these --sizes 11", "at most 9"),
         ("compare votes.csv", "two or more"),
@@ -195,9 +195,7 @@ def test_a_closed_pipe_ends_quietly():
 
 
 def test_ctrl_c_ends_quietly(run, monkeypatch):
-    monkeypatch.setattr(
-        "bayes_pe.api.fitting.fit", lambda *_, **__: signal.raise_signal(signal.SIGINT)
-    )
+    monkeypatch.setattr(bpe, "fit", lambda *_, **__: signal.raise_signal(signal.SIGINT))
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         assert not run("forecast votes.csv --quiet", 130).err

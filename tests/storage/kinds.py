@@ -260,7 +260,7 @@ FIGURES = {
 
 
 def figures(result):
-    found = FIGURES[type(result).__name__](result)
+    found = FIGURES["Metric" if isinstance(result, bpe.Metric) else type(result).__name__](result)
     return {name: np.asarray(value).tolist() for name, value in found.items()}
 
 

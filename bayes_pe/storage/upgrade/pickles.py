@@ -41,6 +41,9 @@ State = dict[str, Any]
 def upgraded(kind: str, cls: Any, state: State) -> State:
     """A field that a release lacked takes its default."""
     state = _UPGRADES[kind](state) if kind in _UPGRADES else state
+    if kind == "metric":
+        # Its name, which is no field, says which class it is now.
+        return state
     if not is_dataclass(cls):
         return {name: value for name, value in state.items() if name != "_sklearn_version"}
     return {field.name: state.get(field.name, field.default) for field in fields(cls)}
