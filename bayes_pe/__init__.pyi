@@ -6,6 +6,8 @@ from .api.comparison import Comparison as Comparison
 from .api.comparison import compare as compare
 from .api.fit_result import Fit as Fit
 from .api.fitting import fit as fit
+from .api.forecast import Check as Check
+from .api.forecast import SizeRecommendation as SizeRecommendation
 from .api.loading import load as load
 from .api.majority import limit_accuracy as limit_accuracy
 from .api.majority import majority_accuracy as majority_accuracy
@@ -15,8 +17,6 @@ from .api.mixing import mix as mix
 from .api.policy import Policy as Policy
 from .api.pruning import PruneResult as PruneResult
 from .api.pruning import prune as prune
-from .api.results import Check as Check
-from .api.results import SizeRecommendation as SizeRecommendation
 from .api.stopping import StoppingRule as StoppingRule
 from .api.vote_classifier import VoteClassifier as VoteClassifier
 from .api.weighing import WeighResult as WeighResult

@@ -1,18 +1,24 @@
 """scikit-learn classifiers that keep only as many members as they need."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.ensemble import BaseEnsemble, RandomForestClassifier
-from sklearn.utils import check_random_state, get_tags, indexable
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bayes_pe.api.fitting import fit
+from bayes_pe.api.policy import as_policy
 from bayes_pe.api.pruning import PruneResult
-from bayes_pe.api.training import Training
-from bayes_pe.api.vote_classifier import VoteClassifier, keep_members
+from bayes_pe.api.vote_classifier import VoteClassifier
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_whole
 from bayes_pe.build.estimators import averages_probabilities, is_stacked, own_vote, unpack
 from bayes_pe.build.extras import check_extras, column
@@ -21,10 +27,89 @@ from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import warn
 from bayes_pe.pickling import Stored
+from bayes_pe.policy.making import of_ensemble
+from bayes_pe.votes.observed import make_rule
 from bayes_pe.votes.table import Votes
 
 #: With more than this share of votes short of certain, a hard vote is not the estimator's own.
 _UNSURE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """An unfitted estimator and its checked examples. `seed` stands for any of its own."""
+
+    estimator: Any
+    X: Any
+    y: NDArray[Any]
+    weights: NDArray[np.float64] | None
+    groups: NDArray[Any] | None
+    seed: int
+
+    @property
+    def size_parameter(self) -> str | None:
+        """The one that sets the number of members, if any does."""
+        params = self.estimator.get_params()
+        # An XGBoost forest is one round of many trees.
+        names = (self._prefix + name for name in ("num_parallel_tree", "n_estimators"))
+        return next((name for name in names if params.get(name) is not None), None)
+
+    def fit(self, rows: Any = None, size: int | None = None) -> Any:
+        """By default on every example. Given a `size`, it has at least that many members."""
+        model = clone(self.estimator)
+        params = model.get_params().items()
+        unseeded = [k for k, v in params if k.split("__")[-1] == "random_state" and v is None]
+        model.set_params(**{key: (self.seed + j) % 2**31 for j, key in enumerate(unseeded)})
+        if size is not None and self.size_parameter is not None:
+            model.set_params(**{self.size_parameter: size})
+        X, y, weights, _ = self._rows(rows)
+        prefix = "" if get_config()["enable_metadata_routing"] else self._prefix
+        return model.fit(X, y, **({} if weights is None else {f"{prefix}sample_weight": weights}))
+
+    def votes(self, model: Any, rows: NDArray[np.intp]) -> Votes:
+        X, y, weights, groups = self._rows(rows)
+        return Votes.from_estimator(model, X, y, weights=weights, clusters=groups)
+
+    def own_vote(self, model: Any, rows: NDArray[np.intp]) -> Votes:
+        """What the model itself predicts, as the votes of one member."""
+        X, y, weights, _ = self._rows(rows)
+        said = np.reshape(model.predict(X), (-1, 1))
+        return Votes.from_predictions(said, y, weights=weights, normalise=False, open_ended=False)
+
+    def held_out(self, fraction: float) -> NDArray[np.bool_]:
+        """About `fraction` of each class, or of whole groups. Each class keeps one to train on."""
+        rng, classes = np.random.default_rng(self.seed), np.unique(self.y, return_inverse=True)[1]
+        held = np.zeros(len(classes), bool)
+        if self.groups is None:
+            for label in range(classes.max() + 1):
+                rows = rng.permutation(np.flatnonzero(classes == label))
+                held[rows[: min(int(np.ceil(fraction * len(rows))), len(rows) - 1)]] = True
+            return held
+        group = pd.factorize(self.groups, use_na_sentinel=False)[0]
+        counts = np.zeros((group.max() + 1, classes.max() + 1), np.intp)
+        np.add.at(counts, (group, classes), 1)
+        left, chosen = counts.sum(axis=0), np.zeros(len(counts), bool)
+        for at in rng.permutation(len(counts)):
+            # The decision needs two groups, one to choose on and one to score on.
+            if left.sum() <= (1 - fraction) * len(classes) and chosen.sum() > 1:
+                break
+            if (counts[at] < left).all():
+                chosen[at], left = True, left - counts[at]
+        return np.asarray(chosen[group])
+
+    @property
+    def _prefix(self) -> str:
+        """What stands before the names of the ensemble's own parameters, in a pipeline."""
+        prefix, core = "", self.estimator
+        while isinstance(core, Pipeline):
+            prefix, core = f"{prefix}{core.steps[-1][0]}__", core[-1]
+        return prefix
+
+    def _rows(self, rows: Any) -> list[Any]:
+        given = [self.X, self.y, self.weights, self.groups]
+        if rows is None:
+            return given
+        return [None if part is None else _safe_indexing(part, rows) for part in given]
 
 
 class SizedVotingClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -207,8 +292,8 @@ class SizedVotingClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEst
         behind = 0.0 if named else refit.handicap(metric, score, len(held) / len(training.y))
         weighted = warned & {"boosted_members", "weighted_members"}
         if weighted and self.rule is None and not metric.needs_probabilities:
-            own = training.own_vote(model, held).accuracy(metric=metric)
-            behind += max(metric.sign * (own - score), 0)
+            weighted_score = training.own_vote(model, held).accuracy(metric=metric)
+            behind += max(metric.sign * (weighted_score - score), 0)
 
         size = None if self.size is None else check_whole(self.size, "size")
         options = {name: getattr(self, name) for name in ("method", "costs", "budget", "prob")}
@@ -237,8 +322,6 @@ class SizedVotingClassifier(Stored, ClassifierMixin, MetaEstimatorMixin, BaseEst
     def _sized(
         self, training: Training, model: Any, held: NDArray[np.intp]
     ) -> tuple[VoteClassifier, bool]:
-        from bayes_pe.api.fitting import fit
-
         votes, seed = training.votes(model, held), training.seed
         fresh = unpack(model).independent and training.size_parameter is not None
         self.result_ = fit(votes, seed=seed, rule=self._rule(model, votes)).recommend_size(
@@ -259,3 +342,44 @@ def _whole(model: Any, rule: Any, seed: int) -> VoteClassifier:
     weights = np.ones(len(unpack(model))) if is_stacked(model) else own_vote(model)[0]
     kept = np.flatnonzero(weights)
     return keep_members(model, kept, rule, seed, weights[kept] if np.ptp(weights) else None)
+
+
+def keep_members(
+    estimator: Any,
+    positions: Sequence[int] | NDArray[Any],
+    rule: Any = None,
+    seed: int = 0,
+    weights: NDArray[Any] | None = None,
+) -> VoteClassifier:
+    """A classifier of some of a fitted ensemble's members, where there is no pilot to go by.
+
+    Parameters
+    ----------
+    estimator
+        Anything that `Votes.from_estimator` takes. Its members are shared, not copied.
+    positions : sequence of int
+        The members to keep.
+    rule : Rule, optional
+        By default a plurality.
+    seed : int
+        Salts the hash that settles ties.
+    weights : ndarray, optional
+        Of the members kept.
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> forest = RandomForestClassifier(9, bootstrap=False).fit([[0], [1]], ["no", "yes"])
+    >>> keep_members(forest, range(3)).predict([[1]]).tolist()
+    ['yes']
+    """
+    ensemble, kept = unpack(estimator), np.asarray(positions)
+    whole = kept.ndim == 1 and kept.size > 0 and kept.dtype.kind in "iu"
+    if not whole or kept.min() < 0 or kept.max() >= len(ensemble) or len(set(kept)) < len(kept):
+        raise InputError(
+            f"positions must be distinct whole numbers from 0 to {len(ensemble) - 1}, since the "
+            f"estimator has {len(ensemble):,} members; got {positions!r}."
+        )
+    ensemble, seed = ensemble.select(kept), check_whole(seed, "seed", least=0)
+    procedure = of_ensemble(ensemble, make_rule("classes", rule=rule), weights, seed)
+    return VoteClassifier(ensemble, as_policy(procedure))

@@ -1,22 +1,20 @@
 """`compare` and its result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from math import gcd
 from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
 from bayes_pe.api.fit_result import Fit
-from bayes_pe.api.report import Reported
+from bayes_pe.api.result import ResultWithDraws, View, check_level
 from bayes_pe.arguments import check_probability, check_seed, spelled_out
 from bayes_pe.decisions import compare as comparing
 from bayes_pe.display.comparison import (
-    all_notes,
     comparison_page,
     comparison_record,
     plot_comparison,
 )
-from bayes_pe.display.page import Page
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.study import Study
@@ -24,58 +22,60 @@ from bayes_pe.forecast.target import Asked
 from bayes_pe.models.choice import ModelName
 from bayes_pe.models.contract import Model
 from bayes_pe.notes import Note, warn
-from bayes_pe.pickling import Stored
+from bayes_pe.scoring import CHAINS, idata
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    import xarray as xr
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Reported, Stored):
-    """What `compare` returns. With several sizes, `best` and `winner` are for the last."""
+class Comparison(ResultWithDraws[comparing.JointScores]):
+    """What `compare` returns. With several sizes, `best` and `winner` are for the last.
+
+    The posterior of its `idata` is `accuracy`. The ensembles' own posteriors are in `fits`.
+    """
 
     caption = "Each ensemble's score against its size."
-
-    contestants: comparing.Contestants
+    _view = View(comparison_page, comparison_record, plot_comparison)
+    _saved_as = "comparison"
 
     @property
     def paired(self) -> bool:
         """Whether every pair of ensembles was matched example by example."""
-        return self.contestants.paired
+        return self._decision.paired
 
     @property
     def best(self) -> tuple[str, int]:
         """The ensemble with the best expected score, however slightly, and its size."""
-        return self.contestants.leader()[:2]
+        return self._decision.leader()[:2]
 
     @property
     def fits(self) -> dict[str, Fit]:
-        return {name: Fit(study) for name, study in self.contestants.studies.items()}
+        return {name: Fit(study) for name, study in self._decision.studies.items()}
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        return tuple(all_notes(self.contestants))
+        return self._decision.all_notes
 
     def winner(self, prob: float = 0.95) -> str | None:
         """The ensemble that is the best with at least this probability, if there is one."""
-        return self.contestants.winner(check_probability(prob, "prob"))
+        return self._decision.winner(check_probability(prob, "prob"))
 
     def prob_no_worse(self, name: str) -> float:
         """The probability that no other ensemble beats this one by more than `rope`.
 
         With several sizes, it is the lowest of theirs.
         """
-        return self.contestants.prob_no_worse(name)
+        return self._decision.prob_no_worse(name)
 
     def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
         """By ensemble: its size, mean and interval, ``prob_best`` and ``expected_regret``."""
-        return self.contestants.standings(check_probability(ci_prob, "ci_prob"))
+        return self._decision.standings(check_level(ci_prob))
 
     def differences(self, ci_prob: float = 0.9) -> pd.DataFrame:
         """By pair: ``a`` less ``b`` with its interval, ``prob_a_better``, ``prob_equivalent``."""
-        return self.contestants.differences(check_probability(ci_prob, "ci_prob"))
+        return self._decision.differences(check_level(ci_prob))
 
     def overtakes(self) -> pd.DataFrame:
         """For each pair, the equal ``size`` from which ``ahead`` stays ahead in posterior mean.
@@ -83,18 +83,33 @@ class Comparison(Reported, Stored):
         It is NaN if that one is never behind. ``paper_rule`` is the size at which, were their
         members equally accurate, the less correlated would beat any number of the other.
         """
-        return self.contestants.crossings()
+        return self._decision.crossings()
 
-    def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
-        """Plot each ensemble's score against size."""
-        return plot_comparison(self.contestants, ax, check_probability(ci_prob, "ci_prob"))
+    def accuracy(self) -> "xr.DataArray":
+        """Joint draws of the scores, as (chain, draw, ensemble); subtract two for a lead.
 
-    def page(self, ci_prob: float = 0.9) -> Page:
-        """The result in words and tables; it has ``text()`` and ``html()``."""
-        return comparison_page(self.contestants, check_probability(ci_prob, "ci_prob"))
+        Each ensemble's ``size`` is a coordinate, or with several sizes a fourth dimension. Pairing
+        shuffles the draws, so it takes `fits` to tell whether their chains converged.
+        """
+        import xarray as xr
 
-    def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
-        return dict(comparison_record(self.contestants, check_probability(ci_prob, "ci_prob")))
+        scores = self._decision
+        chains, metric = gcd(len(scores.draws), CHAINS), scores.targets[0].metric
+        by_size = [
+            idata.labelled(list(draws), "ensemble", scores.names, chains)
+            for draws in scores.draws.transpose(1, 2, 0)
+        ]
+        if len(by_size) == 1:
+            return idata.as_accuracy(by_size[0], metric, scores.sizes[0])
+        joined = xr.concat(by_size, pd.Index(scores.sizes[:, 0], name="size"))
+        return idata.as_accuracy(joined.transpose(..., "size"), metric)
+
+    def _groups(self) -> dict[str, "xr.Dataset"]:
+        accuracy = self.accuracy()
+        return idata.groups({"accuracy": accuracy}, accuracy)
+
+    def _attributes(self) -> dict[str, Any]:
+        return idata.attributes(self._saved_as, self._decision.seed)
 
 
 @spelled_out

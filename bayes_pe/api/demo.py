@@ -11,12 +11,12 @@ from sklearn.ensemble import RandomForestClassifier
 
 from bayes_pe.api.fit_result import Fit
 from bayes_pe.api.fitting import fit
-from bayes_pe.api.report import Reported
-from bayes_pe.api.results import SizeRecommendation
+from bayes_pe.api.forecast import SizeRecommendation
+from bayes_pe.api.result import Result
 from bayes_pe.arguments import check_seed, check_sizes
 from bayes_pe.display import style
 from bayes_pe.display.forecast import advice_column, size_text, with_advised
-from bayes_pe.display.page import Page, TextTable, level, percent
+from bayes_pe.display.page import Page, TextTable, percent
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.votes.table import Votes
@@ -28,12 +28,11 @@ PILOT, TRAINING, VALIDATION, LARGEST = 15, 150, 800, 5001
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Demo(Reported):
+class Demo(Result[Fit]):
     """A fit to a pilot forest, and what a larger forest then scored on other examples."""
 
     caption = "The forecast, and what then happened."
 
-    pilot: Fit
     advice: SizeRecommendation
     sizes: NDArray[np.int64]
     happened: NDArray[np.float64]
@@ -61,12 +60,12 @@ class Demo(Reported):
         happened = Votes.from_estimator(forest, images[test], truth[test]).accuracy(sizes)
         return cls(pilot, advice, sizes, happened, len(test))
 
-    def summary(self, ci_prob: float) -> pd.DataFrame:
-        forecast = self.pilot.summary(self.sizes, ci_prob, test_size=self.test_size)
+    def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
+        forecast = self._decision.summary(self.sizes, ci_prob, test_size=self.test_size)
         return forecast.assign(happened=self.happened)
 
-    def to_dict(self, ci_prob: float) -> dict[str, Any]:
-        record = self.pilot.to_dict(self.sizes, ci_prob, test_size=self.test_size)
+    def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
+        record = self._decision.to_dict(self.sizes, ci_prob, test_size=self.test_size)
         for row, happened in zip(record["forecast"], self.happened, strict=True):
             row["happened"] = float(happened)
         return record | {"recommendation": self.advice.to_dict()}
@@ -76,9 +75,7 @@ class Demo(Reported):
         columns = {
             "trees": [f"{size:,}" for size in self.sizes],
             "forecast": list(map(percent, table["mean"])),
-            f"{level(ci_prob)} interval": [
-                style.interval_text(Accuracy(), row.lower, row.upper) for row in table.itertuples()
-            ],
+            **style.interval_column(table, Accuracy(), ci_prob),
             "happened": list(map(percent, self.happened)),
             **advice_column(self.advice, self.sizes),
         }
@@ -86,11 +83,11 @@ class Demo(Reported):
             f"Odd or even digit? A forecast from {PILOT} trees on {VALIDATION} images, then the "
             f"grown forest on {self.test_size} others."
         )
-        return Page(title, [TextTable.of(columns)], self.pilot.notes, size_text(self.advice))
+        return Page(title, [TextTable.of(columns)], self._decision.notes, size_text(self.advice))
 
     def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         largest = max(int(self.sizes.max()), PILOT)
-        ax = self.pilot.plot(
+        ax = self._decision.plot(
             ax, max_size=largest, recommended=self.advice, ci_prob=ci_prob, test_size=self.test_size
         )
         ax.plot(self.sizes, self.happened, "D", color=style.PINK, label="happened, on other images")

@@ -7,24 +7,23 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.api.fit_report import advised_sizes, fit_figures, fit_settings
-from bayes_pe.api.results import Check, SizeRecommendation
-from bayes_pe.api.stopping import StoppingRule, stopping_rule
-from bayes_pe.arguments import check_probability, check_sizes, spelled_out
+from bayes_pe.api.forecast import Check, Forecast, SizeRecommendation
+from bayes_pe.api.result import check_level
+from bayes_pe.api.stopping import StoppingRule
+from bayes_pe.arguments import check_sizes, spelled_out
 from bayes_pe.decisions import size as sizing
 from bayes_pe.display import plots
 from bayes_pe.display.forecast import forecast_page, forecast_record
 from bayes_pe.display.page import Page, Shown
-from bayes_pe.display.report import report_html
 from bayes_pe.forecast import idata, tables
 from bayes_pe.forecast.precision import precision
+from bayes_pe.forecast.sizes import largest_size
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Asked, Target
 from bayes_pe.forecast.verdict import check
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
 from bayes_pe.storage import netcdf
-from bayes_pe.storage.files import write_whole
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -124,14 +123,14 @@ class Fit(Shown, Stored):
         With more than two answers there is also ``pass_at_n``, the chance that any vote is right;
         with costs, the mean ``cost`` of an example.
         """
-        return tables.by_size(self.study, *self._ask(sizes, asked), _level(ci_prob))
+        return tables.by_size(self.study, *self._ask(sizes, asked), check_level(ci_prob))
 
     @spelled_out
     def by_group(
         self, sizes: Any = None, ci_prob: float = 0.9, by: str | None = None, **asked: Unpack[Asked]
     ) -> pd.DataFrame:
         """Accuracy in each ``"group"`` or true ``"class"``, then overall and balanced."""
-        return tables.by_group(self.study, *self._ask(sizes, asked), _level(ci_prob), by)
+        return tables.by_group(self.study, *self._ask(sizes, asked), check_level(ci_prob), by)
 
     @spelled_out
     def by_example(self, size: int, start: int = 1, **asked: Unpack[Asked]) -> pd.DataFrame:
@@ -221,7 +220,12 @@ class Fit(Shown, Stored):
         batch : int
             Votes are drawn this many at a time.
         """
-        return stopping_rule(self.study, asked, max_size, within, prob, budget, per, batch)
+        # A forecast should not wait for the planner's imports.
+        from bayes_pe.decisions.stop.choose import choose
+
+        choice = choose(self.study, asked, max_size, within, prob, budget, per, batch)
+        warn(note for note in choice.rule.notes if note not in self.notes)
+        return StoppingRule(choice.rule, choice)
 
     @spelled_out
     def gain(self, size: int, to: int, ci_prob: float = 0.9, **asked: Unpack[Asked]) -> pd.Series:
@@ -238,8 +242,8 @@ class Fit(Shown, Stored):
         True
         """
         size, to = check_sizes([size, to], "size and to")
-        found = tables.gains(self.study, size, [to], self.study.ask(**asked), _level(ci_prob))
-        return found.iloc[0].rename("gain")
+        gains = tables.gains(self.study, size, [to], self.study.ask(**asked), check_level(ci_prob))
+        return gains.iloc[0].rename("gain")
 
     @spelled_out
     def prob_helps(self, size: int, to: int, by: float = 0.0, **asked: Unpack[Asked]) -> float:
@@ -270,11 +274,11 @@ class Fit(Shown, Stored):
         `recommended` is a size to mark, or what `recommend_size` gave; by default, the usual.
         """
         target = self.study.ask(**asked)
-        largest = sizing.largest_size(self.study, target, max_size, None, None)
+        largest = largest_size(self.study, target, max_size, None, None)
         if recommended is True:
             recommended = sizing.recommend_size(self.study, target, max_size=largest)
         return plots.plot_accuracy(
-            self.study, target, largest, recommended or None, ax, _level(ci_prob)
+            self.study, target, largest, recommended or None, ax, check_level(ci_prob)
         )
 
     @spelled_out
@@ -288,12 +292,12 @@ class Fit(Shown, Stored):
     ) -> "Axes":
         """Plot curves of the score that the prior allows, behind the forecast."""
         target = self.study.ask(**{**asked, "members": "fresh"})
-        largest = sizing.largest_size(self.study, target, max_size, None, None)
-        return plots.plot_prior(self.study, target, largest, ax, _level(ci_prob))
+        largest = largest_size(self.study, target, max_size, None, None)
+        return plots.plot_prior(self.study, target, largest, ax, check_level(ci_prob))
 
     def plot_counts(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         """Plot the observed against the predicted counts of right votes."""
-        return plots.plot_counts(self.study, ax, _level(ci_prob))
+        return plots.plot_counts(self.study, ax, check_level(ci_prob))
 
     def plot_posterior(self, ax: "Axes | None" = None) -> "Axes":
         """Plot the draws of p and ψ, the paper's estimate, and the valid region's edge if near."""
@@ -302,14 +306,14 @@ class Fit(Shown, Stored):
     @spelled_out
     def page(self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]) -> Page:
         """The forecast in words and tables; it has ``text()`` and ``html()``."""
-        return forecast_page(self.study, *self._ask(sizes, asked), _level(ci_prob))
+        return forecast_page(self.study, *self._ask(sizes, asked), check_level(ci_prob))
 
     @spelled_out
     def to_dict(
         self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
     ) -> dict[str, Any]:
         """The forecast, its settings and its warnings as JSON values."""
-        return dict(forecast_record(self.study, *self._ask(sizes, asked), _level(ci_prob)))
+        return forecast_record(self.study, *self._ask(sizes, asked), check_level(ci_prob))
 
     @spelled_out
     def report(
@@ -317,23 +321,12 @@ class Fit(Shown, Stored):
     ) -> None:
         """Write the answer, plots, checks and settings as one self-contained HTML file."""
         advice = self.recommend_size(**asked)
-        sizes, target = self._ask(advised_sizes(self, sizes, advice), asked)
-        html = report_html(
-            forecast_page(self.study, sizes, target, _level(ci_prob), advice),
-            fit_figures(self, sizes, ci_prob, advice, asked),
-            self.check().page(),
-            fit_settings(self.study, target),
-        )
-        write_whole(path, html.encode(errors="replace"))
+        Forecast.of(self.study, sizes, self.study.ask(**asked), advice).report(path, ci_prob)
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. An earlier file survives a failure."""
-        netcdf.save(self.study, path)
+        netcdf.save_fit(self.study, path)
 
     def _ask(self, sizes: Any, asked: Asked) -> tuple[NDArray[Any], Target]:
         target = self.study.ask(**asked)
         return self.study.default_sizes(target) if sizes is None else check_sizes(sizes), target
-
-
-def _level(ci_prob: float) -> float:
-    return check_probability(ci_prob, "ci_prob")

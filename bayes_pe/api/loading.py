@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from bayes_pe.api.policy import Policy
+from bayes_pe.api.policy import as_policy
 from bayes_pe.api.stopping import StoppingRule
 from bayes_pe.errors import InputError
 from bayes_pe.policy.record import from_record
@@ -24,7 +24,8 @@ def load(
     ----------
     path : str or path
     model : Model, optional
-        A model of your own, whose code is not saved. An `UrnModel` forecasts without it.
+        A model of your own, whose code is not saved. An `UrnModel` forecasts without it. In a
+        comparison, it is for the ensembles that were fitted with it.
     normalise : callable, optional
         The function of your own that the votes were read with, which a policy needs.
 
@@ -42,25 +43,19 @@ def load(
             raise InputError(
                 f"{path} is a {form.partition(' ')[2]}, which needs no model. Leave it out."
             )
-        if form == policies.RULE:
-            return StoppingRule.load(path, normalise=normalise)
-        return Policy.of(policies.read(path, from_record, normalise))
+        if form == policies.STOPPING_RULE:
+            return StoppingRule(policies.read(path, policies.unpack_rule, normalise))
+        return as_policy(policies.read(path, from_record, normalise))
 
+    from bayes_pe.api.comparison import Comparison
     from bayes_pe.api.fit_result import Fit
     from bayes_pe.api.mixing import MixResult
     from bayes_pe.api.pruning import PruneResult
     from bayes_pe.api.weighing import WeighResult
-    from bayes_pe.decisions.mix.forecast import Mixing
-    from bayes_pe.decisions.prune import Pruning
-    from bayes_pe.decisions.weigh import Weighing
-    from bayes_pe.forecast.study import Study
     from bayes_pe.storage import netcdf
 
-    loaded = netcdf.load(path, model, normalise)
-    results: dict[type, Any] = {
-        Study: Fit,
-        Pruning: PruneResult,
-        Weighing: WeighResult,
-        Mixing: MixResult,
+    results: dict[str, Any] = {
+        result._saved_as: result for result in (Comparison, PruneResult, WeighResult, MixResult)
     }
-    return results[type(loaded)](loaded)
+    kind, decision = netcdf.load(path, model, normalise)
+    return Fit(decision) if kind == "fit" else results[kind](decision)

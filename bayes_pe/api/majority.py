@@ -91,7 +91,8 @@ def _keeping_labels(function: Callable[..., Any], name: str, **given: Any) -> An
     keys = [key for key in given if key not in bare]
     try:
         labelled = list(xr.align(*labelled, join="exact", copy=False))
-        shape = tuple({dim: size for own in labelled for dim, size in own.sizes.items()}.values())
+        lengths = {dim: size for array in labelled for dim, size in array.sizes.items()}
+        shape = tuple(lengths.values())
         whole = np.broadcast_shapes(shape, *map(np.shape, bare.values()))
     except ValueError as error:
         raise InputError(

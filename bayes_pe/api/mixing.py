@@ -2,30 +2,24 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 from bayes_pe.answers.rule import Rule
-from bayes_pe.api.policy import Policy
-from bayes_pe.api.report import Reported
-from bayes_pe.arguments import check_probability, check_seed
-from bayes_pe.compat import inference_data
-from bayes_pe.decisions.mix.forecast import Forecast, Mixing
+from bayes_pe.api.policy import Policy, as_policy
+from bayes_pe.api.result import Result, ResultWithDraws, View, check_level
+from bayes_pe.arguments import check_seed
+from bayes_pe.decisions.mix.forecast import MixForecast, MixPosterior
 from bayes_pe.decisions.mix.run import run
-from bayes_pe.decisions.mix.search import Choice, costs_of, search
+from bayes_pe.decisions.mix.search import MixChoice, MixList, listed, search
 from bayes_pe.display import mixing as display
 from bayes_pe.display.page import Page
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.metrics.metric import Metric
-from bayes_pe.notes import Note, warn
-from bayes_pe.pickling import Stored
+from bayes_pe.notes import warn
 from bayes_pe.scoring import idata
-from bayes_pe.storage import mixes, netcdf
-from bayes_pe.votes.costs import shared_unit
 from bayes_pe.votes.table import Votes
 
 if TYPE_CHECKING:
@@ -39,106 +33,84 @@ Compositions = Composition | Sequence[Composition] | None
 Amounts = float | Mapping[str, float] | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class BestMix(Reported, Stored):
+class BestMix(Result[MixChoice]):
     """What `MixResult.best` returns. Its score allows for the search.
 
     `lower` and `upper` bound the 90% interval; `summary` gives any other.
     """
 
     caption = "The score of the mix, and of each family alone."
-
-    choice: Choice
-    #: What the costs are in.
-    unit: str
+    _view = View(display.choice_page, display.choice_record, display.plot_choice)
 
     @property
     def counts(self) -> dict[str, int]:
         """How many members of each family to deploy."""
-        return self.choice.mixing.named(self.choice.best.counts)
+        return self._decision.posterior.named(self._decision.best.counts)
 
     @property
     def policy(self) -> Policy:
         """The vote of those `counts`, as it is deployed."""
-        return Policy.of(self.choice.procedure)
+        return as_policy(self._decision.procedure)
 
     @property
     def size(self) -> int:
-        return sum(self.choice.best.counts)
+        return sum(self._decision.best.counts)
 
     @property
     def cost(self) -> float | None:
         """The mean cost of an example; None if a family's is unknown."""
-        each = self.choice.each
-        return None if each is None else float(each @ self.choice.best.counts)
+        costs = self._decision.costs
+        return None if costs is None else float(costs @ self._decision.best.counts)
 
     @property
     def mean(self) -> float:
-        return self.choice.best.estimate.mean
+        return self._decision.best.estimate.mean
 
     @property
     def lower(self) -> float:
-        return self.choice.best.interval(0.9)[0]
+        return self._decision.best.interval(0.9)[0]
 
     @property
     def upper(self) -> float:
-        return self.choice.best.interval(0.9)[1]
+        return self._decision.best.interval(0.9)[1]
 
     @property
     def uncorrected(self) -> float:
         """Its forecast with no allowance for the search, as `MixResult.summary` gives it."""
-        return self.choice.uncorrected
-
-    @property
-    def notes(self) -> tuple[Note, ...]:
-        return self.choice.mixing.notes
+        return self._decision.uncorrected
 
     def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
         """The choice, then each family alone within the same limits.
 
         ``prob_best_better`` is the chance that the choice scores better than that row.
         """
-        return self.choice.table(check_probability(ci_prob, "ci_prob"))
+        return self._decision.table(check_level(ci_prob))
 
     def accuracy(self) -> "xr.DataArray":
         """Draws of the choice's score, as (chain, draw)."""
-        return _accuracy(self.choice.mixing, [self.choice.best]).squeeze("composition")
-
-    def page(self, ci_prob: float = 0.9) -> Page:
-        """The result in words and a table; it has ``text()`` and ``html()``."""
-        return display.choice_page(self.choice, self.unit, check_probability(ci_prob, "ci_prob"))
-
-    def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
-        return display.choice_record(self.choice, check_probability(ci_prob, "ci_prob"))
-
-    def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
-        """Plot these proportions and each family alone, against cost if there is a budget."""
-        return display.plot_choice(
-            self.choice, self.unit, ax, check_probability(ci_prob, "ci_prob")
-        )
+        return _accuracy(self._decision.posterior, [self._decision.best]).squeeze("composition")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class MixResult(Reported, Stored):
+class ListedMixes(Result[MixList]):
+    """The compositions that a user names, as `MixResult` and the command show them."""
+
+    caption = BestMix.caption
+    _view = View(display.listed_page, display.listed_record, display.plot_listed)
+
+    def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
+        return self._decision.table(check_level(ci_prob))
+
+
+class MixResult(ResultWithDraws[MixPosterior]):
     """What `mix` returns: the score of any composition of the families' fresh members.
 
     `page`, `to_dict` and `plot` show the `compositions` given, and otherwise the `best` one with
-    as many members as the pilots have together.
+    as many members as the pilots have together. The posterior of `idata` is ``p``, the accuracy of
+    one member of each family.
     """
 
     caption = BestMix.caption
-
-    mixing: Mixing
-
-    @property
-    def families(self) -> dict[str, int]:
-        """The size of each family's pilot."""
-        return self.mixing.named(self.mixing.joint.sizes)
-
-    @property
-    def notes(self) -> tuple[Note, ...]:
-        """What to know about the votes and about the forecast."""
-        return self.mixing.notes
+    _saved_as = "mix"
 
     @property
     def diagnostics(self) -> dict[str, Any]:
@@ -146,9 +118,9 @@ class MixResult(Reported, Stored):
 
         ``families`` has each family's `Fit.diagnostics`. A failure of either is also in `notes`.
         """
-        return self.mixing.report
+        return self._decision.report
 
-    def summary(
+    def summary(  # type: ignore[override]
         self,
         compositions: Compositions = None,
         ci_prob: float = 0.9,
@@ -173,12 +145,11 @@ class MixResult(Reported, Stored):
         DataFrame indexed by composition, as in ``"a=24,b=40"``
             ``size``, ``mean``, ``lower`` and ``upper``, and ``cost`` if every family has one.
         """
-        ci_prob, each = check_probability(ci_prob, "ci_prob"), costs_of(self.mixing, costs, prices)
-        return self.mixing.table(self._forecasts(compositions), ci_prob, each)
+        return self._listed(compositions, costs, prices).summary(ci_prob)
 
     def accuracy(self, compositions: Compositions = None) -> "xr.DataArray":
         """Joint draws of the scores, as (chain, draw, composition); subtract two for a gain."""
-        return _accuracy(self.mixing, self._forecasts(compositions))
+        return _accuracy(self._decision, listed(self._decision, compositions, None, None).forecasts)
 
     def best(
         self,
@@ -202,25 +173,14 @@ class MixResult(Reported, Stored):
         costs, prices : number or mapping of family to number, optional
             The cost of a member, or of each token that the votes carry.
         """
-        choice = search(self.mixing, size, budget, costs, prices)
-        return BestMix(choice, shared_unit(self.mixing.joint.tallies, costs, prices))
+        return BestMix(search(self._decision, size, budget, costs, prices))
 
     def check(self) -> pd.DataFrame:
         """The accuracy of the pilots' own vote, together and alone, beside the model's.
 
         The columns are ``observed``, ``model`` and ``passed``. A failure is also in `notes`.
         """
-        return self.mixing.check.copy()
-
-    @cached_property
-    def idata(self) -> Any:
-        """For ArviZ: each family's member accuracy ``p``, and `accuracy` as predictions."""
-        return inference_data(self._groups(), self._attributes())
-
-    def save(self, path: Any) -> None:
-        """Write a netCDF file that `load` and ArviZ open."""
-        groups, attrs = self._groups(), self._attributes()
-        netcdf.write(path, mixes.pack(self.mixing), groups, attrs)
+        return self._decision.check.copy()
 
     def page(
         self,
@@ -231,10 +191,7 @@ class MixResult(Reported, Stored):
         prices: Amounts = None,
     ) -> Page:
         """The result in words and a table; it has ``text()`` and ``html()``."""
-        if compositions is None:
-            return self.best(costs=costs, prices=prices).page(ci_prob)
-        unit = shared_unit(self.mixing.joint.tallies, costs, prices)
-        return display.listed_page(*self._listed(compositions, ci_prob, costs, prices), unit)
+        return self._listed_or_best(compositions, costs, prices).page(ci_prob)
 
     def to_dict(
         self,
@@ -245,42 +202,33 @@ class MixResult(Reported, Stored):
         prices: Amounts = None,
     ) -> dict[str, Any]:
         """The page's figures, the check and the notes as JSON values."""
-        if compositions is None:
-            return self.best(costs=costs, prices=prices).to_dict(ci_prob)
-        return display.listed_record(*self._listed(compositions, ci_prob, costs, prices))
+        return self._listed_or_best(compositions, costs, prices).to_dict(ci_prob)
 
     def plot(
         self, ax: "Axes | None" = None, ci_prob: float = 0.9, *, compositions: Compositions = None
     ) -> "Axes":
         """Plot the score against size, for those proportions and for each family alone."""
+        return self._listed_or_best(compositions, None, None).plot(ax, ci_prob)
+
+    def _listed(self, compositions: Compositions, costs: Amounts, prices: Amounts) -> ListedMixes:
+        return ListedMixes(listed(self._decision, compositions, costs, prices))
+
+    def _listed_or_best(
+        self, compositions: Compositions, costs: Amounts, prices: Amounts
+    ) -> Result[Any]:
         if compositions is None:
-            return self.best().plot(ax, ci_prob)
-        ci_prob = check_probability(ci_prob, "ci_prob")
-        return display.plot_mixes(self.mixing, self._forecasts(compositions), None, ax, ci_prob)
+            return self.best(costs=costs, prices=prices)
+        return self._listed(compositions, costs, prices)
 
     def _groups(self) -> dict[str, "xr.Dataset"]:
-        mixing, names = self.mixing, self.mixing.joint.names
-        columns = [mixing.member_accuracy(family) for family in range(len(names))]
-        p = idata.labelled(columns, "family", names, mixing.shape[0])
+        posterior, names = self._decision, self._decision.pilots.names
+        columns = [posterior.member_accuracy(family) for family in range(len(names))]
+        p = idata.labelled(columns, "family", names, posterior.shape[0])
         return idata.groups({"p": p}, self.accuracy())
 
     def _attributes(self) -> dict[str, Any]:
-        sampler = {"engine": "gibbs", "diagnostics": json.dumps(self.mixing.diagnostics or {})}
-        return idata.attributes("mix", self.mixing.seed) | sampler
-
-    def _forecasts(self, compositions: Compositions) -> list[Forecast]:
-        mixing = self.mixing
-        if compositions is None:
-            return list(map(mixing.forecast, mixing.usual))
-        several = isinstance(compositions, list | tuple) and len(compositions) > 0
-        given: Any = compositions if several else [compositions]
-        return [mixing.forecast(counts) for counts in [mixing.counts_of(own) for own in given]]
-
-    def _listed(
-        self, compositions: Compositions, ci_prob: float, costs: Amounts, prices: Amounts
-    ) -> tuple[Mixing, list[Forecast], Any, float]:
-        ci_prob, each = check_probability(ci_prob, "ci_prob"), costs_of(self.mixing, costs, prices)
-        return self.mixing, self._forecasts(compositions), each, ci_prob
+        sampler = {"engine": "gibbs", "diagnostics": json.dumps(self._decision.diagnostics or {})}
+        return idata.attributes(self._saved_as, self._decision.seed) | sampler
 
 
 def mix(
@@ -306,7 +254,8 @@ def mix(
         A pilot of each, of any size, on the same examples. Rows are matched as in `compare`, and
         answers by their text. Row weights and clusters are honoured; groups are pooled.
     metric : str or mapping
-        What to report and optimise; see `Metric.parse`. Not pass@n, nor a score of probabilities.
+        What to report and optimise; see `Metric.parse`. Not pass@n or pass^n, which elect no
+        answer, nor a score of probabilities.
     rule, ties, abstain, threshold, positive : optional
         A `Rule`, or its vote and other fields. The votes are hard, and all count alike.
     seed : int
@@ -345,14 +294,15 @@ def mix(
     asked: dict[str, Any] = {"metric": metric, "rule": rule, "ties": ties, "abstain": abstain}
     asked |= {"threshold": threshold, "positive": positive}
     pilots = {str(name): votes for name, votes in families.items()}
-    mixing = run(pilots, asked, Recipe(seed=check_seed(seed), draws=draws))
+    posterior = run(pilots, asked, Recipe(seed=check_seed(seed), draws=draws))
     # The votes raised their own notes when they were read.
     raised = {note.code for votes in pilots.values() for note in votes.notes}
-    warn(note for note in mixing.notes if note.code not in raised)
-    return MixResult(mixing)
+    warn(note for note in posterior.notes if note.code not in raised)
+    return MixResult(posterior)
 
 
-def _accuracy(mixing: Mixing, forecasts: list[Forecast]) -> "xr.DataArray":
-    labels = [mixing.label(mix.counts) for mix in forecasts]
-    draws = idata.labelled([mix.draws for mix in forecasts], "composition", labels, mixing.shape[0])
-    return idata.as_accuracy(draws, mixing.target.metric, [sum(mix.counts) for mix in forecasts])
+def _accuracy(posterior: MixPosterior, forecasts: list[MixForecast]) -> "xr.DataArray":
+    counts = [forecast.counts for forecast in forecasts]
+    columns = [forecast.draws for forecast in forecasts]
+    draws = idata.labelled(columns, "composition", map(posterior.label, counts), posterior.shape[0])
+    return idata.as_accuracy(draws, posterior.target.metric, list(map(sum, counts)))

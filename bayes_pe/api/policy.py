@@ -1,10 +1,10 @@
 """`Policy`. Loading and running one imports neither pandas, SciPy nor PyMC."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from bayes_pe.display.page import Page, Shown
-from bayes_pe.display.policy import policy_page
+from bayes_pe.display.policies import policy_page
 from bayes_pe.errors import InputError
 from bayes_pe.pickling import Stored
 from bayes_pe.policy import calls
@@ -37,10 +37,6 @@ class Policy(Shown, Procedure, Stored):
     >>> policy.run({"a": lambda: 0, "b": lambda: 1, "c": lambda: (1, 250)})
     Stopped(answer=0, answers=[0, 1, 1])
     """
-
-    @classmethod
-    def of(cls, procedure: Procedure) -> Self:
-        return cls(**vars(procedure))
 
     def apply(self, answers: Any, scores: Any = None) -> "pd.DataFrame":
         """Vote on each example of a table.
@@ -112,3 +108,7 @@ class Policy(Shown, Procedure, Stored):
     def page(self) -> Page:
         """The policy in words; it has ``text()`` and ``html()``."""
         return policy_page(self)
+
+
+def as_policy(procedure: Procedure) -> Policy:
+    return Policy(**vars(procedure))

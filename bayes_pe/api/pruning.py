@@ -1,33 +1,26 @@
 """`prune` and its result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from bayes_pe.answers.rule import Rule
+from bayes_pe.answers.rule import RuleKeywords
 from bayes_pe.api.fit_result import Fit
 from bayes_pe.api.fitting import FitKeywords, fit
-from bayes_pe.api.policy import Policy
-from bayes_pe.api.report import Reported
-from bayes_pe.arguments import check_probability, spelled_out
-from bayes_pe.compat import inference_data
+from bayes_pe.api.policy import Policy, as_policy
+from bayes_pe.api.result import ResultWithDraws, View, check_level
+from bayes_pe.arguments import spelled_out
 from bayes_pe.decisions.prune import Candidate, Pruning, pose, solve
-from bayes_pe.display.page import Page
 from bayes_pe.display.pruning import plot_frontier, pruning_page
-from bayes_pe.notes import Note, warn
-from bayes_pe.pickling import Stored
+from bayes_pe.notes import warn
 from bayes_pe.policy.making import of_members
 from bayes_pe.scoring import idata
-from bayes_pe.storage import netcdf, prunings
 from bayes_pe.votes.table import Votes
 
 if TYPE_CHECKING:
     import xarray as xr
-    from matplotlib.axes import Axes
 
     from bayes_pe.api.vote_classifier import VoteClassifier
 
@@ -35,11 +28,13 @@ if TYPE_CHECKING:
 Which = int | str | Candidate | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class PruneResult(Reported, Stored):
+class PruneResult(ResultWithDraws[Pruning]):
     """Subsets of an ensemble's members, and what each will score on new examples.
 
     `prune` makes one. Print it for the advice and its tables.
+
+    The posterior of its `idata` is the urn's ``p`` and ``psi`` by candidate, corrected for
+    selection, and ``constant_data`` holds the paper's Sneath–Sokal point.
 
     Examples
     --------
@@ -51,8 +46,8 @@ class PruneResult(Reported, Stored):
     """
 
     caption = "The score of the members kept, against how many they are."
-
-    pruning: Pruning
+    _view = View(pruning_page, Pruning.to_dict, plot_frontier)
+    _saved_as = "pruning"
 
     @property
     def recommended(self) -> Candidate:
@@ -62,17 +57,12 @@ class PruneResult(Reported, Stored):
         candidate with probability `prob`, which may be the full ensemble. If none is that sure it
         is the likeliest, with a warning. With a budget it is the best that the budget buys.
         """
-        return self.pruning.recommended
+        return self._decision.recommended
 
     @property
     def baseline(self) -> float | None:
         """The best score of always predicting one class; None when the classes are unknown."""
-        return self.pruning.baseline
-
-    @property
-    def notes(self) -> tuple[Note, ...]:
-        """What to know about the votes and about the choice."""
-        return self.pruning.notes
+        return self._decision.baseline
 
     def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
         """The chosen subset of each size.
@@ -91,7 +81,7 @@ class PruneResult(Reported, Stored):
             of doing better. ``prob_within`` is the chance of being within the tolerance of the
             full ensemble. ``cost`` is there when the members have costs.
         """
-        return self.pruning.summary(check_probability(ci_prob, "ci_prob"))
+        return self._decision.summary(check_level(ci_prob))
 
     def candidates(self, ci_prob: float = 0.9) -> pd.DataFrame:
         """Every candidate in one table, indexed by (candidate, size).
@@ -109,7 +99,7 @@ class PruneResult(Reported, Stored):
             ``p_`` and ``psi_``, and a strict majority's accuracy by the ``urn``'s posterior and by
             the paper's ``plug_in``.
         """
-        return self.pruning.table(check_probability(ci_prob, "ci_prob"))
+        return self._decision.table(check_level(ci_prob))
 
     def accuracy(self) -> "xr.DataArray":
         """Joint draws of each candidate's score on new examples, as (chain, draw, candidate).
@@ -124,17 +114,9 @@ class PruneResult(Reported, Stored):
         >>> float((draws.sel(candidate="smooth 1") > draws.sel(candidate="all")).mean())
         1.0
         """
-        candidates = self.pruning.candidates
+        candidates = self._decision.candidates
         draws = self._by_candidate([c.draws for c in candidates])
-        return idata.as_accuracy(draws, self.pruning.problem.metric, [c.size for c in candidates])
-
-    @cached_property
-    def idata(self) -> Any:
-        """For ArviZ: the urn's ``p`` and ``psi`` by candidate, corrected for selection.
-
-        ``constant_data`` holds the paper's Sneath–Sokal point, and ``predictions`` `accuracy`.
-        """
-        return inference_data(self._groups(), self._attributes())
+        return idata.as_accuracy(draws, self._decision.problem.metric, [c.size for c in candidates])
 
     @spelled_out
     def fit(
@@ -152,14 +134,10 @@ class PruneResult(Reported, Stored):
         model, seed, ... : optional
             As in `bayes_pe.fit`.
         """
-        problem = self.pruning.problem
+        problem = self._decision.problem
         chosen: Any = {"metric": problem.metric, "rule": problem.rule, "seed": problem.seed}
         chosen |= {name: value for name, value in options.items() if value is not None}
-        return fit(self.pruning.find(size, method).fair_votes(), **chosen)
-
-    def save(self, path: Any) -> None:
-        """Write a netCDF file that `load` and ArviZ open. It holds the votes."""
-        netcdf.write(path, prunings.pack(self.pruning), self._groups(), self._attributes())
+        return fit(self._decision.find(size, method).fair_votes(), **chosen)
 
     def members(self, size: Which = None, method: str | None = None) -> list[int]:
         """The column positions of a candidate's members, ascending.
@@ -171,11 +149,11 @@ class PruneResult(Reported, Stored):
         method : str, optional
             Another of the methods in `candidates`.
         """
-        return list(self.pruning.find(size, method).members)
+        return list(self._decision.find(size, method).members)
 
     def names(self, size: Which = None, method: str | None = None) -> list[str]:
         """The names of `members`."""
-        return self.pruning.find(size, method).names
+        return self._decision.find(size, method).names
 
     @property
     def policy(self) -> Policy:
@@ -184,9 +162,9 @@ class PruneResult(Reported, Stored):
 
     def policy_for(self, size: Which = None, method: str | None = None) -> Policy:
         """The vote of any candidate; the arguments are as in `members`."""
-        problem = self.pruning.problem
+        problem = self._decision.problem
         kept = np.bincount(self.members(size, method), minlength=problem.votes.n_members)
-        return Policy.of(
+        return as_policy(
             of_members(problem.votes, problem.rule, kept, problem.prices, problem.seed)
         )
 
@@ -202,23 +180,11 @@ class PruneResult(Reported, Stored):
         """
         return self.policy_for(size).classifier(estimator)
 
-    def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
-        """The settings, candidates and notes as JSON values; an undefined figure is None."""
-        return self.pruning.to_dict(check_probability(ci_prob, "ci_prob"))
-
-    def page(self, ci_prob: float = 0.9) -> Page:
-        """The result in words and tables; it has ``text()`` and ``html()``."""
-        return pruning_page(self.pruning, check_probability(ci_prob, "ci_prob"))
-
-    def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
-        """Plot the score against the number of members kept, on `ax` or on new axes."""
-        return plot_frontier(self.pruning, ax, check_probability(ci_prob, "ci_prob"))
-
     def _by_candidate(self, columns: list[Any]) -> "xr.DataArray":
-        return idata.labelled(columns, "candidate", [c.label for c in self.pruning.candidates])
+        return idata.labelled(columns, "candidate", [c.label for c in self._decision.candidates])
 
     def _groups(self) -> dict[str, "xr.Dataset"]:
-        urns = [candidate.urn for candidate in self.pruning.candidates]
+        urns = [candidate.urn for candidate in self._decision.candidates]
         p = self._by_candidate([urn.p for urn in urns])
         psi = self._by_candidate([urn.psi for urn in urns])
         points = {"size": ("candidate", [urn.size for urn in urns])}
@@ -228,9 +194,10 @@ class PruneResult(Reported, Stored):
         return idata.groups({"p": p, "psi": psi}, self.accuracy(), constants=points, coords=coords)
 
     def _attributes(self) -> dict[str, Any]:
-        return idata.attributes("pruning", self.pruning.problem.seed)
+        return idata.attributes(self._saved_as, self._decision.problem.seed)
 
 
+@spelled_out
 def prune(
     votes: Votes,
     sizes: Any = None,
@@ -243,12 +210,8 @@ def prune(
     within: float = 0.01,
     prob: float = 0.9,
     seed: int | None = 0,
-    rule: Rule | str | None = None,
-    ties: str | None = None,
-    abstain: str | None = None,
-    threshold: float | None = None,
-    positive: Any = None,
     progress: bool = False,
+    **counting: Unpack[RuleKeywords],
 ) -> PruneResult:
     """Choose which members to keep, and forecast what they will score on new examples.
 
@@ -310,11 +273,7 @@ def prune(
         within=within,
         prob=prob,
         seed=seed,
-        rule=rule,
-        ties=ties,
-        abstain=abstain,
-        threshold=threshold,
-        positive=positive,
+        **counting,
     )
     if progress:
         from tqdm import tqdm

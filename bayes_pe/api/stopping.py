@@ -1,37 +1,36 @@
-"""`StoppingRule`. Loading and applying one imports neither pandas, SciPy nor PyMC."""
+"""`StoppingRule` and its replay. A loaded rule runs without pandas, SciPy or PyMC."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from bayes_pe.api.policy import Policy
-from bayes_pe.api.report import Reported
-from bayes_pe.arguments import check_probability
-from bayes_pe.decisions.stop.terms import Terms
-from bayes_pe.display import stopping as display
+from bayes_pe.api.policy import Policy, as_policy
+from bayes_pe.api.result import Result, View, check_level
+from bayes_pe.decisions.stop.rule import PlannedRule
+from bayes_pe.display import policies as display
 from bayes_pe.display.page import Page
-from bayes_pe.display.report import Figures
+from bayes_pe.display.records import with_notes
+from bayes_pe.display.report import Plots
 from bayes_pe.errors import InputError
-from bayes_pe.notes import Note, warn
-from bayes_pe.pickling import Stored
+from bayes_pe.notes import warn
 from bayes_pe.policy import calls
 from bayes_pe.policy.calls import Draws, Stopped
-from bayes_pe.storage import policies, rules
+from bayes_pe.storage import policies
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
     from matplotlib.axes import Axes
+    from numpy.typing import NDArray
 
-    from bayes_pe.api.replay import Replay
     from bayes_pe.api.vote_classifier import VoteClassifier
     from bayes_pe.decisions.stop.choose import StopChoice
-    from bayes_pe.forecast.study import Study
-    from bayes_pe.forecast.target import Asked
+    from bayes_pe.decisions.stop.replay import ReplayOutcome
     from bayes_pe.votes.table import Votes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StoppingRule(Reported, Stored):
+class StoppingRule(Result[PlannedRule]):
     """What `Fit.stopping_rule` returns. Print it for the forecast.
 
     Examples
@@ -47,48 +46,45 @@ class StoppingRule(Reported, Stored):
 
     caption = "What each kind of rule scores for its cost."
 
-    terms: Terms
     #: The fit and its draws, which a file does not keep.
-    choice: "StopChoice | None" = None
+    _choice: "StopChoice | None" = None
 
     @property
     def policy(self) -> Policy:
         """The rule as it is deployed: whom it asks, in what order, and when it stops."""
-        return Policy.of(self.terms.procedure)
+        return as_policy(self._decision.procedure)
 
     @property
     def max_size(self) -> int:
-        return self.terms.boundary.max_size
+        """The most votes that an example gets."""
+        return self._decision.boundary.max_size
 
     @property
     def batch(self) -> int:
-        return self.terms.procedure.batch
+        """How many votes are drawn at a time."""
+        return self._decision.procedure.batch
 
     @property
     def probability(self) -> float:
         """That the loss is within the tolerance, or the mean cost within the budget."""
-        return self.terms.promise.probability
+        return self._decision.forecast.probability
 
     @property
     def fixed_size(self) -> int:
         """The best size for the same goal, if every example gets the same."""
-        return self.terms.promise.fixed_size
+        return self._decision.forecast.fixed_size
 
     @property
     def worthwhile(self) -> bool:
         """Whether the rule does enough better than `fixed_size` to be worth having."""
-        return self.terms.promise.worthwhile
-
-    @property
-    def notes(self) -> tuple[Note, ...]:
-        return self.terms.promise.notes
+        return self._decision.forecast.worthwhile
 
     def should_stop(self, answers: Iterable[Any]) -> bool:
         """Whether to stop, given an example's answers so far. Their order does not matter.
 
         List failed votes too, as None or as they came. Between batches the answer is False.
         """
-        procedure = self.terms.procedure
+        procedure = self._decision.procedure
         return calls.should_stop(procedure, calls.listed(procedure, answers))
 
     def winner(self, answers: Iterable[Any]) -> Any:
@@ -96,7 +92,7 @@ class StoppingRule(Reported, Stored):
 
         A tie is settled by lot, whatever the tied answers are called.
         """
-        procedure = self.terms.procedure
+        procedure = self._decision.procedure
         return calls.winner(procedure, calls.listed(procedure, answers))
 
     def run(self, draw: Draws, *, shuffled: bool = False, id: Any = None) -> Stopped:
@@ -121,88 +117,80 @@ class StoppingRule(Reported, Stored):
         Samples are taken in the order logged, and named members in the policy's. A log with no
         truth shows only the votes and tokens used.
         """
-        from bayes_pe.api.replay import Replay
         from bayes_pe.decisions.stop.replay import replay
 
-        found = replay(self.terms, votes)
-        warn(note for note in found.notes if note not in votes.notes)
-        return Replay(**vars(found))
+        outcome = replay(self._decision, votes)
+        warn(note for note in outcome.notes if note not in votes.notes)
+        return Replay(outcome)
 
     def save(self, path: Any) -> None:
         """Write the rule as JSON. It replaces no file but a rule or a policy."""
-        policies.write(rules.pack(self.terms), path)
-
-    @classmethod
-    def load(cls, path: Any, *, normalise: Callable[[str], Any] | None = None) -> "StoppingRule":
-        """Open a saved rule; `normalise` is the function, if your own compared the answers."""
-        if policies.format_of(path) != policies.RULE:
-            raise InputError(
-                f"{path} is missing, or is not a saved stopping rule. Make one with "
-                "bayes-pe stop FILE --save RULE.json, or rule.save."
-            )
-        return cls(policies.read(path, rules.unpack, normalise))
+        policies.write(policies.pack_rule(self._decision), path)
 
     def summary(self, ci_prob: float = 0.9) -> "pd.DataFrame":
         """``mean``, ``lower`` and ``upper`` of the ``score``, its ``loss`` against the full vote,
         and an example's mean ``votes`` and, where they are known, ``tokens``."""
-        return display.figures_frame(self._at(ci_prob).promise.figures)
+        return display.figures_table(self._at(ci_prob).forecast.figures)
 
     def votes_used(self) -> "pd.Series":
         """The share of examples that stop after each number of votes."""
         import pandas as pd
 
         index = pd.RangeIndex(1, self.max_size + 1, name="votes")
-        return pd.Series(self.terms.promise.used, index, name="share")
+        return pd.Series(self._decision.forecast.used, index, name="share")
 
     def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         """The score against the cost, beside fixed sizes and the beta rule."""
-        from bayes_pe.display.stopping_plots import plot_rule
-
-        return plot_rule(self._fitted("A plot"), ax, check_probability(ci_prob, "ci_prob"))
-
-    def plots(self, ci_prob: float = 0.9) -> Figures:
-        """The report's plot; a loaded rule has none."""
-        return {} if self.choice is None else super().plots(ci_prob)
+        return display.plot_rule(self._fitted("A plot"), check_level(ci_prob), ax)
 
     def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
         """What `save` writes, with the notes apart as other results have them."""
-        from bayes_pe.display.records import note_records, plain
-
-        return dict(plain(rules.pack(self._at(ci_prob)) | note_records(self.notes)))
+        return with_notes(policies.pack_rule(self._at(ci_prob)), self.notes)
 
     def page(self, ci_prob: float | None = None) -> Page:
-        return display.rule_page(self.terms if ci_prob is None else self._at(ci_prob))
+        """The forecast in words and a table, by default with the intervals that the rule has."""
+        return display.rule_page(self._decision if ci_prob is None else self._at(ci_prob))
 
-    def _at(self, ci_prob: float) -> Terms:
-        if check_probability(ci_prob, "ci_prob") == self.terms.promise.ci_prob:
-            return self.terms
+    def _plots(self, ci_prob: float) -> Plots:
+        return {} if self._choice is None else super()._plots(ci_prob)
+
+    def _at(self, ci_prob: float) -> PlannedRule:
+        if check_level(ci_prob) == self._decision.forecast.ci_prob:
+            return self._decision
         return self._fitted(f"ci_prob={ci_prob}").at(ci_prob)
 
     def _fitted(self, purpose: str) -> "StopChoice":
-        if self.choice is None:
+        if self._choice is None:
             raise InputError(
                 f"{purpose} needs the fit's draws, and a loaded rule has only its "
-                f"{self.terms.promise.ci_prob:.0%} intervals. Choose the rule again from the fit."
+                f"{self._decision.forecast.ci_prob:.0%} intervals. Choose the rule again from the "
+                "fit."
             )
-        return self.choice
+        return self._choice
 
 
-def stopping_rule(
-    study: "Study",
-    asked: "Asked",
-    max_size: int,
-    within: float | None,
-    prob: float,
-    budget: float | None,
-    per: str | None,
-    batch: int,
-) -> StoppingRule:
-    """See `Fit.stopping_rule`."""
-    from bayes_pe.decisions.stop.choose import choose, is_panel, make_goal
+class Replay(Result[Any]):
+    """What `StoppingRule.replay` returns."""
 
-    if not asked.get("members") and study.target.members == "fresh" and is_panel(study, max_size):
-        asked = asked | {"members": "these"}
-    target = study.ask(**asked)
-    choice = choose(study, target, make_goal(study, within, prob, budget, per), max_size, batch)
-    warn(note for note in choice.terms.promise.notes if note not in study.notes)
-    return StoppingRule(choice.terms, choice)
+    caption = "The votes that examples took, beside the forecast."
+    _view = View(display.replay_page, display.replay_record, display.plot_used)
+    _decision: "ReplayOutcome"
+
+    @property
+    def used(self) -> "NDArray[np.int64]":
+        """The votes that each example took."""
+        return self._decision.used
+
+    @property
+    def ran_out(self) -> int:
+        """How many examples' votes ended before the rule stopped."""
+        return self._decision.ran_out
+
+    @property
+    def drifted(self) -> tuple[str, ...] | None:
+        """The figures that are far from their forecast; None if too many ran out to tell."""
+        return self._decision.drifted
+
+    def summary(self, ci_prob: float = 0.9) -> "pd.DataFrame":
+        """By figure: the log's ``mean``, ``lower`` and ``upper``, and the rule's ``forecast``."""
+        return display.replay_table(*self._shown(ci_prob))

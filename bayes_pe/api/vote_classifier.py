@@ -1,6 +1,5 @@
 """A fitted classifier that holds the members of a policy, and casts its vote."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,18 +9,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from bayes_pe.answers.election import TIED
 from bayes_pe.answers.rule import Rule
-from bayes_pe.api.policy import Policy
-from bayes_pe.arguments import check_whole
-from bayes_pe.build.estimators import Ensemble, unpack
-from bayes_pe.errors import InputError
+from bayes_pe.build.estimators import Ensemble
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
 from bayes_pe.policy.features import feature_keys
 from bayes_pe.policy.lots import settle
-from bayes_pe.policy.making import of_ensemble
 from bayes_pe.policy.members import Panel
 from bayes_pe.policy.plain import plain_vote
-from bayes_pe.votes.observed import make_rule
+from bayes_pe.policy.procedure import Procedure
 
 
 class VoteClassifier(Stored, ClassifierMixin, BaseEstimator):
@@ -67,7 +62,7 @@ class VoteClassifier(Stored, ClassifierMixin, BaseEstimator):
     (3, [0, 0])
     """
 
-    def __init__(self, ensemble: Ensemble, policy: Policy) -> None:
+    def __init__(self, ensemble: Ensemble, policy: Procedure) -> None:
         self.ensemble = ensemble
         self.policy = policy
 
@@ -153,44 +148,3 @@ class VoteClassifier(Stored, ClassifierMixin, BaseEstimator):
         leader, decided = settle(election, partial(feature_keys, X), self.policy.seed)
         by_class = np.eye(len(self.classes_))[panel.class_of[:-1]]
         return panel.class_of[leader], decided, totals[1:].T @ by_class
-
-
-def keep_members(
-    estimator: Any,
-    positions: Sequence[int] | NDArray[Any],
-    rule: Any = None,
-    seed: int = 0,
-    weights: NDArray[Any] | None = None,
-) -> VoteClassifier:
-    """A classifier of some of a fitted ensemble's members, where there is no pilot to go by.
-
-    Parameters
-    ----------
-    estimator
-        Anything that `Votes.from_estimator` takes. Its members are shared, not copied.
-    positions : sequence of int
-        The members to keep.
-    rule : Rule, optional
-        By default a plurality.
-    seed : int
-        Salts the hash that settles ties.
-    weights : ndarray, optional
-        Of the members kept.
-
-    Examples
-    --------
-    >>> from sklearn.ensemble import RandomForestClassifier
-    >>> forest = RandomForestClassifier(9, bootstrap=False).fit([[0], [1]], ["no", "yes"])
-    >>> keep_members(forest, range(3)).predict([[1]]).tolist()
-    ['yes']
-    """
-    ensemble, kept = unpack(estimator), np.asarray(positions)
-    whole = kept.ndim == 1 and kept.size > 0 and kept.dtype.kind in "iu"
-    if not whole or kept.min() < 0 or kept.max() >= len(ensemble) or len(set(kept)) < len(kept):
-        raise InputError(
-            f"positions must be distinct whole numbers from 0 to {len(ensemble) - 1}, since the "
-            f"estimator has {len(ensemble):,} members; got {positions!r}."
-        )
-    ensemble, seed = ensemble.select(kept), check_whole(seed, "seed", least=0)
-    procedure = of_ensemble(ensemble, make_rule("classes", rule=rule), weights, seed)
-    return VoteClassifier(ensemble, Policy.of(procedure))

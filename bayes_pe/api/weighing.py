@@ -1,29 +1,24 @@
 """`weigh` and its result."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.answers.rule import Rule
-from bayes_pe.api.policy import Policy
-from bayes_pe.api.report import Reported
-from bayes_pe.arguments import check_choice, check_probability
-from bayes_pe.compat import inference_data
+from bayes_pe.answers.rule import RuleKeywords
+from bayes_pe.api.policy import Policy, as_policy
+from bayes_pe.api.result import ResultWithDraws, View, check_level
+from bayes_pe.arguments import check_choice, spelled_out
 from bayes_pe.decisions.weigh import Weighing, members, pose, posterior, solve
 from bayes_pe.decisions.weigh.outcome import VoteName
 from bayes_pe.decisions.weigh.problem import WeightEngine
 from bayes_pe.display import weighing as display
-from bayes_pe.display.page import Page
-from bayes_pe.display.report import Figures
-from bayes_pe.notes import Note, warn
-from bayes_pe.pickling import Stored
+from bayes_pe.display.report import Plots
+from bayes_pe.notes import warn
 from bayes_pe.policy.tables import leaders
 from bayes_pe.scoring import idata
-from bayes_pe.storage import netcdf, weighings
 from bayes_pe.votes.table import Votes
 
 if TYPE_CHECKING:
@@ -34,8 +29,7 @@ if TYPE_CHECKING:
     from bayes_pe.api.vote_classifier import VoteClassifier
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class WeighResult(Reported, Stored):
+class WeighResult(ResultWithDraws[Weighing]):
     """The members' weights, and what the weighted vote will score on new examples.
 
     `weigh` makes one. Print it for the advice and its tables.
@@ -50,19 +44,19 @@ class WeighResult(Reported, Stored):
     """
 
     caption = "Each member's weight, against its own accuracy."
-
-    weighing: Weighing
+    _view = View(display.weighing_page, display.weighing_record, display.plot_weights)
+    _saved_as = "weighing"
 
     @property
     def weights(self) -> pd.Series:
         """By member, in column order. They sum to 1, and a dropped member has 0."""
-        index = pd.Index(self.weighing.problem.names, name="member")
-        return pd.Series(self.weighing.weights, index, name="weight")
+        index = pd.Index(self._decision.problem.names, name="member")
+        return pd.Series(self._decision.weights, index, name="weight")
 
     @property
     def recommended(self) -> VoteName:
         """A row of `summary`. ``"equal"`` means only that the weights are not sure to help."""
-        return self.weighing.recommended
+        return self._decision.recommended
 
     @property
     def policy(self) -> Policy:
@@ -74,19 +68,14 @@ class WeighResult(Reported, Stored):
 
     def policy_for(self, vote: VoteName | None = None) -> Policy:
         """Any row of `summary`: ``"weighted"``, ``"equal"`` or ``"best"``."""
-        chosen = self.weighing.deployed if vote is None else vote
+        chosen = self._decision.deployed if vote is None else vote
         check_choice(chosen, "vote", get_args(VoteName))
-        return Policy.of(self.weighing.procedure(chosen))
+        return as_policy(self._decision.procedure(chosen))
 
     @property
     def best_member(self) -> str:
         """The name of the member that scores best alone."""
-        return self.weighing.best_member
-
-    @property
-    def notes(self) -> tuple[Note, ...]:
-        """What to know about the votes and about the weights."""
-        return self.weighing.notes
+        return self._decision.best_member
 
     def summary(self, ci_prob: float = 0.9) -> pd.DataFrame:
         """The ``"weighted"`` vote, the ``"equal"`` vote and the ``"best"`` member alone.
@@ -99,12 +88,12 @@ class WeighResult(Reported, Stored):
             ``prob_weighted_better`` is the chance that the weighted vote beats the row's. ``cost``
             is there when the members have costs.
         """
-        return self.weighing.summary(check_probability(ci_prob, "ci_prob"))
+        return self._decision.summary(check_level(ci_prob))
 
     def prob_beats(self, other: VoteName = "equal") -> float:
         """The chance that the weighted vote beats the ``"equal"`` vote or ``"best"`` member."""
         check_choice(other, "other", ("equal", "best"))
-        return self.weighing.prob_beats("weighted", other)
+        return self._decision.prob_beats("weighted", other)
 
     def members(self, ci_prob: float = 0.9) -> pd.DataFrame:
         """A row for each member, in column order.
@@ -116,21 +105,21 @@ class WeighResult(Reported, Stored):
             ``upper``; its ``weight``; ``loss_without``, which is how much worse the weighted vote
             scores without it, once the member most like it has taken over; and any ``cost``.
         """
-        problem = self.weighing.problem
-        table = members.accuracies(problem, check_probability(ci_prob, "ci_prob"))
-        table = table.assign(weight=self.weighing.weights, loss_without=self._losses)
+        problem = self._decision.problem
+        table = members.accuracies(problem, check_level(ci_prob))
+        table = table.assign(weight=self._decision.weights, loss_without=self._losses)
         return table if problem.prices is None else table.assign(cost=problem.prices)
 
     def correlations(self) -> pd.DataFrame:
         """Sneath and Sokal's ρ for each pair of members: the correlation of being right."""
-        problem = self.weighing.problem
+        problem = self._decision.problem
         return members.correlations(problem, np.arange(len(problem.names)))
 
     def accuracy(self) -> "xr.DataArray":
         """Joint draws of the rows of `summary`, as (chain, draw, vote)."""
-        scored = self.weighing.scored
+        scored = self._decision.scored
         draws = idata.labelled([vote.draws for vote in scored.values()], "vote", scored)
-        return idata.as_accuracy(draws, self.weighing.problem.metric)
+        return idata.as_accuracy(draws, self._decision.problem.metric)
 
     @cached_property
     def idata(self) -> Any:
@@ -139,13 +128,13 @@ class WeighResult(Reported, Stored):
         It is of all the members, before any are dropped for their cost. ``constant_data`` holds
         the weights of `policy`, and ``predictions`` `accuracy`.
         """
-        warn(self.weighing.sample.problems)
-        return inference_data(self._groups(), self._attributes())
+        warn(self._decision.sample.problems)
+        return super().idata
 
     @cached_property
     def model(self) -> "pm.Model":
         """The PyMC graph of the weights."""
-        return posterior.graph(self.weighing.problem, self.weighing.learned)
+        return posterior.graph(self._decision.problem, self._decision.learned)
 
     def predict(self, answers: Any, vote: VoteName | None = None) -> NDArray[Any]:
         """The answer of `policy` on new examples, as an array.
@@ -177,37 +166,22 @@ class WeighResult(Reported, Stored):
         """
         return self.policy_for(vote).classifier(estimators)
 
-    def save(self, path: Any) -> None:
-        """Write a netCDF file that `load` and ArviZ open. It holds the votes and `idata`."""
-        groups = self._groups()
-        netcdf.write(path, weighings.pack(self.weighing), groups, self._attributes())
-
-    def to_dict(self, ci_prob: float = 0.9) -> dict[str, Any]:
-        """The settings, scores, members and notes as JSON values; an undefined figure is None."""
-        return display.weighing_record(self.weighing, self.members(ci_prob), ci_prob)
-
-    def page(self, ci_prob: float = 0.9) -> Page:
-        """The result in words and tables; it has ``text()`` and ``html()``."""
-        return display.weighing_page(self.weighing, self.members(ci_prob), ci_prob)
-
-    def plot(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
-        """Plot each member's weight against its own accuracy, on `ax` or on new axes."""
-        return display.plot_weights(self.members(ci_prob), ax, ci_prob)
-
     def plot_correlations(self, ax: "Axes | None" = None) -> "Axes":
         """Plot `correlations` as a heat map, with members that err together side by side."""
-        return display.plot_correlations(self.weighing, ax)
-
-    def plots(self, ci_prob: float = 0.9) -> Figures:
-        """The report's plots: `plot` and `plot_correlations`."""
-        return {**super().plots(ci_prob), "Which members err together.": self.plot_correlations}
+        return display.plot_correlations(self._decision, ax)
 
     @cached_property
     def _losses(self) -> NDArray[np.float64]:
-        return members.losses(self.weighing)
+        return members.losses(self._decision)
+
+    def _shown(self, ci_prob: float) -> tuple[Any, ...]:
+        return self._decision, self.members(ci_prob), ci_prob
+
+    def _plots(self, ci_prob: float) -> Plots:
+        return {**super()._plots(ci_prob), "Which members err together.": self.plot_correlations}
 
     def _groups(self) -> dict[str, "xr.Dataset"]:
-        weighing, sample = self.weighing, self.weighing.sample
+        weighing, sample = self._decision, self._decision.sample
         variables = {
             name: (("chain", "draw", *sample.dims.get(name, ())), draws)
             for name, draws in sample.variables.items()
@@ -221,9 +195,10 @@ class WeighResult(Reported, Stored):
         )
 
     def _attributes(self) -> dict[str, Any]:
-        return idata.attributes("weighing", self.weighing.problem.seed)
+        return idata.attributes(self._saved_as, self._decision.problem.seed)
 
 
+@spelled_out
 def weigh(
     votes: Votes,
     weights: Any = None,
@@ -235,11 +210,7 @@ def weigh(
     prob: float = 0.9,
     seed: int | None = 0,
     engine: WeightEngine = "hmc",
-    rule: Rule | str | None = None,
-    ties: str | None = None,
-    abstain: str | None = None,
-    threshold: float | None = None,
-    positive: Any = None,
+    **counting: Unpack[RuleKeywords],
 ) -> WeighResult:
     """Learn how much each member's vote should count, and forecast the weighted vote's score.
 
@@ -295,11 +266,7 @@ def weigh(
         prob=prob,
         engine=engine,
         seed=seed,
-        rule=rule,
-        ties=ties,
-        abstain=abstain,
-        threshold=threshold,
-        positive=positive,
+        **counting,
     )
     weighing = solve(problem)
     # The votes raised their own notes when they were read.

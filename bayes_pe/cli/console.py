@@ -1,45 +1,31 @@
 """Where a command's words go: results to standard output and files, the rest to standard error."""
 
 import argparse
-import json
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from bayes_pe.api.result import Result, check_level
 from bayes_pe.cli.flags import with_flags
 from bayes_pe.cli.input import input_paths
-from bayes_pe.display.page import Page, note_text, printable
-from bayes_pe.display.records import to_csv
-from bayes_pe.display.report import Figures, Plot, picture, report_html
+from bayes_pe.display.page import note_text, printable
+from bayes_pe.display.records import to_csv, to_json
+from bayes_pe.display.report import Plot, picture
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.storage import policies
-from bayes_pe.storage.files import check_output, write_whole
-from bayes_pe.storage.outputs import is_our_report
+from bayes_pe.storage.files import check_output, is_our_report, write_whole
 
 _PICTURES = (".png", ".svg", ".pdf")
 _NAMED_FILES = 6
 _OUTPUTS = ("output", "plot", "save", "per_example", "heat_map", "save_policy")
 _REPORT = "report.html"
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A result in each form that a command can give. Only those asked for are worked out."""
-
-    page: Callable[[], Page]
-    record: Callable[[], dict[str, Any]]
-    table: Callable[[], pd.DataFrame]
-    figures: Callable[[], Figures]
-    #: What a report adds: a check's page, and the settings.
-    check: Callable[[], Page | None] = lambda: None
-    settings: Callable[[], dict[str, str]] = dict
 
 
 class Console:
@@ -48,6 +34,8 @@ class Console:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
         self._told: list[str] = []
+        if hasattr(args, "ci_prob"):
+            check_level(args.ci_prob)
         self.progress = sys.stderr.isatty() and not args.quiet
         saves = args.command != "stop" and not getattr(args, "save", True)
         if saves and _suffix(args.output) == ".nc":
@@ -95,29 +83,39 @@ class Console:
                 flagged = replace(note, message=with_flags(note.message, self.args))
                 print(note_text(flagged), file=sys.stderr)
 
-    def deliver(self, outcome: Outcome) -> None:
-        args, page = self.args, outcome.page()
+    def deliver(
+        self,
+        result: Result[Any],
+        *,
+        heading: str = "",
+        more: Mapping[str, Any] | None = None,
+        table: Callable[[float], pd.DataFrame] | None = None,
+    ) -> None:
+        """Print and write a result. Only the forms that were asked for are worked out.
+
+        The `heading` opens the page, `more` ends the JSON, and `table` replaces the summary as CSV.
+        """
+        args, ci_prob = self.args, self.args.ci_prob
+        page = result.page(ci_prob)
+        if heading:
+            page = replace(page, answer=f"{heading}\n\n{page.answer}")
         if files := getattr(args, "files", ()):
             shown = ["standard input" if file == "-" else file for file in files[:_NAMED_FILES]]
-            more = f" and {len(files) - _NAMED_FILES:,} more" * (len(files) > _NAMED_FILES)
-            page = replace(page, title=f"{page.title} ({', '.join(shown)}{more})")
-
-        def report() -> str:
-            repeat = {"command": shlex.join(["bayes-pe", *args.words]), **outcome.settings()}
-            return report_html(page, outcome.figures(), outcome.check(), repeat)
-
+            rest = f" and {len(files) - _NAMED_FILES:,} more" * (len(files) > _NAMED_FILES)
+            page = replace(page, title=f"{page.title} ({', '.join(shown)}{rest})")
+        command = {"command": shlex.join(["bayes-pe", *args.words])}
         forms = {
-            ".json": lambda: json.dumps(outcome.record(), indent=2, allow_nan=False) + "\n",
+            ".json": lambda: to_json({**result.to_dict(ci_prob), **(more or {})}),
             ".txt": lambda: page.text(notes=False, details=args.verbose) + "\n",
-            ".csv": lambda: to_csv(outcome.table()),
-            ".html": report,
+            ".csv": lambda: to_csv((table or result.summary)(ci_prob)),
+            ".html": lambda: result._html(page, ci_prob, command),
         }
         printed = forms[".json" if args.json else ".txt"]()
         for path, form in self._outputs.items():
             if form in _PICTURES:
-                if not (figures := list(outcome.figures().values())):
+                if not (plots := list(result._plots(ci_prob).values())):
                     raise InputError(f"This saved result has no plot to write to {path}.")
-                write_picture(path, figures[0])
+                write_picture(path, plots[0])
             else:
                 write_whole(path, forms.get(form, lambda: printed)().encode(errors="replace"))
         if args.command == "report":

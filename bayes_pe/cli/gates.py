@@ -5,7 +5,7 @@
 
 import argparse
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import ceil, floor, log10
 from typing import Any, Literal
 
@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
-from bayes_pe.decisions.compare import Contestants
+from bayes_pe.api.forecast import Check
+from bayes_pe.api.stopping import Replay
+from bayes_pe.decisions.compare import JointScores
 from bayes_pe.decisions.size import lead_over
-from bayes_pe.display.page import Page, chance, count, level
+from bayes_pe.display.page import chance, count, level
 from bayes_pe.display.style import score_format, tolerance_text
 from bayes_pe.forecast.precision import variance_parts
 from bayes_pe.forecast.study import Study
@@ -73,18 +75,20 @@ def reaches(study: Study, target: Target, sizes: Any, floor: float, prob: float)
     return Gate(size, probability, prob, supported, *needed)
 
 
-def no_worse(field: Contestants, name: str, prob: float) -> Gate:
+def no_worse(scores: JointScores, name: str, prob: float) -> Gate:
     """The claim that no other ensemble beats this one by more than the rope, at any size."""
-    own, signed = field.names.index(name), field.sign * field.draws
-    behind = signed - signed[..., [own]]
+    tested, signed = scores.names.index(name), scores.sign * scores.draws
+    behind = signed - signed[..., [tested]]
     regret = behind.max(axis=-1)
-    at = int(np.argmin(np.mean(regret <= field.rope, axis=0)))
-    size, probability = int(field.sizes[at, own]), field.prob_no_worse(name)
+    at = int(np.argmin(np.mean(regret <= scores.rope, axis=0)))
+    size, probability = int(scores.sizes[at, tested]), scores.prob_no_worse(name)
     if _outcome(probability, prob) != "undecided":
         return Gate(size, probability, prob, _bound(regret, prob))
-    rival = int(np.argmax(np.mean(behind[:, at] > field.rope, axis=0)))
-    studies = list(field.studies.values())
-    parts = [variance_parts(studies[i], field.sizes[at, i], field.targets[i]) for i in (own, rival)]
+    rival = int(np.argmax(np.mean(behind[:, at] > scores.rope, axis=0)))
+    studies = list(scores.studies.values())
+    parts = [
+        variance_parts(studies[i], scores.sizes[at, i], scores.targets[i]) for i in (tested, rival)
+    ]
     # Pairing cancels much of what the examples add, and nothing of the rest.
     _, members, luck = np.sum(parts, axis=0)
     examples = max(behind[:, at, rival].var() - members - luck, 0.0)
@@ -147,16 +151,11 @@ class Verdict:
         return self.figures | {"passed": self.passed, "outcome": self.outcome}
 
 
-def headed(page: Page, verdict: Verdict | None) -> Page:
-    """The page, with the verdict as its first paragraph."""
-    return page if verdict is None else replace(page, answer=f"{verdict.text}\n\n{page.answer}")
-
-
 def exit_code(*verdicts: Verdict | None) -> int:
     return GATE_FAILED if any(verdict and not verdict.passed for verdict in verdicts) else 0
 
 
-def floor_gate(args: argparse.Namespace, study: Any, target: Any) -> Verdict:
+def floor_gate(args: argparse.Namespace, study: Study, target: Target) -> Verdict:
     """--floor is judged at the pilot's size by default."""
     sizes, metric = args.sizes or [study.tally.max_votes], target.metric
     gate = reaches(study, target, sizes, args.floor, args.prob)
@@ -168,21 +167,21 @@ def floor_gate(args: argparse.Namespace, study: Any, target: Any) -> Verdict:
     return _judged(gate, study.tally, *claims, "floor", supported, {"floor": args.floor})
 
 
-def no_worse_gate(name: str, prob: float, contestants: Any) -> Verdict:
-    gate, rope = no_worse(contestants, name, prob), contestants.rope
-    margin = tolerance_text(contestants.targets[0].metric, rope)
-    others = [other for other in contestants.names if other != name]
+def no_worse_gate(name: str, prob: float, scores: JointScores) -> Verdict:
+    gate, rope = no_worse(scores, name, prob), scores.rope
+    margin = tolerance_text(scores.targets[0].metric, rope)
+    others = [other for other in scores.names if other != name]
     rival = repr(others[0]) if len(others) == 1 else "the best of the others"
     subject = f"{name!r} at size {gate.size:,}"
     claims = (
         f"{subject} is at most {margin} behind {rival}",
         f"{subject} is worse than {rival} by more than {margin}",
     )
-    supported, tally = _rounded(gate.supported, 2, ceil), contestants.studies[name].tally
+    supported, tally = _rounded(gate.supported, 2, ceil), scores.studies[name].tally
     return _judged(gate, tally, *claims, "rope", supported, {"no_worse": name, "rope": rope})
 
 
-def check_gate(check: Any) -> Verdict:
+def check_gate(check: Check) -> Verdict:
     if check.passed:
         return Verdict("passed", "the forecast passed its check.")
     if any(note.kind == "convergence" for note in check.notes):
@@ -191,8 +190,9 @@ def check_gate(check: Any) -> Verdict:
     return Verdict("failed", "the forecast failed its check.")
 
 
-def drift_gate(replay: Any) -> Verdict:
-    examples, size = len(replay.used), replay.terms.boundary.max_size
+def drift_gate(replay: Replay, size: int) -> Verdict:
+    """`size` is the most votes that the rule takes."""
+    examples = len(replay.used)
     if replay.drifted is None:
         reason = (
             f"too few votes to tell whether the rule has drifted: {replay.ran_out:,} of "
@@ -213,7 +213,7 @@ def _judged(
     denial: str,
     flag: str,
     supported: float | None,
-    asked: dict[str, Any],
+    settings: dict[str, Any],
 ) -> Verdict:
     """A failure states what is so, and never the claim that is not."""
     examples = members = None
@@ -241,7 +241,7 @@ def _judged(
         "members_needed": members,
         f"supported_{flag}": supported,
     }
-    return Verdict(gate.outcome, reason, asked | figures)
+    return Verdict(gate.outcome, reason, settings | figures)
 
 
 def _remedy(tally: Tally, examples: int | None, members: int | None) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 _PREFIX = "input_"
 
 
-def _listed(text: str) -> list[str]:
+def comma_separated(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
@@ -22,7 +22,7 @@ def _one(metavar: str, help: str, **more: Any) -> dict[str, Any]:
 
 
 def _many(metavar: str, help: str) -> dict[str, Any]:
-    return _one(metavar, help, type=_listed, action="extend")
+    return _one(metavar, help, type=comma_separated, action="extend")
 
 
 def _choice(choices: str, help: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from bayes_pe.cli.input import add_input_options
+from bayes_pe.cli.input import add_input_options, comma_separated
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.version import __version__
 
@@ -27,7 +27,7 @@ _FILES = {
     "report": "votes, as for forecast, or any saved result",
     "read": "votes: one file, one for each member, or - for standard input",
     "vote": "votes: one file, one for each member or a mix's family, or - for standard input",
-    "compare": "a file of votes, or a saved fit, for each ensemble",
+    "compare": "a file of votes, or a saved fit, for each ensemble; or a saved result",
     "mix": "a file of votes for each family, on the same examples, or a saved result",
 }
 _EPILOG = (
@@ -65,14 +65,14 @@ def make_parser() -> argparse.ArgumentParser:
             _add_vote(command)
         elif name != "read":
             _add_question(command, name)
-            own = {
+            adders = {
                 "prune": _add_prune,
                 "compare": _add_compare,
                 "stop": _add_stop,
                 "weigh": _add_weigh,
                 "mix": _add_mix,
             }
-            own.get(name, _add_forecast)(command)
+            adders.get(name, _add_forecast)(command)
         add_input_options(command)
     return parser
 
@@ -109,8 +109,8 @@ def _add_question(command: argparse.ArgumentParser, name: str) -> None:
     add = command.add_argument_group("what to score").add_argument
     add(
         "--metric",
-        help="accuracy, balanced_accuracy, recall:CLASS, f1, precision, mcc, log_loss, brier, auc, "
-        "pass@n, or cost:CLASS=5,CLASS=1",
+        help="accuracy, balanced_accuracy, recall:CLASS, f1, f1_macro, f1_weighted, precision, "
+        "mcc, kappa, log_loss, brier, auc, pass@n, pass^n, or cost:CLASS=5,CLASS=1",
     )
     _add_rule(add)
     if name in ("prune", "weigh", "mix"):
@@ -140,12 +140,25 @@ def _add_vote(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("how to vote").add_argument
     saved = "a saved policy or stopping rule, or a saved result of prune or weigh"
     add("--with", dest="policy", metavar="POLICY", help=f"{saved} (default an equal vote)")
-    add("--names", type=_parts, metavar="A,B", help="for a mix, each file's family")
+    add("--names", type=comma_separated, metavar="A,B", help="for a mix, each file's family")
     _add_rule(add)
 
 
 def _add_policy(add: Callable[..., Any], vote: str) -> None:
     add("--save-policy", metavar="FILE", help=f"save {vote} as JSON, for vote --with")
+
+
+def _add_several(add: Callable[..., Any], what: str) -> None:
+    """For a command that takes a file for each of several pilots."""
+    names = f"the {what}' names (default the files')"
+    add("--names", type=comma_separated, metavar="A,B", help=names)
+    add("--costs", "--cost", type=_amounts, metavar="COST", help="of a member, or as in a=1,b=5")
+    add("--price", type=_amounts, help="of a token, or as in a=1,b=5")
+
+
+def _add_member_costs(add: Callable[..., Any]) -> None:
+    add("--costs", "--cost", type=_amounts, metavar="COST", help="one for all, or as in a=1,b=5")
+    add("--budget", type=float, help="the most that the kept members may cost on an example")
 
 
 def _add_forecast(command: argparse.ArgumentParser) -> None:
@@ -185,19 +198,17 @@ def _add_prune(command: argparse.ArgumentParser) -> None:
         "--within", type=float, metavar="GAP", help="tolerance of the best candidate (default 0.01)"
     )
     add("--prob", type=float, metavar="P", help="how sure to be (default 0.9)")
-    add("--costs", "--cost", type=_amounts, metavar="COST", help="one for all, or as in a=1,b=5")
-    add("--budget", type=float, help="the most that the kept members may cost on an example")
+    _add_member_costs(add)
     add("--save", metavar="FILE", help="save the result as netCDF")
     _add_policy(add, "the recommended members' vote")
 
 
 def _add_weigh(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("weighting").add_argument
-    own = "score these, in place of learning any: a=2,b=1 or, in column order, 2,1"
-    add("--member-weights", type=_weights, metavar="A=W,B=W", help=own)
+    text = "score these, in place of learning any: a=2,b=1 or, in column order, 2,1"
+    add("--member-weights", type=_weights, metavar="A=W,B=W", help=text)
     add("--prob", type=float, metavar="P", help="how sure to be that weights help (default 0.9)")
-    add("--costs", "--cost", type=_amounts, metavar="COST", help="one for all, or as in a=1,b=5")
-    add("--budget", type=float, help="the most that the kept members may cost on an example")
+    _add_member_costs(add)
     add("--within", type=float, metavar="GAP", help="what dropping them may lose (default 0.005)")
     add("--engine", choices=["hmc", "nutpie", "pymc"], help="the sampler of a saved posterior")
     add("--heat-map", metavar="FILE", help="plot which members err together")
@@ -208,25 +219,22 @@ def _add_weigh(command: argparse.ArgumentParser) -> None:
 
 def _add_compare(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("comparing").add_argument
-    add("--names", type=_parts, metavar="A,B", help="the ensembles' names (default the files')")
-    add("--costs", "--cost", type=_amounts, metavar="COST", help="of a member, or as in a=1,b=5")
-    add("--price", type=_amounts, help="of a token, or as in a=1,b=5")
+    _add_several(add, "ensembles")
     add("--budget", type=float, help="compare at this cost of an example")
     add(
         "--rope", type=float, metavar="GAP", help="a difference too small to matter (default 0.005)"
     )
     add("--no-worse", metavar="NAME", help="exit 3 unless no other beats this one by over --rope")
     add("--prob", type=float, metavar="P", help="how sure --no-worse must be (default 0.9)")
+    add("--save", metavar="FILE", help="save the result as netCDF")
 
 
 def _add_mix(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("mixing").add_argument
-    add("--names", type=_parts, metavar="A,B", help="the families' names (default the files')")
+    _add_several(add, "families")
     add("--counts", action="append", type=_counts, metavar="A=24,B=40", help="a mix to forecast")
     add("--size", type=_size, metavar="N", help="find the best mix of this many members")
     add("--budget", type=float, help="find the best mix at this cost of an example")
-    add("--costs", "--cost", type=_amounts, metavar="COST", help="of a member, or as in a=1,b=5")
-    add("--price", type=_amounts, help="of a token, or as in a=1,b=5")
     add("--save", metavar="FILE", help="save the result as netCDF")
     _add_policy(add, "the best mix")
 
@@ -258,10 +266,6 @@ def _add_sampling(add: Callable[..., Any]) -> None:
     add("--engine", choices=["auto", "quadrature", "hmc", "nutpie", "pymc"], help="the sampler")
 
 
-def _parts(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",") if part.strip()]
-
-
 def _size(text: str) -> int:
     if not text.strip().isdecimal() or not 1 <= float(text) <= MAX_SIZE:
         raise argparse.ArgumentTypeError(
@@ -271,11 +275,11 @@ def _size(text: str) -> int:
 
 
 def _sizes(text: str) -> list[int]:
-    return [_size(part) for part in _parts(text) or [text]]
+    return [_size(part) for part in comma_separated(text) or [text]]
 
 
 def _named(text: str, convert: Callable[[str], Any]) -> dict[str, Any]:
-    pairs = [part.rpartition("=") for part in _parts(text)]
+    pairs = [part.rpartition("=") for part in comma_separated(text)]
     return {name.strip(): convert(value) for name, _, value in pairs}
 
 
@@ -284,7 +288,7 @@ def _sizes_or_named(text: str) -> list[int] | dict[str, int]:
 
 
 def _counts(text: str) -> dict[str, int]:
-    if not _parts(text) or not all("=" in part for part in _parts(text)):
+    if not comma_separated(text) or not all("=" in part for part in comma_separated(text)):
         raise argparse.ArgumentTypeError(f"give each family's count, as in a=24,b=0; got {text!r}")
     return _named(text, lambda count: 0 if count.strip() == "0" else _size(count))
 
@@ -298,13 +302,13 @@ def _amounts(text: str) -> float | dict[str, float]:
 
 def _weights(text: str) -> list[float] | dict[str, float]:
     try:
-        return _named(text, float) if "=" in text else list(map(float, _parts(text)))
+        return _named(text, float) if "=" in text else list(map(float, comma_separated(text)))
     except ValueError:
         raise argparse.ArgumentTypeError(f"give them as in a=2,b=1 or 2,1; got {text!r}") from None
 
 
 def _subset(text: str) -> tuple[str, list[str]]:
     name, _, members = text.partition("=")
-    if not _parts(members):
+    if not comma_separated(members):
         raise argparse.ArgumentTypeError(f"give a name and members, as in small=a,b; got {text!r}")
-    return name.strip(), _parts(members)
+    return name.strip(), comma_separated(members)

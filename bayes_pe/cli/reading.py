@@ -93,21 +93,21 @@ def command(record: Mapping[str, Any], files: Sequence[str]) -> str:
 
 def _settings(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
     """The options that give each column its role."""
-    found = {option: getattr(plan, field) for field, (_, option) in _ROLES.items() if option}
-    found["layout"] = plan.layout
+    options = {option: getattr(plan, field) for field, (_, option) in _ROLES.items() if option}
+    options["layout"] = plan.layout
     if plan.marks or "mark" in given:
-        found["mark"] = plan.options.mark or plan.marks[0]
+        options["mark"] = plan.options.mark or plan.marks[0]
     if plan.layout == "wide" and (
         given.keys() & {"answer"} or ("mark" in given and not plan.marks)
     ):
-        return {name: found[name] for name in ("ids", "truth") if found[name]}
+        return {name: options[name] for name in ("ids", "truth") if options[name]}
     if len(plan.costs) == 1:
-        found["costs"] = plan.costs[0]
+        options["costs"] = plan.costs[0]
     if plan.layout not in ("counts", "histogram") and not plan.marked:
-        found["cells"] = "counts" if plan.tallied else "marks" if plan.graded else "answers"
-        found["cells"] = "probabilities" if plan.classes else found["cells"]
-    found["columns"] = plan.member_patterns
-    return {name: value for name, value in found.items() if value}
+        options["cells"] = "counts" if plan.tallied else "marks" if plan.graded else "answers"
+        options["cells"] = "probabilities" if plan.classes else options["cells"]
+    options["columns"] = plan.member_patterns
+    return {name: value for name, value in options.items() if value}
 
 
 def _example(votes: Votes, at: int) -> dict[str, Any]:

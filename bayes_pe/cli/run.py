@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             # Results carry their own notes, which the commands print.
             warnings.simplefilter("ignore", BayesPEWarning)
-            code: int = getattr(commands, args.command)(args)
+            code = commands.run(args)
         sys.stdout.flush()
     except InputError as error:
         return _fail(_worded(error, args))

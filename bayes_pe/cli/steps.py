@@ -1,22 +1,23 @@
-"""The steps that commands share: reading the input, fitting it, and wrapping a result."""
+"""The steps that commands share: reading the input, loading it or fitting it, and saving."""
 
 import argparse
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import bayes_pe as bpe
-from bayes_pe.cli.console import Console, Outcome
+from bayes_pe.cli.console import Console
 from bayes_pe.cli.input import read_options
 from bayes_pe.errors import InputError
 from bayes_pe.readers.read_votes import read_with_plan
-from bayes_pe.storage.netcdf import is_saved_fit
+from bayes_pe.storage.netcdf import is_netcdf
 
 RULE = ("metric", "rule", "ties", "abstain", "threshold", "positive")
 ASKED = (*RULE, "members", "test_size")
 FITTING = ("model", "by", "engine")
 _KINDS = {
     "Fit": "fit",
+    "Comparison": "comparison",
     "PruneResult": "pruning result",
     "WeighResult": "weighting",
     "MixResult": "mix",
@@ -38,7 +39,7 @@ def load_saved(file: str, kind: type) -> Any:
 
 def saved_input(args: argparse.Namespace, kind: type, options: Any) -> Any:
     """The saved result that a command was given, if it was; then no `options` can apply."""
-    if len(args.files) > 1 or not is_saved_fit(args.files[0]):
+    if len(args.files) > 1 or not is_netcdf(args.files[0]):
         return None
     return as_saved(args, load_saved(args.files[0], kind), options)
 
@@ -72,9 +73,12 @@ def names_for(args: argparse.Namespace) -> list[str]:
     return names
 
 
-def outcome_of(result: Any, args: argparse.Namespace) -> Outcome:
-    forms = (result.page, result.to_dict, result.summary, result.plots)
-    return Outcome(*(partial(form, ci_prob=args.ci_prob) for form in forms))
+def save(args: argparse.Namespace, result: Any, policy: Callable[[], Any]) -> None:
+    """Obey --save-policy and --save. Not every result has a policy, so it is made only then."""
+    if args.save_policy:
+        policy().save(args.save_policy)
+    if args.save:
+        result.save(args.save)
 
 
 def read_input(

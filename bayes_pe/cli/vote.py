@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import json
 import sys
 import warnings
 from dataclasses import replace
@@ -18,7 +17,7 @@ from bayes_pe.cli.console import Console
 from bayes_pe.cli.input import read_options
 from bayes_pe.cli.steps import given, names_for, read_for
 from bayes_pe.display.page import count
-from bayes_pe.display.records import note_records, plain, to_csv
+from bayes_pe.display.records import to_csv, to_json, with_notes
 from bayes_pe.errors import InputError
 from bayes_pe.notes import BayesPEWarning
 from bayes_pe.policy.procedure import Procedure
@@ -28,8 +27,8 @@ from bayes_pe.votes.observed import make_rule
 _RULE = ("rule", "ties", "abstain", "threshold", "positive")
 
 
-def vote(args: argparse.Namespace) -> int:
-    console, form = Console(args), Path(args.output or "").suffix.lower()
+def vote(args: argparse.Namespace, console: Console) -> int:
+    form = Path(args.output or "").suffix.lower()
     if form in (".html", ".png", ".svg", ".pdf"):
         raise InputError(f"--output cannot write the answers to {args.output}. Use .csv or .json.")
     policy = _policy(args)
@@ -47,7 +46,7 @@ def vote(args: argparse.Namespace) -> int:
         read = {"": answers}
     with warnings.catch_warnings(record=True, action="always", category=BayesPEWarning) as caught:
         table = _as_read(policy, next(iter(read.values())), args).apply(answers)
-    raised = [own.message.note for own in caught if isinstance(own.message, BayesPEWarning)]
+    raised = [one.message.note for one in caught if isinstance(one.message, BayesPEWarning)]
     if isinstance(table.index, pd.RangeIndex):
         table.index += 1
     table = table.rename_axis("id")
@@ -59,8 +58,7 @@ def vote(args: argparse.Namespace) -> int:
     def as_text(as_json: bool) -> str:
         if not as_json:
             return to_csv(table)
-        record = plain({"examples": len(table), "answers": table}) | note_records(notes)
-        return json.dumps(record, indent=2, allow_nan=False) + "\n"
+        return to_json(with_notes({"examples": len(table), "answers": table}, notes))
 
     printed = as_text(args.json) if args.json or args.output is None else ""
     if args.output is not None:
@@ -85,7 +83,7 @@ def _policy(args: argparse.Namespace) -> Any:
             f"--{next(iter(rule))} is for an equal vote, and --with has its own rule. Leave it out."
         )
     loaded = bpe.load(args.policy)
-    if isinstance(loaded, bpe.Fit | bpe.MixResult):
+    if isinstance(loaded, bpe.Fit | bpe.Comparison | bpe.MixResult):
         raise InputError(
             f"{args.policy} holds forecasts of many votes, and not one to deploy. Write that with "
             "--save-policy, and name its file in --with."

@@ -15,16 +15,17 @@ from bayes_pe.arguments import check_amount, check_choice, check_sizes
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.pairing import joint_draws, match_all
 from bayes_pe.forecast.predictors.predictor import interval
-from bayes_pe.forecast.sizes import ScoreBySize, beyond_pilots, largest_size
+from bayes_pe.forecast.sizes import ScoreBySize, beyond_pilots, largest_size, with_owners
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note
+from bayes_pe.pickling import former_names
 from bayes_pe.seeds import salted, stream
-from bayes_pe.votes.costs import GIVEN, for_each, member_costs, shared_unit
+from bayes_pe.votes.costs import for_each, member_costs, shared_unit
 
 
 @dataclass(frozen=True, eq=False)
-class Contestants:
+class JointScores:
     """Joint draws of several ensembles' scores.
 
     Attributes
@@ -33,7 +34,7 @@ class Contestants:
         A scenario is one size for each ensemble.
     draws : ndarray, (draw, scenario, ensemble)
     costs : list of float or None
-        The cost of one vote in each ensemble.
+        The cost of one vote in each ensemble, in `unit`.
     """
 
     studies: Mapping[str, Study]
@@ -45,11 +46,18 @@ class Contestants:
     rope: float
     paired: bool
     notes: tuple[Note, ...]
-    unit: str = GIVEN
+    unit: str
+    seed: int
 
     @property
     def names(self) -> list[str]:
         return list(self.studies)
+
+    @property
+    def all_notes(self) -> tuple[Note, ...]:
+        """The comparison's own `notes`, then each ensemble's, with the names that they apply to."""
+        of_fits = {name: study.notes for name, study in self.studies.items()}
+        return *self.notes, *with_owners(of_fits)
 
     @property
     def sign(self) -> int:
@@ -96,8 +104,8 @@ class Contestants:
     def prob_no_worse(self, name: Any) -> float:
         """The chance that no other is better by more than the rope, in the least sure scenario."""
         signed = self.sign * self.draws
-        own = signed[..., self.names.index(check_choice(str(name), "the ensemble", self.names))]
-        return float(np.mean(own >= signed.max(axis=-1) - self.rope, axis=0).min())
+        tested = signed[..., self.names.index(check_choice(str(name), "the ensemble", self.names))]
+        return float(np.mean(tested >= signed.max(axis=-1) - self.rope, axis=0).min())
 
     @cached_property
     def curves(self) -> list[ScoreBySize]:
@@ -143,7 +151,7 @@ def compare(
     budget: Any,
     rope: Any,
     seed: int,
-) -> Contestants:
+) -> JointScores:
     """See `bayes_pe.compare`."""
     names, all_studies = list(studies), list(studies.values())
     targets = [study.ask(**options) for study in all_studies]
@@ -151,12 +159,12 @@ def compare(
     if len({(replace(t.metric, label=None), t.members, t.test_size) for t in targets}) > 1:
         raise InputError("These fits forecast different things. Give one metric= and members=.")
     tallies = {name: study.tally for name, study in studies.items()}
-    each = member_costs(tallies, costs, prices)
+    vote_costs = member_costs(tallies, costs, prices)
 
     if budget is not None:
         if sizes is not None:
             raise InputError("Give sizes or a budget, not both: the budget sets the sizes.")
-        cases = zip(all_studies, targets, each, strict=True)
+        cases = zip(all_studies, targets, vote_costs, strict=True)
         curves = [
             ScoreBySize(s, t, largest_size(s, t, None, budget, c), own_noise=False)
             for s, t, c in cases
@@ -171,7 +179,8 @@ def compare(
     matches, notes = match_all(studies)
     # With two answers, a plurality and a strict majority are the same rule.
     hard = [(s.tally, t.rule) for s, t in zip(all_studies, targets, strict=True) if not t.rule.soft]
-    if len({rule.vote for own, rule in hard if own.kind == "graded" or not own.two_sided}) > 1:
+    differing = {rule.vote for tally, rule in hard if tally.kind == "graded" or not tally.two_sided}
+    if len(differing) > 1:
         message = (
             "Some of these are scored by plurality and some, which say only right or wrong, by "
             "strict majority. Give every vote's answer, or score all with rule='majority'."
@@ -183,17 +192,18 @@ def compare(
         notes.append(Note("different_rules", message, "decision"))
     table = np.array(chosen, np.int64)
     rng = stream(salted(seed, *tallies.values()), "pairing")
-    return Contestants(
+    return JointScores(
         studies=studies,
         targets=targets,
         sizes=table,
         draws=joint_draws(all_studies, targets, table, matches, rng),
-        costs=each,
+        costs=vote_costs,
         budget=None if budget is None else float(budget),
         rope=check_amount(rope, "rope"),
         paired=len(matches) == len(names) * (len(names) - 1) // 2,
         notes=(*notes, *beyond_pilots(tallies, table.max(axis=0))),
         unit=shared_unit(tallies, costs, prices),
+        seed=seed,
     )
 
 
@@ -204,8 +214,11 @@ def _check_one_positive(names: list[str], targets: list[Target]) -> None:
     for labels in (of_metrics, of_thresholds):
         said = {name: c for name, c in zip(names, labels, strict=True) if c is not None}
         if len(set(map(normalise, said.values()))) > 1:
-            each = ", ".join(f"{label!r} for {name}" for name, label in said.items())
+            listed = ", ".join(f"{label!r} for {name}" for name, label in said.items())
             raise InputError(
-                f"These fits are scored on different classes: {each}. Name one in --metric "
+                f"These fits are scored on different classes: {listed}. Name one in --metric "
                 "(metric=) or --positive (positive=), or read all with the same classes."
             )
+
+
+__getattr__ = former_names(__name__)

@@ -55,7 +55,7 @@ class SizeChoice:
         What `nearest` members cost on an example, and in what.
     at_hand : int or None
         How many named members the votes have.
-    procedure : Procedure or None
+    _procedure : Procedure or None
         The vote of `size` members, if there is one to deploy.
     """
 
@@ -77,7 +77,7 @@ class SizeChoice:
     notes: tuple[Note, ...]
     unit: str = GIVEN
     at_hand: int | None = None
-    procedure: Procedure | None = None
+    _procedure: Procedure | None = None
     likely: int | None = None
     limited: bool = False
 
@@ -186,7 +186,7 @@ def recommend_size(
         size=advised,
         likely=likely,
         limited=limited,
-        procedure=procedure_of(study, asked.rule, nearest) if deployable else None,
+        _procedure=procedure_of(study, asked.rule, nearest) if deployable else None,
         met=size is not None,
         goal=goal,
         amount=float(amount),

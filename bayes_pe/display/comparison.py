@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_pe.decisions.compare import Contestants
+from bayes_pe.decisions.compare import JointScores
 from bayes_pe.display import style
 from bayes_pe.display.page import (
     Later,
@@ -15,14 +15,11 @@ from bayes_pe.display.page import (
     chance,
     count,
     level,
-    number,
     sentence,
     short,
 )
-from bayes_pe.display.records import note_records, plain
+from bayes_pe.display.records import with_notes
 from bayes_pe.forecast.predictors.predictor import interval
-from bayes_pe.forecast.sizes import with_owners
-from bayes_pe.notes import Note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,29 +30,22 @@ _DASHES, _MARKERS = ("-", "--", "-.", ":"), "osD^vPX"
 _ASIDE, _EQUAL_MEMBERS = 1.09, 0.005
 
 
-def all_notes(field: Contestants) -> list[Note]:
-    """The comparison's own notes, then each ensemble's, with the names that they apply to."""
-    return [*field.notes, *with_owners({name: s.notes for name, s in field.studies.items()})]
-
-
-def comparison_page(field: Contestants, ci_prob: float) -> Page:
-    target = field.targets[0]
-    metric, bounds = target.metric, f"{level(ci_prob)} interval"
+def comparison_page(scores: JointScores, ci_prob: float) -> Page:
+    target = scores.targets[0]
+    metric = target.metric
     score, signed = style.score_format(metric), style.difference_format(metric)
-    standings = field.standings(ci_prob)
+    standings = scores.standings(ci_prob)
     ranked = {
         "ensemble": list(standings.index),
         "size": [f"{size:,}" for size in standings["size"]],
-        "expected": list(map(score, standings["mean"])),
-        bounds: [style.interval_text(metric, r.lower, r.upper) for r in standings.itertuples()],
+        **style.score_columns(standings, metric, ci_prob),
         "P(best)": list(map(chance, standings["prob_best"])),
         "regret": [signed(regret).lstrip("+") for regret in standings["expected_regret"]],
+        **style.cost_column(standings),
     }
-    if "cost" in standings:
-        ranked["cost"] = list(map(number, standings["cost"]))
-    baseline = field.baseline
+    baseline = scores.baseline
     constant = "" if baseline is None else f" {style.constant_words(metric)} has {score(baseline)}."
-    cost = f"; the cost is in {field.unit}" * ("cost" in standings)
+    cost = f"; the cost is in {scores.unit}" * ("cost" in standings)
     parts = [
         TextTable.of(
             ranked, f"{sentence(target)}{'; regret is in points' * metric.is_share}{cost}:"
@@ -63,86 +53,82 @@ def comparison_page(field: Contestants, ci_prob: float) -> Page:
     ]
     details = Later(
         lambda: [
-            _differences_table(field, ci_prob),
-            _crossings_table(field),
+            _differences_table(scores, ci_prob),
+            _crossings_table(scores),
             f"Regret is the expected shortfall from the best. Rule: {target.rule}.{constant}",
         ]
     )
-    notes = all_notes(field)
-    answer = _verdict(field, ci_prob) + caution(notes, target.members != "these")
-    return Page(f"Comparison of {len(field.names)} ensembles", parts, notes, answer, details)
+    notes = scores.all_notes
+    answer = _verdict(scores, ci_prob) + caution(notes, target.members != "these")
+    return Page(f"Comparison of {len(scores.names)} ensembles", parts, notes, answer, details)
 
 
-def comparison_record(field: Contestants, ci_prob: float) -> Any:
-    name, size, probability = field.leader()
+def comparison_record(scores: JointScores, ci_prob: float) -> dict[str, Any]:
+    name, size, probability = scores.leader()
     record = {
         "best": {"ensemble": name, "size": size, "prob_best": probability},
-        "winner": field.winner(),
-        "paired": field.paired,
-        "baseline": field.baseline,
-        "ensembles": field.standings(ci_prob),
-        "differences": field.differences(ci_prob),
-        "overtakes": field.crossings(),
-        "budget": field.budget,
-        "rope": field.rope,
+        "winner": scores.winner(),
+        "paired": scores.paired,
+        "baseline": scores.baseline,
+        "ensembles": scores.standings(ci_prob),
+        "differences": scores.differences(ci_prob),
+        "overtakes": scores.crossings(),
+        "budget": scores.budget,
+        "rope": scores.rope,
         "ci_prob": ci_prob,
-        "target": field.targets[0].to_dict(),
+        "target": scores.targets[0].to_dict(),
     }
-    return plain(record | note_records(all_notes(field)))
+    return with_notes(record, scores.all_notes)
 
 
-def plot_comparison(field: Contestants, ax: "Axes | None", ci_prob: float) -> "Axes":
+def plot_comparison(scores: JointScores, ci_prob: float, ax: "Axes | None") -> "Axes":
     """Bands hide one another, so past two ensembles the intervals are bars, side by side."""
-    ax, ensembles = style.axes(ax), len(field.names)
+    ax, ensembles = style.axes(ax), len(scores.names)
     looks = zip(cycle(_COLOURS), cycle(_DASHES), cycle(_MARKERS), strict=False)
-    for at, (name, (colour, dashes, marker)) in enumerate(zip(field.names, looks, strict=False)):
-        curve, target = field.curves[at], field.targets[at]
-        band = interval(field.sign * curve(curve.grid), ci_prob)
+    for at, (name, (colour, dashes, marker)) in enumerate(zip(scores.names, looks, strict=False)):
+        curve, target = scores.curves[at], scores.targets[at]
+        band = interval(scores.sign * curve(curve.grid), ci_prob)
         if ensembles == 2:
-            ax.fill_between(
-                curve.grid, band["lower"], band["upper"], color=colour, alpha=0.13, lw=0
-            )
+            style.band(ax, curve.grid, band, colour, 0.13)
         if ensembles == 2 and target.members == "one":
-            one = interval(field.studies[name].draws(curve.grid, target), ci_prob)
+            one = interval(scores.studies[name].draws(curve.grid, target), ci_prob)
             ax.plot(curve.grid, one["lower"], curve.grid, one["upper"], color=colour, lw=0.6)
         look: Any = {"color": colour, "marker": marker}
         label = style.literal(short(name, 40))
         ax.plot(curve.grid, band["mean"], dashes, markevery=[], label=label, **look)
-        found = interval(field.draws[..., at], ci_prob)
-        errors = np.abs([found["mean"] - found["lower"], found["upper"] - found["mean"]])
-        aside = field.sizes[:, at] * _ASIDE ** ((at - (ensembles - 1) / 2) * min(1, 5 / ensembles))
-        ax.errorbar(aside, found["mean"], errors, linestyle="", capsize=2, elinewidth=1, **look)
-    style.score_axis(ax, field.targets[0].metric)
-    style.size_axis(ax)
+        compared = interval(scores.draws[..., at], ci_prob)
+        errors = style.bar_lengths(compared)
+        aside = scores.sizes[:, at] * _ASIDE ** ((at - (ensembles - 1) / 2) * min(1, 5 / ensembles))
+        ax.errorbar(aside, compared["mean"], errors, linestyle="", capsize=2, elinewidth=1, **look)
     title = f"Bars: {level(ci_prob)} intervals at the sizes compared, set a little apart"
-    thin = ensembles == 2 and field.targets[0].members == "one"
-    style.legend(ax, title + "\nThin lines: the interval for one ensemble" * thin)
-    return ax
+    if ensembles == 2 and scores.targets[0].members == "one":
+        title += "\nThin lines: the interval for one ensemble"
+    return style.finish(ax, scores.targets[0].metric, title=title)
 
 
-def _verdict(field: Contestants, ci_prob: float) -> str:
+def _verdict(scores: JointScores, ci_prob: float) -> str:
     """The leader, its chance of being the best, and its lead over the runner-up."""
-    name, size, probability = field.leader()
-    metric, lead = field.targets[0].metric, f"{name} with {count(size, 'member')}"
+    name, size, probability = scores.leader()
+    metric, lead = scores.targets[0].metric, f"{name} with {count(size, 'member')}"
     within = ""
-    if field.budget is not None:
-        within = f" for a budget of {style.cost_text(field.budget, field.unit)}"
+    if scores.budget is not None:
+        within = f" for a budget of {style.cost_text(scores.budget, scores.unit)}"
     text = f"No clear winner{within}: {lead} is the best with probability {chance(probability)}."
-    if field.winner() is not None:
+    if scores.winner() is not None:
         text = f"The best{within} is {lead}, with probability {chance(probability)}."
-    draws, at = field.draws[:, -1], field.names.index(name)
-    second = next(i for i in np.argsort(-field.sign * draws.mean(axis=0)) if i != at)
-    own, gap = interval(draws[:, at], ci_prob), interval(draws[:, at] - draws[:, second], ci_prob)
+    draws, at = scores.draws[:, -1], scores.names.index(name)
+    second = next(i for i in np.argsort(-scores.sign * draws.mean(axis=0)) if i != at)
+    score, gap = interval(draws[:, at], ci_prob), interval(draws[:, at] - draws[:, second], ci_prob)
     mean, lower, upper = (style.difference_format(metric)(float(v)) for v in gap.values())
     return (
-        f"{text} Expect {metric} {style.score_format(metric)(float(own['mean']))}: {mean}"
-        f"{' points' * metric.is_share} against {field.names[second]} ({level(ci_prob)} interval "
+        f"{text} Expect {metric} {style.score_format(metric)(float(score['mean']))}: {mean}"
+        f"{' points' * metric.is_share} against {scores.names[second]} ({level(ci_prob)} interval "
         f"{lower} to {upper})."
     )
 
 
-def _differences_table(field: Contestants, ci_prob: float) -> TextTable:
-    metric, differences = field.targets[0].metric, field.differences(ci_prob)
+def _differences_table(scores: JointScores, ci_prob: float) -> TextTable:
+    metric, differences = scores.targets[0].metric, scores.differences(ci_prob)
     signed, bounds = style.difference_format(metric), f"{level(ci_prob)} interval"
     rows = list(differences.itertuples())
     pairs = {
@@ -154,21 +140,21 @@ def _differences_table(field: Contestants, ci_prob: float) -> TextTable:
         "P(A better)": list(map(chance, differences["prob_a_better"])),
         "P(equal)": list(map(chance, differences["prob_equivalent"])),
     }
-    how = "paired by example" if field.paired else "not all paired"
-    rope = style.tolerance_text(metric, field.rope)
+    how = "paired by example" if scores.paired else "not all paired"
+    rope = style.tolerance_text(metric, scores.rope)
     unit = " in points" * metric.is_share
     return TextTable.of(pairs, f"Differences{unit}, {how}; equal means within {rope}:")
 
 
-def _crossings_table(field: Contestants) -> TextTable:
+def _crossings_table(scores: JointScores) -> TextTable:
     """The paper's rule is for equally accurate members, and is shown only where they are."""
     rows = []
-    for row in field.crossings().itertuples():
-        p = [field.studies[name].plug_in.p for name in (row.ahead, row.behind)]
+    for row in scores.crossings().itertuples():
+        p = [scores.studies[name].plug_in.p for name in (row.ahead, row.behind)]
         applies = row.paper_rule == row.paper_rule and abs(p[0] - p[1]) <= _EQUAL_MEMBERS
         start = f"{int(row.size) if row.size == row.size else 1:,}"
         rows.append([row.ahead, row.behind, start, f"{int(row.paper_rule):,}" if applies else "–"])
-    largest = min(curve.grid[-1] for curve in field.curves)
+    largest = min(curve.grid[-1] for curve in scores.curves)
     caption = f"The size, up to {largest:,}, from which A stays ahead in expectation, if only just"
     if all(row[-1] == "–" for row in rows):
         return TextTable(["A", "B", "A leads from"], [row[:-1] for row in rows], f"{caption}:")

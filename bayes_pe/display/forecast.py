@@ -22,12 +22,14 @@ from bayes_pe.display.page import (
     percent,
     sentence,
 )
-from bayes_pe.display.records import note_records, plain
+from bayes_pe.display.records import with_notes
 from bayes_pe.display.style import (
     constant_words,
+    cost_column,
     cost_text,
     difference_format,
     interval_text,
+    score_columns,
     score_format,
     tolerance_text,
 )
@@ -59,16 +61,14 @@ def forecast_page(
     table = tables.by_size(study, sizes, target, ci_prob)
     columns = {
         "size": [f"{size:,}" for size in sizes],
-        "expected": list(map(score, table["mean"])),
-        f"{level(ci_prob)} interval": _intervals(table, target),
+        **score_columns(table, target.metric, ci_prob),
         "observed": list(map(score, study.observed(sizes, target))),
     }
     if tally.two_sided and target.is_plain:
         columns["plug-in"] = list(map(percent, table["plug_in"]))
     if "pass_at_n" in table:
         columns["pass@n"] = list(map(percent, table["pass_at_n"]))
-    if "cost" in table:
-        columns["cost"] = list(map(number, table["cost"]))
+    columns |= cost_column(table)
     columns |= {} if choice is None else advice_column(choice, sizes)
     usual = target.rule in (Rule(), Rule("soft")) or (
         tally.two_sided and target.rule == Rule("majority")
@@ -76,7 +76,7 @@ def forecast_page(
     vote = f"; {'soft' if target.rule.soft else 'hard'} vote" if usual else f"; {target.rule}"
     unit = f"; the cost is in {cost_unit(tally.source)}" * ("cost" in table)
     parts: list[str | TextTable] = [TextTable.of(columns, f"{sentence(target)}{vote}{unit}:")]
-    parts.append(f"{opening} {gain_text(study, sizes, target, ci_prob)}".strip())
+    parts.append(f"{opening} {_gain_text(study, sizes, target, ci_prob)}".strip())
     largest = sizes.max(keepdims=True)
     if tally.split_by[0]:
         parts.append(_group_table(study, largest, target, ci_prob))
@@ -118,17 +118,19 @@ def size_page(choice: SizeChoice) -> Page:
     return Page("", [], choice.notes, size_text(choice), details)
 
 
-def forecast_record(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> Any:
+def forecast_record(
+    study: Study, sizes: NDArray[Any], target: Target, ci_prob: float
+) -> dict[str, Any]:
     tally, posterior = study.tally, study.posterior_for(target)
     sample = posterior.sample
     table = tables.by_size(study, sizes, target, ci_prob)
-    grouped, solved = tally.split_by[0], not target.rule.elects
+    grouped = tally.split_by[0]
+    # pass@n and pass^n elect no answer, so accuracy is by the fit's own rule.
+    electing = target.rule if target.rule.elects else study.target.rule
     record = {
         "examples": tally.n_examples,
         "members": tally.n_members,
-        "observed_accuracy": study.as_cast(
-            Target(rule=study.target.rule if solved else target.rule)
-        ),
+        "observed_accuracy": study.as_cast(Target(rule=electing)),
         "observed": study.as_cast(target),
         "baseline": study.baseline(target),
         "forecast": table.assign(observed=study.observed(sizes, target)),
@@ -144,10 +146,10 @@ def forecast_record(study: Study, sizes: NDArray[Any], target: Target, ci_prob: 
         "seed": study.recipe.seed,
         "source": tally.source,
     }
-    return plain(record | note_records(study.notes_on(sizes, target)))
+    return with_notes(record, study.notes_on(sizes, target))
 
 
-def gain_text(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> str:
+def _gain_text(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -> str:
     """What the largest size gains over the pilot; nothing if it is no larger."""
     gains, signed = _gains(study, sizes, target, ci_prob), difference_format(target.metric)
     if gains.empty:
@@ -225,12 +227,12 @@ def _considered_text(choice: SizeChoice) -> str:
     return f"Sizes up to {choice.max_size:,} {which} {choice.target.whose} were considered."
 
 
-def size_record(choice: SizeChoice) -> Any:
+def size_record(choice: SizeChoice) -> dict[str, Any]:
     record = {
-        name: value for name, value in vars(choice).items() if name not in ("notes", "procedure")
+        name: value for name, value in vars(choice).items() if name not in ("notes", "_procedure")
     }
     record = {"likely": choice.likely} | record
-    return plain(record | {"target": choice.target.to_dict()} | note_records(choice.notes))
+    return with_notes(record | {"target": choice.target.to_dict()}, choice.notes)
 
 
 def check_page(findings: Findings) -> Page:
@@ -266,12 +268,6 @@ def _gains(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) ->
     return tables.gains(study, pilot, sizes[sizes > pilot], target, ci_prob)
 
 
-def _intervals(table: pd.DataFrame, target: Target) -> list[str]:
-    return [
-        interval_text(target.metric, *bounds) for bounds in table[["lower", "upper"]].to_numpy()
-    ]
-
-
 def _group_table(study: Study, size: NDArray[Any], target: Target, ci_prob: float) -> TextTable:
     metric = Accuracy() if target.rule.elects else target.metric
     target = replace(target, metric=metric, test_size=None)
@@ -279,8 +275,7 @@ def _group_table(study: Study, size: NDArray[Any], target: Target, ci_prob: floa
     columns = {
         "group": list(table.index.get_level_values(0)),
         "examples": [f"{examples:,}" for examples in table["examples"]],
-        "expected": list(map(percent, table["mean"])),
-        f"{level(ci_prob)} interval": _intervals(table, target),
+        **score_columns(table, metric, ci_prob),
     }
     return TextTable.of(columns, f"{sentence(metric)} by group at size {size[0]:,}:")
 

@@ -171,10 +171,10 @@ def parts_html(parts: Sequence[str | TextTable]) -> str:
 
 def caution(notes: Sequence[Note], fresh: bool = True) -> str:
     """A sentence for the answer, if a warning undermines it. `fresh` members must be alike."""
-    found = {note.kind for note in notes} | {note.code for note in notes}
-    if fresh and found & {"unlike_members", "mixed_members", "boosted_members"}:
+    raised = {note.kind for note in notes} | {note.code for note in notes}
+    if fresh and raised & {"unlike_members", "mixed_members", "boosted_members"}:
         return " But the members look unlike, so more of the same may not exist: see weigh and mix."
-    doubts = [words for kind, words in _DOUBTS.items() if kind in found]
+    doubts = [words for kind, words in _DOUBTS.items() if kind in raised]
     return f" But {' and '.join(doubts)}: see the warnings." if doubts else ""
 
 

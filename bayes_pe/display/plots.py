@@ -42,10 +42,7 @@ def plot_accuracy(
         for end, label in (("lower", f"one {unit}, {level(ci_prob)} interval"), ("upper", None)):
             ax.fill_between(sizes, one[end], inner[end], label=label, **look)  # type: ignore[arg-type]
     for prob, alpha in ((ci_prob, 0.15), (0.5, 0.3))[: 1 + (ci_prob > 0.5)]:
-        band, label = interval(draws, prob), f"{level(prob)} interval"
-        ax.fill_between(
-            sizes, band["lower"], band["upper"], color=style.BLUE, alpha=alpha, lw=0, label=label
-        )
+        style.band(ax, sizes, interval(draws, prob), style.BLUE, alpha, f"{level(prob)} interval")
     ax.plot(sizes, draws.mean(axis=0), color=style.BLUE, label=f"forecast, {whose}")
     if study.tally.two_sided and target.is_plain:
         ax.plot(
@@ -62,14 +59,11 @@ def plot_accuracy(
         chosen = chosen.size
     if chosen is not None:
         ax.axvline(chosen, color=style.GREEN, ls="-.", label=f"recommended ({chosen:,})")
-    style.score_axis(ax, target.metric)
-    style.size_axis(ax)
-    each = study.tally.cost_per_vote
-    if each:
-        to_cost, to_size = partial(np.multiply, each), partial(np.multiply, 1 / each)
+    style.finish(ax, target.metric)
+    if cost := study.tally.cost_per_vote:
+        to_cost, to_size = partial(np.multiply, cost), partial(np.multiply, 1 / cost)
         top = ax.secondary_xaxis("top", functions=(to_cost, to_size))
         top.set_xlabel(f"Cost of an example (in {cost_unit(study.tally.source)})")
-    style.legend(ax)
     return ax
 
 
@@ -82,15 +76,10 @@ def plot_prior(
         ("prior", prior, style.GREY, 0.15),
         ("forecast", study.draws(sizes, target), style.BLUE, 0.6),
     ):
-        band, label = interval(draws, ci_prob), f"{name}, {level(ci_prob)} interval"
-        ax.fill_between(
-            sizes, band["lower"], band["upper"], color=colour, alpha=alpha, lw=0, label=label
-        )
+        label = f"{name}, {level(ci_prob)} interval"
+        style.band(ax, sizes, interval(draws, ci_prob), colour, alpha, label)
     ax.plot(sizes, prior[:_CURVES].T, color=style.GREY, lw=0.6)[0].set_label("draws of the prior")
-    style.score_axis(ax, target.metric)
-    style.size_axis(ax)
-    style.legend(ax)
-    return ax
+    return style.finish(ax, target.metric)
 
 
 def plot_counts(study: Study, ax: "Axes | None", ci_prob: float) -> "Axes":
@@ -101,7 +90,7 @@ def plot_counts(study: Study, ax: "Axes | None", ci_prob: float) -> "Axes":
     width = 0.85 * np.diff(x).max(initial=0.5)
     ax.bar(x, 100 * check.observed, width, color=style.SKY, label="observed")
     name = study.posterior_for(Target()).model.name
-    errors = np.abs([band["mean"] - band["lower"], band["upper"] - band["mean"]])
+    errors = style.bar_lengths(band)
     label = f"predicted by {style.literal(name)} ({level(ci_prob)} interval)"
     ax.errorbar(x, band["mean"], errors, fmt="o", color="black", markersize=3, lw=1, label=label)
     ax.set_xlabel(f"Right votes on an example ({f'of {most:,}' if same else '% of its votes'})")

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _LISTED_MEMBERS = 60
 
 
-def pruning_page(pruning: Pruning, ci_prob: float = 0.9) -> Page:
+def pruning_page(pruning: Pruning, ci_prob: float) -> Page:
     """The advice, the path of sizes, and the other candidates."""
     problem = pruning.problem
     votes = problem.votes
@@ -43,7 +43,7 @@ def pruning_page(pruning: Pruning, ci_prob: float = 0.9) -> Page:
     return Page(title, parts, pruning.notes, answer, Later(details))
 
 
-def plot_frontier(pruning: Pruning, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
+def plot_frontier(pruning: Pruning, ci_prob: float, ax: "Axes | None") -> "Axes":
     """The chosen subsets' score against their size, beside random subsets and the full ensemble."""
     problem, path, full = pruning.problem, pruning.path, pruning.full
     ax, sizes = style.axes(ax), [c.size for c in path]
@@ -73,10 +73,7 @@ def plot_frontier(pruning: Pruning, ax: "Axes | None" = None, ci_prob: float = 0
     kept = pruning.recommended
     ring = {"markersize": 15, "fillstyle": "none", "color": "black", "label": "recommended"}
     ax.plot(kept.size, kept.estimate.mean, "o", **ring)  # type: ignore[arg-type]
-    style.score_axis(ax, problem.metric)
-    style.size_axis(ax, "Size (members kept)")
-    style.legend(ax)
-    return ax
+    return style.finish(ax, problem.metric, "Size (members kept)")
 
 
 def _advice(pruning: Pruning, ci_prob: float) -> list[str]:
@@ -87,10 +84,10 @@ def _advice(pruning: Pruning, ci_prob: float) -> list[str]:
     if kept in pruning.named:
         what = f"{kept.name!r} ({what})"
     near = f"be within {tolerance} of the best"
-    thrifty = "smallest" if kept.cost is None else "cheapest"
+    least = "smallest" if kept.cost is None else "cheapest"
     why = {
         "budget": f"the best candidate within the budget of {number(problem.budget or 0)}",
-        "sure": f"the {thrifty} candidate that is at least {level(problem.prob)} sure to {near}",
+        "sure": f"the {least} candidate that is at least {level(problem.prob)} sure to {near}",
         "likeliest": f"the likeliest, at {chance(pruning.near_best[kept])}, to {near} candidate",
         "saved": "the choice that was saved",
     }[pruning.reason]

@@ -2,15 +2,19 @@
 
 import csv
 import io
+import json
 import math
 import re
+import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from bayes_pe.notes import Note
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: This is a number to a spreadsheet, and no formula.
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?", re.ASCII)
@@ -18,7 +22,8 @@ _NEGATIVE = re.compile(r"-\d+(\.\d+)?", re.ASCII)
 
 def plain(value: Any) -> Any:
     """NumPy values as Python's own, and NaN or infinity, which JSON lacks, as None."""
-    if isinstance(value, pd.DataFrame):
+    # A loaded stopping rule has JSON too, and must not wait for pandas.
+    if "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame):
         named = any(name is not None for name in value.index.names)
         return plain(value.reset_index(drop=not named).to_dict("records"))
     if isinstance(value, Mapping):
@@ -29,16 +34,20 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def note_records(notes: Iterable[Note]) -> dict[str, list[dict[str, str]]]:
-    """Warnings, apart from the notes that only inform."""
-    records = [note.to_dict() for note in notes]
-    return {
-        "warnings": [record for record in records if record["kind"] != "info"],
-        "notes": [record for record in records if record["kind"] == "info"],
+def with_notes(record: Mapping[str, Any], notes: Iterable[Note]) -> dict[str, Any]:
+    """A result's `plain` values, then its warnings apart from the notes that only inform."""
+    listed = [note.to_dict() for note in notes]
+    return dict(plain(record)) | {
+        "warnings": [note for note in listed if note["kind"] != "info"],
+        "notes": [note for note in listed if note["kind"] == "info"],
     }
 
 
-def to_csv(table: pd.DataFrame) -> str:
+def to_json(record: Mapping[str, Any]) -> str:
+    return json.dumps(record, indent=2, allow_nan=False) + "\n"
+
+
+def to_csv(table: "pd.DataFrame") -> str:
     """A table for a spreadsheet. Text that would run as a formula gets a leading apostrophe."""
 
     def cell(value: Any) -> Any:

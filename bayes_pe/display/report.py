@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Plot = Callable[["Axes"], Any]
 #: Plots by their captions, the main one first.
-Figures = Mapping[str, Plot]
+Plots = Mapping[str, Plot]
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -60,10 +60,10 @@ def document(title: str, body: str) -> str:
 
 
 def report_html(
-    page: Page, figures: Figures, check: Page | None = None, repeat: Mapping[str, str] | None = None
+    page: Page, plots: Plots, check: Page | None = None, repeat: Mapping[str, str] | None = None
 ) -> str:
     """The answer, its warnings, the first figure, the tables, the rest, and the settings."""
-    first, *rest = [figure_html(plot, caption) for caption, plot in figures.items()] or [""]
+    first, *rest = [figure_html(plot, caption) for caption, plot in plots.items()] or [""]
     parts = [
         f"<h1>{escape(page.title)}</h1>",
         f'<div class="answer">{parts_html(page.opening)}</div>',

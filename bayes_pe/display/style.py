@@ -1,13 +1,17 @@
-"""What the plots share: colours, axes and the wording of scores."""
+"""What pages and plots share: the wording of scores, their columns, colours and axes."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from bayes_pe.display.page import number, percent, printable, sentence
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_pe.display.page import level, number, percent, printable, sentence
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.votes.costs import TOKENS
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 #: Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -23,6 +27,7 @@ PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, YELLOW)
 GREY = "#555555"
 #: Width and height in inches, with room for the legend.
 FIGURE = 7, 4.8
+SIZE = "Size (members)"
 
 
 def axes(ax: "Axes | None") -> "Axes":
@@ -76,12 +81,29 @@ def cost_text(amount: float, unit: str) -> str:
 
 def constant_words(metric: Metric) -> str:
     """What a baseline is the score of."""
-    own = metric.needs_probabilities
-    return "Always predicting the classes' shares" if own else "Always predicting one class"
+    soft = metric.needs_probabilities
+    return "Always predicting the classes' shares" if soft else "Always predicting one class"
 
 
 def interval_text(metric: Metric, lower: float, upper: float) -> str:
     return " to ".join(map(score_format(metric), (lower, upper)))
+
+
+def interval_column(table: "pd.DataFrame", metric: Metric, ci_prob: float) -> dict[str, list[str]]:
+    """From a table's ``lower`` and ``upper``."""
+    bounds = table[["lower", "upper"]].to_numpy()
+    return {f"{level(ci_prob)} interval": [interval_text(metric, *ends) for ends in bounds]}
+
+
+def score_columns(table: "pd.DataFrame", metric: Metric, ci_prob: float) -> dict[str, list[str]]:
+    """A table's ``mean`` and its interval."""
+    expected = list(map(score_format(metric), table["mean"]))
+    return {"expected": expected, **interval_column(table, metric, ci_prob)}
+
+
+def cost_column(table: "pd.DataFrame") -> dict[str, list[str]]:
+    """Nothing, if the table has no ``cost``."""
+    return {"cost": list(map(number, table["cost"]))} if "cost" in table else {}
 
 
 def difference_format(metric: Metric) -> Callable[[float], str]:
@@ -93,7 +115,27 @@ def tolerance_text(metric: Metric, within: float) -> str:
     return f"{100 * within:g} point{'s' * (within != 0.01)}" if metric.is_share else f"{within:g}"
 
 
-def score_axis(ax: "Axes", metric: Metric) -> None:
+def band(ax: "Axes", x: Any, bounds: Any, colour: str, alpha: float, label: Any = None) -> None:
+    """Shade from the ``lower`` to the ``upper`` of `bounds`."""
+    ax.fill_between(
+        x, bounds["lower"], bounds["upper"], color=colour, alpha=alpha, lw=0, label=label
+    )
+
+
+def bar_lengths(bounds: Any) -> NDArray[np.float64]:
+    """How far the ``lower`` and ``upper`` of `bounds` are from its ``mean``, for `errorbar`."""
+    return np.abs([bounds["mean"] - bounds["lower"], bounds["upper"] - bounds["mean"]])
+
+
+def finish(ax: "Axes", metric: Metric, across: str = SIZE, title: str | None = None) -> "Axes":
+    """The axes and the legend of a score against a size or a cost."""
+    _score_axis(ax, metric)
+    size_axis(ax, across)
+    legend(ax, title)
+    return ax
+
+
+def _score_axis(ax: "Axes", metric: Metric) -> None:
     """Label the vertical axis with the metric and its unit."""
     from matplotlib.ticker import FuncFormatter
 
@@ -105,7 +147,7 @@ def score_axis(ax: "Axes", metric: Metric) -> None:
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.6g}"))
 
 
-def size_axis(ax: "Axes", label: str = "Size (members)") -> None:
+def size_axis(ax: "Axes", label: str) -> None:
     """A logarithmic horizontal axis with plain numbers."""
     from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 

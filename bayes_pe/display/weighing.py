@@ -19,7 +19,8 @@ from bayes_pe.display.page import (
     sentence,
     short,
 )
-from bayes_pe.display.records import note_records, plain
+from bayes_pe.display.records import with_notes
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.votes.costs import GIVEN
 
 if TYPE_CHECKING:
@@ -57,15 +58,17 @@ def weighing_record(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -
         **{name: getattr(problem, name) for name in ("within", "prob", "budget", "seed")},
         "source": problem.votes.source,
     }
-    return dict(plain(record | note_records(weighing.notes)))
+    return with_notes(record, weighing.notes)
 
 
-def plot_weights(members: pd.DataFrame, ax: "Axes | None", ci_prob: float) -> "Axes":
+def plot_weights(
+    weighing: Weighing, members: pd.DataFrame, ci_prob: float, ax: "Axes | None"
+) -> "Axes":
     ax, shown = style.axes(ax), members.dropna(subset="accuracy")
     accuracy, weight = 100 * shown["accuracy"], 100 * shown["weight"]
     ax.hlines(weight, 100 * shown["lower"], 100 * shown["upper"], style.SKY, linewidth=0.8)
     ax.plot(accuracy, weight, "o", color=style.BLUE, markersize=4)
-    ax.axhline(100 / len(members), linestyle="--", color=style.GREY, label="equal weights")
+    ax.axhline(100 / len(weighing.weights), linestyle="--", color=style.GREY, label="equal weights")
     last = np.inf
     for name in weight.nlargest(_NAMED).index:
         # A name is left out where it would run into the one above it.
@@ -136,14 +139,10 @@ def _votes_table(weighing: Weighing, ci_prob: float) -> TextTable:
     score = style.score_format(metric)
     columns = {
         "vote": ["weighted", "equal", f"best member: {short(weighing.best_member, 30)}"],
-        "expected": list(map(score, table["mean"])),
-        f"{level(ci_prob)} interval": [
-            style.interval_text(metric, row.lower, row.upper) for row in table.itertuples()
-        ],
+        **style.score_columns(table, metric, ci_prob),
         "uncorrected": list(map(score, table["uncorrected"])),
+        **style.cost_column(table),
     }
-    if "cost" in table:
-        columns["cost"] = list(map(number, table["cost"]))
     return TextTable.of(columns, f"{sentence(metric)} on new examples:")
 
 
@@ -154,12 +153,9 @@ def _members_table(weighing: Weighing, members: pd.DataFrame, ci_prob: float) ->
         "member": [short(name, 40) for name in shown.index],
         "weight": list(map(percent, shown["weight"])),
         "accuracy": list(map(percent, shown["accuracy"])),
-        f"{level(ci_prob)} interval": [
-            f"{percent(row.lower)} to {percent(row.upper)}" for row in shown.itertuples()
-        ],
+        **style.interval_column(shown, Accuracy(), ci_prob),
         "loss without it": list(map(style.difference_format(metric), shown["loss_without"])),
+        **style.cost_column(shown),
     }
-    if "cost" in shown:
-        columns["cost"] = list(map(number, shown["cost"]))
     which = "Members" if len(shown) == len(members) else f"The {_LISTED} members with most weight"
     return TextTable.of(columns, f"{which}{'; the loss is in points' * metric.is_share}:")

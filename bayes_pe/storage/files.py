@@ -1,6 +1,7 @@
 """Writing a file whole or not at all, and never over an input or a file of votes."""
 
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterable
@@ -9,7 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from bayes_pe.errors import InputError
-from bayes_pe.storage.outputs import may_hold_votes
+
+#: How much of each end of a file is looked at.
+_ENDS = 1 << 16
+#: Pictures, pages and netCDF files, from none of which votes are read.
+_NOT_TABLES = re.compile(rb"\x89PNG|%PDF|\x89HDF|\s*<(?:[?]xml|svg|!doctype|html)", re.IGNORECASE)
+_REPORT = re.compile(
+    rb'<!DOCTYPE html>.*<link rel="icon" href="data:,">.*<div class="answer">', re.S
+)
+_OURS = (
+    # A table: of intervals, of weights, of each example's chance, or of each example's answer.
+    rb"\A[^\n]*(?:,mean,lower,upper|,weight,loss_without|,chance,change)[,\r]|\Aid,answer,cost\r\n",
+    # JSON: a policy or a rule, or the warnings at the top level of any other result.
+    rb'\A{\s*"format": "bayes-pe |\A{\n  "[\s\S]*\n  "warnings": \[',
+    # A page: a paragraph that no table's cell could hold, and later some intervals.
+    rb'\A(?>[^"{\t]{20,2000}?\.\n\n)[\s\S]*(?:\d%\sinterval|this log \(\d)',
+)
 
 
 def check_output(path: Any, inputs: Iterable[Any] = ()) -> Path:
@@ -28,7 +44,7 @@ def check_output(path: Any, inputs: Iterable[Any] = ()) -> Path:
         inside = source.is_dir() and source.resolve() in target.resolve().parents
         if target.exists() and source.exists() and (inside or target.samefile(source)):
             raise InputError(f"{path} is an input, and would be overwritten. Name another file.")
-    if target.is_file() and may_hold_votes(target, inputs):
+    if target.is_file() and _may_hold_votes(target, inputs):
         raise InputError(
             f"{path} may hold votes, and would be overwritten. Name another file for the output, "
             "or delete this one first."
@@ -67,3 +83,34 @@ def _replace(target: Path, content: bytes) -> None:
     finally:
         with suppress(OSError):
             draft.unlink(missing_ok=True)
+
+
+def _may_hold_votes(file: Path, inputs: Iterable[Path] = ()) -> bool:
+    """Whether a file is data that we did not write, or starts just as one of `inputs` does.
+
+    Votes come in more layouts than can be told at a glance, so any other table or list counts.
+    """
+    content = _ends(file)
+    if _NOT_TABLES.match(content):
+        return False
+    if any(re.search(pattern, content) for pattern in _OURS):
+        header = content.splitlines()[:1]
+        alike = (_ends(other).splitlines()[:1] == header for other in inputs if other.is_file())
+        return b"," in header[0] and any(alike)
+    lines = content.strip().splitlines()
+    return len(lines) > 1 or re.search(rb"[\[{\0]", content) is not None
+
+
+def is_our_report(file: Path) -> bool:
+    return _REPORT.match(_ends(file)) is not None
+
+
+def _ends(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(_ENDS)
+            stream.seek(max(file.stat().st_size - _ENDS, len(start)))
+            return start + stream.read()
+    except OSError:
+        # What cannot be read cannot be shown to be ours.
+        return b"\0"

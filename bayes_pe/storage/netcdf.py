@@ -4,7 +4,8 @@ import hashlib
 import io
 import json
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -27,11 +28,11 @@ from bayes_pe.version import __version__
 
 def versions() -> dict[str, str]:
     """The packages that a result can depend on."""
-    found = {name: metadata.version(name) for name in ("numpy", "scipy", "pymc", "arviz", "nutpie")}
-    return {"bayes-pe": __version__, "python": platform.python_version(), **found}
+    used = {name: metadata.version(name) for name in ("numpy", "scipy", "pymc", "arviz", "nutpie")}
+    return {"bayes-pe": __version__, "python": platform.python_version(), **used}
 
 
-def is_saved_fit(path: Any) -> bool:
+def is_netcdf(path: Any) -> bool:
     """Whether a file starts as netCDF-4 does."""
     try:
         # Opening a pipe to look would use up its first bytes.
@@ -43,16 +44,47 @@ def is_saved_fit(path: Any) -> bool:
         return False
 
 
-def save(study: Study, path: Any) -> None:
+def save_fit(study: Study, path: Any) -> None:
     saved = fits.pack(study)
     attrs = attributes(study) | {
         "priors": json.dumps(saved.record["model"]["settings"].get("priors", {}), default=str),
         "rule": json.dumps(study.target.rule.to_dict()),
     }
-    write(path, saved, small_groups(study), attrs)
+    _write(path, saved, small_groups(study), attrs)
 
 
-def write(path: Any, saved: Saved, groups: dict[str, Any], attrs: Mapping[str, Any]) -> None:
+def save_result(kind: str, decision: Any, path: Any, groups: Any, attrs: Any) -> None:
+    # This brings in every decision, which a forecast should not wait for.
+    from bayes_pe.storage.results import FORMS
+
+    saved = FORMS[kind][0](decision)
+    _write(path, replace(saved, record=saved.record | {"result": kind}), groups, attrs)
+
+
+def load(path: Any, own_model: Any = None, normalise: Any = None) -> tuple[str, Any]:
+    """The kind of result, and its fit or decision."""
+    groups, version = _read(path)
+    arrays = _arrays(groups["bayes_pe"])
+    record = json.loads(arrays.pop("record").tobytes())
+    sample = _sample(groups, record) if "sample" in record else None
+    earlier = {name: group for name, group in groups.items() if name.endswith(SUFFIX)}
+    saved = upgraded(Saved(arrays, record, sample, earlier), version, groups)
+    if normalise is not None:
+        _give_back(normalise, saved.record, path)
+    if "tally" in record:
+        return "fit", fits.unpack(saved, own_model)
+    from bayes_pe.storage.results import FORMS
+
+    # Pruning was the first decision to be saved, and its earlier files do not name it.
+    kind = record.get("result", "pruning")
+    if own_model is None:
+        return kind, FORMS[kind][1](saved)
+    if kind != "comparison":
+        raise InputError(f"{path} is not a fit, and takes no model. Leave model= out.")
+    return kind, FORMS[kind][1](saved, own_model)
+
+
+def _write(path: Any, saved: Saved, groups: dict[str, Any], attrs: Mapping[str, Any]) -> None:
     """`groups` are ArviZ's, and hold the draws of `saved`."""
     import xarray as xr
 
@@ -73,36 +105,22 @@ def write(path: Any, saved: Saved, groups: dict[str, Any], attrs: Mapping[str, A
     write_whole(path, buffer.getvalue())
 
 
-def load(path: Any, own_model: Any = None, normalise: Any = None) -> Any:
-    # These bring in their decisions, which a forecast should not wait for.
-    from bayes_pe.storage import mixes, prunings, weighings
-
-    groups, version = _read(path)
-    arrays = _arrays(groups["bayes_pe"])
-    record = json.loads(arrays.pop("record").tobytes())
-    sample = _sample(groups, record) if "sample" in record else None
-    earlier = {name: group for name, group in groups.items() if name.endswith(SUFFIX)}
-    saved = upgraded(Saved(arrays, record, sample, earlier), version, groups)
-    if normalise is not None:
-        _give_back(normalise, saved.record, path)
-    if "tally" in record:
-        return fits.unpack(saved, own_model)
-    if own_model is not None:
-        raise InputError(f"{path} is not a fit, and takes no model. Leave model= out.")
-    if "paths" in record:
-        return prunings.unpack(saved)
-    return mixes.unpack(saved) if record["result"] == "mix" else weighings.unpack(saved)
-
-
 def _give_back(normalise: Any, record: dict[str, Any], path: Any) -> None:
     """Put the user's function wherever the record says that one compared the answers."""
-    tallies = [family["tally"] for family in record.get("families", ())]
-    parts = [record, record.get("tally", {}), record.get("table", {}), *tallies]
-    matchings = [part["matching"] for part in parts if part.get("matching")]
-    if not (custom := [matching for matching in matchings if matching["normalise"] == CUSTOM]):
+    if not (custom := [part for part in _parts(record) if part.get("normalise") == CUSTOM]):
         raise InputError(f"{path} was not read with a function of your own. Leave out normalise.")
     for matching in custom:
         matching["normalise"] = normalise
+
+
+def _parts(value: Any) -> Iterator[dict[str, Any]]:
+    """Every object in some JSON, at any depth."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _parts(item)
 
 
 def _sample(groups: Mapping[str, Any], record: Mapping[str, Any]) -> Sample:

@@ -10,13 +10,14 @@ from typing import Any
 from bayes_pe.answers.matching import Matching
 from bayes_pe.answers.probabilities import Probabilities
 from bayes_pe.build.estimators import Ensemble, Preprocessing
-from bayes_pe.decisions.compare import Contestants
-from bayes_pe.decisions.mix.forecast import Forecast, Mixing
-from bayes_pe.decisions.mix.search import Choice
+from bayes_pe.decisions.compare import JointScores
+from bayes_pe.decisions.mix.forecast import MixForecast, MixPosterior
+from bayes_pe.decisions.mix.search import MixChoice
 from bayes_pe.decisions.prune.crossfit import Picks
 from bayes_pe.decisions.stop.choose import StopChoice
-from bayes_pe.decisions.stop.outlook import Forecasts
 from bayes_pe.decisions.stop.plan import StopPlan
+from bayes_pe.decisions.stop.replay import ReplayOutcome
+from bayes_pe.decisions.stop.rule import RuleDraws
 from bayes_pe.engines.sample import Sample
 from bayes_pe.forecast.checks.counts import CountCheck
 from bayes_pe.forecast.checks.exact import ExactCheck
@@ -25,12 +26,13 @@ from bayes_pe.forecast.target import Target
 from bayes_pe.forecast.verdict import Backtest
 from bayes_pe.policy.record import from_record
 from bayes_pe.scoring import Estimate
-from bayes_pe.storage import fits, mixes, prunings, rules, tallies, weighings
+from bayes_pe.storage import fits, results, tallies
 from bayes_pe.storage.models import SavedUrn
-from bayes_pe.storage.pickles import Form, of_matching, of_procedure, of_terms
+from bayes_pe.storage.policies import pickled_matching, pickled_policy, pickled_rule, unpack_rule
 from bayes_pe.storage.saved import Saved
 from bayes_pe.votes.tally import Tally
 
+Form = dict[str, Any]
 #: From a value to its form, and back.
 Coder = tuple[Callable[[Any], Any], Callable[[Any], Any]]
 
@@ -39,8 +41,8 @@ def _attributes(**coders: Coder) -> Coder:
     """For a mapping of attributes, of which the named ones are neither plain nor public."""
 
     def coded(values: Form, way: int) -> Form:
-        given = {name: own for name in coders if (own := values[name]) is not None}
-        return values | {name: coders[name][way](own) for name, own in given.items()}
+        given = {name: value for name in coders if (value := values[name]) is not None}
+        return values | {name: coders[name][way](value) for name, value in given.items()}
 
     return lambda state: coded(state, 0), lambda form: coded(form, 1)
 
@@ -78,11 +80,17 @@ _SAVED = _record(
 )
 
 
-def _with_rows(module: Any) -> Coder:
-    """For a result that its module packs, and that has a ``problem`` with the votes."""
+def _result(coder: Coder, attribute: str = "_decision") -> Coder:
+    """For a result that holds one thing. Its form does not say under what name."""
+    return lambda state: coder[0](state[attribute]), lambda form: {attribute: coder[1](form)}
+
+
+def _with_rows(kind: str) -> Coder:
+    """For a decision that a file can hold, and that has a ``problem`` with the votes."""
+    pack, unpack = results.FORMS[kind]
     return (
-        lambda result: {"saved": _SAVED[0](module.pack(result)), "votes": result.problem.votes},
-        lambda form: module.unpack(_SAVED[1](form["saved"]), form["votes"]),
+        lambda decision: {"saved": _SAVED[0](pack(decision)), "votes": decision.problem.votes},
+        lambda form: unpack(_SAVED[1](form["saved"]), form["votes"]),
     )
 
 
@@ -96,7 +104,7 @@ def _unpack_tally(form: Form) -> Form:
 
 
 def _with_function(facts: Form, matching: Matching | None) -> Form:
-    return facts if matching is None else facts | {"matching": of_matching(matching)}
+    return facts if matching is None else facts | {"matching": pickled_matching(matching)}
 
 
 def _pack_study(study: Study) -> Form:
@@ -112,62 +120,61 @@ def _pack_study(study: Study) -> Form:
 
 def _unpack_study(form: Form) -> Study:
     model = form["model"]
-    own = None if isinstance(model, str) else model
-    study = fits.unpack(_SAVED[1](form["saved"]), own, form["priors"] or None, form["votes"])
+    own_model = None if isinstance(model, str) else model
+    study = fits.unpack(_SAVED[1](form["saved"]), own_model, form["priors"] or None, form["votes"])
     return study if model is None else replace(study, recipe=replace(study.recipe, model=model))
 
 
-def _pack_mixing(mixing: Mixing) -> Form:
-    saved = mixes.pack(mixing)
-    for family, tally in zip(saved.record["families"], mixing.joint.tallies.values(), strict=True):
+def _pack_mix(posterior: MixPosterior) -> Form:
+    saved = results.pack_mix(posterior)
+    for family in saved.record["families"]:
+        tally = posterior.pilots.tallies[family["name"]]
         family["tally"] = _with_function(family["tally"], tally.matching)
     return dict(_SAVED[0](saved))
 
 
 def _pack_rule(state: Form) -> Form:
-    choice = state["choice"]
-    draws = {"found": vars(choice.found), "plurality": choice.plan.plurality}
+    choice = state["_choice"]
+    draws = {"draws": vars(choice.draws), "plurality": choice.plan.plurality}
     fitted = {"fit": _STUDY[0](choice.study), "target": _TARGET[0](choice.target)}
-    return {"terms": of_terms(state["terms"]), "choice": draws | fitted}
+    return {"rule": pickled_rule(state["_decision"]), "choice": draws | fitted}
 
 
 def _unpack_rule(form: Form) -> Form:
-    terms, saved = rules.unpack(form["terms"]), form["choice"]
+    rule, saved = unpack_rule(form["rule"]), form["choice"]
     study, target = _STUDY[1](saved["fit"]), _TARGET[1](saved["target"])
-    size, batch = terms.boundary.max_size, terms.procedure.batch
-    plan = StopPlan(size, batch, target.rule, terms.boundary.layout, saved["plurality"])
-    choice = StopChoice(study, target, plan, terms, Forecasts(**saved["found"]))
-    return {"terms": terms, "choice": choice}
+    size, batch = rule.boundary.max_size, rule.procedure.batch
+    plan = StopPlan(size, batch, target.rule, rule.boundary.layout, saved["plurality"])
+    choice = StopChoice(study, target, plan, rule, RuleDraws(**saved["draws"]))
+    return {"_decision": rule, "_choice": choice}
 
 
 _STUDY: Coder = _pack_study, _unpack_study
-_MIXING: Coder = _pack_mixing, lambda form: mixes.unpack(_SAVED[1](form))
+_MIX: Coder = _pack_mix, lambda form: results.unpack_mix(_SAVED[1](form))
 _TARGET = _record(Target)
-_FORECAST = _record(Forecast, estimate=_record(Estimate))
+_FORECAST = _record(MixForecast, estimate=_record(Estimate))
 #: A pickle does not drag along the estimator and the examples that would give them.
 _SCORES: Coder = (
     lambda scores: {"scores": scores.read() if scores.known else None, "labels": scores.labels},
     lambda form: Probabilities(**form),
 )
 FORMS: dict[str, Coder] = {
-    "votes": _attributes(scores=_SCORES, matching=(of_matching, Matching.from_dict)),
+    "votes": _attributes(scores=_SCORES, matching=(pickled_matching, Matching.from_dict)),
     "tally": (_pack_tally, _unpack_tally),
-    "fit": _attributes(study=_STUDY),
+    "fit": _result(_STUDY, "study"),
     "check": _attributes(
         counts=_record(CountCheck), backtest=_record(Backtest), exact=_record(ExactCheck)
     ),
-    "size": _attributes(target=_TARGET, procedure=(of_procedure, from_record)),
-    "comparison": _attributes(
-        contestants=_record(Contestants, studies=_by_name(_STUDY), targets=_listed(_TARGET))
-    ),
+    "size": _attributes(target=_TARGET, _procedure=(pickled_policy, from_record)),
+    "comparison": _result(_record(JointScores, studies=_by_name(_STUDY), targets=_listed(_TARGET))),
     "candidate": _attributes(estimate=_record(Estimate), picks=_record(Picks)),
-    "pruning": _attributes(pruning=_with_rows(prunings)),
-    "weighing": _attributes(weighing=_with_rows(weighings)),
-    "mix": _attributes(mixing=_MIXING),
-    "best mix": _attributes(
-        choice=_record(Choice, mixing=_MIXING, best=_FORECAST, alone=_listed(_FORECAST))
-    ),
+    "pruning": _result(_with_rows("pruning")),
+    "weighing": _result(_with_rows("weighing")),
+    "mix": _result(_MIX),
+    "best mix": _result(_record(MixChoice, posterior=_MIX, forecasts=_listed(_FORECAST))),
     "stopping rule": (_pack_rule, _unpack_rule),
-    "replay": _attributes(terms=(of_terms, rules.unpack), score=_record(Estimate)),
+    "replay": _result(
+        _record(ReplayOutcome, rule=(pickled_rule, unpack_rule), score=_record(Estimate))
+    ),
     "classifier": _attributes(ensemble=_record(Ensemble, transform=_record(Preprocessing))),
 }

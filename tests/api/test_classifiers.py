@@ -23,7 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 import bayes_pe as bpe
-from bayes_pe.api.vote_classifier import keep_members
+from bayes_pe.api.classifiers import keep_members
 
 X, CODES = make_classification(600, 8, n_informative=4, flip_y=0.1, random_state=0)
 Y = np.array(["9", "10"])[CODES]

@@ -2,7 +2,6 @@ import json
 import pickle
 import warnings
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,15 +20,11 @@ from benchmarks import mixing as made
 from tests import made_up
 
 EVEN = {"a": 32, "b": 32}
-#: Too few draws for the chains to be run on.
-quick_mix = partial(bpe.mix, draws=150)
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _few_candidates():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(search, "_MOST_SHARES", 40)
-        yield
+def _closed_plots():
+    yield
     pyplot.close("all")
 
 
@@ -46,7 +41,7 @@ def specialists():
 
 @pytest.fixture(scope="module")
 def mixed():
-    return quick_mix(specialists())
+    return bpe.mix(specialists())
 
 
 def holds(row, truth):
@@ -54,13 +49,24 @@ def holds(row, truth):
     return abs(row["mean"] - truth) < row["upper"] - row["lower"] < 0.15
 
 
-@pytest.mark.parametrize("kind", ["identical", "shared wrong", "own wrong", "complementary"])
-def test_made_up_families_are_forecast_at_four_times_their_pilots(kind):
+def assert_forecast_at_four_times_the_pilots(kind, **options):
     rng = np.random.default_rng(3)
     chances = made.made_up(kind, 600, rng)
-    result = quick_mix(dict(zip("ab", made.cast(chances, 8, rng), strict=True)))
+    result = bpe.mix(dict(zip("ab", made.cast(chances, 8, rng), strict=True)), **options)
     assert holds(result.summary(EVEN).iloc[0], made.simulated(chances, (32, 32), rng, 20_000))
     assert result.check()["passed"].all()
+
+
+@pytest.mark.parametrize("kind", ["identical", "complementary"])
+def test_made_up_families_are_forecast_at_four_times_their_pilots(kind):
+    assert_forecast_at_four_times_the_pilots(kind)
+
+
+@pytest.mark.parametrize("kind", ["shared wrong", "own wrong"])
+def test_families_with_a_favourite_wrong_answer_warn_and_are_still_forecast(kind):
+    # Their chains disagree at the default number of draws too, which takes far longer to find.
+    with pytest.warns(bpe.ConvergenceWarning):
+        assert_forecast_at_four_times_the_pilots(kind, draws=150)
 
 
 @pytest.mark.parametrize(
@@ -75,8 +81,8 @@ def test_made_up_families_are_forecast_at_four_times_their_pilots(kind):
     ],
 )
 def test_a_family_alone_gets_the_draws_of_fit(make, asked):
-    found = quick_mix({"a": make(0), "b": make(1)}, **asked)
-    fit = bpe.fit(make(1), draws=150, **asked)
+    found = bpe.mix({"a": make(0), "b": make(1)}, **asked)
+    fit = bpe.fit(make(1), **asked)
     draws = found.accuracy({"b": 64}).values[..., 0]
     np.testing.assert_allclose(np.sort(draws), np.sort(fit.accuracy([64]).values[..., 0]))
     columns = ["mean", "lower", "upper"]
@@ -85,30 +91,30 @@ def test_a_family_alone_gets_the_draws_of_fit(make, asked):
 
 def test_a_mix_that_is_nearly_one_family_is_near_its_fit_where_the_joint_model_is_not():
     pilots = graded(*np.random.default_rng(0).beta(3, 2, (2, 400)))
-    result = quick_mix(pilots)
+    result = bpe.mix(pilots)
     # States in which every hit rate is too low stand for a joint model that errs.
-    chances = result.mixing.chances.copy()
+    chances = result._decision.chances.copy()
     chances[:, 0] *= 0.85
     chances[:, 1] = 1 - chances[:, 0]
-    mixing = replace(result.mixing, chances=chances)
-    wanted = bpe.fit(pilots["a"], draws=150).summary([64]).iloc[0]
-    assert mixing.modelled((63, 1)).estimate.mean < wanted["mean"] - 0.04
-    found = mixing.forecast((63, 1))
+    posterior = replace(result._decision, chances=chances)
+    wanted = bpe.fit(pilots["a"]).summary([64]).iloc[0]
+    assert posterior.modelled((63, 1)).estimate.mean < wanted["mean"] - 0.04
+    found = posterior.forecast((63, 1))
     assert found.estimate.mean == pytest.approx(wanted["mean"], abs=0.015)
     assert np.ptp(found.interval(0.9)) == pytest.approx(wanted["upper"] - wanted["lower"], rel=0.2)
 
 
 def test_the_search_goes_by_the_fits_where_the_joint_model_errs():
     rates = np.random.default_rng(0).beta(3, 2, 400)
-    result = quick_mix(graded(rates, 0.85 * rates))
-    swapped = replace(result.mixing, chances=result.mixing.chances[::-1])
+    result = bpe.mix(graded(rates, 0.85 * rates))
+    swapped = replace(result._decision, chances=result._decision.chances[::-1])
     assert search.search(swapped, 1, None, None, None).best.counts == (1, 0)
 
 
 def test_two_pilots_of_one_family_mix_as_the_family_votes_and_err_together():
     rates = made_up.typical(stats.beta(1.2, 0.8), 500)
     pilots = graded(rates, rates, votes=9)
-    result = quick_mix(pilots)
+    result = bpe.mix(pilots)
     assert holds(result.summary(EVEN).iloc[0], made_up.binomial_majority(rates, 63).mean())
     draws = result.accuracy([{"a": 9}, {"b": 9}]).values.reshape(-1, 2)
     won = [votes.right().sum(axis=1) > 4 for votes in pilots.values()]
@@ -143,7 +149,7 @@ def test_chains_that_never_move_are_run_on_and_then_warned_of(monkeypatch):
 def test_unrelated_mixes_have_independent_draws_under_one_seed():
     rates = np.tile([0.9, 0.35], 100)
     first, second = (
-        quick_mix(graded(rates, rates[::-1], seed=seed, anonymous=False))
+        bpe.mix(graded(rates, rates[::-1], seed=seed, anonymous=False))
         .accuracy([EVEN, {"a": 9}])
         .values.reshape(-1, 2)
         for seed in (1, 2)
@@ -157,7 +163,7 @@ def test_the_luck_of_named_members_widens_the_interval_as_their_spread_says():
     skill = np.linspace(0.45, 0.85, 8) * np.ones((500, 1))
     widths = []
     for anonymous in (True, False):
-        row = quick_mix(graded(skill, skill, anonymous=anonymous)).summary({"a": 1}).iloc[0]
+        row = bpe.mix(graded(skill, skill, anonymous=anonymous)).summary({"a": 1}).iloc[0]
         widths.append(row["upper"] - row["lower"])
     student = 2 * stats.t.ppf(0.95, 7) * stats.sem(skill[0])
     assert widths[0] < student / 2
@@ -168,19 +174,18 @@ def test_weights_metrics_and_a_threshold_are_honoured():
     truth = np.arange(1200) % 4 == 0
     rates, weights = np.where(truth, 0.4, 0.9), np.where(truth, 3.0, 1.0)
     pilots = graded(rates, rates, truth=truth * 1)
-    recall = quick_mix(pilots, metric="recall:1", threshold=0.3).summary({"a": 5, "b": 4}).iloc[0]
+    recall = bpe.mix(pilots, metric="recall:1", threshold=0.3).summary({"a": 5, "b": 4}).iloc[0]
     assert recall["mean"] == pytest.approx(stats.binom.sf(2, 9, 0.4), abs=0.06)
-    weighted = quick_mix(graded(rates, rates, weights=weights)).summary({"a": 1}).iloc[0]
+    weighted = bpe.mix(graded(rates, rates, weights=weights)).summary({"a": 1}).iloc[0]
     assert holds(weighted, 0.65)
-    cheapest = quick_mix(
-        pilots | {"b": graded(0 * rates + 0.95, truth=truth * 1)["a"]}, metric={1: 5}
-    )
+    strong = graded(np.full(600, 0.95), truth=truth[:600] * 1)["a"]
+    cheapest = bpe.mix({"a": pilots["a"].take(slice(600)), "b": strong}, metric={1: 5})
     assert cheapest.best(size=3).counts == {"a": 0, "b": 3}
 
 
 def test_copies_of_an_example_in_one_cluster_add_no_certainty():
     rates = np.tile([0.02, 0.98, 0.98], 20).repeat(5)
-    row = quick_mix(graded(rates, rates, clusters=np.arange(300) // 5)).summary(EVEN).iloc[0]
+    row = bpe.mix(graded(rates, rates, clusters=np.arange(300) // 5)).summary(EVEN).iloc[0]
     wanted = np.diff(stats.beta.interval(0.9, 40.5, 20.5))[0]
     assert row["upper"] - row["lower"] == pytest.approx(wanted, rel=0.15)
 
@@ -190,7 +195,7 @@ def test_members_that_take_turns_to_be_wrong_fail_the_check_with_one_warning():
     pilots = {"a": bpe.Votes.from_correct(turns), "b": bpe.Votes.from_correct(turns[::-1])}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        result = quick_mix(pilots)
+        result = bpe.mix(pilots)
         result.summary(EVEN)
     assert [w.category for w in caught].count(bpe.MisfitWarning) == 1
     assert result.check()["observed"].tolist() == pytest.approx([1, 1, 1])
@@ -211,7 +216,7 @@ def test_the_best_of_many_coins_gets_no_credit_for_the_search():
     gaps = []
     for seed in range(3):
         coins = np.random.default_rng(seed).integers(2, size=(5, 60))
-        best = quick_mix(graded(*coins, votes=3)).best(size=5)
+        best = bpe.mix(graded(*coins, votes=3)).best(size=5)
         gaps.append(best.uncorrected - best.mean)
     assert np.mean(gaps) > 0.02
 
@@ -239,7 +244,7 @@ def test_draws_are_joint_and_match_the_table(mixed):
 def test_the_same_seed_a_file_and_a_pickle_give_the_same_answers(mixed, tmp_path):
     mixed.save(tmp_path / "mix.nc")
     loaded = bpe.load(tmp_path / "mix.nc")
-    for other in (loaded, pickle.loads(pickle.dumps(mixed)), quick_mix(specialists())):
+    for other in (loaded, pickle.loads(pickle.dumps(mixed)), bpe.mix(specialists())):
         pd.testing.assert_frame_equal(other.summary(EVEN), mixed.summary(EVEN))
     assert loaded.diagnostics == mixed.diagnostics
     assert loaded.to_dict() == json.loads(json.dumps(mixed.to_dict(), allow_nan=False))
@@ -281,7 +286,6 @@ def test_the_command_gives_the_librarys_answer_and_reads_what_it_saved(
     tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(bpe, "mix", quick_mix)
     for name, votes in specialists().items():
         pd.DataFrame(votes.right() * 1).add_prefix("m").to_csv(f"{name}.csv", index=False)
     flags = "--budget 9 --costs a=1,b=2 --json --save m.nc"

@@ -48,7 +48,7 @@ def opening(text):
             "weigh a.csv --member-weights 1,1,1,1,1,1,2 --save weights.nc",
             "The weights are not sure to help",
         ),
-        ("compare a.csv b.csv --model pe", "No clear winner"),
+        ("compare a.csv b.csv --model pe --save both.nc", "No clear winner"),
         ("stop a.csv --model pe --max-size 21 --save rule.json", "Stop"),
         ("mix a.csv b.csv --save mix.nc", "For 14 members, use"),
     ],
@@ -66,6 +66,15 @@ def test_a_command_opens_with_its_decision_and_risk_and_reports_it(line, decisio
     if "--save" in line:
         assert opening(run(f"report {line.split()[-1]}").out) == opening(brief)
         assert 'class="answer"' in (folder / "report.html").read_text()
+
+
+def test_a_saved_comparison_is_shown_and_gated_but_not_changed_or_deployed(run):
+    gate = "--no-worse a --prob 0.99 --json"
+    first = run(f"compare a.csv b.csv --model pe {gate} -o kept.nc", 3).out
+    assert run(f"compare kept.nc {gate}", 3).out == first
+    assert "is a saved comparison, so" in run("compare kept.nc --sizes 9", 2).err
+    assert "is a saved comparison, and" in run("forecast kept.nc", 2).err
+    assert "not one to deploy" in run("vote a.csv --with kept.nc", 2).err
 
 
 def test_a_cost_has_its_unit(run, folder):

@@ -54,7 +54,7 @@ def against_a_rival(rng):
 
     def judge(examples):
         fits = {name: bpe.fit(votes(own[:examples]), **ASKED) for name, own in tables.items()}
-        return gate.no_worse(bpe.compare(fits).contestants, "own", 0.9)
+        return gate.no_worse(bpe.compare(fits)._decision, "own", 0.9)
 
     return judge
 

@@ -130,3 +130,23 @@ def test_bad_arguments_are_named(rivals):
             bpe.compare(rivals, **options)
     with pytest.raises(bpe.InputError, match="two or more"):
         bpe.compare({"a": rivals["strong"]})
+
+
+def test_the_draws_are_joint_and_labelled_by_ensemble(paired):
+    draws = paired.accuracy()
+    assert draws.dims == ("chain", "draw", "ensemble")
+    assert draws["size"].values.tolist() == [15, 15]
+    lead = draws.sel(ensemble="a") - draws.sel(ensemble="b")
+    won = [table.sum(axis=1) > 7 for table in (A, B)]
+    assert float(lead.mean()) == pytest.approx(won[0].mean() - won[1].mean(), abs=0.015)
+    assert float(lead.quantile(0.95) - lead.quantile(0.05)) == pytest.approx(width(paired))
+    assert paired.idata["predictions"]["accuracy"].equals(draws)
+
+
+def test_several_sizes_are_a_dimension_of_the_draws_and_unequal_ones_a_coordinate(paired):
+    draws = bpe.compare(paired.fits, [1, 101]).accuracy()
+    assert draws.dims == ("chain", "draw", "ensemble", "size")
+    assert float(draws.sel(ensemble="b", size=1).mean()) == pytest.approx(B.mean(), abs=0.01)
+    unequal = bpe.compare(paired.fits, {"a": 1, "b": 101}).accuracy()
+    assert unequal["size"].values.tolist() == [1, 101]
+    assert float(unequal.sel(ensemble="a").mean()) == pytest.approx(A.mean(), abs=0.01)

@@ -52,8 +52,8 @@ def test_a_file_of_version_1_runs_without_the_heavy_libraries(path):
 
 def test_a_function_of_the_users_must_be_given_again(path):
     rule = binary_rule()
-    own = replace(rule.terms.procedure, matching=Matching(lambda text: text[0]))
-    replace(rule, terms=replace(rule.terms, procedure=own)).save(path)
+    own = replace(rule._decision.procedure, matching=Matching(lambda text: text[0]))
+    replace(rule, _decision=replace(rule._decision, procedure=own)).save(path)
     with pytest.raises(bpe.InputError, match="normalise=function"):
         bpe.load(path)
     answers = [f"y{n}" for n in range(9)]
@@ -101,7 +101,7 @@ def test_any_part_of_the_wrong_kind_is_refused_or_harmless(path):
     for damaged in (d for junk in (None, "x", [[]], -1) for d in changed(saved, junk)):
         path.write_text(json.dumps(damaged))
         try:
-            rule = bpe.StoppingRule.load(path)
+            rule = bpe.load(path)
         except bpe.InputError:
             refused += 1
         else:

@@ -48,7 +48,9 @@ class FamilyFits:
 
     @classmethod
     def run(cls, tables: Sequence[Votes], target: Target, recipe: Recipe) -> "FamilyFits":
-        studies = [Study.run(own, recipe, metric=target.metric, rule=target.rule) for own in tables]
+        studies = [
+            Study.run(votes, recipe, metric=target.metric, rule=target.rule) for votes in tables
+        ]
         seed = salted(recipe.seed, *(study.tally for study in studies))
         rows = np.arange(len(tables[0]))
         matches = dict.fromkeys(combinations(range(len(tables)), 2), (rows, rows))
@@ -59,14 +61,14 @@ class FamilyFits:
 
         shape = len(studies), recipe.chains, recipe.draws
         ranks = paired[: recipe.chains * recipe.draws, 0].T.reshape(shape).argsort().argsort()
-        own = np.reshape([study.draws([size], study.ask()) for study in studies], shape)
-        return cls(studies, np.take_along_axis(own.argsort(), ranks, -1), seed)
+        scores = np.reshape([study.draws([size], study.ask()) for study in studies], shape)
+        return cls(studies, np.take_along_axis(scores.argsort(), ranks, -1), seed)
 
     def draws(self, family: int, size: int, **asked: Any) -> NDArray[np.float64]:
         """The score of a family alone, with the chains end to end."""
         study, order = self.studies[family], self.order[family]
-        own = study.draws([size], study.ask(**asked)).reshape(order.shape)
-        return np.take_along_axis(own, order, 1).ravel()
+        scores = study.draws([size], study.ask(**asked)).reshape(order.shape)
+        return np.take_along_axis(scores, order, 1).ravel()
 
 
 def conditioned(
@@ -83,7 +85,7 @@ def conditioned(
     shares : ndarray, (family,)
         Of the mix's votes.
     """
-    m, s, t = (np.arcsin(np.sqrt(np.clip(own, 0, 1))) for own in (mixed, alone, fitted))
+    m, s, t = (np.arcsin(np.sqrt(np.clip(score, 0, 1))) for score in (mixed, alone, fitted))
     covariance = np.cov(s, m - shares @ s)
     among = covariance[:-1, :-1]
     ridge = (_RIDGE * np.diag(among).mean() + 1e-12) * np.eye(len(among))

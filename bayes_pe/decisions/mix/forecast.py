@@ -20,13 +20,14 @@ from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_whole
 from bayes_pe.decisions.mix.fits import FamilyFits, conditioned
-from bayes_pe.decisions.mix.joint import MOST_VOTES, Joint
+from bayes_pe.decisions.mix.pilots import MOST_VOTES, AlignedPilots
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.predictors.mixed import MixedVotes
 from bayes_pe.forecast.predictors.predictor import interval
 from bayes_pe.forecast.target import Target
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
+from bayes_pe.pickling import former_names
 from bayes_pe.scoring import DRAWS, Credit, Estimate, Scorer, scorer_of
 from bayes_pe.scoring.row_noise import RowNoise
 from bayes_pe.seeds import stream
@@ -42,7 +43,7 @@ _STEEPEST = 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class Forecast:
+class MixForecast:
     """A composition's score. The `draws` of all compositions are joint, and go chain by chain."""
 
     counts: Counts
@@ -83,7 +84,7 @@ class _Noise(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Mixing:
+class MixPosterior:
     """The pilots and their posterior.
 
     Attributes
@@ -94,7 +95,7 @@ class Mixing:
         None for a mix that a release saved without them. Its states count as one chain.
     """
 
-    joint: Joint
+    pilots: AlignedPilots
     target: Target
     seed: int
     chances: NDArray[np.float32]
@@ -119,12 +120,12 @@ class Mixing:
             return {}
         samples = (study.posterior.sample for study in self.fits.studies)
         each = ({"engine": sample.engine, **sample.diagnostics} for sample in samples)
-        families = dict(zip(self.joint.names, each, strict=True))
+        families = dict(zip(self.pilots.names, each, strict=True))
         return {**(self.diagnostics or {}), "families": families}
 
     @cached_property
     def scorer(self) -> Scorer:
-        return scorer_of(self.joint.examples, self.target.metric, None, self.salted_seed)
+        return scorer_of(self.pilots.examples, self.target.metric, None, self.salted_seed)
 
     @cached_property
     def votes(self) -> MixedVotes:
@@ -133,7 +134,7 @@ class Mixing:
 
     def counts_of(self, composition: Any) -> Counts:
         """A user's composition; a family that it leaves out has no members."""
-        names = self.joint.names
+        names = self.pilots.names
         if not isinstance(composition, Mapping) or not set(map(str, composition)) <= set(names):
             raise InputError(
                 f"A composition must map some of the families {names} to counts, as in "
@@ -145,20 +146,20 @@ class Mixing:
         return tuple(counts)
 
     def named(self, counts: Counts) -> dict[str, int]:
-        return dict(zip(self.joint.names, counts, strict=True))
+        return dict(zip(self.pilots.names, counts, strict=True))
 
     def label(self, counts: Counts) -> str:
         """As the command's ``--counts`` takes it."""
         return ",".join(f"{name}={count}" for name, count in self.named(counts).items() if count)
 
     def alone(self, family: int, count: int) -> Counts:
-        return tuple(count * (at == family) for at in range(len(self.joint.names)))
+        return tuple(count * (at == family) for at in range(len(self.pilots.names)))
 
     def credit(self, counts: Counts) -> NDArray[np.float64]:
         """Each example's expected credit under the joint model, as `scorer` counts it."""
         return np.asarray(self.scorer.credit(self._simulated(counts).outcome[None])[0])
 
-    def forecast(self, counts: Counts, unseen: NDArray[Any] | None = None) -> Forecast:
+    def forecast(self, counts: Counts, unseen: NDArray[Any] | None = None) -> MixForecast:
         """`unseen` is as in `Credit`, for a composition that these examples chose."""
         if self.fits is None:
             return self.modelled(counts, unseen)
@@ -170,38 +171,39 @@ class Mixing:
         if len(families) > 1 or unseen is not None:
             alone = np.array([self.modelled(self.alone(f, size)).draws for f in families])
             scores = self.modelled(counts, unseen).draws, alone, fitted
-            mixed, alone, fitted = ((own - bottom) / span for own in scores)
+            mixed, alone, fitted = ((score - bottom) / span for score in scores)
             shares = np.take(counts, families) / size
             draws = bottom + span * conditioned(mixed, alone, fitted, shares)
         mean, variance = float(draws.mean()), float(draws.var()) / span**2
         estimate = Estimate(mean, (mean - bottom) / span, variance, top, bottom=bottom)
-        return Forecast(counts, estimate, draws)
+        return MixForecast(counts, estimate, draws)
 
-    def modelled(self, counts: Counts, unseen: NDArray[Any] | None = None) -> Forecast:
+    def modelled(self, counts: Counts, unseen: NDArray[Any] | None = None) -> MixForecast:
         """The forecast of the joint model alone."""
-        scorer, sign, found = self.scorer, self.target.metric.sign, self._simulated(counts)
+        scorer, sign, simulated = self.scorer, self.target.metric.sign, self._simulated(counts)
         estimate, draws = scorer.forecast(Credit(self.credit(counts), unseen), f"mix {counts}")
-        weights = self._weights(found.outcome)
+        weights = self._weights(simulated.outcome)
 
         parts = [_Noise(estimate.variance, estimate.freedom, sign * draws[self._repeated])]
-        parts.append(_Noise(found.singly, np.inf, self._normal @ found.moves))
-        parts.append(_Noise(found.together, np.inf, found.moves[self._states]))
-        parts += [self._member_noise(counts, f, weights) for f in self.joint.marks if counts[f]]
+        parts.append(_Noise(simulated.singly, np.inf, self._normal @ simulated.moves))
+        parts.append(_Noise(simulated.together, np.inf, simulated.moves[self._states]))
+        parts += [self._member_noise(counts, f, weights) for f in self.pilots.marks if counts[f]]
         variance = sum(part.variance for part in parts)
         # Welch and Satterthwaite's degrees of freedom, for a sum of estimated variances.
         unsure = sum((part.variance / variance) ** 2 / part.freedom for part in parts)
         estimate = replace(estimate, variance=variance, freedom=1 / unsure if unsure else np.inf)
         noise: Any = sum(np.sqrt(v) * (z - z.mean()) / (z.std() + 1e-300) for v, _, z in parts)
-        return Forecast(counts, estimate, estimate.ranked_as(sign * noise))
+        return MixForecast(counts, estimate, estimate.ranked_as(sign * noise))
 
     @property
     def usual(self) -> list[Counts]:
         """The pilots together and four times that, each with the families alone at its size."""
-        found = []
+        compositions = []
         for times in (1, 4):
-            together = tuple(times * min(size, MOST_VOTES) for size in self.joint.sizes)
-            found += [together, *(self.alone(at, sum(together)) for at in range(len(together)))]
-        return found
+            together = tuple(times * min(size, MOST_VOTES) for size in self.pilots.sizes)
+            alone = [self.alone(family, sum(together)) for family in range(len(together))]
+            compositions += [together, *alone]
+        return compositions
 
     def member_accuracy(self, family: int) -> NDArray[np.float64]:
         """Draws of the accuracy of one fresh member, whatever the metric."""
@@ -209,22 +211,24 @@ class Mixing:
             return replace(self, target=Target()).modelled(self.alone(family, 1)).draws
         return self.fits.draws(family, 1, metric="accuracy")
 
-    def table(self, forecasts: list[Forecast], ci_prob: float, each: Any = None) -> pd.DataFrame:
-        """A row for each; `each` is the cost of a member of each family, where that is known."""
+    def table(
+        self, forecasts: list[MixForecast], ci_prob: float, costs: Any = None
+    ) -> pd.DataFrame:
+        """A row for each; `costs` are those of a member of each family, where they are known."""
         rows = []
-        for own in forecasts:
-            lower, upper = own.interval(ci_prob)
-            row = {"size": sum(own.counts), "mean": own.estimate.mean, "lower": lower}
-            cost = {} if each is None else {"cost": float(np.dot(each, own.counts))}
+        for mix in forecasts:
+            lower, upper = mix.interval(ci_prob)
+            row = {"size": sum(mix.counts), "mean": mix.estimate.mean, "lower": lower}
+            cost = {} if costs is None else {"cost": float(np.dot(costs, mix.counts))}
             rows.append(row | {"upper": upper} | cost)
-        labels = [self.label(own.counts) for own in forecasts]
+        labels = [self.label(mix.counts) for mix in forecasts]
         return pd.DataFrame(rows, pd.Index(labels, name="composition"))
 
     @cached_property
     def check(self) -> pd.DataFrame:
         """The pilots' own vote, together and alone, against the model's repeat of it."""
-        slots, votes, rows = self.joint.slots, self.votes.thinned(8000), {}
-        everyone, given = range(len(self.joint.names)), self.joint.examples.weights
+        slots, votes, rows = self.pilots.slots, self.votes.thinned(8000), {}
+        everyone, given = range(len(self.pilots.names)), self.pilots.examples.weights
         weights = np.ones(len(slots.counts)) if given is None else given
         weights = weights / weights.sum()
         for families in (list(everyone), *([at] for at in everyone)):
@@ -232,7 +236,7 @@ class Mixing:
             again = votes.repeated(families)
             moves = np.bincount(self.scorer.unit, weights * (seen - again))
             limit = max(_MOST_ERRORS * float(np.linalg.norm(moves)), _LEAST_GAP)
-            counts = tuple(n * (at in families) for at, n in enumerate(self.joint.sizes))
+            counts = tuple(n * (at in families) for at, n in enumerate(self.pilots.sizes))
             rows[self.label(counts)] = weights @ seen, weights @ again, abs(moves.sum()) <= limit
         table = pd.DataFrame.from_dict(rows, "index", columns=["observed", "model", "passed"])
         return table.rename_axis("composition")
@@ -266,11 +270,11 @@ class Mixing:
 
     @cached_property
     def _all_votes(self) -> MixedVotes:
-        rule, examples = self.target.rule, self.joint.examples
+        rule, examples = self.target.rule, self.pilots.examples
         cut: Any = rule.cut
         if rule.threshold is not None:
             cut = rule.cuts(examples.classes)[examples.truth]
-        return MixedVotes(self.joint.slots, self.chances, rule, cut, self.salted_seed)
+        return MixedVotes(self.pilots.slots, self.chances, rule, cut, self.salted_seed)
 
     @cached_property
     def _simulated_states(self) -> NDArray[np.intp]:
@@ -295,7 +299,7 @@ class Mixing:
 
     def _member_noise(self, counts: Counts, family: int, weights: Any) -> _Noise:
         """Which members a pilot got, by the infinitesimal jackknife over them."""
-        right, who = self.joint.marks[family]
+        right, who = self.pilots.marks[family]
         asked = right >= 0
         n = np.maximum(asked.sum(axis=1, keepdims=True), 1)
         residuals = asked * (right - np.sum(right > 0, axis=1, keepdims=True) / n)
@@ -306,3 +310,6 @@ class Mixing:
         noise = RowNoise(np.zeros(len(pulls), int), 1, len(self._states), min(len(pulls), 256), rng)
         variance = max(float(pulls @ pulls - np.sum(moves**2)), 0)
         return _Noise(variance, max(len(pulls) - 1, 2), noise(pulls)[:, 0])
+
+
+__getattr__ = former_names(__name__)

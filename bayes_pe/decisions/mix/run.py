@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.decisions.mix.fits import FamilyFits
-from bayes_pe.decisions.mix.forecast import Mixing
-from bayes_pe.decisions.mix.joint import Joint, join
+from bayes_pe.decisions.mix.forecast import MixPosterior
+from bayes_pe.decisions.mix.pilots import AlignedPilots, join
 from bayes_pe.engines.diagnostics import diagnose
 from bayes_pe.engines.gibbs import run_gibbs
 from bayes_pe.engines.sample import Sample
@@ -25,10 +25,10 @@ from bayes_pe.seeds import stream
 from bayes_pe.votes.table import Votes
 
 
-def run(families: Mapping[str, Votes], asked: Mapping[str, Any], recipe: Recipe) -> Mixing:
+def run(families: Mapping[str, Votes], asked: Mapping[str, Any], recipe: Recipe) -> MixPosterior:
     """See `bayes_pe.mix`."""
-    joint, tables, notes = join(families, stream(recipe.seed, "mix rows"))
-    examples = joint.examples
+    pilots, tables, notes = join(families, stream(recipe.seed, "mix rows"))
+    examples = pilots.examples
     target = Target().changed(examples.kind, **asked)
     target = target.resolved(True, examples.classes, asked.get("rule"))
     if target.rule.soft or not target.rule.elects:
@@ -46,29 +46,31 @@ def run(families: Mapping[str, Votes], asked: Mapping[str, Any], recipe: Recipe)
         tables = [replace(table, truth=truth) for table in tables]
     fits = FamilyFits.run(tables, target, recipe)
     with one_thread():
-        mixing, sample = _sampled(joint, target, fits, recipe)
-    of_fits = {name: study.notes for name, study in zip(joint.names, fits.studies, strict=True)}
-    notes += with_owners({name: _of_a_family(own) for name, own in of_fits.items()})
-    notes += [*sample.problems, *_scope_notes(joint), *_misfit_notes(mixing)]
-    return replace(mixing, notes=tuple(notes), diagnostics=sample.diagnostics)
+        posterior, sample = _sampled(pilots, target, fits, recipe)
+    studies = zip(pilots.names, fits.studies, strict=True)
+    notes += with_owners({name: _of_a_family(study.notes) for name, study in studies})
+    notes += [*sample.problems, *_scope_notes(pilots), *_misfit_notes(posterior)]
+    return replace(posterior, notes=tuple(notes), diagnostics=sample.diagnostics)
 
 
 def _sampled(
-    joint: Joint, target: Target, fits: FamilyFits, recipe: Recipe
-) -> tuple[Mixing, Sample]:
+    pilots: AlignedPilots, target: Target, fits: FamilyFits, recipe: Recipe
+) -> tuple[MixPosterior, Sample]:
     """Run the chains until the forecasts that `idata` holds pass the diagnostics."""
-    strata, rng = _strata(joint.examples, target), stream(fits.seed, "mix chains")
-    chains = Chains(joint.slots, strata, recipe.chains, rng)
+    strata, rng = _strata(pilots.examples, target), stream(fits.seed, "mix chains")
+    chains = Chains(pilots.slots, strata, recipe.chains, rng)
     for effort, states in run_gibbs(chains, recipe.draws):
         chances = states.reshape(*states.shape[:2], -1, len(strata))
-        mixing = Mixing(joint, target, recipe.seed, chances, (), fits)
-        mixes = [mixing.forecast(own).draws for own in mixing.usual if np.count_nonzero(own) > 1]
-        variables = {"accuracy": np.transpose(mixes).reshape(*mixing.shape, -1)}
+        posterior = MixPosterior(pilots, target, recipe.seed, chances, (), fits)
+        mixes = [
+            posterior.forecast(mix).draws for mix in posterior.usual if np.count_nonzero(mix) > 1
+        ]
+        variables = {"accuracy": np.transpose(mixes).reshape(*posterior.shape, -1)}
         report = {"engine": "gibbs", **diagnose(variables.values()), "effort": effort}
         sample = Sample("gibbs", variables, report)
         if not sample.could_be_better:
             break
-    return mixing, sample
+    return posterior, sample
 
 
 def _strata(examples: Votes, target: Target) -> NDArray[np.intp]:
@@ -87,21 +89,21 @@ def _of_a_family(notes: tuple[Note, ...]) -> list[Note]:
     return [note for note in notes if note.code != "strict_majority"]
 
 
-def _scope_notes(joint: Joint) -> list[Note]:
-    graded = [name for name, tally in joint.tallies.items() if tally.kind == "graded"]
-    if not graded or len(joint.examples.classes) == 2:
+def _scope_notes(pilots: AlignedPilots) -> list[Note]:
+    graded = [name for name, tally in pilots.tallies.items() if tally.kind == "graded"]
+    if not graded or len(pilots.examples.classes) == 2:
         return []
     message = (
         f"The votes of {', '.join(graded)} say only right or wrong, so the mix is scored by strict "
         "majority. With more than two possible answers, that is a lower bound on a plurality."
     )
-    return [Note("strict_majority", message, "info" if graded == joint.names else "decision")]
+    return [Note("strict_majority", message, "info" if graded == pilots.names else "decision")]
 
 
-def _misfit_notes(mixing: Mixing) -> list[Note]:
+def _misfit_notes(posterior: MixPosterior) -> list[Note]:
     failed = [
         f"{label} scored {row.observed:.1%} where it expects {row.model:.1%}"
-        for label, row in mixing.check.iterrows()
+        for label, row in posterior.check.iterrows()
         if not row.passed
     ]
     message = (

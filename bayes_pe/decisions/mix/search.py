@@ -10,16 +10,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_whole
-from bayes_pe.decisions.mix.forecast import Counts, Forecast, Mixing
-from bayes_pe.decisions.mix.joint import common_matching
+from bayes_pe.decisions.mix.forecast import Counts, MixForecast, MixPosterior
+from bayes_pe.decisions.mix.pilots import common_matching
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.checks.members import are_unlike, member_notes
 from bayes_pe.limits import MAX_SIZE
+from bayes_pe.notes import Note
+from bayes_pe.pickling import former_names
 from bayes_pe.policy.making import counted_by, of_families
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.scoring import deal_folds, kept_in
 from bayes_pe.seeds import stream
-from bayes_pe.votes.costs import member_costs
+from bayes_pe.votes.costs import member_costs, shared_unit
 
 #: The most ways to share out the members, and the finest share.
 _MOST_SHARES, _MOST_STEPS = 160, 32
@@ -30,111 +32,141 @@ _SLACK = 1 + 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
-    """What a search found.
+class MixList:
+    """Some compositions, and what their members cost.
 
     Attributes
     ----------
-    best : Forecast
-        Cross-fitted: each example is scored by the composition that was chosen without it.
+    costs : ndarray or None
+        The cost of a member of each family, in `unit`.
+    """
+
+    posterior: MixPosterior
+    forecasts: list[MixForecast]
+    costs: NDArray[np.float64] | None
+    unit: str
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        return self.posterior.notes
+
+    def table(self, ci_prob: float) -> pd.DataFrame:
+        return self.posterior.table(self.forecasts, ci_prob, self.costs)
+
+
+@dataclass(frozen=True, eq=False)
+class MixChoice(MixList):
+    """What a search found: the `best`, then any other that is one family alone within the limits.
+
+    Attributes
+    ----------
     uncorrected : float
-        Its score on the examples that chose it.
-    alone : list of Forecast
-        Each family alone within the same limits, if it can be afforded.
-    each : ndarray or None
-        The cost of a member of each family.
+        The best one's score on the examples that chose it.
     tried : int
         How many compositions were compared.
     """
 
-    mixing: Mixing
-    best: Forecast
     uncorrected: float
-    alone: list[Forecast]
-    each: NDArray[np.float64] | None
     budget: float | None
     size: int | None
     tried: int
 
     @property
-    def others(self) -> list[Forecast]:
-        return [own for own in self.alone if own.counts != self.best.counts]
+    def best(self) -> MixForecast:
+        """Cross-fitted: each example is scored by the composition that was chosen without it."""
+        return self.forecasts[0]
 
     @property
-    def runner_up(self) -> Forecast | None:
+    def runner_up(self) -> MixForecast | None:
         """The best of the families alone, other than the choice."""
-        sign = self.mixing.target.metric.sign
-        return max(self.others, key=lambda own: sign * own.estimate.mean, default=None)
+        sign = self.posterior.target.metric.sign
+        return max(self.forecasts[1:], key=lambda mix: sign * mix.estimate.mean, default=None)
 
     @property
     def procedure(self) -> Procedure:
         """Where a family's members are unlike, each example takes a random few of them."""
-        mixing, examples = self.mixing, self.mixing.joint.examples
-        tallies = mixing.joint.tallies
+        posterior, examples = self.posterior, self.posterior.pilots.examples
+        tallies = posterior.pilots.tallies
         unlike = any(
-            are_unlike(own, (*own.notes, *member_notes(own, None))) for own in tallies.values()
+            are_unlike(tally, (*tally.notes, *member_notes(tally, None)))
+            for tally in tallies.values()
         )
         like = Procedure(
-            counted_by(examples.kind, mixing.target.rule),
+            counted_by(examples.kind, posterior.target.rule),
             common_matching(list(tallies.values())),
             examples.classes,
             order="random" if unlike else "given",
             unlike=unlike,
-            seed=mixing.seed,
+            seed=posterior.seed,
         )
-        return of_families(tallies, self.best.counts, self.each, like)
+        return of_families(tallies, self.best.counts, self.costs, like)
 
     def table(self, ci_prob: float) -> pd.DataFrame:
-        table = self.mixing.table([self.best, *self.others], ci_prob, self.each)
-        ahead = [self.mixing.scorer.chance_ahead(self.best.draws, o.draws) for o in self.others]
-        return table.assign(prob_best_better=[np.nan, *ahead])
+        chance_ahead = self.posterior.scorer.chance_ahead
+        ahead = [chance_ahead(self.best.draws, other.draws) for other in self.forecasts[1:]]
+        return super().table(ci_prob).assign(prob_best_better=[np.nan, *ahead])
 
 
-def costs_of(mixing: Mixing, costs: Any = None, prices: Any = None) -> NDArray[np.float64] | None:
-    """What a member of each family costs; None unless that is known for all."""
-    each = member_costs(mixing.joint.tallies, costs, prices)
-    return None if None in each else np.array(each, float)
+def listed(posterior: MixPosterior, compositions: Any, costs: Any, prices: Any) -> MixList:
+    """A user's composition, or several; by default the usual ones."""
+    each, unit = _priced(posterior, costs, prices)
+    counts = posterior.usual
+    if compositions is not None:
+        several = isinstance(compositions, list | tuple) and len(compositions) > 0
+        counts = list(map(posterior.counts_of, compositions if several else [compositions]))
+    return MixList(posterior, list(map(posterior.forecast, counts)), each, unit)
 
 
-def search(mixing: Mixing, size: Any, budget: Any, costs: Any, prices: Any) -> Choice:
+def search(posterior: MixPosterior, size: Any, budget: Any, costs: Any, prices: Any) -> MixChoice:
     """See `MixResult.best`."""
-    each = costs_of(mixing, costs, prices)
-    if size is not None or budget is None:
-        size = check_whole(sum(mixing.joint.sizes) if size is None else size, "size", most=MAX_SIZE)
+    each, unit = _priced(posterior, costs, prices)
+    if size is None and budget is None:
+        size = sum(posterior.pilots.sizes)
+    if size is not None:
+        size = check_whole(size, "size", most=MAX_SIZE)
     # What one member of each family uses of each limit, as (limit, family).
-    uses = np.full((1, len(mixing.joint.names)), 1 / (size or MAX_SIZE))
+    uses = np.full((1, len(posterior.pilots.names)), 1 / (size or MAX_SIZE))
     if budget is not None:
         budget = check_amount(budget, "budget")
         uses = np.vstack([uses, _share_of_budget(each, budget, size)])
-    alone = [c for own in np.eye(uses.shape[1]) if any(c := _most(own, uses))]
-    tried = _candidates(uses, exact=budget is None, parity=mixing.target.rule.ties == "wrong")
+    alone = [c for family in np.eye(uses.shape[1]) if any(c := _most(family, uses))]
+    tried = _candidates(uses, exact=budget is None, parity=posterior.target.rule.ties == "wrong")
 
-    scorer, quick = mixing.scorer, mixing.votes.thinned(_PARTICLES)
+    scorer, quick = posterior.scorer, posterior.votes.thinned(_PARTICLES)
     credit = scorer.credit(np.array([quick.credit(counts).mean(axis=(0, 1)) for counts in tried]))
     # Among equals, the cheapest comes first.
     spent = np.array(tried) @ uses[-1]
     gains = scorer.weights * credit - 1e-12 * spent[:, None] / len(scorer.weights)
-    gains += np.outer(_fitted_leads(mixing, alone, tried), scorer.weights / scorer.weights.sum())
-    rng = stream(mixing.salted_seed, "mix folds")
+    gains += np.outer(_fitted_leads(posterior, alone, tried), scorer.weights / scorer.weights.sum())
+    rng = stream(posterior.salted_seed, "mix folds")
     fold = deal_folds(scorer, scorer.weights > 0, rng, "The search")
     picks, place = np.unique(np.argmax(kept_in(fold) @ gains.T, axis=1), return_inverse=True)
-    credit = np.array([mixing.credit(tried[pick]) for pick in picks])
-    best = mixing.forecast(tried[picks[place[0]]], np.take_along_axis(credit, place[fold], 0))
-    yardsticks = [mixing.forecast(counts) for counts in alone]
-    uncorrected = mixing.forecast(best.counts).estimate.mean
-    return Choice(mixing, best, uncorrected, yardsticks, each, budget, size, len(tried))
+    credit = np.array([posterior.credit(tried[pick]) for pick in picks])
+    best = posterior.forecast(tried[picks[place[0]]], np.take_along_axis(credit, place[fold], 0))
+    forecasts = [best, *(posterior.forecast(counts) for counts in alone if counts != best.counts)]
+    uncorrected = posterior.forecast(best.counts).estimate.mean
+    return MixChoice(posterior, forecasts, each, unit, uncorrected, budget, size, len(tried))
 
 
-def _fitted_leads(mixing: Mixing, alone: list[Counts], tried: list[Counts]) -> NDArray[np.float64]:
+def _priced(posterior: MixPosterior, costs: Any, prices: Any) -> tuple[NDArray[Any] | None, str]:
+    """What a member of each family costs, or None unless that is known for all; and the unit."""
+    tallies = posterior.pilots.tallies
+    each = member_costs(tallies, costs, prices)
+    return None if None in each else np.array(each, float), shared_unit(tallies, costs, prices)
+
+
+def _fitted_leads(
+    posterior: MixPosterior, alone: list[Counts], tried: list[Counts]
+) -> NDArray[np.float64]:
     """About how much credit the families' fits add to each composition's under the joint model.
 
     A mix gets each family's lead alone, by its share of the votes. So the search does not pass over
     a family that its own fit puts first.
     """
-    scorer, leads = mixing.scorer, np.zeros(len(mixing.joint.names))
+    scorer, leads = posterior.scorer, np.zeros(len(posterior.pilots.names))
     for counts in alone:
-        lead = mixing.forecast(counts).estimate.mean - scorer.score(mixing.credit(counts))
-        leads[np.argmax(counts)] = mixing.target.metric.sign * lead
+        lead = posterior.forecast(counts).estimate.mean - scorer.score(posterior.credit(counts))
+        leads[np.argmax(counts)] = posterior.target.metric.sign * lead
     return np.asarray(tried @ leads / np.sum(tried, axis=1) / (scorer.top - scorer.bottom or 1))
 
 
@@ -168,13 +200,13 @@ def _candidates(uses: NDArray[Any], exact: bool, parity: bool) -> list[Counts]:
     shares = [*_shares(families, steps), np.ones(families)]
     if not exact:
         shares += [share / np.maximum(uses[-1], 1e-9) for share in shares]
-    found = {_most(share, uses) for share in shares}
+    mixes = {_most(share, uses) for share in shares}
     if not exact:
-        found |= {_most(share, 4 * uses) for share in _shares(families, min(steps, 2))}
-        found |= {tuple(map(int, one)) for one in np.eye(families) if np.all(uses @ one <= _SLACK)}
+        mixes |= {_most(share, 4 * uses) for share in _shares(families, min(steps, 2))}
+        mixes |= {tuple(map(int, one)) for one in np.eye(families) if np.all(uses @ one <= _SLACK)}
     if parity and not exact:
-        found |= {tuple(n - (at == np.argmax(c)) for at, n in enumerate(c)) for c in found}
-    return sorted(counts for counts in found if sum(counts) > 0)
+        mixes |= {tuple(n - (at == np.argmax(c)) for at, n in enumerate(c)) for c in mixes}
+    return sorted(counts for counts in mixes if sum(counts) > 0)
 
 
 def _shares(families: int, steps: int) -> list[NDArray[Any]]:
@@ -192,3 +224,6 @@ def _most(shares: NDArray[Any], uses: NDArray[Any]) -> Counts:
         fits = np.min((1 - uses @ counts) / np.maximum(uses[:, family], 1e-300))
         counts[family] += max(fits // (2 * len(shares)), 1)
     return tuple(map(int, counts))
+
+
+__getattr__ = former_names(__name__)

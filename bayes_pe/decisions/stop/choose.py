@@ -1,4 +1,4 @@
-"""Choosing a stopping rule for a fit."""
+"""Choosing a stopping rule for a fit, by a search among the planned rules and the fixed sizes."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,25 +8,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_whole
-from bayes_pe.decisions.stop.courses import Course, Exact, Simulated
-from bayes_pe.decisions.stop.goal import Goal
-from bayes_pe.decisions.stop.outlook import Forecasts, Outlook
+from bayes_pe.decisions.stop.evaluation import Evaluator, Exact, Simulated
+from bayes_pe.decisions.stop.forecast import RuleForecaster
+from bayes_pe.decisions.stop.induction import best_rules
 from bayes_pe.decisions.stop.plan import StopPlan
-from bayes_pe.decisions.stop.search import families, search, spread
-from bayes_pe.decisions.stop.terms import Figure, Promise, Terms
+from bayes_pe.decisions.stop.rule import Figure, Goal, PlannedRule, RuleDraws, RuleForecast
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.checks.members import are_unlike
-from bayes_pe.forecast.predictors.reordered import ReorderedAnswers, ReorderedCounts
+from bayes_pe.forecast.predictors.reordered import Reordered, ReorderedAnswers, ReorderedCounts
 from bayes_pe.forecast.predictors.sequences import AnswerTypes, CountTypes
 from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.forecast.sizes import beyond_notes, procedure_of
 from bayes_pe.forecast.study import Study
-from bayes_pe.forecast.target import Target
+from bayes_pe.forecast.target import Asked, Target
 from bayes_pe.notes import Note
 from bayes_pe.policy.boundary import MAX_STOP_SIZE, Boundary, BoundaryLayout
 
 WITHIN = 0.005
 _LINEAR = "accuracy or balanced_accuracy or recall or cost"
+#: Prices of a vote, in errors, from one that buys every vote to one that buys none.
+_PRICES = np.geomspace(1e-6, 0.5, 160)
+#: From planning on the posterior mean to planning only to agree with the full vote.
+_CAUTIONS = (0, 0.02, 0.06, 0.2, 1)
 #: Columns of the table, where votes can go to neither of the two leading answers.
 _COLUMNS = 6
 #: Stopping is worth it if it saves this share of a fixed size's cost, or this many errors.
@@ -37,41 +40,104 @@ _FAR = 16
 
 @dataclass(frozen=True, eq=False)
 class StopChoice:
-    """A rule's terms, and the draws behind them: `found` is of the rule, then the fixed size."""
+    """A rule, and the fit behind it. The `draws` are of that rule, then of the fixed size."""
 
     study: Study
     target: Target
     plan: StopPlan
-    terms: Terms
-    found: Forecasts
+    rule: PlannedRule
+    draws: RuleDraws
 
-    def draws(self, found: Forecasts) -> dict[str, NDArray[np.float64]]:
+    def figures(self, draws: RuleDraws) -> dict[str, NDArray[np.float64]]:
         """Each figure as (draw, rule)."""
-        return _draws(self.study, self.target, self.plan, found)
+        return _figure_draws(self.study, self.target, self.plan, draws)
 
-    def at(self, ci_prob: float) -> Terms:
-        """The terms with intervals of another level."""
-        own, fixed = _figures(self.draws(self.found), ci_prob)
-        promise = replace(self.terms.promise, ci_prob=ci_prob, figures=own, fixed=fixed)
-        return replace(self.terms, promise=promise)
+    def at(self, ci_prob: float) -> PlannedRule:
+        """The rule with intervals of another level."""
+        figures, fixed = _figures(self.figures(self.draws), ci_prob)
+        forecast = replace(self.rule.forecast, ci_prob=ci_prob, figures=figures, fixed=fixed)
+        return replace(self.rule, forecast=forecast)
 
     @cached_property
-    def curves(self) -> dict[str, Forecasts]:
+    def curves(self) -> dict[str, RuleDraws]:
         """``planned`` and ``beta`` rules and ``fixed`` sizes, across the range of costs."""
         with one_thread():
-            outlook, plan = _outlook(self.study, self.target, self.plan), self.plan
-            course, found = outlook.course, families(outlook, self.terms.promise.goal.per)
-            planned = found[len(found) // 2]
-            planned = np.vstack([[plan.decided], planned[spread(len(planned), 20)]])
+            plan = self.plan
+            forecaster = _forecaster(self.study, self.target, plan)
+            evaluator = forecaster.evaluator
+            families = _planned_rules(forecaster, self.rule.forecast.goal.per)
+            planned = families[len(families) // 2]
+            planned = np.vstack([[plan.decided], planned[_spread(len(planned), 20)]])
             followed = {
-                "planned": course.follow(planned),
-                "beta": course.follow_beta(1 - np.geomspace(1e-4, 0.26, 20)),
-                "fixed": course.follow(plan.fixed_sizes(14)),
+                "planned": evaluator.follow(planned),
+                "beta": evaluator.follow_beta(1 - np.geomspace(1e-4, 0.26, 20)),
+                "fixed": evaluator.follow(plan.fixed_sizes(14)),
             }
-            return {name: outlook.forecast(*results) for name, results in followed.items()}
+            return {name: forecaster.forecast(*results) for name, results in followed.items()}
 
 
-def make_goal(study: Study, within: Any, prob: Any, budget: Any, per: Any) -> Goal:
+def is_panel(study: Study, max_size: Any) -> bool:
+    """Whether a rule would ask the pilot's own members, which no fresh ones can stand for."""
+    filled = check_whole(max_size, "max_size", most=MAX_STOP_SIZE) <= study.tally.n.min()
+    return bool(filled) and are_unlike(study.tally, study.notes)
+
+
+def choose(
+    study: Study,
+    asked: Asked,
+    max_size: Any,
+    within: Any,
+    prob: Any,
+    budget: Any,
+    per: Any,
+    batch: Any,
+) -> StopChoice:
+    """See `Fit.stopping_rule`."""
+    if not asked.get("members") and study.target.members == "fresh" and is_panel(study, max_size):
+        asked = asked | {"members": "these"}
+    target = study.ask(**asked)
+    goal = _goal(study, within, prob, budget, per)
+    plan = _plan(study, target, goal, max_size, batch)
+    with one_thread():
+        forecaster = _forecaster(study, target, plan)
+        sizes, of_sizes = _search(forecaster, goal, [plan.fixed_sizes(200)])
+        families = [*_planned_rules(forecaster, goal.per), plan.decided[None]]
+        tables, draws = _search(forecaster, goal, families)
+        tables, draws = np.vstack([tables, sizes]), draws + of_sizes
+        best, fixed = goal.best(draws), goal.best(of_sizes)
+        used = forecaster.evaluator.used(tables[best], forecaster.mass)
+    draws = draws.take([best]) + of_sizes.take([fixed])
+    (cost, fixed_cost), (loss, fixed_loss) = draws.cost(goal.per).mean(0), draws.loss.mean(0)
+    met, size = bool(goal.met(draws)[0]), int(np.argmax(sizes[fixed, :, 0] == 0)) + 1
+    if not met and cost > goal.amount:
+        raise InputError(
+            f"A budget of {goal.amount:,.10g} {goal.per}s does not buy an example's first "
+            f"{'vote' if plan.batch == 1 else 'batch'}, which costs {cost:,.4g}. Raise it"
+            + (", or give per='vote' if it counts votes." if goal.per == "token" else ".")
+        )
+    better = goal.name == "budget" and fixed_loss - loss >= _GAIN * forecaster.scale
+    worthwhile = bool(better or cost <= (1 - _SAVING) * fixed_cost)
+    figures, fixed_figures = _figures(_figure_draws(study, target, plan, draws), 0.9)
+    forecast = RuleForecast(
+        goal=goal,
+        members=target.members,
+        met=met,
+        probability=float(goal.chance(draws)[0]),
+        ci_prob=0.9,
+        figures=figures,
+        fixed_size=size,
+        fixed=fixed_figures,
+        worthwhile=worthwhile,
+        used=tuple(used.round(6).tolist()),
+        notes=_notes(study, target, plan, goal, met, None if worthwhile else size),
+    )
+    procedure = procedure_of(study, plan.rule, plan.size)
+    procedure = replace(procedure, boundary=Boundary(tables[best], plan.layout), batch=plan.batch)
+    rule = PlannedRule(procedure, target.metric, forecast)
+    return StopChoice(study, target, plan, rule, draws)
+
+
+def _goal(study: Study, within: Any, prob: Any, budget: Any, per: Any) -> Goal:
     if within is not None and budget is not None:
         raise InputError("Give one goal: a tolerance (within) or a mean cost (budget), not both.")
     priced = bool(study.tally.cost_per_vote)
@@ -82,52 +148,6 @@ def make_goal(study: Study, within: Any, prob: Any, budget: Any, per: Any) -> Go
     if budget is not None:
         return Goal("budget", check_amount(budget, "budget"), prob, unit)
     return Goal("within", check_amount(WITHIN if within is None else within, "within"), prob, unit)
-
-
-def is_panel(study: Study, max_size: Any) -> bool:
-    """Whether a rule would ask the pilot's own members, which no fresh ones can stand for."""
-    filled = check_whole(max_size, "max_size", most=MAX_STOP_SIZE) <= study.tally.n.min()
-    return bool(filled) and are_unlike(study.tally, study.notes)
-
-
-def choose(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -> StopChoice:
-    plan = _plan(study, target, goal, max_size, batch)
-    with one_thread():
-        outlook = _outlook(study, target, plan)
-        sizes, of_sizes = search(outlook, goal, [plan.fixed_sizes(200)])
-        tables, found = search(outlook, goal, [*families(outlook, goal.per), plan.decided[None]])
-        tables, found = np.vstack([tables, sizes]), found + of_sizes
-        best, fixed = goal.best(found), goal.best(of_sizes)
-        used = outlook.course.used(tables[best], outlook.mass)
-    found = found.take([best]) + of_sizes.take([fixed])
-    (cost, fixed_cost), (loss, fixed_loss) = found.cost(goal.per).mean(0), found.loss.mean(0)
-    met, size = bool(goal.met(found)[0]), int(np.argmax(sizes[fixed, :, 0] == 0)) + 1
-    if not met and cost > goal.amount:
-        raise InputError(
-            f"A budget of {goal.amount:,.10g} {goal.per}s does not buy an example's first "
-            f"{'vote' if plan.batch == 1 else 'batch'}, which costs {cost:,.4g}. Raise it"
-            + (", or give per='vote' if it counts votes." if goal.per == "token" else ".")
-        )
-    better = goal.name == "budget" and fixed_loss - loss >= _GAIN * outlook.scale
-    worthwhile = bool(better or cost <= (1 - _SAVING) * fixed_cost)
-    own, others = _figures(_draws(study, target, plan, found), 0.9)
-    promise = Promise(
-        goal=goal,
-        members=target.members,
-        met=met,
-        probability=float(goal.chance(found)[0]),
-        ci_prob=0.9,
-        figures=own,
-        fixed_size=size,
-        fixed=others,
-        worthwhile=worthwhile,
-        used=tuple(used.round(6).tolist()),
-        notes=_notes(study, target, plan, goal, met, None if worthwhile else size),
-    )
-    procedure = procedure_of(study, plan.rule, plan.size)
-    procedure = replace(procedure, boundary=Boundary(tables[best], plan.layout), batch=plan.batch)
-    terms = Terms(procedure, target.metric, promise)
-    return StopChoice(study, target, plan, terms, found)
 
 
 def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -> StopPlan:
@@ -158,29 +178,29 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
     return StopPlan(size, int(batch), rule, layout, tally.two_sided or not rule.by_share)
 
 
-def _outlook(study: Study, target: Target, plan: StopPlan) -> Outlook:
+def _forecaster(study: Study, target: Target, plan: StopPlan) -> RuleForecaster:
     predictor, these = study.predictor(target), target.members == "these"
-    course: Course
+    evaluator: Evaluator
     if study.tally.two_sided:
-        course = Exact(plan, (ReorderedCounts if these else CountTypes).of(predictor, plan.size))
+        evaluator = Exact(plan, (ReorderedCounts if these else CountTypes).of(predictor, plan.size))
     elif these:
-        course = Simulated(plan, ReorderedAnswers.of(predictor, plan.size))
+        evaluator = Simulated(plan, ReorderedAnswers.of(predictor, plan.size))
     else:
-        course = Simulated(plan, AnswerTypes.of(predictor))
-    return Outlook(study, target.metric, course)
+        evaluator = Simulated(plan, AnswerTypes.of(predictor))
+    return RuleForecaster(study, target.metric, evaluator)
 
 
-def _draws(
-    study: Study, target: Target, plan: StopPlan, found: Forecasts
+def _figure_draws(
+    study: Study, target: Target, plan: StopPlan, draws: RuleDraws
 ) -> dict[str, NDArray[Any]]:
-    score = study.draws([plan.size], target) - target.metric.sign * found.loss
+    score = study.draws([plan.size], target) - target.metric.sign * draws.loss
     score = np.clip(score, 0, target.metric.highest)
-    draws = {"score": score, "loss": found.loss, "votes": found.votes}
-    return draws | ({"tokens": found.tokens} if study.tally.cost_per_vote else {})
+    figures = {"score": score, "loss": draws.loss, "votes": draws.votes}
+    return figures | ({"tokens": draws.tokens} if study.tally.cost_per_vote else {})
 
 
 def _figures(draws: dict[str, NDArray[Any]], ci_prob: float) -> list[dict[str, Figure]]:
-    return [{n: Figure.of(own[:, at], ci_prob) for n, own in draws.items()} for at in (0, 1)]
+    return [{n: Figure.of(values[:, at], ci_prob) for n, values in draws.items()} for at in (0, 1)]
 
 
 def _notes(
@@ -222,3 +242,44 @@ def _notes(
         message = "The rule protects one class's recall, and may trade the other classes' for it."
         notes.append(Note("one_class_only", message, "decision"))
     return tuple(notes)
+
+
+def _planned_rules(forecaster: RuleForecaster, per: str) -> list[NDArray[np.int64]]:
+    """For each degree of caution, the distinct best rules from the dearest to the cheapest.
+
+    Rules that are scored on the pilot's own votes are planned without regard to which answer was
+    right there, or they would seem to lose less than they do.
+    """
+    evaluator, steps = forecaster.evaluator, forecaster.steps(per)
+    prices = forecaster.scale * _PRICES
+    families = []
+    for caution in _CAUTIONS[-1:] if isinstance(evaluator.types, Reordered) else _CAUTIONS:
+        tables = best_rules(evaluator.plan, steps, prices, caution, evaluator.enough)
+        families.append(tables[np.append(True, np.diff(tables, axis=0).any(axis=(1, 2)))])
+    return families
+
+
+def _search(
+    forecaster: RuleForecaster, goal: Goal, families: list[Any]
+) -> tuple[NDArray[np.int64], RuleDraws]:
+    """The tables that were tried on the way to where each family stops meeting the goal.
+
+    Each of the `families` is in order from the dearest rule to the cheapest.
+    """
+    evaluator, tables, draws = forecaster.evaluator, [], []
+    families = [family if goal.name == "within" else family[::-1] for family in families]
+    while families := [family for family in families if len(family)]:
+        picks = [_spread(len(family), evaluator.at_once) for family in families]
+        picked = [family[tried] for family, tried in zip(families, picks, strict=True)]
+        tables.append(np.vstack(picked))
+        draws.append(forecaster.forecast(*evaluator.follow(tables[-1])))
+        met = np.split(goal.met(draws[-1]), np.cumsum([len(tried) for tried in picks]))
+        for at, tried in enumerate(picks):
+            low = tried[met[at]].max(initial=-1)
+            families[at] = families[at][low + 1 : tried[tried > low].min(initial=len(families[at]))]
+    return np.vstack(tables), sum(draws[1:], draws[0])
+
+
+def _spread(length: int, number: int) -> NDArray[np.intp]:
+    """Positions that cut a range into equal parts."""
+    return np.unique(np.arange(1, number + 1) * length // (number + 1))

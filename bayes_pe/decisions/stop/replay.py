@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from bayes_pe.answers.labels import quoted
-from bayes_pe.decisions.stop.terms import Figure, Terms
+from bayes_pe.decisions.stop.rule import Figure, PlannedRule
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.policy.counting import count, stops
@@ -29,7 +29,7 @@ _ORDERS, _EXAMPLES = 16, 4000
 
 
 @dataclass(frozen=True, eq=False)
-class Replayed:
+class ReplayOutcome:
     """A rule applied to each example's votes, in its procedure's order.
 
     Attributes
@@ -46,7 +46,7 @@ class Replayed:
         The posterior that the score's interval comes from; None without a truth.
     """
 
-    terms: Terms
+    rule: PlannedRule
     used: NDArray[np.int64]
     ran_out: int
     estimates: Mapping[str, tuple[float, float]]
@@ -55,50 +55,51 @@ class Replayed:
     score: Estimate | None = None
 
     def figures(self, ci_prob: float) -> dict[str, Figure]:
-        z, found = float(ndtri((1 + ci_prob) / 2)), {}
+        z, figures = float(ndtri((1 + ci_prob) / 2)), {}
         for name, (mean, sd) in self.estimates.items():
             least = {"loss": -np.inf, "votes": 1.0}.get(name, 0.0)
-            most = self.terms.metric.highest if name == "score" else np.inf
-            found[name] = Figure(mean, sd, max(mean - z * sd, least), min(mean + z * sd, most))
+            most = self.rule.metric.highest if name == "score" else np.inf
+            figures[name] = Figure(mean, sd, max(mean - z * sd, least), min(mean + z * sd, most))
         if self.score is not None:
-            found["score"] = Figure(*self.estimates["score"], *self.score.interval(ci_prob))
-        return found
+            figures["score"] = Figure(*self.estimates["score"], *self.score.interval(ci_prob))
+        return figures
 
 
-def replay(terms: Terms, votes: Any) -> Replayed:
+def replay(rule: PlannedRule, votes: Any) -> ReplayOutcome:
     if not isinstance(votes, Votes) or votes.answers is None:
         raise InputError(
             "A replay needs each example's answers in order, as read_votes gives them from a log; "
             f"got {'counts' if isinstance(votes, Votes) else f'a {type(votes).__name__}'}."
         )
-    _check_classes(terms.procedure, votes)
-    each = _follow(terms.procedure, votes)
-    estimates, score = _estimates(terms, votes, each)
+    _check_classes(rule.procedure, votes)
+    by_example = _follow(rule.procedure, votes)
+    estimates, score = _estimates(rule, votes, by_example)
     notes = list(votes.notes)
-    as_logged = terms.procedure.order == "given" and votes.voters is None
+    as_logged = rule.procedure.order == "given" and votes.voters is None
     if as_logged and votes.members is not None and votes.n_members > 1:
         # The first few members cast most of the votes, and their luck is no drift.
         rng = np.random.default_rng(0)
         some = votes.take(rng.permutation(len(votes))[:_EXAMPLES])
         orders = [some.select(rng.permutation(votes.n_members).tolist()) for _ in range(_ORDERS)]
-        others = [_estimates(terms, order, _follow(terms.procedure, order))[0] for order in orders]
+        others = [_estimates(rule, order, _follow(rule.procedure, order))[0] for order in orders]
         for name, (mean, error) in estimates.items():
             luck = np.std([other.get(name, (mean,))[0] for other in others], ddof=1)
             estimates[name] = mean, float(np.hypot(error, luck))
         if score is not None and score.top:
             score = replace(score, variance=(estimates["score"][1] / score.top) ** 2)
-    size, ran_out, promised = terms.boundary.max_size, int(each["ran_out"].sum()), terms.promise
+    size = rule.boundary.max_size
+    ran_out = int(by_example["ran_out"].sum())
     if "loss" not in estimates:
         message = "The log has no truth, so drift is judged by what the examples took alone."
         notes.append(Note("no_truth_to_score", message, "info"))
-    elif np.mean(each["logged"] < size) > _SHORT:
+    elif np.mean(by_example["logged"] < size) > _SHORT:
         del estimates["loss"]
         message = f"The loss is left out: it takes all {size:,} votes on each example."
         notes.append(Note("no_full_vote", message, "info"))
     drifted: tuple[str, ...] | None = tuple(
         name
         for name, (mean, error) in estimates.items()
-        if (due := promised.figures.get(name)) is not None
+        if (due := rule.forecast.figures.get(name)) is not None
         and abs(mean - due.mean) > _DRIFT * np.hypot(error, due.sd) + 1e-6
     )
     if ran_out > _SHORT * len(votes):
@@ -111,7 +112,8 @@ def replay(terms: Terms, votes: Any) -> Replayed:
     elif drifted:
         message = f"Drifted from the forecast: {', '.join(drifted)}. Fit a new pilot."
         notes.append(Note("drift", message, "decision"))
-    return Replayed(terms, each["votes"], ran_out, estimates, drifted, tuple(notes), score)
+    used = by_example["votes"]
+    return ReplayOutcome(rule, used, ran_out, estimates, drifted, tuple(notes), score)
 
 
 def _follow(procedure: Procedure, votes: Votes) -> dict[str, NDArray[Any]]:
@@ -120,13 +122,13 @@ def _follow(procedure: Procedure, votes: Votes) -> dict[str, NDArray[Any]]:
     for rows, ballots in in_blocks(procedure, given):
         used, ran_out = stops(procedure, ballots)
         stopped = ballots.first(used)
-        found: dict[str, Any] = {"votes": used, "ran_out": ran_out, "logged": ballots.n_votes()}
+        part: dict[str, Any] = {"votes": used, "ran_out": ran_out, "logged": ballots.n_votes()}
         if ballots.costs is not None:
-            found["tokens"] = stopped.cost()
+            part["tokens"] = stopped.cost()
         if given.truth is not None:
-            found["credit"] = count(procedure, stopped).credit(given.truth[rows])
-            found["full"] = count(procedure, ballots).credit(given.truth[rows])
-        parts.append(found)
+            part["credit"] = count(procedure, stopped).credit(given.truth[rows])
+            part["full"] = count(procedure, ballots).credit(given.truth[rows])
+        parts.append(part)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -142,20 +144,20 @@ def _check_classes(procedure: Procedure, votes: Votes) -> None:
 
 
 def _estimates(
-    terms: Terms, votes: Votes, each: dict[str, NDArray[Any]]
+    rule: PlannedRule, votes: Votes, by_example: dict[str, NDArray[Any]]
 ) -> tuple[dict[str, tuple[float, float]], Estimate | None]:
     """Each figure with its standard error, and with a truth, the score's posterior."""
-    found, score = {}, None
-    if "credit" in each:
-        scorer = Scorer(votes, terms.metric)
-        score = scorer.estimate(Credit(each["credit"]))
-        found["score"] = score.mean, float(score.top * np.sqrt(score.variance))
-        lost = scorer.top * scorer.price * (each["full"] - each["credit"])
-        found["loss"] = _mean(lost, Design.of_examples(scorer.share, votes.clusters))
+    figures, score = {}, None
+    if "credit" in by_example:
+        scorer = Scorer(votes, rule.metric)
+        score = scorer.estimate(Credit(by_example["credit"]))
+        figures["score"] = score.mean, float(score.top * np.sqrt(score.variance))
+        lost = scorer.top * scorer.price * (by_example["full"] - by_example["credit"])
+        figures["loss"] = _mean(lost, Design.of_examples(scorer.share, votes.clusters))
     for name in ("votes", "tokens"):
-        if name in each and not np.isnan(each[name]).any():
-            found[name] = _mean(each[name], Design.of(votes))
-    return found, score
+        if name in by_example and not np.isnan(by_example[name]).any():
+            figures[name] = _mean(by_example[name], Design.of(votes))
+    return figures, score
 
 
 def _mean(values: NDArray[Any], design: Design) -> tuple[float, float]:

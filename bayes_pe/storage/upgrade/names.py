@@ -9,9 +9,22 @@ from typing import Any
 
 #: Each class's place today. None marks one whose objects are only read, or worked out again.
 _MOVED = {
+    "api.replay.Replay": "api.stopping.Replay",
+    "api.results.Check": "api.forecast.Check",
+    "api.results.SizeRecommendation": "api.forecast.SizeRecommendation",
     "api.stopping_classifier.StoppingClassifier": "api.vote_classifier.VoteClassifier",
+    "decisions.compare.Contestants": None,
+    "decisions.mix.forecast.Forecast": "decisions.mix.forecast.MixForecast",
+    "decisions.mix.forecast.Mixing": None,
+    "decisions.mix.joint.Joint": None,
+    "decisions.mix.search.Choice": None,
     "decisions.prune.scoring.Estimate": "scoring.estimate.Estimate",
     "decisions.size.Curve": None,
+    "decisions.stop.goal.Goal": "decisions.stop.rule.Goal",
+    "decisions.stop.outlook.Forecasts": "decisions.stop.rule.RuleDraws",
+    "decisions.stop.terms.Figure": "decisions.stop.rule.Figure",
+    "decisions.stop.terms.Promise": "decisions.stop.rule.RuleForecast",
+    "decisions.stop.terms.Terms": None,
     "display.page.Table": "display.page.TextTable",
     "inference.checks.counts.CountCheck": "forecast.checks.counts.CountCheck",
     "inference.checks.exact.ExactCheck": "forecast.checks.exact.ExactCheck",

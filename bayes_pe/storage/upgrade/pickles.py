@@ -9,12 +9,15 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from bayes_pe.answers.labels import spell, text_order
-from bayes_pe.decisions.mix.forecast import Mixing
-from bayes_pe.decisions.mix.joint import Joint
+from bayes_pe.decisions.compare import JointScores
+from bayes_pe.decisions.mix.forecast import MixPosterior
+from bayes_pe.decisions.mix.pilots import AlignedPilots
+from bayes_pe.decisions.mix.search import MixChoice
 from bayes_pe.decisions.prune import solve
 from bayes_pe.decisions.stop.choose import StopChoice
 from bayes_pe.decisions.stop.plan import StopPlan
-from bayes_pe.decisions.stop.terms import Terms
+from bayes_pe.decisions.stop.replay import ReplayOutcome
+from bayes_pe.decisions.stop.rule import PlannedRule
 from bayes_pe.forecast.idata import dataset
 from bayes_pe.forecast.posterior import Posterior
 from bayes_pe.forecast.sizes import procedure_of
@@ -28,11 +31,11 @@ from bayes_pe.pickling import FORMAT, restore
 from bayes_pe.policy import making
 from bayes_pe.policy.boundary import Boundary, BoundaryLayout
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.storage import rules
-from bayes_pe.storage.pickles import of_procedure, of_terms
+from bayes_pe.storage.policies import pickled_policy, pickled_rule, unpack_rule
 from bayes_pe.storage.upgrade.files import by_stratum, refitted
 from bayes_pe.storage.upgrade.flexible import completed, constants_of
 from bayes_pe.storage.upgrade.golds import with_others
+from bayes_pe.votes.costs import GIVEN
 from bayes_pe.votes.tally import Tally
 
 State = dict[str, Any]
@@ -85,26 +88,28 @@ def _votes(state: State) -> State:
 
 
 def _comparison(state: State) -> State:
-    old = state["contestants"]
-    studies = {name: _study(study) for name, study in old.studies.items()}
-    return {"contestants": replace(old, studies=studies)}
+    was: State = {"unit": GIVEN} | vars(state["contestants"])
+    studies = {name: _study(study) for name, study in was["studies"].items()}
+    # Its own seed was not kept, and is that of any fit that it made.
+    was |= {"studies": studies, "seed": next(iter(studies.values())).recipe.seed}
+    return {"_decision": JointScores(**{f.name: was[f.name] for f in fields(JointScores)})}
 
 
 def _pruning(state: State) -> State:
     """The first release kept no draws, so its search is run again. Its recommendation stays."""
     old = state["pruning"]
     if "near_best" in vars(old):
-        return state
+        return {"_decision": old}
     again, before = solve(old.problem), old.recommended
     kept = next(c for c in again.near_best if (c.name, c.size) == (before.name, before.size))
     if kept is again.recommended:
-        return {"pruning": again}
+        return {"_decision": again}
     message = (
         "This result was saved by a release that set each candidate against all the members. Set "
         f"against the best candidate, the advice is to keep {again.recommended.size:,}."
     )
     notes = (*old.notes, Note("earlier_advice", message, "info"))
-    return {"pruning": replace(again, recommended=kept, reason="saved", notes=notes)}
+    return {"_decision": replace(again, recommended=kept, reason="saved", notes=notes)}
 
 
 def _candidate(state: State) -> State:
@@ -117,45 +122,53 @@ def _size(state: State) -> State:
     size, rule = state["size"], state["target"].rule
     if size is None or not rule.elects:
         return state
-    return state | {"procedure": Procedure(making.counted_by("classes", rule), max_size=size)}
+    return state | {"_procedure": Procedure(making.counted_by("classes", rule), max_size=size)}
 
 
-def _mix(old: Any) -> Mixing:
+def _mix(old: Any) -> MixPosterior:
     """The second release fitted no family alone."""
     tallies = {name: pilot.tally for name, pilot in old.joint.pilots.items()}
-    joint = Joint(tallies, old.joint.examples, old.joint.slots, old.joint.marks)
-    return Mixing(joint, old.target, old.seed, old.chances, old.notes)
+    pilots = AlignedPilots(tallies, old.joint.examples, old.joint.slots, old.joint.marks)
+    return MixPosterior(pilots, old.target, old.seed, old.chances, old.notes)
 
 
 def _best_mix(state: State) -> State:
     old = state["choice"]
-    return state | {"choice": replace(old, mixing=_mix(old.mixing))}
+    forecasts = [old.best, *(mix for mix in old.alone if mix.counts != old.best.counts)]
+    listed = _mix(old.mixing), forecasts, old.each, state.get("unit", GIVEN)
+    return {"_decision": MixChoice(*listed, old.uncorrected, old.budget, old.size, old.tried)}
 
 
 def _boundary(old: Any) -> Boundary:
     return Boundary(old.needed, BoundaryLayout(**vars(old.layout)))
 
 
-def _terms(old: Any) -> Terms:
+def _planned_rule(old: Any) -> PlannedRule:
     """By way of the file that the second release would have written."""
     was = vars(old)
     boundary = _boundary(was["boundary"])
     rule = making.counted_by("classes", was["rule"])
     procedure = Procedure(rule, was["matching"], was["classes"], max_size=boundary.max_size)
     procedure = replace(procedure, boundary=boundary, batch=was["batch"])
-    return rules.unpack(of_terms(Terms(procedure, old.metric, old.promise)) | {"version": 1})
+    planned = PlannedRule(procedure, old.metric, old.promise)
+    return unpack_rule(pickled_rule(planned) | {"version": 1})
 
 
 def _stopping_rule(state: State) -> State:
-    terms, old = _terms(state["terms"]), state["choice"]
+    rule, old = _planned_rule(state["terms"]), state["choice"]
     if old is None:
-        return {"terms": terms, "choice": None}
+        return {"_decision": rule, "_choice": None}
     # The fit says who the members were, which the rule did not.
-    study, boundary, batch = _study(old.study), terms.boundary, terms.procedure.batch
+    study, boundary, batch = _study(old.study), rule.boundary, rule.procedure.batch
     procedure = procedure_of(study, old.plan.rule, old.plan.size)
-    terms = replace(terms, procedure=replace(procedure, boundary=boundary, batch=batch))
+    rule = replace(rule, procedure=replace(procedure, boundary=boundary, batch=batch))
     plan = StopPlan(old.plan.size, batch, old.plan.rule, boundary.layout, old.plan.plurality)
-    return {"terms": terms, "choice": StopChoice(study, old.target, plan, terms, old.found)}
+    return {"_decision": rule, "_choice": StopChoice(study, old.target, plan, rule, old.found)}
+
+
+def _replay(state: State) -> State:
+    state = state | {"rule": _planned_rule(state["terms"])}
+    return {"_decision": ReplayOutcome(**upgraded("", ReplayOutcome, state))}
 
 
 def _classifier(state: State) -> State:
@@ -170,7 +183,7 @@ def _classifier(state: State) -> State:
     if "boundary" in state:
         boundary = _boundary(state["boundary"])
         procedure = replace(procedure, max_size=boundary.max_size, boundary=boundary)
-    return {"ensemble": ensemble, "policy": restore("policy", FORMAT, of_procedure(procedure))}
+    return {"ensemble": ensemble, "policy": restore("policy", FORMAT, pickled_policy(procedure))}
 
 
 _UPGRADES: dict[str, Callable[[State], State]] = {
@@ -181,9 +194,10 @@ _UPGRADES: dict[str, Callable[[State], State]] = {
     "comparison": _comparison,
     "candidate": _candidate,
     "pruning": _pruning,
-    "mix": lambda state: {"mixing": _mix(state["mixing"])},
+    "weighing": lambda state: {"_decision": state["weighing"]},
+    "mix": lambda state: {"_decision": _mix(state["mixing"])},
     "best mix": _best_mix,
     "stopping rule": _stopping_rule,
-    "replay": lambda state: state | {"terms": _terms(state["terms"])},
+    "replay": _replay,
     "classifier": _classifier,
 }

@@ -5,8 +5,7 @@ import pytest
 from scipy.stats import binom
 
 import bayes_pe as bpe
-from bayes_pe.decisions.stop.goal import Goal
-from bayes_pe.decisions.stop.outlook import Forecasts
+from bayes_pe.decisions.stop.rule import Goal, RuleDraws
 from tests import made_up
 from tests.stopping import (
     CHANCES,
@@ -116,7 +115,9 @@ def test_the_luck_of_the_pilots_members_widens_the_forecast_of_votes():
     fits = [
         bpe.fit(bpe.Votes.from_correct(right), "pe", member_uncertainty=m) for m in (True, False)
     ]
-    wide, narrow = (f.stopping_rule(31, within=0).terms.promise.figures["votes"].sd for f in fits)
+    wide, narrow = (
+        f.stopping_rule(31, within=0)._decision.forecast.figures["votes"].sd for f in fits
+    )
     assert wide > 2 * narrow
 
 
@@ -136,7 +137,7 @@ def test_a_threshold_and_costs_are_forecast_class_by_class():
 def test_a_rule_that_is_likely_to_gain_but_may_lose_much_is_passed_over():
     gamble, steady = np.repeat([-0.02, 0.08], [95, 5]), np.repeat([0.001, 0.003], [95, 5])
     votes = np.tile([5.0, 20.0], (100, 1))
-    found = Forecasts(np.c_[gamble, steady], votes, votes * np.nan)
+    found = RuleDraws(np.c_[gamble, steady], votes, votes * np.nan)
     goal = Goal("within", 0.0025, 0.9, "vote")
     assert (goal.chance(found).tolist(), goal.best(found)) == ([0.95, 0.95], 1)
 

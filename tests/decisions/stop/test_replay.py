@@ -57,7 +57,9 @@ def test_the_luck_of_which_members_come_first_is_not_drift():
     right = made_up.table(RATES[-3000:], 21)
     right[:, :2] = made_up.table(np.full(3000, 0.5), 2, seed=1)
     named, samples = (bpe.Votes.from_correct(right, anonymous=a) for a in (False, True))
-    errors = [binary_rule().replay(votes).estimates["votes"][1] for votes in (named, samples)]
+    errors = [
+        binary_rule().replay(votes)._decision.estimates["votes"][1] for votes in (named, samples)
+    ]
     assert errors[0] > 2 * errors[1]
 
 
@@ -68,7 +70,11 @@ def test_a_log_that_is_too_short_gives_no_verdict_and_a_stopped_one_no_loss():
     labels = np.array(votes.labels)
     runs = [run.answers for run in run_on(binary_rule(), labels[votes.answers])]
     logged = binary_rule().replay(bpe.Votes.from_predictions(runs, labels[votes.truth]))
-    assert (logged.ran_out, logged.drifted, list(logged.estimates)) == (0, (), ["score", "votes"])
+    assert (logged.ran_out, logged.drifted, list(logged._decision.estimates)) == (
+        0,
+        (),
+        ["score", "votes"],
+    )
 
 
 def test_counts_cannot_be_replayed():

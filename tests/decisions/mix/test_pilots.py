@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayes_pe import InputError, Rule, Votes
-from bayes_pe.decisions.mix import joint
+from bayes_pe.decisions.mix import pilots
 
 
 def join(**families):
-    made, _, notes = joint.join(families, np.random.default_rng(0))
+    made, _, notes = pilots.join(families, np.random.default_rng(0))
     return made, notes
 
 
@@ -81,11 +81,11 @@ def test_counts_mix_with_answers_as_right_and_wrong():
     assert made.slots.counts.sum(axis=1).tolist() == [[5, 2], [2, 5], [2, 3], [4, 2]]
 
 
-def test_large_pilots_are_sampled_down_with_a_note(monkeypatch):
-    monkeypatch.setattr(joint, "MOST_EXAMPLES", 3)
-    made, notes = join(a=Votes.from_counts([750] * 4, 1000), b=Votes.from_counts([1] * 4, 2))
-    assert made.slots.counts.sum(axis=2).tolist() == [[joint.MOST_VOTES, 2]] * 3
-    assert made.slots.counts[:, 0, 0].mean() / joint.MOST_VOTES == pytest.approx(0.75, abs=0.05)
+def test_large_pilots_are_sampled_down_with_a_note():
+    rows = pilots.MOST_EXAMPLES + 1
+    made, notes = join(a=Votes.from_counts([750] * rows, 1000), b=Votes.from_counts([1] * rows, 2))
+    assert made.slots.counts.sum(axis=2).tolist() == [[pilots.MOST_VOTES, 2]] * (rows - 1)
+    assert made.slots.counts[:, 0, 0].mean() / pilots.MOST_VOTES == pytest.approx(0.75, abs=0.05)
     assert [note.code for note in notes] == ["examples_sampled", "votes_sampled"]
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bayes_pe import Rule
-from bayes_pe.decisions.stop.courses import Exact, Simulated
+from bayes_pe.decisions.stop.evaluation import Exact, Simulated
 from bayes_pe.decisions.stop.induction import best_rules
 from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.forecast.posterior import Posterior
@@ -47,21 +47,21 @@ def enumerated(stops, cut=0.5):
 
 @given(st.lists(st.integers(0, 5), min_size=SIZE, max_size=SIZE))
 def test_two_answers_are_followed_as_listing_every_order_does(levels):
-    course = exact()
-    table = course.plan.table(np.c_[levels])
+    evaluator = exact()
+    table = evaluator.plan.table(np.c_[levels])
     wanted = enumerated(lambda n, second: abs(2 * second - n) >= levels[n - 1])
-    np.testing.assert_allclose(np.squeeze(course.follow(table[None])), wanted, atol=1e-12)
-    mass = course.types.weights[0] / 2
-    assert course.used(table, mass) @ np.arange(1, SIZE + 1) == pytest.approx(mass @ wanted[1])
+    np.testing.assert_allclose(np.squeeze(evaluator.follow(table[None])), wanted, atol=1e-12)
+    mass = evaluator.types.weights[0] / 2
+    assert evaluator.used(table, mass) @ np.arange(1, SIZE + 1) == pytest.approx(mass @ wanted[1])
 
 
 def test_a_threshold_has_a_column_for_each_class():
-    course = exact(0.25)
+    evaluator = exact(0.25)
 
     def stops(n, second):
         return second >= 2 if 4 * second >= n else n - second >= 4
 
-    found = course.follow(np.array([course.plan.table([4, 2]), course.plan.decided]))
+    found = evaluator.follow(np.array([evaluator.plan.table([4, 2]), evaluator.plan.decided]))
     np.testing.assert_allclose(np.array(found)[..., 0], enumerated(stops, 0.25), atol=1e-12)
     np.testing.assert_allclose(found[0][:, 1], 0, atol=1e-12)
 
@@ -77,12 +77,12 @@ def test_the_beta_rule_is_that_of_the_beta_distribution():
 
 @pytest.mark.parametrize("batch", [1, 2])
 def test_induction_finds_the_best_of_all_tables_at_each_price(batch):
-    course, prices = exact(size=6, batch=batch), np.array([0.001, 0.005, 0.02, 0.1])
-    mass, plan = course.types.weights.mean(axis=0) / 2, course.plan
+    evaluator, prices = exact(size=6, batch=batch), np.array([0.001, 0.005, 0.02, 0.1])
+    mass, plan = evaluator.types.weights.mean(axis=0) / 2, evaluator.plan
     every = [plan.table(np.c_[[*row, 0]]) for row in product(*map(range, range(3, 8)))]
-    planned = best_rules(plan, course.steps(mass, mass, mass), prices, 0, 0)
-    lost, votes = (mass @ part for part in course.follow(np.array(every)))
-    own_lost, own_votes = (mass @ part for part in course.follow(planned))
+    planned = best_rules(plan, evaluator.steps(mass, mass, mass), prices, 0, 0)
+    lost, votes = (mass @ part for part in evaluator.follow(np.array(every)))
+    own_lost, own_votes = (mass @ part for part in evaluator.follow(planned))
     least = np.min(lost + prices[:, None] * votes, axis=1)
     np.testing.assert_allclose(own_lost + prices * own_votes, least, atol=1e-12)
 
@@ -94,9 +94,9 @@ def test_simulated_votes_score_what_the_model_forecasts_draw_by_draw(monkeypatch
     monkeypatch.setattr(Posterior, "rng", lambda *_: rng)
     # One simulation has a standard error of 0.003.
     for _ in range(9):
-        course = Simulated(plan, AnswerTypes.of(predictor(fit)))
-        lost, votes = course.follow(np.array([plan.fixed(1), plan.fixed(4), plan.decided]))
-        runs.append(course.types.means(lost)[:, 0])
+        evaluator = Simulated(plan, AnswerTypes.of(predictor(fit)))
+        lost, votes = evaluator.follow(np.array([plan.fixed(1), plan.fixed(4), plan.decided]))
+        runs.append(evaluator.types.means(lost)[:, 0])
     found = np.mean(runs, axis=0)
     np.testing.assert_allclose(
         found[:, :2].mean(0), (draws[:, [2]] - draws[:, :2]).mean(0), atol=4e-3

@@ -24,7 +24,7 @@ _MOST_RIVALS = 9
 
 
 @dataclass(frozen=True, eq=False)
-class Joint:
+class AlignedPilots:
     """The pilots on their shared examples.
 
     Attributes
@@ -55,7 +55,7 @@ class Joint:
 
 def join(
     families: Mapping[str, Votes], rng: np.random.Generator
-) -> tuple[Joint, list[Votes], list[Note]]:
+) -> tuple[AlignedPilots, list[Votes], list[Note]]:
     """Also returns each family's votes on all the shared examples, weighted as the mix is."""
     names = list(families)
     tallies = {name: votes.tally() for name, votes in families.items()}
@@ -93,7 +93,7 @@ def join(
         clusters=_agreed(names, tables, "clusters"),
     )
     marks = {at: _marks(table) for at, table in enumerate(tables) if table.members is not None}
-    return Joint(tallies, examples, slots, marks), shared, notes
+    return AlignedPilots(tallies, examples, slots, marks), shared, notes
 
 
 def common_matching(tallies: Sequence[Tally]) -> Matching:
@@ -124,14 +124,14 @@ def _with_common_labels(tables: list[Votes], matching: Matching) -> list[Votes]:
 def _shared_rows(names: list[str], tables: list[Votes]) -> tuple[list[Votes], list[Note]]:
     rows = np.full((len(tables), len(tables[0])), -1)
     rows[0] = range(len(tables[0]))
-    for name, table, own in zip(names[1:], tables[1:], rows[1:], strict=True):
-        found = match(tables[0], table)
-        if isinstance(found, str):
+    for name, table, taken in zip(names[1:], tables[1:], rows[1:], strict=True):
+        matched = match(tables[0], table)
+        if isinstance(matched, str):
             raise InputError(
-                f"{names[0]} and {name} cannot be mixed, because {found}. Give every family's "
+                f"{names[0]} and {name} cannot be mixed, because {matched}. Give every family's "
                 "votes on the same examples, with the same ids and truths (so options unshuffled)."
             )
-        own[found[0]] = found[1]
+        taken[matched[0]] = matched[1]
     rows = rows[:, (rows >= 0).all(axis=0)]
     if (shared := rows.shape[1]) < 2:
         raise InputError(
@@ -141,7 +141,7 @@ def _shared_rows(names: list[str], tables: list[Votes]) -> tuple[list[Votes], li
     had = ", ".join(f"{name} has {len(t):,}" for name, t in zip(names, tables, strict=True))
     message = f"The mix uses the {shared:,} examples that every family voted on ({had})."
     notes = [Note("partly_paired", message, "decision")] * (shared < max(map(len, tables)))
-    return [table.take(own) for table, own in zip(tables, rows, strict=True)], notes
+    return [table.take(taken) for table, taken in zip(tables, rows, strict=True)], notes
 
 
 def _check_truths(names: list[str], tables: list[Votes]) -> None:
@@ -172,8 +172,8 @@ def _agreed(names: list[str], tables: list[Votes], field: str) -> NDArray[Any] |
     if field == "clusters":
         given = {n: pd.factorize(v, use_na_sentinel=False)[0] for n, v in given.items()}
     (first, values), *others = given.items()
-    for name, own in others:
-        if not np.allclose(own * values.sum(), values * own.sum(), rtol=1e-6, atol=0):
+    for name, theirs in others:
+        if not np.allclose(theirs * values.sum(), values * theirs.sum(), rtol=1e-6, atol=0):
             raise InputError(
                 f"{first} and {name} give their examples different {field}. Give them the same, "
                 "or give them with one family only."
@@ -207,9 +207,9 @@ def _by_answer(tables: list[Votes], kind: str, matching: Matching) -> Slots:
         wrong.append(pd.DataFrame({"row": row, "code": table.answers[row, column], "by": family}))
     votes = pd.concat(wrong, ignore_index=True)
     if matching.normalise == "math":
-        for _, own in votes.groupby("row"):
-            keys = np.array(matching.keys(labels[code] for code in own["code"]), str)
-            votes.loc[own.index, "code"] = pd.factorize(keys)[0].astype(np.int32)
+        for _, example in votes.groupby("row"):
+            keys = np.array(matching.keys(labels[code] for code in example["code"]), str)
+            votes.loc[example.index, "code"] = pd.factorize(keys)[0].astype(np.int32)
     row, code, family = votes.to_numpy(np.int64).T
     stride = code.max(initial=0) + 1
     answers, place, times = np.unique(row * stride + code, return_inverse=True, return_counts=True)
@@ -231,7 +231,7 @@ def _by_right_answer(tables: list[Votes]) -> NDArray[np.int64]:
     """Votes as (example, family, right answer), the commonest answer first."""
     codes = [np.where(table.right(), np.asarray(table.answers), ABSENT) for table in tables]
     place = places(np.hstack(codes))
-    family = np.arange(len(codes)).repeat([own.shape[1] for own in codes])
+    family = np.arange(len(codes)).repeat([of_family.shape[1] for of_family in codes])
     counts = np.zeros((len(place), len(codes), int(place.max(initial=1)) + 1), np.int64)
     np.add.at(counts, (np.arange(len(place))[:, None], family, place), 1)
     order = np.argsort(-counts[..., 1:].sum(axis=1, keepdims=True), axis=2, kind="stable")
@@ -241,8 +241,8 @@ def _by_right_answer(tables: list[Votes]) -> NDArray[np.int64]:
 def _thin(slots: Slots, rng: np.random.Generator) -> list[Note]:
     crowded = np.argwhere(slots.counts.sum(axis=2) > MOST_VOTES)
     for row, family in crowded:
-        own = slots.counts[row, family]
-        own[:] = rng.multivariate_hypergeometric(own, MOST_VOTES)
+        counts = slots.counts[row, family]
+        counts[:] = rng.multivariate_hypergeometric(counts, MOST_VOTES)
     message = f"What mixing adds is forecast from {MOST_VOTES} of a family's votes on each example."
     return [Note("votes_sampled", message, "info")] if len(crowded) else []
 
@@ -257,8 +257,8 @@ def _marks(table: Votes) -> NDArray[np.int32]:
 def _repeated_pilots(names: list[str], tables: list[Votes]) -> list[Note]:
     """Two pilots that are one and the same, where chance could not have made them so."""
     cast: list[Any] = [table.counts if table.answers is None else table.answers for table in tables]
-    for at, (table, own) in enumerate(zip(tables, cast, strict=True)):
-        same = [name for name, c in zip(names[:at], cast, strict=False) if np.array_equal(c, own)]
+    for at, (table, votes) in enumerate(zip(tables, cast, strict=True)):
+        same = [name for name, c in zip(names[:at], cast, strict=False) if np.array_equal(c, votes)]
         if same and (t := table.tally()).examples[(t.k > 0) & (t.k < t.n)].sum() >= 10:
             message = (
                 f"{same[0]} and {names[at]} hold the very same votes, which then count twice and "

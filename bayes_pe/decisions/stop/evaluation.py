@@ -1,4 +1,4 @@
-"""The course of a vote on each type of example: exact for two answers, and otherwise simulated."""
+"""What a rule does on each type of example: exact for two answers, and otherwise simulated."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ from bayes_pe.votes.standings import standings
 _SEQUENCES, _VOTES, _REPEATS = 200, 16_000_000, (8, 48)
 
 
-class Course(ABC):
+class Evaluator(ABC):
     """Rules come as tables, (rule, vote, column), and results go by type.
 
     Attributes
@@ -53,7 +53,7 @@ class Course(ABC):
         """The chance that a rule stops after 1, 2, … votes."""
 
 
-class Exact(Course):
+class Exact(Evaluator):
     """Two answers. Groups count alike, unless the table has a column for each true class."""
 
     at_once, enough = 12, 0
@@ -153,7 +153,7 @@ def _one_more(means: NDArray[Any]) -> NDArray[np.float64]:
     return result
 
 
-class Simulated(Course):
+class Simulated(Evaluator):
     """Rules are planned on some sequences and scored on others, so none gains from their noise."""
 
     types: AnswerTypes | ReorderedAnswers
@@ -172,7 +172,7 @@ class Simulated(Course):
 
     def follow_beta(self, confidences: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         leads = map(self.plan.beta_leads, confidences)
-        return self._means([self._stops(self.plan.decided, own) for own in leads])
+        return self._means([self._stops(self.plan.decided, lead) for lead in leads])
 
     def used(self, table: NDArray[Any], mass: NDArray[Any]) -> NDArray[np.float64]:
         stops = self._stops(table)
@@ -194,7 +194,7 @@ class Simulated(Course):
 
     def _means(self, stops: list[NDArray[Any]]) -> tuple[NDArray[Any], NDArray[Any]]:
         credit, shape = self._for_scoring[2], (len(stops), -1, len(self.types.group))
-        lost = [credit[-1] - credit[own, np.arange(len(own))] for own in stops]
+        lost = [credit[-1] - credit[rows, np.arange(len(rows))] for rows in stops]
         return (
             np.reshape(lost, shape).mean(axis=1, dtype=float).T,
             np.reshape(stops, shape).mean(axis=1).T + 1,
