@@ -97,7 +97,7 @@ def gate_of(task, pool, rows, columns):
     if task == "floor":
         study = bpe.fit(own).study
         return lambda floor: gate.reaches(study, study.target, [GATED_MEMBERS], floor, 0.9)
-    field = bpe.compare({"own": own, "rival": rival}, GATED_MEMBERS).contestants
+    field = bpe.compare({"own": own, "rival": rival}, GATED_MEMBERS)._decision
     return lambda lead: gate.no_worse(
         replace(field, draws=field.draws + np.r_[0, lead]), "own", 0.9
     )

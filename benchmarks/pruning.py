@@ -109,8 +109,8 @@ def advice(pool, rows, number):
     """How often the recommended subset is a cut, and truly within a point of the best candidate."""
     for seed, pilot, rest in splits(pool, rows, number):
         result = bpe.prune(pilot, seed=seed)
-        kept, sure = result.recommended, result.pruning.reason == "sure"
-        best = max(rest.select(c.members).accuracy() for c in result.pruning.near_best)
+        kept, sure = result.recommended, result._decision.reason == "sure"
+        best = max(rest.select(c.members).accuracy() for c in result._decision.near_best)
         held = rest.select(kept.members).accuracy() >= best - 0.01
         cut = kept.size < MEMBERS
         yield {"within": held, "cut": cut, "sure": sure} | {
@@ -122,7 +122,7 @@ def advice(pool, rows, number):
 def urns(pool, rows, number):
     """Whether the chosen subset's intervals for p and ψ hold the urn fitted to the other rows."""
     for seed, pilot, rest in splits(pool, rows, number):
-        kept = bpe.prune(pilot, [KEPT], seed=seed).pruning.path[0]
+        kept = bpe.prune(pilot, [KEPT], seed=seed)._decision.path[0]
         row, true = kept.urn.row(0.9), Urn.of(rest.select(kept.members), seed).row(0.9)
         found = {"p uncorrected": kept.diversity[0] - true["p_mean"]}
         for name in ("p", "psi"):
@@ -140,7 +140,7 @@ def simulated_urns(runs=300):
         for _ in range(runs):
             counts = bpe.polya_eggenberger(7, p, psi).rvs(rows, random_state=rng)
             votes = bpe.Votes.from_correct(rng.permuted(np.arange(7) < counts[:, None], axis=1))
-            row = bpe.prune(votes, 7, subsets={"a": range(5)}).pruning.named[0].urn.row(0.9)
+            row = bpe.prune(votes, 7, subsets={"a": range(5)})._decision.named[0].urn.row(0.9)
             truth = {"p": p, "psi": psi}.items()
             held.append({n: row[f"{n}_lower"] <= v <= row[f"{n}_upper"] for n, v in truth})
         table[p, psi, rows] = 100 * pd.DataFrame(held).mean()

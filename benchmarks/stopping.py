@@ -159,7 +159,7 @@ def pool_trial(name, number):
     columns = rng.choice(answers.shape[1], MEMBERS[is_binary(POOLS[name])], replace=False)
     pilot = bpe.Votes.from_predictions(answers[rows][:, columns], truth[rows])
     _, rule, slower = choose(pilot, number, POOL)
-    found = scorer(name).score(rule.terms.boundary.reached)
+    found = scorer(name).score(rule.policy.boundary.reached)
     facts = {"kept": float(found["loss"] <= POOL["within"]), "time / fit": slower}
     return [{"table": name, "beta": hindsight(name)} | found | facts | holds(rule, found)]
 
@@ -171,7 +171,7 @@ def log_trial(name, number):
     picks = np.argsort(rng.random(half.answers.shape) + (half.answers == bpe.ABSENT))[:, :8]
     answers, costs = (np.take_along_axis(t, picks, 1) for t in (half.answers, half.costs))
     fit, rule, slower = choose(replace(half, answers=answers, costs=costs), number, LOG)
-    stops, size = rule.terms.boundary.reached, LOG["max_size"]
+    stops, size = rule.policy.boundary.reached, LOG["max_size"]
     whole = scores.score(stops)
     facts = holds(rule, whole) | {"kept": float(whole["loss"] <= LOG["within"])}
     facts |= {

@@ -134,7 +134,7 @@ def few_trial(kind, path, rows, pilot):
     table, kept = weighed.summary(), pruned.recommended
     equal_error = table.loc["equal", "mean"] - votes.accuracy()
     choices = {
-        name: (table.loc[name], weighed.weighing.weights_of(name), weighed.recommended == name)
+        name: (table.loc[name], weighed._decision.weights_of(name), weighed.recommended == name)
         for name in ("best", "weighted")
     }
     is_kept = np.isin(np.arange(votes.n_members), kept.members)

@@ -55,7 +55,7 @@ def test_histograms_are_unpaired_and_cannot_be_mixed(route, tmp_path):
     with pytest.warns(bpe.DecisionWarning, match="compared unpaired"):
         result = bpe.compare(both, model="pe")
     assert not result.paired
-    assert abs(np.corrcoef(result.contestants.draws[:, 0].T)[0, 1]) < 0.1
+    assert abs(np.corrcoef(result._decision.draws[:, 0].T)[0, 1]) < 0.1
     with pytest.raises(bpe.InputError, match=r"which example is which|rows|Votes"):
         bpe.mix(both)
 

@@ -112,7 +112,7 @@ def test_the_lead_of_weights_from_few_labels_is_nearer_the_truth_for_its_prior()
     new, errors = judges(20_000, 10_000).right(), []
     equal = bpe.Votes.from_correct(new).accuracy()
     for seed in range(30):
-        pooled = bpe.weigh(judges(50, seed)).weighing
+        pooled = bpe.weigh(judges(50, seed))._decision
         flat = weigh.Weighing(replace(pooled.problem, pooled=False), pooled.learned)
         true = np.mean(new @ pooled.weights > 0.5) - equal
         claims = [own.summary(0.9)["mean"] for own in (flat, pooled)]
@@ -132,7 +132,7 @@ def test_the_size_that_is_kept_is_lowered_for_the_choice_among_sizes():
     """Coin flippers score a half at any size."""
     errors = []
     for seed in range(40):
-        pooled = bpe.prune(marks(np.full(24, 0.5), 100, seed), [3, 5, 7, 9, 11, 15]).pruning
+        pooled = bpe.prune(marks(np.full(24, 0.5), 100, seed), [3, 5, 7, 9, 11, 15])._decision
         flat = prune.solve(replace(pooled.problem, pooled=False))
         errors.append([own.recommended.estimate.mean - 0.5 for own in (flat, pooled)])
     flat, pooled = np.mean(errors, axis=0)

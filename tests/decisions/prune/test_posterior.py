@@ -92,7 +92,7 @@ def test_a_named_subsets_intervals_hold_the_urn_that_made_its_votes(p, psi):
         counts = bpe.polya_eggenberger(6, p, psi).rvs(400, random_state=rng)
         table = rng.permuted(np.arange(6) < counts[:, None], axis=1)
         votes = bpe.Votes.from_correct(table)
-        row = bpe.prune(votes, 1, subsets={"a": range(5)}).pruning.named[0].urn.row(0.9)
+        row = bpe.prune(votes, 1, subsets={"a": range(5)})._decision.named[0].urn.row(0.9)
         held.append(
             [row["p_lower"] < p < row["p_upper"], row["psi_lower"] < psi < row["psi_upper"]]
         )
@@ -174,7 +174,7 @@ def test_the_interval_for_p_allows_for_which_members_the_search_happened_to_pick
     for seed in range(120):
         rng = np.random.default_rng(seed)
         votes = bpe.Votes.from_correct(rng.random((400, 30)) < skills)
-        kept = bpe.prune(votes, 15, method="greedy").pruning.path[0]
+        kept = bpe.prune(votes, 15, method="greedy")._decision.path[0]
         true = skills[list(kept.members)].mean()
         rows = (urn.row(0.9) for urn in (kept.urn, Urn.of(kept.fair_votes(), 0)))
         held.append([row["p_lower"] < true < row["p_upper"] for row in rows])

@@ -25,7 +25,7 @@ P, TRUTH = made_up.soft_members(made_up.margins(500), 9)
 def test_a_named_subset_has_scikit_learns_score_and_a_bootstraps_spread(metric):
     votes, score = bpe.Votes.from_probabilities(P, TRUTH), SCORES[metric]
     result = bpe.prune(votes, [2], subsets={"mine": [0, 4, 5]}, metric=metric, rule="soft")
-    mean, mine = P[:, [0, 4, 5]].mean(axis=1), result.pruning.find("mine")
+    mean, mine = P[:, [0, 4, 5]].mean(axis=1), result._decision.find("mine")
     rows = np.random.default_rng(0).integers(500, size=(300, 500))
     assert mine.estimate.mean == pytest.approx(score(TRUTH, mean))
     # The prior's one bad miss is large beside these members' timid log losses.

@@ -98,7 +98,7 @@ def test_the_fast_density_and_its_gradient_are_the_graphs(kind, monkeypatch):
             {"metric": "brier"},
         )
     result = bpe.weigh(replace(votes, weights=1 + np.arange(40) % 3), **options)
-    density, graph = result.weighing.learned.mode(result.weighing.problem).density(), result.model
+    density, graph = result._decision.learned.mode(result._decision.problem).density(), result.model
     values = [graph.rvs_to_values[graph[name]] for name in ("own", "slope", "log_total")]
     logp = graph.logp()
     outputs = [
@@ -126,7 +126,7 @@ def test_independent_members_get_their_log_odds_and_the_posterior_holds_them():
     draws = result.idata["posterior"]["weight"].to_numpy().reshape(-1, 4)
     assert np.all(np.abs(draws.mean(axis=0) - result.weights) < 0.3 * draws.std(axis=0))
     assert np.all(np.abs(draws.mean(axis=0) - optimal) < 3 * draws.std(axis=0))
-    assert not result.weighing.sample.problems
+    assert not result._decision.sample.problems
 
 
 def test_copies_share_one_members_weight_and_are_no_loss():
