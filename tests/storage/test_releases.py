@@ -134,7 +134,7 @@ def test_a_pickled_fit_keeps_the_users_own_model_or_priors(name):
 
 
 def test_a_pickled_rule_keeps_its_draws_and_a_lambda_is_asked_for_again():
-    rule = kinds.rule()
+    rule = bpe.fit(kinds.votes(), "pe").stopping_rule(9, 0.02)
     assert pickle.loads(pickle.dumps(rule)).summary(0.5).equals(rule.summary(0.5))
     votes = pickle.loads(pickle.dumps(kinds.votes(3).select([0, 1])))
     assert votes.matching == kinds.votes(3).matching
