@@ -59,7 +59,7 @@ def trial(pool, examples, members, number):
         draws = fit.accuracy(sizes).to_numpy().reshape(-1, len(sizes))
         found[name] = [runner.of_draws(column) | flags for column in draws.T]
         if name == "auto":
-            drawn = fit.study.posterior.sample.variables
+            drawn = fit._study.posterior.sample.variables
     found["plug-in"] = [{"mean": mean} for mean in bpe.point_estimate(votes).accuracy(sizes)]
     found["observed"] = [runner.jeffreys(votes.accuracy(), examples)] * len(sizes)
     found["bootstrap"] = list(map(runner.of_draws, bootstrap(votes.right(), sizes, rng)))

@@ -95,7 +95,7 @@ def gate_of(task, pool, rows, columns):
     votes, truth = POOLS[pool]
     own, rival = (bpe.Votes.from_predictions(votes[np.ix_(rows, c)], truth[rows]) for c in columns)
     if task == "floor":
-        study = bpe.fit(own).study
+        study = bpe.fit(own)._study
         return lambda floor: gate.reaches(study, study.target, [GATED_MEMBERS], floor, 0.9)
     field = bpe.compare({"own": own, "rival": rival}, GATED_MEMBERS)._decision
     return lambda lead: gate.no_worse(

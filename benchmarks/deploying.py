@@ -58,7 +58,7 @@ def holds(row, right):
 def stopping(votes, new, truth, number, rng):
     # A rule for unlike members is the same under any model, so the quickest will do.
     fit = bpe.fit(votes, "binomial", seed=number)
-    these = is_panel(fit.study, votes.n_members)
+    these = is_panel(fit._study, votes.n_members)
     rule = (fit if these else bpe.fit(votes, seed=number)).stopping_rule(votes.n_members, WITHIN)
     right, cost = credit(rule.policy, new, truth, rng)
     loss = bpe.Votes.from_predictions(new, truth, abstain=-1).accuracy() - right.mean()

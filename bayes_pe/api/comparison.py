@@ -163,7 +163,7 @@ def compare(
         raise InputError("ensembles must map two or more names to votes, as in {'a': …, 'b': …}.")
     recipe = Recipe(model, seed=check_seed(seed))
     studies = {
-        str(name): given.study if isinstance(given, Fit) else Study.run(given, recipe, **asked)
+        str(name): given._study if isinstance(given, Fit) else Study.run(given, recipe, **asked)
         for name, given in ensembles.items()
     }
     options = {"sizes": sizes, "costs": costs, "prices": prices, "budget": budget, "rope": rope}

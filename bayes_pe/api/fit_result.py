@@ -58,31 +58,31 @@ class Fit(Shown, Stored):
     ['mean', 'lower', 'upper', 'plug_in']
     """
 
-    study: Study
+    _study: Study
 
     @property
     def notes(self) -> tuple[Note, ...]:
         """What was found in the input, the members, the engine and the fit."""
-        return self.study.notes
+        return self._study.notes
 
     @property
     def engine(self) -> str:
-        return self.study.posterior.sample.engine
+        return self._study.posterior.sample.engine
 
     @property
     def diagnostics(self) -> dict[str, Any]:
         """The engine's own measures of how its run went."""
-        return dict(self.study.posterior.sample.diagnostics)
+        return dict(self._study.posterior.sample.diagnostics)
 
     @cached_property
     def idata(self) -> Any:
         """The fit for ArviZ, with the per-example groups for up to 10,000 examples."""
-        return idata.inference_data(self.study)
+        return idata.inference_data(self._study)
 
     @cached_property
     def model(self) -> "pm.Model":
         """The PyMC graph, whichever engine ran. It observes ``k`` as `idata` lists it."""
-        return self.study.graph()
+        return self._study.graph()
 
     def loo(self) -> Any:
         """ArviZ's leave-one-out estimate, per example, at any number of examples.
@@ -90,13 +90,13 @@ class Fit(Shown, Stored):
         It scores the count of right votes without knowing the example's true class, so
         ``az.compare`` can take fits that tell the classes apart beside fits that do not.
         """
-        return idata.loo(self.study)
+        return idata.loo(self._study)
 
     @spelled_out
     def accuracy(self, sizes: Any = None, **asked: Unpack[Asked]) -> "xr.DataArray":
         """Draws of the score at each size, as (chain, draw, size)."""
         sizes, target = self._ask(sizes, asked)
-        array = idata.labelled(self.study.draws(sizes, target), self.study.posterior, size=sizes)
+        array = idata.labelled(self._study.draws(sizes, target), self._study.posterior, size=sizes)
         return array.rename("accuracy").assign_attrs(target=str(target), rule=str(target.rule))
 
     @spelled_out
@@ -111,8 +111,8 @@ class Fit(Shown, Stored):
         0.5
         """
         sizes, target = self._ask(sizes, asked)
-        draws = self.study.prior_draws(sizes, target)
-        return idata.labelled(draws, self.study.posterior, size=sizes).rename("accuracy")
+        draws = self._study.prior_draws(sizes, target)
+        return idata.labelled(draws, self._study.posterior, size=sizes).rename("accuracy")
 
     @spelled_out
     def summary(
@@ -123,14 +123,14 @@ class Fit(Shown, Stored):
         With more than two answers there is also ``pass_at_n``, the chance that any vote is right;
         with costs, the mean ``cost`` of an example.
         """
-        return tables.by_size(self.study, *self._ask(sizes, asked), check_level(ci_prob))
+        return tables.by_size(self._study, *self._ask(sizes, asked), check_level(ci_prob))
 
     @spelled_out
     def by_group(
         self, sizes: Any = None, ci_prob: float = 0.9, by: str | None = None, **asked: Unpack[Asked]
     ) -> pd.DataFrame:
         """Accuracy in each ``"group"`` or true ``"class"``, then overall and balanced."""
-        return tables.by_group(self.study, *self._ask(sizes, asked), check_level(ci_prob), by)
+        return tables.by_group(self._study, *self._ask(sizes, asked), check_level(ci_prob), by)
 
     @spelled_out
     def by_example(self, size: int, start: int = 1, **asked: Unpack[Asked]) -> pd.DataFrame:
@@ -139,7 +139,7 @@ class Fit(Shown, Stored):
         ``worse`` marks the examples whose chance the added votes lower by more than 2 points.
         """
         size, start = check_sizes([size, start], "size and start")
-        return tables.by_example(self.study, size, start, self.study.ask(**asked))
+        return tables.by_example(self._study, size, start, self._study.ask(**asked))
 
     @spelled_out
     def uncertainty(self, sizes: Any = None, **asked: Unpack[Asked]) -> pd.DataFrame:
@@ -148,7 +148,7 @@ class Fit(Shown, Stored):
         ``more_examples`` or ``more_members`` alone would halve the interval. Where both are NaN,
         neither is enough, and it takes four times as many of each.
         """
-        return precision(self.study, *self._ask(sizes, asked))
+        return precision(self._study, *self._ask(sizes, asked))
 
     @spelled_out
     def recommend_size(
@@ -185,7 +185,15 @@ class Fit(Shown, Stored):
             The largest size to consider; by default 1,001 fresh members, or all of these.
         """
         choice = sizing.recommend_size(
-            self.study, self.study.ask(**asked), within, prob, target, cost, price, budget, max_size
+            self._study,
+            self._study.ask(**asked),
+            within,
+            prob,
+            target,
+            cost,
+            price,
+            budget,
+            max_size,
         )
         warn(choice.notes)
         return SizeRecommendation(**vars(choice))
@@ -223,7 +231,7 @@ class Fit(Shown, Stored):
         # A forecast should not wait for the planner's imports.
         from bayes_pe.decisions.stop.choose import choose
 
-        choice = choose(self.study, asked, max_size, within, prob, budget, per, batch)
+        choice = choose(self._study, asked, max_size, within, prob, budget, per, batch)
         warn(note for note in choice.rule.notes if note not in self.notes)
         return StoppingRule(choice.rule, choice)
 
@@ -242,22 +250,24 @@ class Fit(Shown, Stored):
         True
         """
         size, to = check_sizes([size, to], "size and to")
-        gains = tables.gains(self.study, size, [to], self.study.ask(**asked), check_level(ci_prob))
+        gains = tables.gains(
+            self._study, size, [to], self._study.ask(**asked), check_level(ci_prob)
+        )
         return gains.iloc[0].rename("gain")
 
     @spelled_out
     def prob_helps(self, size: int, to: int, by: float = 0.0, **asked: Unpack[Asked]) -> float:
         """The probability that going from `size` members `to` another gains more than `by`."""
-        return sizing.prob_helps(self.study, self.study.ask(**asked), size, to, by)
+        return sizing.prob_helps(self._study, self._study.ask(**asked), size, to, by)
 
     @spelled_out
     def prob_reaches(self, size: int, floor: float, **asked: Unpack[Asked]) -> float:
         """The probability that the score at `size` is above `floor`; for a loss, below it."""
-        return sizing.prob_reaches(self.study, self.study.ask(**asked), size, floor)
+        return sizing.prob_reaches(self._study, self._study.ask(**asked), size, floor)
 
     def check(self) -> Check:
         """Compare the model with the counts and their exact score, and back-test it."""
-        return Check(**vars(check(self.study)))
+        return Check(**vars(check(self._study)))
 
     @spelled_out
     def plot(
@@ -273,12 +283,12 @@ class Fit(Shown, Stored):
 
         `recommended` is a size to mark, or what `recommend_size` gave; by default, the usual.
         """
-        target = self.study.ask(**asked)
-        largest = largest_size(self.study, target, max_size, None, None)
+        target = self._study.ask(**asked)
+        largest = largest_size(self._study, target, max_size, None, None)
         if recommended is True:
-            recommended = sizing.recommend_size(self.study, target, max_size=largest)
+            recommended = sizing.recommend_size(self._study, target, max_size=largest)
         return plots.plot_accuracy(
-            self.study, target, largest, recommended or None, ax, check_level(ci_prob)
+            self._study, target, largest, recommended or None, ax, check_level(ci_prob)
         )
 
     @spelled_out
@@ -291,29 +301,29 @@ class Fit(Shown, Stored):
         **asked: Unpack[Asked],
     ) -> "Axes":
         """Plot curves of the score that the prior allows, behind the forecast."""
-        target = self.study.ask(**{**asked, "members": "fresh"})
-        largest = largest_size(self.study, target, max_size, None, None)
-        return plots.plot_prior(self.study, target, largest, ax, check_level(ci_prob))
+        target = self._study.ask(**{**asked, "members": "fresh"})
+        largest = largest_size(self._study, target, max_size, None, None)
+        return plots.plot_prior(self._study, target, largest, ax, check_level(ci_prob))
 
     def plot_counts(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         """Plot the observed against the predicted counts of right votes."""
-        return plots.plot_counts(self.study, ax, check_level(ci_prob))
+        return plots.plot_counts(self._study, ax, check_level(ci_prob))
 
     def plot_posterior(self, ax: "Axes | None" = None) -> "Axes":
         """Plot the draws of p and ψ, the paper's estimate, and the valid region's edge if near."""
-        return plots.plot_posterior(self.study, ax)
+        return plots.plot_posterior(self._study, ax)
 
     @spelled_out
     def page(self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]) -> Page:
         """The forecast in words and tables; it has ``text()`` and ``html()``."""
-        return forecast_page(self.study, *self._ask(sizes, asked), check_level(ci_prob))
+        return forecast_page(self._study, *self._ask(sizes, asked), check_level(ci_prob))
 
     @spelled_out
     def to_dict(
         self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
     ) -> dict[str, Any]:
         """The forecast, its settings and its warnings as JSON values."""
-        return forecast_record(self.study, *self._ask(sizes, asked), check_level(ci_prob))
+        return forecast_record(self._study, *self._ask(sizes, asked), check_level(ci_prob))
 
     @spelled_out
     def report(
@@ -321,12 +331,12 @@ class Fit(Shown, Stored):
     ) -> None:
         """Write the answer, plots, checks and settings as one self-contained HTML file."""
         advice = self.recommend_size(**asked)
-        Forecast.of(self.study, sizes, self.study.ask(**asked), advice).report(path, ci_prob)
+        Forecast.of(self._study, sizes, self._study.ask(**asked), advice).report(path, ci_prob)
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. An earlier file survives a failure."""
-        netcdf.save_fit(self.study, path)
+        netcdf.save_fit(self._study, path)
 
     def _ask(self, sizes: Any, asked: Asked) -> tuple[NDArray[Any], Target]:
-        target = self.study.ask(**asked)
-        return self.study.default_sizes(target) if sizes is None else check_sizes(sizes), target
+        target = self._study.ask(**asked)
+        return self._study.default_sizes(target) if sizes is None else check_sizes(sizes), target

@@ -74,7 +74,7 @@ def _forecast(fit: bpe.Fit, args: argparse.Namespace, console: Console) -> int:
     advice = fit.recommend_size(cost=args.costs, **given(args, *_SIZE_GOALS), **asked)
     check = fit.check() if args.check or args.require_check else None
     sizes, target = fit._ask(args.sizes, asked)
-    gate = None if args.floor is None else floor_gate(args, fit.study, target)
+    gate = None if args.floor is None else floor_gate(args, fit._study, target)
     checked = check_gate(check) if check and args.require_check else None
     if args.per_example:
         table = fit.by_example(sizes.max(), **asked)
@@ -82,7 +82,7 @@ def _forecast(fit: bpe.Fit, args: argparse.Namespace, console: Console) -> int:
     save(args, fit, lambda: advice.policy)
     findings = check and check.to_dict() | (checked.to_dict() if checked else {})
     console.deliver(
-        Forecast.of(fit.study, args.sizes, target, advice, check),
+        Forecast.of(fit._study, args.sizes, target, advice, check),
         heading=gate.text if gate else "",
         more={"gate": gate and gate.to_dict(), "check": findings},
     )

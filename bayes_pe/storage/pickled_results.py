@@ -161,7 +161,7 @@ _SCORES: Coder = (
 FORMS: dict[str, Coder] = {
     "votes": _attributes(scores=_SCORES, matching=(pickled_matching, Matching.from_dict)),
     "tally": (_pack_tally, _unpack_tally),
-    "fit": _result(_STUDY, "study"),
+    "fit": _result(_STUDY, "_study"),
     "check": _attributes(
         counts=_record(CountCheck), backtest=_record(Backtest), exact=_record(ExactCheck)
     ),

@@ -40,7 +40,7 @@ def against_a_floor(rng):
     right = rng.random(2000) < rng.uniform(0.45, 0.75)
 
     def judge(examples):
-        study = bpe.fit(votes(right[:examples]), **ASKED).study
+        study = bpe.fit(votes(right[:examples]), **ASKED)._study
         return gate.reaches(study, study.target, [1], 0.6, 0.9)
 
     return judge

@@ -142,7 +142,7 @@ def test_it_finds_the_peak_of_a_curve_that_falls():
 def test_these_members_are_considered_only_up_to_their_number(fit):
     advice = fit.recommend_size(within=0.01, members="these")
     assert advice.max_size == 25
-    assert fit.study.votes.accuracy(advice.size) >= fit.study.votes.accuracy() - 0.01
+    assert fit._study.votes.accuracy(advice.size) >= fit._study.votes.accuracy() - 0.01
 
 
 def test_a_recommended_size_becomes_a_classifier_that_scores_as_its_members_did():

@@ -31,7 +31,7 @@ def test_the_accuracy_plot_shows_the_forecast_and_its_landmarks(fit):
     sizes, means = lines["forecast, fresh members"]
     table = fit.summary(sizes)
     np.testing.assert_allclose([means, lines["paper's plug-in"][1]], table[["mean", "plug_in"]].T)
-    assert lines["observed"][:, -1].tolist() == [15, fit.study.votes.accuracy()]
+    assert lines["observed"][:, -1].tolist() == [15, fit._study.votes.accuracy()]
     assert {
         "extrapolation starts (15)",
         f"recommended ({advice.size})",
@@ -42,12 +42,12 @@ def test_the_accuracy_plot_shows_the_forecast_and_its_landmarks(fit):
 def test_the_counts_plot_shows_the_histogram(fit):
     ax, _ = drawn(fit.plot_counts)
     bars = {round(bar.get_center()[0]): bar.get_height() for bar in ax.patches}
-    counts = np.bincount(fit.study.votes.right().sum(axis=1))
+    counts = np.bincount(fit._study.votes.right().sum(axis=1))
     assert [bars[k] for k in range(3, 16)] == pytest.approx(counts[3:] / 6)
 
 
 def test_the_posterior_plot_marks_the_papers_estimate(fit):
-    point = bpe.point_estimate(fit.study.votes)
+    point = bpe.point_estimate(fit._study.votes)
     assert drawn(fit.plot_posterior)[1]["Sneath–Sokal estimate"].ravel().tolist() == [
         100 * point.p,
         point.psi,
@@ -56,7 +56,7 @@ def test_the_posterior_plot_marks_the_papers_estimate(fit):
 
 def test_the_posteriors_draws_fill_its_plot(fit):
     low, high = drawn(fit.plot_posterior)[0].get_ylim()
-    assert np.ptp(fit.study.posterior.draws["psi"]) > 0.8 * (high - low)
+    assert np.ptp(fit._study.posterior.draws["psi"]) > 0.8 * (high - low)
 
 
 def test_five_ensembles_differ_in_colour_and_marker_and_their_intervals_stand_apart(fit):

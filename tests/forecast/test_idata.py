@@ -22,13 +22,13 @@ def test_arviz_takes_it_as_it_is(model):
     assert {"p", "psi"} <= set(az.summary(idata).index)
     assert idata["posterior"]["p"].dims == ("chain", "draw")
     assert idata["posterior"].attrs["engine"] == fit.engine
-    np.testing.assert_array_equal(idata["observed_data"]["k"], fit.study.votes.right().sum(axis=1))
+    np.testing.assert_array_equal(idata["observed_data"]["k"], fit._study.votes.right().sum(axis=1))
     np.testing.assert_array_equal(idata["predictions"]["accuracy"], fit.accuracy())
     replicated = idata["posterior_predictive"]["k"]
     assert float(replicated.mean()) == pytest.approx(
         float(idata["observed_data"]["k"].mean()), abs=0.2
     )
-    pooled = bpe.fit(fit.study.votes, model, by="none")
+    pooled = bpe.fit(fit._study.votes, model, by="none")
     np.testing.assert_allclose(
         figures(pooled.loo()), figures(az.loo(pooled.idata, pointwise=True)), rtol=0.01
     )

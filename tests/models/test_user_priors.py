@@ -33,7 +33,7 @@ def test_a_prior_on_the_default_model_moves_it_as_bayes_rule_says(tmp_path):
     votes = bpe.Votes.from_counts(counts, 9)
     priors = {"p": pm.Beta.dist(300, 100), "psi": pm.Normal.dist(0.12, 0.025)}
     fit, flat = bpe.fit(votes, priors=priors, chains=2, tune=400), bpe.fit(votes, draws=4000)
-    before, after = flat.study.posterior.draws, fit.study.posterior.draws
+    before, after = flat._study.posterior.draws, fit._study.posterior.draws
     # The default priors are nearly flat across so narrow a posterior; ψ's is flat in its log.
     weights = stats.beta.pdf(before["p"], 300, 100) * stats.norm.pdf(before["psi"], 0.12, 0.025)
     for name in ("p", "psi"):

@@ -84,7 +84,7 @@ def test_past_the_most_pairs_the_tallys_own_cluster_effect_stands_in(monkeypatch
     apart = np.ptp(of_choices(replace(clustered(), clusters=None))[0])
     monkeypatch.setattr(clusters, "MOST_PAIRS", 10)
     fit = bpe.fit(clustered(), "binomial")
-    assert fit.study.tally.clusters.patterns is None
+    assert fit._study.tally.clusters.patterns is None
     assert np.ptp(of_fit(fit)) == pytest.approx(exact, rel=0.2)
     assert exact > 1.5 * apart
 

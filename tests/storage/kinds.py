@@ -200,7 +200,7 @@ def _means(table):
 
 def _of_fit(result):
     # Not from idata, which the fit would keep, and whose pickle only the same ArviZ opens.
-    draws = result.study.posterior.sample.variables
+    draws = result._study.posterior.sample.variables
     first = "p" if "p" in draws else min(draws)
     return {"forecast": _means(result.summary([1, 9, 51])), "draws": draws[first].ravel()}
 

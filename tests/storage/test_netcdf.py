@@ -93,7 +93,7 @@ def test_a_file_whose_model_is_todays_gives_the_forecast_that_was_saved_in_it(na
     saved = heavy("arviz").from_netcdf(SAVED / f"{name}.nc")["predictions"]["accuracy"]
     means = fit.summary(saved["size"].to_numpy())["mean"]
     np.testing.assert_allclose(means, saved.mean(("chain", "draw")), atol=0.01)
-    assert fit.study.tally.n_examples == 60
+    assert fit._study.tally.n_examples == 60
     assert isinstance(fit.summary([999]), pd.DataFrame)
     assert "refitted" not in made_up.codes(fit)
 
@@ -125,9 +125,9 @@ def test_results_pickled_by_the_first_release_still_work():
     for fit in (old["fit"], old["plurality"], old["comparison"].fits["a"]):
         assert "refitted" in made_up.codes(fit)
         # The pickle asks for 40 draws, whose mean says little. So the fit is made again by hand.
-        asked = {n: getattr(fit.study.recipe, n) for n in ("by", "seed", "chains", "draws")}
+        asked = {n: getattr(fit._study.recipe, n) for n in ("by", "seed", "chains", "draws")}
         with pytest.warns(bpe.ConvergenceWarning):
-            again = bpe.fit(fit.study.votes, engine="hmc", **asked)
+            again = bpe.fit(fit._study.votes, engine="hmc", **asked)
         np.testing.assert_allclose(fit.accuracy([1, 51]), again.accuracy([1, 51]))
     assert len(old["comparison"].overtakes()) == 1
 
@@ -155,7 +155,7 @@ def test_a_newer_file_says_to_upgrade(path, tmp_path):
 
 def test_a_damaged_or_missing_file_is_named(path, tmp_path):
     whole = path.read_bytes()
-    draw = bpe.load(path).study.posterior.draws["p"][5].tobytes()
+    draw = bpe.load(path)._study.posterior.draws["p"][5].tobytes()
     for content in (b"", b"a,b\n1,2\n", whole[: len(whole) // 2], whole.replace(draw, bytes(8))):
         (tmp_path / "bad.nc").write_bytes(content)
         with pytest.raises(bpe.InputError, match=r"bad\.nc is damaged"):
@@ -177,7 +177,7 @@ class Urn(bpe.UrnModel):
         raise AssertionError("the graph is not needed")
 
     def sample(self, tally, chains, draws, rng):
-        return bpe.fit(tally, "pe").study.posterior.sample
+        return bpe.fit(tally, "pe")._study.posterior.sample
 
 
 class Custom(Urn):

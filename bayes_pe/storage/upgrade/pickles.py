@@ -187,7 +187,7 @@ def _classifier(state: State) -> State:
 
 
 _UPGRADES: dict[str, Callable[[State], State]] = {
-    "fit": lambda state: {"study": _study(state["study"])},
+    "fit": lambda state: {"_study": _study(state["study"])},
     "votes": _votes,
     "size": _size,
     "tally": _tally,

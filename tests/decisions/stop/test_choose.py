@@ -105,7 +105,7 @@ def test_examples_that_take_more_votes_are_charged_their_dearer_tokens():
     assert fit.stopping_rule(21, budget=4000).summary().loc["tokens", "mean"] <= 4000
     with pytest.raises(bpe.InputError, match="per='vote'"):
         fit.stopping_rule(21, budget=8)
-    streamed = bpe.Fit(replace(fit.study, votes=None)).stopping_rule(21)
+    streamed = bpe.Fit(replace(fit._study, votes=None)).stopping_rule(21)
     assert "flat_tokens" in made_up.codes(streamed)
 
 
@@ -182,4 +182,4 @@ def test_many_answers_far_past_the_pilot_come_with_a_warning():
 
 def test_a_model_of_counts_cannot_plan_for_many_answers():
     with pytest.raises(bpe.InputError, match="model='auto'"):
-        bpe.fit(plurality_fit().study.votes, "pe").stopping_rule()
+        bpe.fit(plurality_fit()._study.votes, "pe").stopping_rule()

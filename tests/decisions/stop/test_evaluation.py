@@ -20,7 +20,7 @@ ORDERS = np.array(list(product((0, 1), repeat=SIZE)))
 
 
 def predictor(fit):
-    return fit.study.predictor(fit.study.ask())
+    return fit._study.predictor(fit._study.ask())
 
 
 def exact(threshold=None, size=SIZE, batch=1):
@@ -89,7 +89,7 @@ def test_induction_finds_the_best_of_all_tables_at_each_price(batch):
 
 def test_simulated_votes_score_what_the_model_forecasts_draw_by_draw(monkeypatch):
     fit, plan = plurality_fit(), StopPlan(16, 1, Rule(), BoundaryLayout(6), True)
-    draws, runs = fit.study.draws([1, 4, 16], fit.study.ask()), []
+    draws, runs = fit._study.draws([1, 4, 16], fit._study.ask()), []
     rng = np.random.default_rng(0)
     monkeypatch.setattr(Posterior, "rng", lambda *_: rng)
     # One simulation has a standard error of 0.003.

@@ -20,7 +20,7 @@ def test_the_urn_fails_on_a_mixture_that_the_default_fits():
 
 def test_p_values_on_urn_counts_are_not_too_small():
     fits = [bpe.fit(made_up.urn_votes(seed=seed), "pe") for seed in range(100)]
-    p_values = np.array([fit.study.count_check.p_value for fit in fits])
+    p_values = np.array([fit._study.count_check.p_value for fit in fits])
     assert np.mean(p_values < 0.1) <= 0.2
     assert 0.35 < p_values.mean() < 0.65
 

@@ -44,4 +44,4 @@ def test_ragged_rows_are_held_to_a_forecast_of_their_own_lengths(monkeypatch):
 
 def test_a_model_that_is_right_seldom_fails_it():
     fits = [bpe.fit(made_up.urn_votes(200, seed=seed), "pe") for seed in range(60)]
-    assert sum(not fit.study.exact_check.passed for fit in fits) <= 2
+    assert sum(not fit._study.exact_check.passed for fit in fits) <= 2

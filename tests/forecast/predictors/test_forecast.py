@@ -26,7 +26,7 @@ def test_the_same_seed_gives_the_same_draws_whatever_else_is_asked(fit):
 
 
 def test_these_members_at_full_size_have_jeffreys_posterior(fit):
-    right = round(fit.study.votes.accuracy() * 600)
+    right = round(fit._study.votes.accuracy() * 600)
     draws = fit.accuracy(15, members="these").to_numpy().ravel()
     assert stats.kstest(draws, stats.beta(right + 0.5, 600.5 - right).cdf).pvalue > 0.001
     with pytest.raises(bpe.InputError, match="at most 15 votes"):
@@ -194,11 +194,11 @@ def test_costs_give_a_cost_at_each_size():
         (lambda fit: made_up.urn_votes(weights=np.full(600, 1e-200)), "divide them"),
         (lambda fit: fit.by_group([5]), "groups="),
         (lambda fit: bpe.fit(np.ones((3, 3))), "from_correct"),
-        (lambda fit: bpe.fit(fit.study.votes, "beta"), "'flexible'"),
-        (lambda fit: bpe.fit(fit.study.votes, engine="quadrature"), "cannot run"),
-        (lambda fit: bpe.fit(fit.study.votes, priors={"p": 1}), "priors"),
-        (lambda fit: bpe.fit(fit.study.votes, by="group"), "needs groups"),
-        (lambda fit: bpe.fit(fit.study.tally).by_example(5), "read_votes"),
+        (lambda fit: bpe.fit(fit._study.votes, "beta"), "'flexible'"),
+        (lambda fit: bpe.fit(fit._study.votes, engine="quadrature"), "cannot run"),
+        (lambda fit: bpe.fit(fit._study.votes, priors={"p": 1}), "priors"),
+        (lambda fit: bpe.fit(fit._study.votes, by="group"), "needs groups"),
+        (lambda fit: bpe.fit(fit._study.tally).by_example(5), "read_votes"),
     ],
 )
 def test_a_bad_argument_is_named_with_the_way_out(fit, call, words):

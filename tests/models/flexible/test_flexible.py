@@ -19,7 +19,7 @@ def test_on_urn_counts_it_finds_the_urn_at_little_cost_in_width():
     for size in (1, 25, 501):
         assert holds(auto, size, stats.betabinom.sf(size // 2, size, 4, 2))
     assert auto.accuracy(25).std() < 1.4 * pe.accuracy(25).std()
-    assert auto.study.posterior.draws["psi"].mean() == pytest.approx(1 / 6, abs=0.02)
+    assert auto._study.posterior.draws["psi"].mean() == pytest.approx(1 / 6, abs=0.02)
     assert auto.engine == "hmc"
 
 
@@ -42,7 +42,7 @@ def test_identical_members_give_a_flat_curve_and_a_warning():
 def test_counts_less_spread_than_binomial_give_negative_psi_that_is_clipped_later():
     counts = made_up.typical_counts(stats.hypergeom(24, 14, 15), 1500)
     fit = bpe.fit(bpe.Votes.from_counts(counts, 15))
-    assert fit.study.posterior.draws["psi"].mean() == pytest.approx(-1 / 24, abs=0.004)
+    assert fit._study.posterior.draws["psi"].mean() == pytest.approx(-1 / 24, abs=0.004)
     assert holds(fit, 15, stats.hypergeom.sf(7, 24, 14, 15))
     assert "psi_clipped" in {note["code"] for note in fit.to_dict([101])["notes"]}
     assert "psi_clipped" not in {note["code"] for note in fit.to_dict([15])["notes"]}

@@ -81,14 +81,14 @@ def test_the_fast_engine_and_nuts_agree_and_nuts_is_the_fall_back(monkeypatch):
     nuts = bpe.fit(votes(9, 0), engine="nutpie", draws=600, chains=2, tune=400)
     assert (fast.engine, nuts.engine) == ("hmc", "nutpie")
     pairs = [
-        (f.study.posterior.draws[name] for f in (fast, nuts))
+        (f._study.posterior.draws[name] for f in (fast, nuts))
         for name in ("p", "psi", "group_p", "wrong_agreement", "abstention")
     ]
     pairs.append(f.accuracy([9, 200]).to_numpy().reshape(-1, 2) for f in (fast, nuts))
     for ours, theirs in pairs:
         assert np.all(np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) < 0.2 * theirs.std(axis=0))
         np.testing.assert_allclose(ours.std(axis=0), theirs.std(axis=0), rtol=0.15)
-    assert {v.name for v in fast.model.free_RVs} <= fast.study.posterior.draws.keys()
+    assert {v.name for v in fast.model.free_RVs} <= fast._study.posterior.draws.keys()
 
     sample = run.run_hmc
 

@@ -27,7 +27,9 @@ def test_it_forecasts_a_plurality_that_counts_alone_would_miss(fit):
     np.testing.assert_allclose(np.mean(means, axis=0), truth, atol=0.025)
     assert truth[2] - table["plug_in"].iloc[2] > 0.15
     # Two wrong votes agree with chance (a + 1)/(5a + 1) under a Dirichlet(a) on five answers.
-    assert fit.study.posterior.draws["wrong_agreement"].mean() == pytest.approx(1.5 / 3.5, abs=0.02)
+    assert fit._study.posterior.draws["wrong_agreement"].mean() == pytest.approx(
+        1.5 / 3.5, abs=0.02
+    )
 
 
 def test_a_strict_majority_and_pass_at_n_follow_the_right_answers_share(fit):
@@ -71,7 +73,7 @@ def test_wrong_answers_that_are_spread_evenly_are_seen_to_be():
     assert fit.accuracy(16).mean() == pytest.approx(
         made_up.simulated_plurality(chances, 16), abs=0.025
     )
-    assert fit.study.posterior.draws["wrong_agreement"].mean() == pytest.approx(1 / 9, abs=0.006)
+    assert fit._study.posterior.draws["wrong_agreement"].mean() == pytest.approx(1 / 9, abs=0.006)
 
 
 def test_failures_cast_no_vote_unless_they_count_as_wrong():
@@ -93,7 +95,7 @@ def test_with_two_answers_it_is_the_binary_model():
 
 
 def test_the_papers_model_says_that_it_scores_a_strict_majority(fit):
-    pe = bpe.fit(fit.study.votes, "pe")
+    pe = bpe.fit(fit._study.votes, "pe")
     assert "strict_majority" in made_up.codes(pe)
     assert "strict majority" in pe.accuracy(9).attrs["rule"]
     with pytest.raises(bpe.InputError, match="model='auto'"):

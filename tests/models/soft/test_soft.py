@@ -32,7 +32,7 @@ def test_the_forecast_follows_the_true_curve_past_the_pilot():
 
 def test_the_prior_does_not_overstate_the_gain_of_normal_margins(fit):
     """The pilot's noise is kept in the likelihood, and its scores are put on the true curve."""
-    own, sizes = fit.study.posterior, np.array([8, 200])
+    own, sizes = fit._study.posterior, np.array([8, 200])
 
     def true_curve(sizes):
         return ndtr(0.5 / np.sqrt(0.6**2 + 1 / sizes))
@@ -100,7 +100,7 @@ def test_log_loss_falls_as_more_members_give_the_truth_a_chance():
         expected = stats.betabinom.pmf(k, size, 2, 1.5) @ -np.log(np.maximum(k / size, 2.2e-16))
         row = fit.summary([size]).iloc[0]
         assert row["lower"] < expected < row["upper"]
-    assert row["upper"] < 0.75 * fit.study.as_cast(fit.study.ask())
+    assert row["upper"] < 0.75 * fit._study.as_cast(fit._study.ask())
 
 
 def test_members_that_are_certain_vote_as_hard_ones_do():

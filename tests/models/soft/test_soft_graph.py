@@ -49,7 +49,7 @@ def test_p_and_limit_are_the_forecasts_of_one_member_and_of_endless_ones(faults,
 @pytest.mark.parametrize("asked", [{"rule": "soft"}, {"metric": "log_loss"}])
 def test_the_graph_has_the_fast_engines_variables_and_densities(asked):
     fit = bpe.fit(uneven_members(failing=0.2), draws=20, **asked)
-    posterior = fit.study.posterior
+    posterior = fit._study.posterior
     graph = heavy("pymc.model.transform.conditioning").remove_value_transforms(fit.model)
     draws, free = posterior.draws, [variable.name for variable in graph.free_RVs]
     point = {name: draws[name][3] for name in free}
@@ -70,7 +70,7 @@ def test_the_graph_has_the_fast_engines_variables_and_densities(asked):
 def test_the_fast_engine_draws_from_that_posterior():
     """Against a grid over the scales, on which the rest is a Gaussian process."""
     fit = bpe.fit(made_up.soft_votes(), rule="soft", by="none", draws=1000)
-    model, draws = fit.study.posterior.model, fit.study.posterior.draws
+    model, draws = fit._study.posterior.model, fit._study.posterior.draws
     medians, widths = np.array([getattr(model.constants, name) for name in SCALES]).T
     grid = np.array(list(product(np.linspace(-3.5, 3.5, 9), repeat=3)))
     logs, sizes = np.log(medians) + widths * grid, np.append(model.curves.sizes, 60)
