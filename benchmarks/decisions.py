@@ -11,7 +11,7 @@ from math import ceil
 import numpy as np
 
 import bayes_pe as bpe
-from bayes_pe.decisions import gate
+from bayes_pe.cli import gates as gate
 from benchmarks import runner
 from benchmarks.calibration import POOLS, draw_pilot
 from benchmarks.plurality import PILOT, draw_votes
@@ -95,9 +95,9 @@ def gate_of(task, pool, rows, columns):
     votes, truth = POOLS[pool]
     own, rival = (bpe.Votes.from_predictions(votes[np.ix_(rows, c)], truth[rows]) for c in columns)
     if task == "floor":
-        study = bpe.fit(own).study
+        study = bpe.fit(own)._study
         return lambda floor: gate.reaches(study, study.target, [GATED_MEMBERS], floor, 0.9)
-    field = bpe.compare({"own": own, "rival": rival}, GATED_MEMBERS).contestants
+    field = bpe.compare({"own": own, "rival": rival}, GATED_MEMBERS)._decision
     return lambda lead: gate.no_worse(
         replace(field, draws=field.draws + np.r_[0, lead]), "own", 0.9
     )

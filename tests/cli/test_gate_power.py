@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayes_pe as bpe
-from bayes_pe.decisions import gate
+from bayes_pe.cli import gates as gate
 
 ASKED = {"model": "binomial", "members": "these", "draws": 250}
 
@@ -40,7 +40,7 @@ def against_a_floor(rng):
     right = rng.random(2000) < rng.uniform(0.45, 0.75)
 
     def judge(examples):
-        study = bpe.fit(votes(right[:examples]), **ASKED).study
+        study = bpe.fit(votes(right[:examples]), **ASKED)._study
         return gate.reaches(study, study.target, [1], 0.6, 0.9)
 
     return judge
@@ -54,7 +54,7 @@ def against_a_rival(rng):
 
     def judge(examples):
         fits = {name: bpe.fit(votes(own[:examples]), **ASKED) for name, own in tables.items()}
-        return gate.no_worse(bpe.compare(fits).contestants, "own", 0.9)
+        return gate.no_worse(bpe.compare(fits)._decision, "own", 0.9)
 
     return judge
 
