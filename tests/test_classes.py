@@ -16,7 +16,7 @@ from sklearn.metrics import f1_score, log_loss, precision_score, recall_score
 import bayes_pe as bpe
 from bayes_pe import Votes
 from bayes_pe.cli import main
-from bayes_pe.votes.observed import observed_score
+from bayes_pe.votes.table import observed_score
 
 RNG = np.random.default_rng(0)
 FRAUD = RNG.random(200) < 0.25

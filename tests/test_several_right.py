@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import bayes_pe as bpe
 from bayes_pe.errors import InputError
-from bayes_pe.votes.observed import observed_score
 from bayes_pe.votes.standings import ALSO_RIGHT, TRUTH, standings
+from bayes_pe.votes.table import observed_score
 from tests import several_right as made
 
 CHANCES, RIGHT = made.population(4000)

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.target import Target
-from bayes_pe.votes.observed import observed_score
-from bayes_pe.votes.table import Votes
+from bayes_pe.votes.table import Votes, observed_score
 from bayes_pe.votes.tally import Tally
 
 

@@ -16,7 +16,7 @@ from bayes_pe.decisions.mix.fits import FamilyFits
 from bayes_pe.decisions.mix.forecast import MixPosterior
 from bayes_pe.decisions.mix.pilots import AlignedPilots
 from bayes_pe.decisions.prune import Problem, Pruning
-from bayes_pe.decisions.prune.candidates import Judge
+from bayes_pe.decisions.prune.candidates import SubsetScorer
 from bayes_pe.decisions.prune.outcome import decide
 from bayes_pe.decisions.weigh import Weighing, WeighProblem
 from bayes_pe.decisions.weigh.learn import Learned
@@ -130,12 +130,12 @@ def unpack_pruning(saved: Saved, votes: Votes | None = None) -> Pruning:
         notes=of_problem,
         **record["settings"],
     )
-    judge, ends = Judge(problem), np.cumsum(problem.sizes)[:-1]
+    subsets, ends = SubsetScorer(problem), np.cumsum(problem.sizes)[:-1]
     path, *others = (
-        judge.scored(method, np.split(arrays[f"picks_{at}"], ends, axis=1), arrays["fold"])
+        subsets.scored(method, np.split(arrays[f"picks_{at}"], ends, axis=1), arrays["fold"])
         for at, method in enumerate(record["paths"])
     )
-    yardsticks, pruning = tuple(c for other in others for c in other), decide(judge, path)
+    yardsticks, pruning = tuple(c for other in others for c in other), decide(subsets, path)
     kept = (*pruning.path, *yardsticks, *pruning.named, pruning.full)[record["recommended"]]
     pruning = replace(pruning, recommended=kept, reason=record["reason"], notes=notes)
     vars(pruning)["yardsticks"] = yardsticks

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bayes_pe.arguments import check_amount
 from bayes_pe.errors import InputError
-
-if TYPE_CHECKING:
-    from bayes_pe.votes.tally import Tally
+from bayes_pe.votes.tally import Tally
 
 TOKENS = "tokens"
 #: Whatever the user's own costs are in.
@@ -29,7 +27,7 @@ def cost_unit(source: str, cost: object = None, price: object = None) -> str:
     return TOKENS if logged and cost is None else GIVEN
 
 
-def vote_cost(tally: "Tally", cost: Any, price: Any) -> float | None:
+def vote_cost(tally: Tally, cost: Any, price: Any) -> float | None:
     """The cost of one vote: as given, or the mean of those recorded, times their price."""
     if cost is not None and price is not None:
         raise InputError("Give a cost per member or a price per token, not both.")
@@ -45,14 +43,14 @@ def vote_cost(tally: "Tally", cost: Any, price: Any) -> float | None:
     return check_amount(price, "price") * recorded
 
 
-def member_costs(tallies: Mapping[str, "Tally"], costs: Any, prices: Any) -> list[float | None]:
+def member_costs(tallies: Mapping[str, Tally], costs: Any, prices: Any) -> list[float | None]:
     """What one vote costs in each pilot; None where that is unknown."""
     names = list(tallies)
     given = for_each(costs, names, "costs"), for_each(prices, names, "prices")
     return [vote_cost(*case) for case in zip(tallies.values(), *given, strict=True)]
 
 
-def shared_unit(tallies: Mapping[str, "Tally"], costs: Any, prices: Any) -> str:
+def shared_unit(tallies: Mapping[str, Tally], costs: Any, prices: Any) -> str:
     """What `member_costs` are in."""
     units = {cost_unit(tally.source, costs, prices) for tally in tallies.values()}
     return units.pop() if len(units) == 1 else GIVEN

@@ -1,7 +1,7 @@
 """From a vote table to its tally, a block of rows at a time."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from bayes_pe.answers.codes import ABSENT, ABSTAINED, blocks
 from bayes_pe.answers.keyed import distinct, stack, sum_by
 from bayes_pe.answers.labels import text_order
-from bayes_pe.votes.clusters import Clusters
+from bayes_pe.votes.columns import VoteColumns
+from bayes_pe.votes.design import Clusters
 from bayes_pe.votes.mistakes import WrongClasses
 from bayes_pe.votes.tally import MemberTable, Patterns, Stratum, Tally, cell_scores
-
-if TYPE_CHECKING:
-    from bayes_pe.votes.table import Votes
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +24,7 @@ class Counted:
     pattern: NDArray[np.intp]
 
 
-def count_votes(votes: "Votes", times: NDArray[Any] | None = None) -> Counted:
+def count_votes(votes: VoteColumns, times: NDArray[Any] | None = None) -> Counted:
     """Tally a vote table. Rows of counts may each stand for an example several `times`."""
     strata, stratum = _strata(votes)
     n, k, abstained = _row_counts(votes)
@@ -65,7 +63,7 @@ def count_votes(votes: "Votes", times: NDArray[Any] | None = None) -> Counted:
     return Counted(tally, pattern)
 
 
-def _strata(votes: "Votes") -> tuple[tuple[Stratum, ...], NDArray[np.int32]]:
+def _strata(votes: VoteColumns) -> tuple[tuple[Stratum, ...], NDArray[np.int32]]:
     keys = np.zeros((2, len(votes)), np.int32)
     groups: list[Any] = [None]
     if votes.groups is not None:
@@ -82,7 +80,7 @@ def _strata(votes: "Votes") -> tuple[tuple[Stratum, ...], NDArray[np.int32]]:
     return tuple((groups[g], classes[c]) for g, c in pairs), stratum.astype(np.int32)
 
 
-def _row_counts(votes: "Votes") -> NDArray[np.int32]:
+def _row_counts(votes: VoteColumns) -> NDArray[np.int32]:
     """Votes asked, right votes and abstentions on each example, as three rows."""
     counts = np.zeros((3, len(votes)), np.int32)
     if votes.answers is None:
@@ -101,7 +99,7 @@ def _row_counts(votes: "Votes") -> NDArray[np.int32]:
     return counts
 
 
-def _by_answer(votes: "Votes", right: bool) -> NDArray[np.int32]:
+def _by_answer(votes: VoteColumns, right: bool) -> NDArray[np.int32]:
     """Votes for each right, or each wrong, answer on each example: largest first, then zeros."""
     assert votes.answers is not None
     parts = []
@@ -119,7 +117,7 @@ def _by_answer(votes: "Votes", right: bool) -> NDArray[np.int32]:
     return stack(parts)
 
 
-def _wrong_classes(votes: "Votes", pattern: NDArray[np.intp]) -> WrongClasses | None:
+def _wrong_classes(votes: VoteColumns, pattern: NDArray[np.intp]) -> WrongClasses | None:
     classes = len(votes.classes)
     if votes.kind != "classes" or classes < 3 or votes.answers is None:
         return None
@@ -146,7 +144,10 @@ def _mass(
 
 
 def _member_table(
-    votes: "Votes", cells: NDArray[np.int64], cell: NDArray[np.intp], weight: NDArray[np.float64]
+    votes: VoteColumns,
+    cells: NDArray[np.int64],
+    cell: NDArray[np.intp],
+    weight: NDArray[np.float64],
 ) -> MemberTable:
     assert votes.answers is not None
     assert votes.members is not None
@@ -175,7 +176,7 @@ def _member_table(
 
 
 def _clusters(
-    votes: "Votes", n: NDArray[Any], k: NDArray[Any], pattern: NDArray[np.intp], times: Any
+    votes: VoteColumns, n: NDArray[Any], k: NDArray[Any], pattern: NDArray[np.intp], times: Any
 ) -> Clusters | None:
     if votes.clusters is None:
         return None
@@ -188,7 +189,7 @@ def _clusters(
     return Clusters.of(names, sums, np.array([pattern, place[codes]]), values[:, 0])
 
 
-def _spending(votes: "Votes") -> tuple[float, int]:
+def _spending(votes: VoteColumns) -> tuple[float, int]:
     if votes.costs is None or votes.answers is None:
         return 0.0, 0
     total, priced = 0.0, 0

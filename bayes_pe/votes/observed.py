@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +10,11 @@ from numpy.typing import NDArray
 from bayes_pe.answers.keyed import distinct, sum_by
 from bayes_pe.answers.probabilities import no_probabilities
 from bayes_pe.answers.rule import AnyRight, Rule
-from bayes_pe.arguments import check_sizes
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.votes.mistakes import Mistakes
-from bayes_pe.votes.soft import soft_score
 from bayes_pe.votes.subsample import any_right, credit_as_cast, credit_of_subsample
 from bayes_pe.votes.tally import Tally
-
-if TYPE_CHECKING:
-    from bayes_pe.votes.table import Votes
 
 
 def make_rule(kind: str, base: Rule | None = None, rule: Any = None, **changes: Any) -> Rule:
@@ -182,23 +177,6 @@ def hard_score(
     accuracy = group_means(tally, pattern_credit(tally, rule, sizes))
     mistakes = mistakes_of(tally, rule, sizes) if metric.needs_answers(tally.classes) else None
     return score_groups(tally, metric, shares, accuracy, mistakes)
-
-
-def observed_score(
-    votes: "Votes | Tally", size: Any = None, metric: Any = "accuracy", **options: Any
-) -> Any:
-    """The metric of the vote as cast, or of a random `size` of each example's votes."""
-    tally = votes if isinstance(votes, Tally) else votes.tally()
-    sizes = None if size is None else check_sizes(size, "size")
-    if sizes is not None:
-        require_at_hand(tally, sizes)
-    rule = make_rule(tally.kind, **options)
-    metric, rule = agreed(Metric.parse(metric), rule, options.get("rule"))
-    if rule.soft and not isinstance(votes, Tally):
-        scores = soft_score(votes, metric, rule, sizes)
-    else:
-        scores = hard_score(tally, metric, rule, sizes)
-    return scores if np.ndim(size) else float(scores[0])
 
 
 def require_at_hand(tally: Tally, sizes: NDArray[Any]) -> None:

@@ -1,7 +1,7 @@
 """What the mean of some members' probabilities earns on each example."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,8 @@ from bayes_pe.answers.rule import Rule
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.metrics.probability import LEAST, ProbabilityMetric
+from bayes_pe.votes.columns import VoteColumns
 from bayes_pe.votes.mistakes import Mistakes
-
-if TYPE_CHECKING:
-    from bayes_pe.votes.table import Votes
 
 #: The most and the fewest subsets of a size, and the cells that they may hold between those.
 _MOST_SUBSETS, _FEWEST_SUBSETS, _CELLS = 200, 24, 2_000_000
@@ -61,7 +59,7 @@ class SoftBallots:
         See `least_probability`.
     """
 
-    def __init__(self, votes: "Votes", metric: Metric, rule: Rule) -> None:
+    def __init__(self, votes: VoteColumns, metric: Metric, rule: Rule) -> None:
         table = (_as_given(votes) if metric.ranks_examples else votes.probabilities).T
         assert votes.truth is not None
         assert votes.answers is not None
@@ -197,14 +195,14 @@ class SoftBallots:
         return Mistakes.of(pairs, confusion[*pairs.T], errors, float(self.weights @ self.weights))
 
 
-def least_probability(votes: "Votes") -> float:
+def least_probability(votes: VoteColumns) -> float:
     """What log loss raises a 0 to. As in scikit-learn, it is more if they were given as float32."""
     assert votes.scores is not None
     narrow = votes.scores.read().dtype == np.float32
     return float(np.finfo(np.float32).eps) if narrow else LEAST
 
 
-def _as_given(votes: "Votes") -> NDArray[np.float64]:
+def _as_given(votes: VoteColumns) -> NDArray[np.float64]:
     """Probabilities in which the second class's is not rescaled for a sum that is all but 1.
 
     That would reorder the examples on which a member is sure, and so move the AUC.
@@ -220,7 +218,7 @@ def _as_given(votes: "Votes") -> NDArray[np.float64]:
 
 
 def soft_score(
-    votes: "Votes", metric: Metric, rule: Rule, sizes: NDArray[Any] | None
+    votes: VoteColumns, metric: Metric, rule: Rule, sizes: NDArray[Any] | None
 ) -> NDArray[np.float64]:
     """The metric of the soft vote at each size, or as cast."""
     ballots = SoftBallots(votes, metric, rule)

@@ -1,28 +1,29 @@
 """The vote table."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.answers.codes import ABSENT, RIGHT, Kind
+from bayes_pe.answers.codes import ABSENT
 from bayes_pe.answers.coding import check_shape
-from bayes_pe.answers.matching import Matching
-from bayes_pe.answers.probabilities import Probabilities, no_probabilities, notes_for
+from bayes_pe.answers.probabilities import notes_for
 from bayes_pe.answers.rule import Rule, RuleKeywords
 from bayes_pe.answers.scheme import Missing, Reading
-from bayes_pe.arguments import spelled_out
+from bayes_pe.arguments import check_sizes, spelled_out
 from bayes_pe.build.arrays import counts_fields, table_fields
 from bayes_pe.build.estimators import estimator_fields
 from bayes_pe.build.from_probabilities import probability_fields
 from bayes_pe.errors import InputError
-from bayes_pe.notes import Note, warn
-from bayes_pe.pickling import Stored
+from bayes_pe.metrics.metric import Metric
+from bayes_pe.notes import warn
+from bayes_pe.votes.columns import VoteColumns
 from bayes_pe.votes.counting import Counted, count_votes
-from bayes_pe.votes.observed import observed_score
+from bayes_pe.votes.observed import agreed, hard_score, make_rule, require_at_hand
+from bayes_pe.votes.soft import soft_score
 from bayes_pe.votes.tally import Tally
 
 _PER_EXAMPLE = (
@@ -39,47 +40,12 @@ _PER_EXAMPLE = (
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Votes(Stored):
+class Votes(VoteColumns):
     """What each member answered on each example, and the truth.
 
     Build one with `from_predictions`, `from_probabilities`, `from_correct`, `from_counts`,
     `from_estimator` or `bayes_pe.read_votes`. They check the input; the fields are trusted from
-    then on.
-
-    Attributes
-    ----------
-    kind : {"classes", "open", "graded"}
-        A fixed set of classes, open-ended answers, or only right and wrong.
-    answers : ndarray of int, (example, member), or None
-        Positions in `labels` (`RIGHT` or `WRONG` when graded), `ABSTAINED` or `ABSENT`.
-        None when only counts are known.
-    truth : ndarray of int or None
-        Positions in `labels`. None if there is no truth, or graded votes lack their classes.
-    labels : tuple of str
-        The text of each code. Classes are in the order of ``classes=``, or else sorted, whatever
-        their case, and numbers by value. The second of two is the positive class.
-    members : tuple of str or None
-        Names. None when the votes are anonymous samples, whose column means nothing.
-    counts : ndarray of int, (example, 2), or None
-        Right votes and all votes, in place of `answers`.
-    ids, groups, clusters : ndarray or None
-        A label per example.
-    weights : ndarray of float or None
-        A weight per example.
-    costs : ndarray of float, (member,) or (example, member), or None
-        The price or tokens of a vote; NaN where unknown.
-    notes : tuple of Note
-        What was left out or looks wrong.
-    source : str
-        One line on what was read.
-    voters : ndarray of int or None
-        For a large, sparse crowd. Each row of `answers` then holds only the votes that were cast,
-        and this says whose each one is. `select` gives a column for each member.
-    also_right : ndarray of bool or None
-        The votes that are for a right answer other than `truth`, where an example has several.
-    scores : Probabilities or None
-        Where `probabilities` come from.
+    then on. `VoteColumns` describes them.
 
     Examples
     --------
@@ -87,29 +53,6 @@ class Votes(Stored):
     >>> votes.accuracy()
     0.5
     """
-
-    kind: Kind
-    answers: NDArray[Any] | None = None
-    truth: NDArray[Any] | None = None
-    labels: tuple[str, ...] = ()
-    members: tuple[str, ...] | None = None
-    counts: NDArray[Any] | None = None
-    ids: NDArray[Any] | None = None
-    groups: NDArray[Any] | None = None
-    weights: NDArray[Any] | None = None
-    clusters: NDArray[Any] | None = None
-    costs: NDArray[Any] | None = None
-    notes: tuple[Note, ...] = ()
-    source: str = ""
-    voters: NDArray[Any] | None = None
-    also_right: NDArray[Any] | None = None
-    scores: Probabilities | None = None
-    #: How the answers were compared, for a stopping rule to do the same.
-    matching: Matching | None = None
-    #: Whether the members are known to be independent draws from one procedure, as a forest's are.
-    independent: bool = False
-    #: Whether the rows came from a histogram, so that a row's position names no example.
-    from_histogram: bool = False
 
     @classmethod
     def from_predictions(
@@ -391,55 +334,12 @@ class Votes(Stored):
         warn(fields["notes"])
         return cls(**fields)
 
-    @property
-    def n_examples(self) -> int:
-        table = self.counts if self.answers is None else self.answers
-        assert table is not None
-        return len(table)
-
-    @property
-    def n_members(self) -> int:
-        """Columns of the table, or the most votes on one example."""
-        if self.answers is not None:
-            return len(self.members) if self.members else int(self.answers.shape[1])
-        assert self.counts is not None
-        return int(self.counts[:, 1].max())
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        """The true classes; empty when answers are open-ended or the classes unknown."""
-        return () if self.kind == "open" else self.labels
-
-    @cached_property
-    def probabilities(self) -> NDArray[np.float64]:
-        """Each vote as (example, member, class), in the order of `labels`; 0 if none was cast."""
-        if self.scores is None or self.answers is None or self.kind != "classes":
-            raise no_probabilities("these votes hold none")
-        return self.scores.table(self.labels, self.answers >= 0)
-
-    def __len__(self) -> int:
-        return self.n_examples
-
     def __repr__(self) -> str:
         who = "anonymous votes" if self.members is None else "members"
         what = {"graded": "right or wrong", "open": "open-ended answers"}.get(self.kind)
         what = what or f"{len(self.labels)} classes"
         what += ", no truth" * (self.truth is None and self.kind != "graded")
         return f"<Votes: {self.n_examples:,} examples × {self.n_members:,} {who}, {what}>"
-
-    def right(self, rows: Any = slice(None)) -> NDArray[np.bool_]:
-        """Whether each vote is right, as (example, member)."""
-        if self.answers is None:
-            raise InputError("These votes are counts, with no member's own vote. Give the table.")
-        if self.kind == "graded":
-            return np.asarray(self.answers[rows] == RIGHT)
-        if self.truth is None:
-            raise InputError(
-                "These votes have no truth, so they cannot be scored. Give it (truth=), or for "
-                "cells that say right or wrong, use Votes.from_correct."
-            )
-        right = self.answers[rows] == self.truth[rows, None].astype(self.answers.dtype)
-        return np.asarray(right if self.also_right is None else right | self.also_right[rows])
 
     def take(self, rows: Any) -> "Votes":
         """The votes on some examples, given by positions, a mask or a slice."""
@@ -530,3 +430,20 @@ class Votes(Stored):
         array([0.6, 0.7, 1. ])
         """
         return observed_score(self, size, metric=metric, **rule)
+
+
+def observed_score(
+    votes: Votes | Tally, size: Any = None, metric: Any = "accuracy", **options: Any
+) -> Any:
+    """The metric of the vote as cast, or of a random `size` of each example's votes."""
+    tally = votes if isinstance(votes, Tally) else votes.tally()
+    sizes = None if size is None else check_sizes(size, "size")
+    if sizes is not None:
+        require_at_hand(tally, sizes)
+    rule = make_rule(tally.kind, **options)
+    metric, rule = agreed(Metric.parse(metric), rule, options.get("rule"))
+    if rule.soft and not isinstance(votes, Tally):
+        scores = soft_score(votes, metric, rule, sizes)
+    else:
+        scores = hard_score(tally, metric, rule, sizes)
+    return scores if np.ndim(size) else float(scores[0])

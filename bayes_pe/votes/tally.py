@@ -16,8 +16,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored
-from bayes_pe.votes.clusters import Clusters, merge_clusters
-from bayes_pe.votes.design import Design, cluster_effect
+from bayes_pe.votes.design import Clusters, Design, cluster_effect, merge_clusters
 from bayes_pe.votes.mistakes import WrongClasses
 
 #: A user-given group and a true class; either is None when not known or not told apart.

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import bayes_pe as bpe
-from bayes_pe.votes import clusters
+from bayes_pe.votes import design as clusters
 
 MEMBERS = 7
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_pe.BayesPEWarning")

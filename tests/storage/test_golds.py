@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import bayes_pe as bpe
-from bayes_pe.votes.observed import observed_score
+from bayes_pe.votes.table import observed_score
 
 SAVED = Path(__file__).parent / "saved"
 #: The scores of 1, 3 and 5 votes, as that release gave them.

@@ -29,7 +29,7 @@ from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
 from bayes_pe.pickling import former_names
 from bayes_pe.scoring import DRAWS, Credit, Estimate, Scorer, scorer_of
-from bayes_pe.scoring.row_noise import RowNoise
+from bayes_pe.scoring.copula import RowNoise
 from bayes_pe.seeds import stream
 
 #: How many members of each family, in the families' order.

@@ -3,7 +3,7 @@
 `problem` checks the question. `search` picks members for an `objectives` class, on many
 weightings of the examples at once, and `crossfit` scores each pick on the examples that it left
 out. `candidates` turns that credit into joint draws, and `urns` adds p and ψ.
-`best` sets each against the best and decides, and `advice` says why.
+`selection` sets each against the best and decides, and `outcome` says why.
 """
 
 from bayes_pe.decisions.prune.candidates import Candidate

@@ -119,8 +119,8 @@ class Candidate(Stored):
         return self.votes if self.size == self.votes.n_members else self.votes.select(self.members)
 
 
-class Judge:
-    """Makes the candidates of one problem."""
+class SubsetScorer:
+    """Makes and scores the candidates of one problem."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -175,9 +175,9 @@ class Judge:
             self._random_draws[size] = self.scorer.forecast(credit, f"random {size}")[1]
         return self._random_draws[size]
 
-    def lowered(self, candidate: Candidate, luck: float) -> Candidate:
-        """The candidate without some luck, which is in the metric's own unit."""
-        step = -self.problem.metric.sign * self.scorer.share_of_range(luck)
+    def lowered(self, candidate: Candidate, bias: float) -> Candidate:
+        """The candidate without a selection bias, which is in the metric's own unit."""
+        step = -self.problem.metric.sign * self.scorer.share_of_range(bias)
         estimate = candidate.estimate.moved(step)
         draws = estimate.ranked_as(candidate.draws)
         return replace(

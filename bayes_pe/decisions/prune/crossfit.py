@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.decisions.prune.ballots import Ballots, ClassCount, Count
+from bayes_pe.decisions.prune.objectives import SoftCount
 from bayes_pe.decisions.prune.problem import Problem
 from bayes_pe.decisions.prune.search import METHODS, Search
-from bayes_pe.decisions.prune.soft import SoftCount
 from bayes_pe.scoring import Scorer, fold_weightings
 from bayes_pe.votes.table import Votes
 

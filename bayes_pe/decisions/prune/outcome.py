@@ -1,22 +1,25 @@
-"""The answer to a pruning question."""
+"""The answer to a pruning question, and what the user should know before acting on it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from bayes_pe.answers.codes import ABSENT
 from bayes_pe.answers.probabilities import notes_for
-from bayes_pe.decisions.prune.advice import Reason, choice_notes, data_notes, reason_for
-from bayes_pe.decisions.prune.best import Contest
-from bayes_pe.decisions.prune.candidates import Candidate, Judge
+from bayes_pe.decisions.prune.candidates import Candidate, SubsetScorer
 from bayes_pe.decisions.prune.problem import Problem
+from bayes_pe.decisions.prune.selection import Selection
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
+from bayes_pe.scoring.choosing import metric_notes
 
+#: Why a candidate is the one to keep; "saved" is an earlier release's choice.
+Reason = Literal["budget", "sure", "likeliest", "saved"]
 #: The methods that the chosen one is shown against, unless the user names subsets of their own.
 YARDSTICKS = ("best", "pe")
 
@@ -129,29 +132,87 @@ class Pruning:
     def _yardsticks(self, sizes: tuple[int, ...]) -> tuple[Candidate, ...]:
         if self.named:
             return ()
-        judge = Judge(replace(self.problem, sizes=sizes))
-        return tuple(c for m in YARDSTICKS if m != self.problem.method for c in judge.path(m))
+        subsets = SubsetScorer(replace(self.problem, sizes=sizes))
+        return tuple(c for m in YARDSTICKS if m != self.problem.method for c in subsets.path(m))
 
 
 def solve(problem: Problem, tick: Callable[[], object] = lambda: None) -> Pruning:
     """Search, score and recommend. `tick` is called as each size is finished."""
-    judge = Judge(problem)
-    return decide(judge, judge.path(problem.method, tick))
+    subsets = SubsetScorer(problem)
+    return decide(subsets, subsets.path(problem.method, tick))
 
 
-def decide(judge: Judge, path: Sequence[Candidate]) -> Pruning:
-    problem, classes = judge.problem, judge.problem.votes.classes
-    named, full = tuple(map(judge.named, problem.subsets)), judge.full()
-    contest = Contest(judge, (full, *named, *path))
-    kept = contest.kept()
+def decide(subsets: SubsetScorer, path: Sequence[Candidate]) -> Pruning:
+    problem, classes = subsets.problem, subsets.problem.votes.classes
+    named, full = tuple(map(subsets.named, problem.subsets)), subsets.full()
+    selection = Selection(subsets, (full, *named, *path))
+    kept = selection.kept()
     if problem.pooled and kept.selected and sum(c.selected for c in path) > 1:
-        winner, kept = kept, judge.lowered(kept, contest.luck())
+        winner, kept = kept, subsets.lowered(kept, selection.bias())
         path = [kept if c is winner else c for c in path]
-    near_best = dict(zip((full, *named, *path), contest.near_best.tolist(), strict=True))
+    near_best = dict(zip((full, *named, *path), selection.near_best.tolist(), strict=True))
     reason = reason_for(problem, near_best[kept])
-    baseline = problem.metric.baseline(classes, judge.scorer.class_shares) if classes else None
-    notes = [*notes_for(problem.rule, problem.votes.notes), *problem.notes, *data_notes(judge)]
+    baseline = problem.metric.baseline(classes, subsets.scorer.class_shares) if classes else None
+    notes = [*notes_for(problem.rule, problem.votes.notes), *problem.notes, *data_notes(subsets)]
     notes += choice_notes(problem, path, kept, reason, baseline)
     return Pruning(
         problem, tuple(path), named, full, kept, baseline, tuple(notes), near_best, reason
     )
+
+
+def reason_for(problem: Problem, near_best: float) -> Reason:
+    """Why a candidate with this chance of being near the best is the one to keep."""
+    if problem.budget is not None:
+        return "budget"
+    return "sure" if near_best >= problem.prob else "likeliest"
+
+
+def data_notes(subsets: SubsetScorer) -> list[Note]:
+    """What limits any subset that is chosen on these votes."""
+    notes = metric_notes(subsets.problem.votes, subsets.scorer)
+    if ABSENT in subsets.ballots.marks:
+        absent = subsets.ballots.marks[ABSENT].mean()
+        message = (
+            f"{absent:.1%} of the votes are absent. The figures assume "
+            "that each member is absent as often on new examples, and an example with no vote is "
+            "wrong. If the kept members will always vote, prune on examples that all of them saw."
+        )
+        notes.append(Note("absent_members", message, "decision"))
+    return notes
+
+
+def choice_notes(
+    problem: Problem,
+    path: Sequence[Candidate],
+    kept: Candidate,
+    reason: Reason,
+    baseline: float | None,
+) -> list[Note]:
+    """Where the choice is unsure, or does no better than chance or than not voting at all."""
+    notes = []
+    if reason == "likeliest":
+        message = (
+            f"No candidate is {100 * problem.prob:g}% sure to be within the tolerance of the best, "
+            "so the recommended one is only the likeliest. Label more examples, or widen within."
+        )
+        notes.append(Note("no_sure_candidate", message, "decision"))
+    chosen = [c for c in path if c.selected]
+    idle = [c for c in chosen if c.prob_beats_random < problem.prob]
+    if idle:
+        sizes = ", ".join(str(c.size) for c in idle)
+        message = (
+            f"Selection does not clearly beat a random subset at size{'s' * (len(idle) > 1)} "
+            f"{sizes}: the chance that it does is under {100 * problem.prob:g}%. Any members may "
+            "do as well there; more examples would tell."
+        )
+        matters = kept in idle or len(idle) == len(chosen)
+        notes.append(Note("no_better_than_random", message, "decision" if matters else "info"))
+    metric = problem.metric
+    beaten = baseline is not None and metric.sign * (kept.estimate.mean - baseline) <= 1e-12
+    if beaten and not metric.ignores_other_classes:
+        message = (
+            f"The recommended members' {metric} is no better than that of a constant "
+            "prediction. Check the members, or try another metric or threshold."
+        )
+        notes.append(Note("no_better_than_constant", message, "decision"))
+    return notes

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_pe.decisions.prune.candidates import Candidate, Judge
+from bayes_pe.decisions.prune.candidates import Candidate, SubsetScorer
 from bayes_pe.decisions.prune.outcome import Pruning
 from bayes_pe.metrics.metric import Metric
 
@@ -33,11 +33,13 @@ def fewest_unselected(pruning: Pruning, within: float) -> int:
     problem, members = pruning.problem, pruning.full.size
     # With two classes, an even vote is no better than one fewer.
     sizes = sorted({int(size) | 1 for size in np.geomspace(1, members, _SIZES)})
-    judge = Judge(replace(problem, sizes=tuple(size for size in sizes if size < members) or (1,)))
+    subsets = SubsetScorer(
+        replace(problem, sizes=tuple(size for size in sizes if size < members) or (1,))
+    )
     fewest = members
-    for size in reversed(judge.problem.sizes):
-        draws = judge.random_draws(size)
-        if judge.scorer.chance_ahead(draws, pruning.full.draws, within) < problem.prob:
+    for size in reversed(subsets.problem.sizes):
+        draws = subsets.random_draws(size)
+        if subsets.scorer.chance_ahead(draws, pruning.full.draws, within) < problem.prob:
             break
         fewest = size
     return fewest

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.prune import objectives, soft
+from bayes_pe.decisions.prune import objectives
 from bayes_pe.decisions.prune.ballots import Ballots
 from bayes_pe.scoring.choosing import affordable
 
@@ -27,17 +27,19 @@ class Method:
     swaps: bool = False
 
 
-_OWN = objectives.VoteScore, soft.SoftScore
+_OWN = objectives.VoteScore, objectives.SoftScore
 METHODS = {
     "smooth": Method(
-        "forward selection on a smoothed vote", objectives.SmoothedVoteScore, soft.SmoothedSoftScore
+        "forward selection on a smoothed vote",
+        objectives.SmoothedVoteScore,
+        objectives.SmoothedSoftScore,
     ),
     "greedy": Method("greedy forward selection", *_OWN),
     "swap": Method("greedy forward selection and swaps", *_OWN, swaps=True),
     "pe": Method(
         "forward selection on the urn's accuracy", objectives.UrnAccuracy, objectives.UrnAccuracy
     ),
-    "best": Method("each member's own score", objectives.MeanAccuracy, soft.OwnSoftScore),
+    "best": Method("each member's own score", objectives.MeanAccuracy, objectives.OwnSoftScore),
 }
 
 

@@ -1,12 +1,13 @@
 """The weights with all the examples and without each fold, and the best single member."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from bayes_pe.decisions.weigh.problem import WeighProblem
-from bayes_pe.decisions.weigh.thrift import Handover, thrifty
 from bayes_pe.models.weights.model import WeightModel
 from bayes_pe.models.weights.modes import WeightMode
 from bayes_pe.scoring import fold_weightings, kept_in
@@ -44,6 +45,37 @@ class Learned:
         return WeightMode(WeightModel(problem.ballots, self.counts[None]), self.points[0])
 
 
+@dataclass(frozen=True, eq=False)
+class Reweighting:
+    """A quadratic stand-in for the likelihood, to move a leaving member's weight without a refit.
+
+    Attributes
+    ----------
+    information : ndarray or sparse array, (member, member)
+        If it is only a diagonal, no weight moves.
+    slack : ndarray, (weighting, member)
+        The likelihood's slope for members that it would give less weight if it could.
+    """
+
+    information: Any
+    slack: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, mode: WeightMode, model: WeightModel, weights: NDArray[Any]) -> "Reweighting":
+        return cls(mode.information, np.minimum(model.log_likelihood(weights)[1], 0))
+
+    def substitutes(self, weights: NDArray[Any], leaving: NDArray[np.intp]) -> tuple[Any, Any]:
+        """In each weighting, the member that best makes up for the one leaving, and by how much."""
+        if sparse.issparse(self.information):
+            return leaving, np.zeros(len(leaving))
+        each, curvature = np.arange(len(weights)), self.information.diagonal() + 1e-12
+        slopes = weights[each, leaving, None] * self.information[leaving] + self.slack
+        slopes = np.where(weights > 0, slopes.clip(min=0), 0)
+        slopes[each, leaving] = 0
+        substitute = (slopes**2 / curvature).argmax(axis=1)
+        return substitute, slopes[each, substitute] / curvature[substitute]
+
+
 def learn(problem: WeighProblem) -> Learned:
     ballots, scorer = problem.ballots, problem.scorer
     equal = ballots.outcome(ballots.totals(np.full((1, ballots.n_members), 1 / ballots.n_members)))
@@ -62,7 +94,7 @@ def learn(problem: WeighProblem) -> Learned:
     points = mode.climb(model)
     weights = model.weights(points[:, :-1])
     if problem.prices is not None:
-        weights = thrifty(problem, weights, Handover.of(mode, model, weights), used)
+        weights = drop_for_cost(problem, weights, Reweighting.of(mode, model, weights), used)
     return Learned(fold, mode.model.counts[0], points, weights, best)
 
 
@@ -72,3 +104,39 @@ def _best_member(problem: WeighProblem) -> NDArray[np.intp]:
     if problem.prices is not None:
         scores[~problem.affords(problem.prices)] = -np.inf
     return np.asarray(scores.argmax(keepdims=True))
+
+
+def drop_for_cost(
+    problem: WeighProblem, weights: NDArray[Any], reweighting: Reweighting, used: NDArray[np.bool_]
+) -> NDArray[np.float64]:
+    """Each weighting's weights, less the members that its own examples can do without.
+
+    Members are tried in turn, the least squared weight for the cost first, since the likelihood
+    lost is quadratic in the weight. One goes if the budget demands it, or if the score stays within
+    the tolerance of the best so far that the budget allows.
+    """
+    ballots, scorer, prices = problem.ballots, problem.scorer, problem.prices
+    assert prices is not None
+    each, shares = np.arange(len(weights)), used * scorer.weights
+    shares *= scorer.weights.sum() / shares.sum(axis=1, keepdims=True)
+
+    def score(totals: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.float64]:
+        outcome = ballots.outcome(totals / (weights.sum(axis=1)[:, None, None] + 1e-100))
+        return np.asarray((scorer.top - scorer.bottom) * (shares * scorer.credit(outcome)).sum(1))
+
+    weights, totals = weights.copy(), ballots.totals(weights)
+    untried, best = np.tile(prices > 0, (len(weights), 1)), score(totals, weights)
+    for _ in range(np.count_nonzero(prices)):
+        merit = np.where(problem.affords(prices), weights**2 / np.maximum(prices, 1e-300), -1)
+        leaving = np.where(untried, merit, np.inf).argmin(axis=1)
+        untried[each, leaving] = False
+        (substitute, gain), after = reweighting.substitutes(weights, leaving), weights.copy()
+        after[each, substitute] += gain
+        after[each, leaving] = 0
+        moved = totals + gain[:, None, None] * ballots.votes_of(substitute)
+        moved -= weights[each, leaving, None, None] * ballots.votes_of(leaving)
+        scores, forced = score(moved, after), ~problem.affords((weights > 0) @ prices)
+        goes = (forced | (scores >= best - problem.within - 1e-12)) & after.any(axis=1)
+        weights[goes], totals[goes] = after[goes], moved[goes]
+        best[goes] = np.where(forced, scores, np.maximum(best, scores))[goes]
+    return np.asarray(weights)

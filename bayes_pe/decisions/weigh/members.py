@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayes_pe.decisions.weigh.learn import Reweighting
 from bayes_pe.decisions.weigh.outcome import Weighing
 from bayes_pe.decisions.weigh.problem import WeighProblem
-from bayes_pe.decisions.weigh.thrift import Handover
 from bayes_pe.scoring.estimate import of_shares
 from bayes_pe.urn.diversity import sneath_sokal
 from bayes_pe.votes.weighted import dense
@@ -35,9 +35,9 @@ def losses(weighing: Weighing) -> NDArray[np.float64]:
     """
     problem, learned = weighing.problem, weighing.learned
     ballots, scorer, weights = problem.ballots, problem.scorer, learned.weights
-    handover = None
+    reweighting = None
     if problem.given is None:
-        handover = Handover.of(learned.mode(problem), learned.model(problem), weights)
+        reweighting = Reweighting.of(learned.mode(problem), learned.model(problem), weights)
     fold, examples = learned.fold, np.arange(ballots.n_examples)
     totals = ballots.totals(weights)[fold, :, examples].swapaxes(1, 2)
     whole = weights.sum(axis=1)[fold][:, None]
@@ -49,10 +49,10 @@ def losses(weighing: Weighing) -> NDArray[np.float64]:
 
     result, full = np.zeros(ballots.n_members), score(outcome)
     for member in np.flatnonzero(weights[0]):
-        heir, gain = np.full(len(weights), member), np.zeros(len(weights))
-        if handover is not None:
-            heir, gain = handover.heirs(weights, heir)
-        concerned, place = np.unique([member, *heir], return_inverse=True)
+        substitute, gain = np.full(len(weights), member), np.zeros(len(weights))
+        if reweighting is not None:
+            substitute, gain = reweighting.substitutes(weights, substitute)
+        concerned, place = np.unique([member, *substitute], return_inverse=True)
         at = ballots.asked_of(concerned)
         theirs, own = ballots.votes_of(concerned)[..., at], fold[:, at]
         taken = theirs[place[1:][own], :, np.arange(own.shape[1])].swapaxes(1, 2)

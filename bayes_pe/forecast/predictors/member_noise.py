@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from bayes_pe.forecast.posterior import Posterior
 from bayes_pe.forecast.predictors.influence import centred, covariance, probit
 from bayes_pe.models.soft.curves import matrix_power
-from bayes_pe.scoring.row_noise import RowNoise
+from bayes_pe.scoring.copula import RowNoise
 from bayes_pe.seeds import stream
 
 _BUCKETS = 1024

@@ -80,7 +80,7 @@ _MOVED = {
     "votes.rule.AnyRight": "answers.rule.AnyRight",
     "votes.rule.Rule": "answers.rule.Rule",
     "votes.table.Votes": "votes.table.Votes",
-    "votes.tally.Clusters": "votes.clusters.Clusters",
+    "votes.tally.Clusters": "votes.design.Clusters",
     "votes.tally.MemberTable": "votes.tally.MemberTable",
     "votes.tally.Patterns": "votes.tally.Patterns",
     "votes.tally.Tally": "votes.tally.Tally",

@@ -12,7 +12,7 @@ from scipy import stats
 
 import bayes_pe as bpe
 from bayes_pe.compat import heavy
-from bayes_pe.decisions.prune import best
+from bayes_pe.decisions.prune import selection
 from bayes_pe.decisions.prune.search import Search
 from bayes_pe.decisions.prune.urns import Urn
 from tests import made_up
@@ -123,7 +123,7 @@ def test_allowing_for_the_choice_among_sizes_makes_the_advice_hold_more_often(mo
         return np.mean(scores.max() - scores)
 
     allowed = regret()
-    monkeypatch.setattr(best, "OWN_SPREAD", 1e3)
+    monkeypatch.setattr(selection, "OWN_SPREAD", 1e3)
     assert allowed < 0.7 * regret()
 
 

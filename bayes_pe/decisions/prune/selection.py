@@ -1,4 +1,4 @@
-"""The choice among candidates: each one's chance of being near the best, and the winner's luck.
+"""The choice among candidates: each one's chance of being near the best, and the selection bias.
 
 Taken one at a time, a dozen noisy scores have a highest that is mostly luck. But one search made
 them all. What it really gains over a random subset is some share of what it seems to gain on the
@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.decisions.prune.candidates import Candidate, Judge
+from bayes_pe.decisions.prune.candidates import Candidate, SubsetScorer
 from bayes_pe.seeds import stream
 
 #: The common share's mean and standard deviation, and the standard deviation of a size's own.
@@ -30,7 +30,7 @@ SHARE, SHARE_SPREAD, OWN_SPREAD = 0.35, 0.35, 0.1
 _PILOTS, _PILOT_DRAWS = 150, 200
 
 
-class Contest:
+class Selection:
     """The candidates' joint draws, as (draw, candidate) and signed so that more is better.
 
     Attributes
@@ -39,15 +39,15 @@ class Contest:
         The chance that each is no more than the tolerance worse than the best of them all.
     """
 
-    def __init__(self, judge: Judge, candidates: Sequence[Candidate]) -> None:
-        self.problem, self.candidates = judge.problem, candidates
+    def __init__(self, subsets: SubsetScorer, candidates: Sequence[Candidate]) -> None:
+        self.problem, self.candidates = subsets.problem, candidates
         sign = self.problem.metric.sign
         draws = sign * np.column_stack([c.draws for c in candidates])
         self._errors = draws - draws.mean(axis=0)
         # How far each draw of errors would move the posterior, and a second pull to the prior.
         self._moves, self._pull, self._posterior = self._errors, np.zeros(len(candidates)), draws
         if chosen := [c for c in candidates if c.selected]:
-            gains = sign * np.column_stack([c.draws - judge.random_draws(c.size) for c in chosen])
+            gains = sign * np.column_stack([c.draws - subsets.random_draws(c.size) for c in chosen])
             apparent = sign * np.array([c.uncorrected - c.random for c in chosen])
             # The common share, then each size's own, as (chosen, share).
             loadings = np.column_stack([SHARE_SPREAD * apparent, OWN_SPREAD * np.diag(apparent)])
@@ -71,7 +71,7 @@ class Contest:
         means = [self.problem.metric.sign * c.estimate.mean for c in self.candidates]
         return self.candidates[self._choose(self.near_best[None], np.array([means]))[0]]
 
-    def luck(self) -> float:
+    def bias(self) -> float:
         """By how much the rule's choice is expected to be flattered, in the metric's unit."""
         errors, moves = (
             np.vstack([e[:_PILOTS], -e[:_PILOTS]]) for e in (self._errors, self._moves)
@@ -88,8 +88,8 @@ class Contest:
     def _choose(self, near_best: NDArray[Any], means: NDArray[Any]) -> NDArray[np.intp]:
         """The position of the candidate to keep, for each row of the two (pilot, candidate)."""
         problem, shortfall = self.problem, -means.round(12)
-        thrift = [(c.cost or 0.0, c.size, c.selected) for c in self.candidates]
-        rank = np.unique(thrift, axis=0, return_inverse=True)[1].ravel() + 0 * means
+        expense = [(c.cost or 0.0, c.size, c.selected) for c in self.candidates]
+        rank = np.unique(expense, axis=0, return_inverse=True)[1].ravel() + 0 * means
         if problem.budget is not None:
             too_dear = np.array([not problem.affords(c.cost) for c in self.candidates]) + 0 * means
             return np.asarray(np.lexsort([rank, shortfall, too_dear])[:, 0])
