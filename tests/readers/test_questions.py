@@ -59,6 +59,48 @@ def test_marks_beside_a_truth_of_two_classes_are_still_marks(save, readings):
     assert readings(path) == (False, [figures(TWO.by_majority)])
 
 
+def test_a_flag_beside_the_named_marks_is_not_their_answer(save, readings):
+    path = save(csv(item=ROWS, kiwi=TWO.right.ravel(), cached=FAILED.ravel()))
+    assert readings(path, "--mark", "kiwi") == (False, [figures(TWO.by_majority)])
+
+
+@pytest.mark.parametrize("extra", ["flag", "blend"])
+def test_a_member_with_an_odd_name_is_kept_when_another_column_goes(extra, save, readings):
+    panel = Panel(616, ("0", "1"), ("m1", "lime", "m3", "m4", "m5"))
+    other = FAILED[:, 0] if extra == "flag" else (panel.answers == "1").sum(axis=1) > 2
+    path = save(csv(**panel.each(panel.answers), kiwi=other * 1, plum=panel.truth))
+    assert figures(panel.by_plurality, members=5) in readings(path)[1]
+
+
+def test_two_flags_do_not_hide_a_truth_that_comes_last(save, readings):
+    panel = Panel(7, tuple("ABCD"), ("ann", "bob", "cyd", "dee", "eli", "fay", "gus"))
+    flags = {"kiwi": FAILED[:, 0], "lime": FAILED[:, 1]}
+    path = save(csv(**flags, **panel.each(panel.answers), plum=panel.truth))
+    assert figures(panel.by_plurality, members=7) in readings(path)[1]
+
+
+def test_a_blend_in_a_long_table_is_not_a_second_member(save, readings):
+    panel = Panel(1, ("0", "1", "2"), JUDGES)
+    blend = np.sort(panel.answers, axis=1)[ROWS, 1]
+    columns = by_vote(panel, kiwi=panel.answers.ravel(), lime=blend)
+    columns["plum"] = columns.pop("gold")
+    assert figures(panel.by_plurality) in readings(save(csv(**columns)))[1]
+
+
+def test_a_column_that_every_members_file_repeats_is_not_a_vote(save, readings):
+    for name, said in TWO.each(TWO.answers).items():
+        path = save(csv(id=TWO.ids, gold=TWO.truth, kiwi=said, lime=vote_of(TWO)), f"a/{name}.csv")
+    asked, found = readings(path.parent)
+    assert (asked, found[0]) == (True, figures(TWO.by_plurality))
+
+
+def test_files_get_both_their_truth_and_their_id_from_one_question(save, readings):
+    for name, said in TWO.each(TWO.answers).items():
+        own = csv(passage_id=np.arange(120) // 4, pred=said, kiwi=TWO.ids, plum=TWO.truth)
+        path = save(own, f"a/{name}.csv")
+    assert figures(TWO.by_plurality) in readings(path.parent)[1]
+
+
 def test_a_truth_under_an_unknown_name_is_not_the_only_member(save, readings):
     asked, found = readings(save(csv(Defaulted=TWO.truth, **TWO.each(chances(TWO)))))
     assert (asked, found[0]) == (True, figures(TWO.by_plurality))

@@ -1,6 +1,7 @@
 """Members that were found by their values must earn their place."""
 
 from collections import Counter
+from itertools import compress
 
 import numpy as np
 
@@ -24,9 +25,13 @@ def check_members(plan: Plan, evidence: Evidence, alone: bool) -> None:
         _check_marks(plan, evidence)
     if suspects := _weakest_first(evidence, odd := _odd(plan, evidence)):
         needs: tuple[Topic, ...] = ("truth",) if plan.scored and not plan.has_truth else ()
+        # A suspect that only breaks the pattern of the names is likely to be a member.
+        others = odd & (_hinted(members) | _unrelated(plan, evidence) | _blends(plan, evidence))
+        rest = plan.spelled_out | {"columns": tuple(compress(members, ~others))}
         raise Doubt(
             f"{quoted(suspects)} may be a member, or else the truth, a blend of the members or a "
             "detail of the example.",
+            *([rest] if 0 < others.sum() < len(suspects) else []),
             {"ignore": tuple(suspects)},
             plan.spelled_out,
             *({"ignore": (name,)} for name in suspects[:4]),
@@ -58,17 +63,14 @@ def _check_marks(plan: Plan, evidence: Evidence) -> None:
             *({"truth": name} for name in suspects[:-4:-1]),
             plan.spelled_out,
             *({"cells": "marks", "columns": _less(members, suspects[:n])} for n in (1, 2, 3)),
-            about=["cells", "votes"],
+            about=["truth", "cells", "votes"],
         )
 
 
 def _odd(plan: Plan, evidence: Evidence) -> Mask:
     """The columns that neither their names nor their values show to be members like the rest."""
     members = evidence.columns
-    odd = np.zeros(len(members), bool)
-    for kind in ("truth", "blend", "summary"):
-        hinted = np.array([names.hints(name, kind) for name in members])
-        odd |= hinted & (not hinted.all())
+    odd = _hinted(members)
     # Only in a sparse table is a member likely to have cast no vote.
     dense = 2 * evidence.filled.sum() > evidence.cells.size >= FEW * len(members)
     odd |= (evidence.filled == 0) & ~evidence.all_failed & (dense and not plan.reading.missing)
@@ -88,6 +90,12 @@ def _odd(plan: Plan, evidence: Evidence) -> Mask:
         unlike |= single & (_blends(plan, evidence) | (copies & (len(evidence.true_keys) > 1)))
         unlike |= _unnumbered(members) & _unrelated(plan, evidence)
     return np.asarray(odd | (unlike & ~_plain(members)))
+
+
+def _hinted(members: list[str]) -> Mask:
+    """The columns that are named like the truth or a blend, unless all of them are."""
+    kinds = [[names.hints(c, kind) for c in members] for kind in ("truth", "blend", "summary")]
+    return np.any([np.logical_and(kind, not all(kind)) for kind in kinds], axis=0)
 
 
 def _plain(members: list[str]) -> Mask:

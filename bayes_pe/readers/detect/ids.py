@@ -38,7 +38,10 @@ def check_ids(plan: Plan, sample: Batch, others: list[str], alone: bool) -> None
         named = [c for c in others if plan.truth and names.rank(c, "id") in (0, 1, 2)]
         if name := _repeating(plan, sample, plan.ids or named):
             sets: list[Way] = [{"cells": "sets"}] if plan.aliased else []
-            raise Doubt(_repeats(name), *sets, {"clusters": name}, about=["votes"])
+            # Columns that are the same on all of an example's rows describe it, and are no votes.
+            varying = [c for c in plan.members if varies(sample, [name], c)]
+            long: list[Way] = [{"answer": varying[0]}] if len(varying) == 1 else []
+            raise Doubt(_repeats(name), *sets, *long, {"clusters": name}, about=["votes"])
 
 
 def _repeats(name: str) -> str:

@@ -68,7 +68,8 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
     free = [name for name in plan.free(sample.columns) if not is_nested(sample[name])]
     marks = [name for name in names.named(free, "mark") if are_marks(code_named(sample, name))]
     # Beside marks and no truth, nothing shows that an unnamed column holds answers.
-    likely = () if marks and not (plan.has_truth or truth_column(sample, free)) else likely
+    if (marks or plan.mark) and not (plan.has_truth or truth_column(sample, free)):
+        likely = ()
     answers = names.named(free, "answer") or [
         name for name in likely if name in free and name not in marks and not names.has_role(name)
     ]

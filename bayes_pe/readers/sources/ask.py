@@ -128,11 +128,14 @@ def _search(
 
     def branch(doubt: Doubt, start: _Step) -> None:
         so_far = _adding(options, start.way)
+        # Where a way only lacks its labels or its ids, supplying them is no further guess.
+        lacks_ids = start.way and not doubt.ways and [*doubt.about] == ["ids"]
+        completing = lacks_ids or "labels" in doubt.about
         for at, way in enumerate([*doubt.ways, *ways(doubt, so_far)]):
             longer = _followed(start.way, way, so_far)
             if longer is not None and (key := repr(sorted(longer.items()))) not in seen:
                 seen.add(key)
-                idea = at >= len(doubt.ways) and "labels" not in doubt.about
+                idea = at >= len(doubt.ways) and not completing
                 root = at if start.root is None else start.root
                 heapq.heappush(queue, _Step(start.ideas + idea, start.cost + at + 1, longer, root))
 

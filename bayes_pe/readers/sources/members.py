@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayes_pe.answers.labels import normalise
+from bayes_pe.answers.labels import normalise, quoted
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import as_text, distinct, id_texts
 from bayes_pe.readers.columns.table import Batch, Table, concat, constant, naming
+from bayes_pe.readers.detect.believe import TELLING
+from bayes_pe.readers.detect.doubt import Doubt
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.layouts.choice import layout_of
 
@@ -45,6 +47,17 @@ def same_examples(plans: Sequence[Plan], samples: Sequence[Batch]) -> bool:
     first, second = truths
     shared, agreed = len(first.keys() & second.keys()), len(first.items() & second.items())
     return 2 * shared > min(len(first), len(second)) and agreed > 0.9 * shared
+
+
+def check_not_shared(plans: Sequence[Plan], samples: Sequence[Batch]) -> None:
+    """A guessed member's column that is the same in two files describes the examples."""
+    first, second = samples
+    if plans[0].guessed and len(first) >= TELLING:
+        columns = plans[0].members
+        same = tuple(c for c in columns if as_text(first[c]).equals(as_text(second[c])))
+        if 0 < len(same) < len(columns):
+            reason = f"{quoted(same)} is read as a vote, but is the same in different files."
+            raise Doubt(reason, {"ignore": same}, plans[0].spelled_out)
 
 
 def members_table(

@@ -40,7 +40,12 @@ from bayes_pe.readers.formats.records import records_batch, unfold
 from bayes_pe.readers.layouts.choice import make_draft
 from bayes_pe.readers.sources.arrays import load_arrays, read_arrays
 from bayes_pe.readers.sources.ask import ask, untried
-from bayes_pe.readers.sources.members import is_one_member, members_table, same_examples
+from bayes_pe.readers.sources.members import (
+    check_not_shared,
+    is_one_member,
+    members_table,
+    same_examples,
+)
 from bayes_pe.readers.sources.obey import obey_format, obey_roles
 from bayes_pe.readers.sources.report import describe, tally_to_describe
 from bayes_pe.readers.sources.reshape import has_member_rows, transposed, with_sets
@@ -377,6 +382,8 @@ def _from_members(
                     "This file holds more than one vote on an example, so it is not one member's. "
                     "Name the member's column in --answer (answer=), or leave the file out."
                 )
+            if at == 1:
+                check_not_shared(plans, samples)
             del samples[1:]
     table, chosen = members_table(tables, plans, members, name, single)
     with naming(name):

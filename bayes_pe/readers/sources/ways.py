@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
-from itertools import permutations
+from itertools import chain, permutations
 from typing import Any
 
 from bayes_pe.answers.labels import FAILURES, MARKS, is_number, normalise, spell
@@ -103,7 +103,11 @@ class Ways:
         columns = [c for c in columns if sizes[names.family(c)] < 3 or len(c) == 1]
         if any(names.rank(name, "truth") == 0 for name in self._values):
             columns = [name for name in columns if not unlikely(name)[0]]
-        return [{"truth": name} for name in sorted(columns, key=unlikely)[:_MOST]]
+        # Members agree with the truth more often than with each other.
+        cells = {c: list(enumerate(as_text(self.sample[c]).to_pylist())) for c in columns}
+        sharing = Counter(chain.from_iterable(cells.values()))
+        columns.sort(key=lambda name: (unlikely(name), -sum(map(sharing.__getitem__, cells[name]))))
+        return [{"truth": name} for name in columns[:_MOST]]
 
     def _votes(self, options: Options) -> Iterator[Way]:
         labels = self._true_labels(options)
