@@ -1,4 +1,4 @@
-"""The script that runs Math-Verify for `math_verifier`. It imports nothing of this package.
+"""The script that runs Math-Verify for `maths`. It imports nothing of this package.
 
 Each line in is a time limit and one text to parse, or a truth and an answer to compare. Each line
 out is true or false. The process ends when it runs past a limit, or its input is closed.

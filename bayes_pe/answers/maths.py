@@ -1,33 +1,22 @@
 """Answers that are equal as mathematics, by Math-Verify."""
 
+import atexit
+import json
+import os
+import subprocess
+import sys
+import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
 
-from bayes_pe.answers.labels import FAILURES, is_number, normalise
-from bayes_pe.answers.math_verifier import verifier
+from bayes_pe.answers.labels import is_number, normalise
+from bayes_pe.errors import InputError
 
-if TYPE_CHECKING:
-    from bayes_pe.answers.coding import Coded
-
-
-def merge_equal(answers: "Coded", truth: "Coded | None") -> "Coded":
-    """Each answer as its example's truth if they are equal, or else as the first that equals it.
-
-    Equality is judged between two answers and gives no key, so each example is done apart.
-    """
-    texts, codes = [*answers.texts, *(truth.texts if truth else ())], answers.codes.astype(int)
-    usable = [normalise(text) not in {"", *FAILURES} for text in texts]
-    code_of = {text: code for code, text in enumerate(texts)}
-    for at, row in enumerate(codes):
-        true = [] if truth is None else [len(answers.texts) + int(truth.codes[at])]
-        said = [code for code in dict.fromkeys(row[row >= 0].tolist()) if usable[code]]
-        same = spellings([texts[code] for code in said], [texts[k] for k in true if usable[k]])
-        before = row.copy()
-        for code in said:
-            row[before == code] = code_of[same[texts[code]]]
-    return replace(answers, codes=codes, texts=texts).compact()
+#: What parsing one answer, or comparing two, may take.
+SECONDS = 5.0
 
 
 def spellings(answers: Sequence[str], known: Iterable[str] = ()) -> dict[str, str]:
@@ -64,3 +53,67 @@ def accepts(truth: str, answer: str) -> bool:
 def _parses(text: str) -> bool:
     """Asked apart, so that a text too hard to parse uses up the time limit only once."""
     return verifier().ask(text)
+
+
+class Verifier:
+    """The process, which starts when it is first needed and again after it runs out of time."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[str] | None = None
+        self._owner = os.getpid()
+        atexit.register(self.stop)
+
+    def ask(self, *texts: str) -> bool:
+        """Whether one text parses, or a truth accepts an answer; False if that takes too long."""
+        with self._lock:
+            reply = ""
+            try:
+                if self._process is None or self._process.poll() is not None:
+                    self._start()
+                assert self._process and self._process.stdin and self._process.stdout  # noqa: PT018
+                print(json.dumps([SECONDS, *texts]), file=self._process.stdin, flush=True)
+                reply = self._process.stdout.readline()
+            finally:
+                # After an interruption too, or its late reply would pass for the next one.
+                if not reply:
+                    self.stop()
+            return reply.strip() == "true"
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None and os.getpid() == self._owner:
+            with suppress(OSError), process:
+                process.kill()
+
+    def _start(self) -> None:
+        self.stop()
+        if find_spec("math_verify") is None:
+            raise InputError(
+                "--normalise math (normalise='math') needs Math-Verify: pip install "
+                "'bayes-pe[math]'."
+            )
+        # -P keeps the script's own folder, whose modules may hide others, off its path.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__).with_name("math_process.py"))],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            text=True,
+        )
+        if not (self._process.stdout and self._process.stdout.readline()):
+            raise InputError(
+                "--normalise math (normalise='math') could not start Math-Verify. To see why, run "
+                f"{sys.executable} -c 'import math_verify'."
+            )
+
+
+def verifier() -> Verifier:
+    """This process's own; a forked one must not share its parent's."""
+    return _verifier_of(os.getpid())
+
+
+@cache
+def _verifier_of(process: int) -> Verifier:
+    return Verifier()

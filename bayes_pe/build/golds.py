@@ -1,6 +1,7 @@
 """Examples that have several right answers. Any is right if it wins, and they do not pool."""
 
 from collections.abc import Set
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.coding import Coded, code_array, objects
 from bayes_pe.answers.labels import FAILURES, NULLS, normalise, spell
-from bayes_pe.answers.maths import accepts, merge_equal
+from bayes_pe.answers.maths import accepts, spellings
 from bayes_pe.answers.scheme import Reading
 from bayes_pe.errors import InputError
 
@@ -83,3 +84,21 @@ def _precedence(gold: str) -> int:
     """
     key = normalise(gold)
     return 2 if key in NULLS else 0 if key in FAILURES else 1
+
+
+def merge_equal(answers: Coded, truth: Coded | None) -> Coded:
+    """Each answer as its example's truth if they are equal, or else as the first that equals it.
+
+    Equality is judged between two answers and gives no key, so each example is done apart.
+    """
+    texts, codes = [*answers.texts, *(truth.texts if truth else ())], answers.codes.astype(int)
+    usable = [normalise(text) not in {"", *FAILURES} for text in texts]
+    code_of = {text: code for code, text in enumerate(texts)}
+    for at, row in enumerate(codes):
+        true = [] if truth is None else [len(answers.texts) + int(truth.codes[at])]
+        said = [code for code in dict.fromkeys(row[row >= 0].tolist()) if usable[code]]
+        same = spellings([texts[code] for code in said], [texts[k] for k in true if usable[k]])
+        before = row.copy()
+        for code in said:
+            row[before == code] = code_of[same[texts[code]]]
+    return replace(answers, codes=codes, texts=texts).compact()

@@ -8,7 +8,7 @@ from bayes_pe.notes import warn
 from bayes_pe.readers.columns.options import ReadKeywords, parse_options
 from bayes_pe.readers.formats.frames import library
 from bayes_pe.readers.sources.source import open_source
-from bayes_pe.readers.stream.tally import tally_table
+from bayes_pe.readers.streaming import tally_table
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
@@ -44,7 +44,7 @@ def read_tally(
     parsed = parse_options({"truth": truth, "out_of": out_of, **options})
     with ExitStack() as cleanup:
         if library(source).startswith("dask"):
-            from bayes_pe.readers.stream.dask import tally_dask
+            from bayes_pe.readers.dask import tally_dask
 
             tally = tally_dask(source, parsed, cleanup, progress)
         elif isinstance(opened := open_source(source, parsed, cleanup), Votes):

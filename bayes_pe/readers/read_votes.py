@@ -16,11 +16,12 @@ from bayes_pe.build.extras import check_groups
 from bayes_pe.notes import warn
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.readers.columns.options import Options, ReadKeywords, parse_options
-from bayes_pe.readers.columns.table import concat, naming
+from bayes_pe.readers.columns.table import concat
+from bayes_pe.readers.errors import naming
 from bayes_pe.readers.formats.frames import library
 from bayes_pe.readers.layouts.choice import layout_of, make_draft
+from bayes_pe.readers.sources.describe import tally_to_describe
 from bayes_pe.readers.sources.members import BY_POSITION
-from bayes_pe.readers.sources.report import tally_to_describe
 from bayes_pe.readers.sources.source import Source, open_source
 from bayes_pe.votes.table import Votes
 

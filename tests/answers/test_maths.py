@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from bayes_pe import InputError, Votes
-from bayes_pe.answers import math_verifier
+from bayes_pe.answers import maths
 from bayes_pe.answers.matching import Matching
 
 pytest.importorskip("math_verify")
@@ -59,7 +59,7 @@ def test_a_bare_answer_is_read_whole(said):
 
 
 def test_a_comparison_without_end_is_given_up_in_any_thread(monkeypatch):
-    monkeypatch.setattr(math_verifier, "SECONDS", 3)
+    monkeypatch.setattr(maths, "SECONDS", 3)
     endless = ["9^{9^{9^{9}}}", r"\frac{3}{4}"]
     with ThreadPoolExecutor(2) as pool:
         assert pool.submit(accuracy, endless[:1], endless[1]).result() == 0
@@ -70,7 +70,7 @@ def test_a_comparison_without_end_is_given_up_in_any_thread(monkeypatch):
 
 def test_answers_merge_with_no_alarm_signal_and_no_fork():
     """Windows has neither."""
-    script = math_verifier.__file__.replace("math_verifier", "math_process")
+    script = maths.__file__.replace("maths", "math_process")
     code = (
         "import os, runpy, signal, math_verify; del signal.alarm, signal.SIGALRM, os.fork;"
         f"runpy.run_path({script!r}, run_name='__main__')"
@@ -84,7 +84,7 @@ def test_a_missing_or_broken_library_is_named(monkeypatch, tmp_path):
     (tmp_path / "math_verify.py").write_text("raise ImportError")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match="could not start Math-Verify"):
-        math_verifier.Verifier().ask("1/2")
+        maths.Verifier().ask("1/2")
     monkeypatch.setitem(sys.modules, "math_verify", None)
     with pytest.raises(InputError, match=r"pip install 'bayes-pe\[math\]'"):
-        math_verifier.Verifier().ask("1/2")
+        maths.Verifier().ask("1/2")

@@ -11,7 +11,7 @@ import pytest
 
 from bayes_pe import InputError, read_tally, read_votes
 from bayes_pe.cli import main
-from bayes_pe.readers.sources import trial
+from bayes_pe.readers.sources import ask
 from tests.readers.test_any_columns import Panel, plurality
 
 JUDGES = ("svm", "knn", "forest")
@@ -363,7 +363,7 @@ def test_columns_named_as_probabilities_must_still_beat_chance(save, readings):
 
 
 def test_a_large_table_is_tried_on_its_first_rows(monkeypatch):
-    monkeypatch.setattr(trial, "_CELLS", 1)
+    monkeypatch.setattr(ask, "_CELLS", 1)
     frame = pd.concat([pd.DataFrame(TWO.each(TWO.answers)).assign(kiwi=vote_of(TWO))] * 3)
     accuracy = plurality(frame[list(JUDGES)].to_numpy()[:200], np.tile(TWO.truth, 2)[:200])
     with pytest.raises(InputError, match=f"(?s)a sample.*200 examples × 3 members.*{accuracy:.1%}"):

@@ -1,7 +1,8 @@
 """The votes inside one cell: a list of answers, pairs or objects, or a mapping."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -11,12 +12,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bayes_pe.answers.coding import objects
-from bayes_pe.answers.labels import quoted
+from bayes_pe.answers.labels import quoted, spell
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, is_nested
 from bayes_pe.readers.columns.paths import as_objects, from_text
-from bayes_pe.readers.columns.table import Batch, Column
+from bayes_pe.readers.columns.table import Batch, Column, Table
+
+_EMPTY_SET = "(no labels)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,3 +145,27 @@ def beside(batch: Batch, name: str, entries: Entries) -> Any:
             f"values in {name!r}. Correct it, or leave that column out with --ignore (ignore=)."
         )
     return other.second if other.form == "mapping" else other.first
+
+
+def with_sets(table: Table) -> Table:
+    """The table with each innermost list as one text, which lists its labels."""
+
+    def read(wanted: Collection[str] | None) -> Iterator[Batch]:
+        for batch in table.batches(wanted):
+            listed = [name for name in batch.columns if holds_lists(batch, name)]
+            yield batch.adding(
+                {c: objects(list(map(_joined, as_objects(batch[c])))) for c in listed}
+            )
+
+    return replace(table, read=read, _only=None)
+
+
+def _joined(cell: Any) -> Any:
+    cell = parsed if isinstance(parsed := from_text(cell), NESTED) else cell
+    if isinstance(cell, dict):
+        return {key: _joined(value) for key, value in cell.items()}
+    if not isinstance(cell, NESTED):
+        return cell
+    if any(isinstance(entry, NESTED) for entry in cell):
+        return list(map(_joined, cell))
+    return ", ".join(map(spell, cell)) or _EMPTY_SET

@@ -1,7 +1,6 @@
 """Any container as a table that is read a batch of rows at a time."""
 
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.paths import as_objects, follow
+from bayes_pe.readers.errors import naming
 
 #: An Arrow array, or a NumPy array of Python objects where the cells differ in type.
 Column = Any
@@ -21,21 +20,6 @@ BATCH = 1 << 22
 LIKELY_COMMA = ",?"
 #: Numbers that were typed into a workbook as text may follow either convention.
 EITHER_MARK = "?"
-
-
-class LocatedError(InputError):
-    """An `InputError` whose message already names its file."""
-
-
-@contextmanager
-def naming(origin: str) -> Iterator[None]:
-    """Put a file's name in front of the message of any `InputError`."""
-    try:
-        yield
-    except LocatedError:
-        raise
-    except InputError as error:
-        raise LocatedError(f"{origin}: {error}") from error.__cause__
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,14 @@ from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_column, is_nested, parse_numbers
 from bayes_pe.readers.columns.entries import Entries, beside, holds_lists, unpack_cells
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
-from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
+from bayes_pe.readers.detect.evidence import (
+    are_marks,
+    are_responses,
+    check_not_marks,
+    responses_note,
+)
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.errors import Doubt, NoTruthError
 
 #: Objects whose fields describe the example.
 DETAILS = ("doc", "metadata", "meta", "info")

@@ -16,10 +16,15 @@ from bayes_pe.readers.columns.cells import (
     is_nested,
 )
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
-from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
+from bayes_pe.readers.detect.evidence import (
+    are_marks,
+    are_responses,
+    check_not_marks,
+    responses_note,
+)
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.truth import code_truth, truth_column
+from bayes_pe.readers.errors import Doubt, NoTruthError
 
 
 def id_columns(sample: Batch, columns: Sequence[str]) -> list[str]:

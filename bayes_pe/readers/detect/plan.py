@@ -19,8 +19,8 @@ from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import as_set, id_texts, with_points
 from bayes_pe.readers.columns.options import LayoutName, Options
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.doubt import Way
 from bayes_pe.readers.detect.truth import AnswerKey, code_truth
+from bayes_pe.readers.errors import Way
 
 
 @dataclass(frozen=True, eq=False)

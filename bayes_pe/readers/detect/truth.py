@@ -14,8 +14,8 @@ from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, code_named, id_texts, is_nested, with_points
 from bayes_pe.readers.columns.paths import as_objects
-from bayes_pe.readers.columns.table import Batch, Table, concat, naming
-from bayes_pe.readers.detect.doubt import Doubt
+from bayes_pe.readers.columns.table import Batch, Table, concat
+from bayes_pe.readers.errors import Doubt, naming
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,19 @@ from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_named, code_table, is_nested
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.believe import ANYTHING
-from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
-from bayes_pe.readers.detect.evidence import FEW, Evidence, Mask, gather, mask, without_inert
-from bayes_pe.readers.detect.marks import are_marks, are_responses, responses_note
+from bayes_pe.readers.detect.evidence import (
+    FEW,
+    Evidence,
+    Mask,
+    are_marks,
+    are_responses,
+    gather,
+    mask,
+    responses_note,
+    without_inert,
+)
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.errors import ANYTHING, Doubt, NoTruthError
 
 #: These number the runs of an experiment, even where there are only 0 and 1.
 _RUN = re.compile(r"seed|run", re.IGNORECASE)

@@ -16,9 +16,15 @@ from bayes_pe.limits import MAX_CELLS, MAX_DOCUMENT, MAX_LINE, MAX_MEMBERS, MAX_
 from bayes_pe.readers.columns.names import distinct_names
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import Batch, Table, batch_rows
-from bayes_pe.readers.formats.documents import unfold
+from bayes_pe.readers.formats.documents import (
+    as_record,
+    as_rows,
+    no_rows,
+    row_paths,
+    unfold,
+    values_at,
+)
 from bayes_pe.readers.formats.files import open_text, read_lines
-from bayes_pe.readers.formats.rows import as_record, as_rows, no_rows, row_paths, values_at
 
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 _REMARK = re.compile(r"^[ \t]*(?://|```).*$", re.MULTILINE)

@@ -1,8 +1,9 @@
 """The layout that a plan names."""
 
 from bayes_pe.build.draft import Draft
-from bayes_pe.readers.columns.table import Batch, naming
+from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.errors import naming
 from bayes_pe.readers.layouts.counts import Counts
 from bayes_pe.readers.layouts.layout import Layout
 from bayes_pe.readers.layouts.lists import Lists

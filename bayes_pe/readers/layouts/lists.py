@@ -8,6 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.answers.coding import check_shape, objects
+from bayes_pe.answers.labels import quoted
+from bayes_pe.build.class_axis import find_axis, known_classes
+from bayes_pe.build.class_columns import as_labels
 from bayes_pe.build.draft import Draft
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_MEMBERS
@@ -22,7 +25,6 @@ from bayes_pe.readers.columns.entries import Entries, beside, holds_lists, unpac
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.lists import answers_in, has_costs
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.readers.layouts.class_counts import counted_classes
 from bayes_pe.readers.layouts.layout import Cast, Layout, amounts, without_failed
 
 
@@ -105,3 +107,18 @@ def _members(plan: Plan, batch: Batch, entries: Entries) -> tuple[Any, Any]:
             "count them all, give --anonymous (anonymous=True)."
         )
     return tuple(members), column
+
+
+def counted_classes(plan: Plan, batch: Batch) -> list[str]:
+    """The class of each column: the one that it names, or else the one at its place in classes=."""
+    reading = plan.options.reading
+    known = known_classes(plan.truths(batch), reading)
+    labels = as_labels(plan.members, known)
+    if reading.classes is not None and len(reading.classes) == len(labels):
+        return list(find_axis(len(labels), None, reading, labels).labels)
+    if known and set(map(reading.key, known)).isdisjoint(map(reading.key, labels)):
+        raise InputError(
+            f"The columns {quoted(plan.members)} count votes, but none is named after a class, "
+            f"such as {known[0]!r}. Give the class of each, in order, in --classes (classes=)."
+        )
+    return labels

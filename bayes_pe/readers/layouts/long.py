@@ -14,8 +14,8 @@ from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import code_named, failed_cells, id_texts
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.doubt import Doubt
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.errors import Doubt
 from bayes_pe.readers.layouts.layout import Cast, Layout, amounts, without_failed
 
 #: Past this share of disputed truths, the ids probably do not match.

@@ -12,7 +12,7 @@ from bayes_pe.answers.labels import quoted
 from bayes_pe.answers.probabilities import Probabilities, hard_votes, sums_to_one
 from bayes_pe.build.class_axis import ClassAxis, check_axis, in_order_of
 from bayes_pe.build.class_columns import by_member, own_classes, refuse_other_order
-from bayes_pe.build.probability_columns import column_for_each_class, one_column_each
+from bayes_pe.build.from_probabilities import column_for_each_class, one_column_each
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.detect.plan import Plan, probability

@@ -13,17 +13,16 @@ from bayes_pe.answers.scheme import Reading
 from bayes_pe.build.arrays import counts_fields, table_fields, unwrap
 from bayes_pe.build.class_axis import ClassAxis, check_axis, find_axis, is_text
 from bayes_pe.build.extras import member_names
-from bayes_pe.build.from_probabilities import two_classes
-from bayes_pe.build.probability_columns import one_column_each
+from bayes_pe.build.from_probabilities import one_column_each, two_classes
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.options import Options, refuse
-from bayes_pe.readers.columns.table import naming
-from bayes_pe.readers.detect.believe import believe_tally, not_class_counts
+from bayes_pe.readers.detect.check_plan import check_figures, check_not_class_counts
 from bayes_pe.readers.detect.truth import AnswerKey
+from bayes_pe.readers.errors import naming
 from bayes_pe.readers.formats.containers import File
 from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive, readable
-from bayes_pe.readers.sources.report import describe, tally_to_describe
+from bayes_pe.readers.sources.describe import describe, tally_to_describe
 from bayes_pe.votes.table import Votes
 
 _EXTRAS = ("groups", "weights", "clusters", "costs")
@@ -112,7 +111,7 @@ def read_arrays(
             values["axis"] = _axis(own.table.shape[2], classes, truth, options)[1].settled()
         elif options.cells is None and truth is not None and getattr(table, "ndim", 0) == 2:
             head = code_array(np.asanyarray(table[:2000]))
-            not_class_counts(
+            check_not_class_counts(
                 head, list(map(str, range(table.shape[1]))), code_array(np.ravel(truth))
             )
         says_mark = options.mark or names.rank(roles["votes"], "mark") is not None
@@ -127,7 +126,7 @@ def read_arrays(
     origin = key.name if key else f"array {roles['truth']!r}" if "truth" in roles else None
     ignored = [found for found in arrays if found not in roles.values()]
     tally, scored = tally_to_describe(votes), votes.truth is not None
-    notes = (*votes.notes, *believe_tally(tally, scored=scored))
+    notes = (*votes.notes, *check_figures(tally, scored=scored))
     source = describe(name, layout, tally, origin if scored else None, ignored)
     return replace(votes, notes=notes, source=source)
 

@@ -1,6 +1,7 @@
-"""A file for each member, joined into one table."""
+"""A file or a row for each member, rewritten as one long table."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +10,13 @@ import pyarrow as pa
 
 from bayes_pe.answers.labels import normalise, quoted
 from bayes_pe.errors import InputError
+from bayes_pe.limits import MAX_MEMBERS
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import as_text, distinct, id_texts
-from bayes_pe.readers.columns.table import Batch, Table, concat, constant, naming
-from bayes_pe.readers.detect.believe import TELLING
-from bayes_pe.readers.detect.doubt import Doubt
+from bayes_pe.readers.columns.table import Batch, Table, concat, constant
+from bayes_pe.readers.detect.evidence import TELLING
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.errors import Doubt, naming
 from bayes_pe.readers.layouts.choice import layout_of
 
 #: The remark on files that have no ids, and are joined on the numbers of their rows.
@@ -149,3 +151,35 @@ def _keys(column: Any) -> Any:
     encoded = as_text(column).dictionary_encode()
     keys = pa.array([normalise(text) for text in encoded.dictionary.to_pylist()])
     return keys.take(encoded.indices)
+
+
+def has_member_rows(sample: Batch, key: Table) -> bool:
+    """Whether the ids that start the key name the columns, and not the rows, of a table."""
+    first, *rest = sample.columns
+    if len(rest) < 2 or names.named(rest, "answer") or distinct(sample, [first]) < len(sample):
+        return False
+    with closing(key.batches()) as batches:
+        start = next(batches, None)
+    if start is None or len(start.columns) < 2:
+        return False
+    own = names.named(start.columns, "id") or list(start.columns)
+    ids = set(id_texts(start, own[:1])[:MAX_MEMBERS].to_pylist())
+    in_header = len(ids.intersection(rest)) > min(len(rest), len(ids)) / 2
+    return in_header and ids.isdisjoint(id_texts(sample, [first]).to_pylist())
+
+
+def transposed(table: Table) -> Table:
+    """A row for each vote, from a table whose rows are members and whose columns are examples."""
+
+    def read(wanted: Collection[str] | None) -> Iterator[Batch]:
+        batch = concat(list(table.batches()))
+        first, *examples = batch.columns
+        member = np.tile(np.arange(len(batch)), len(examples))
+        columns = {
+            "id": pa.array(np.repeat(examples, len(batch))),
+            "member": as_text(batch[first]).take(member),
+            "answer": pa.concat_arrays([as_text(batch[name]) for name in examples]),
+        }
+        yield Batch(columns, batch.rows[member], decimal=batch.decimal)
+
+    return Table(table.name, read, notes=table.notes, remarks=["a row for each member"])

@@ -17,40 +17,48 @@ from bayes_pe.build.draft import finish
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.entries import with_sets
 from bayes_pe.readers.columns.options import Options
-from bayes_pe.readers.columns.table import Batch, Table, concat, naming
-from bayes_pe.readers.detect.believe import AT_CHANCE, believe_tally
-from bayes_pe.readers.detect.doubt import Doubt
-from bayes_pe.readers.detect.explain import explain
+from bayes_pe.readers.columns.table import Batch, Table, concat
+from bayes_pe.readers.detect.check_plan import (
+    AT_CHANCE,
+    check_figures,
+    check_plan,
+    check_role_options,
+)
 from bayes_pe.readers.detect.guess import make_plan, without_ignored
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.sample import sample_of
 from bayes_pe.readers.detect.truth import read_key
-from bayes_pe.readers.formats.containers import File, bare_name, is_path, open_file
-from bayes_pe.readers.formats.folders import (
+from bayes_pe.readers.errors import Doubt, naming
+from bayes_pe.readers.formats.containers import (
+    File,
     are_parts,
+    bare_name,
+    check_format_options,
+    is_path,
     list_folder,
     member_names,
+    open_file,
     parts_table,
     with_partitions,
 )
 from bayes_pe.readers.formats.frames import frame_table, is_frame, library
-from bayes_pe.readers.formats.logs.opening import open_logs
+from bayes_pe.readers.formats.logs.table import open_logs
 from bayes_pe.readers.formats.records import records_batch, unfold
 from bayes_pe.readers.layouts.choice import make_draft
 from bayes_pe.readers.sources.arrays import load_arrays, read_arrays
-from bayes_pe.readers.sources.ask import ask, untried
+from bayes_pe.readers.sources.ask import KeyFor, Trial, ask, untried
+from bayes_pe.readers.sources.describe import describe, tally_to_describe
 from bayes_pe.readers.sources.members import (
     check_not_shared,
+    has_member_rows,
     is_one_member,
     members_table,
     same_examples,
+    transposed,
 )
-from bayes_pe.readers.sources.obey import obey_format, obey_roles
-from bayes_pe.readers.sources.report import describe, tally_to_describe
-from bayes_pe.readers.sources.reshape import has_member_rows, transposed, with_sets
-from bayes_pe.readers.sources.trial import KeyFor, Trial
-from bayes_pe.readers.sources.ways import array_ways
+from bayes_pe.readers.sources.suggestions import array_ways
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
@@ -102,7 +110,7 @@ class Source:
             if plan.joined and tally.max_votes == 1 < tally.n_members and not own.options.ids:
                 reason = f"The files are read as members, but share no id in {quoted(own.ids)}."
                 raise Doubt(reason, {"ignore": own.ids}, {"layout": own.layout}, about=["ids"])
-            notes = (*self.notes, *tally.notes, *believe_tally(tally, own, plan.scored))
+            notes = (*self.notes, *tally.notes, *check_figures(tally, own, plan.scored))
         priced = f"the numbers in {own.answer!r}" if own.priced else None
         costs = quoted(own.costs, 2) if own.costs else priced
         truth = plan.key.name if plan.key else plan.truth and f"column {own.truth or plan.truth!r}"
@@ -125,7 +133,9 @@ def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | V
     if several or is_path(source) or hasattr(source, "read"):
         return _open_files(list(source) if several else [source], options, cleanup)
     records = isinstance(source, list | tuple) and bool(source) and isinstance(source[0], dict)
-    obey_format(options, ["records" if records or isinstance(source, Mapping) else "frame"])
+    check_format_options(
+        options, ["records" if records or isinstance(source, Mapping) else "frame"]
+    )
     if library(source) == "xarray" and hasattr(source, "data_vars"):
         if any(array.ndim > 1 for array in source.data_vars.values()):
             arrays = {str(name): array for name, array in source.data_vars.items()}
@@ -213,8 +223,8 @@ def _explained(
         if key is not None and not options.layout and has_member_rows(sample, key):
             return _explained(transposed(table), replace(options, layout="long"), key_for, alone)
         plan = make_plan(sample, options, key)
-        obey_roles(options, plan, list(sample.columns))
-        return table, sample, explain(plan, without_ignored(sample, options), alone)
+        check_role_options(options, plan, list(sample.columns))
+        return table, sample, check_plan(plan, without_ignored(sample, options), alone)
 
 
 def truth_table(options: Options, columns: Sequence[str], cleanup: ExitStack) -> Table | None:
@@ -299,7 +309,7 @@ def _open_files(given: list[Any], options: Options, cleanup: ExitStack) -> Sourc
     members = member_names([file.path for file in files])
     logs = open_logs(files, name, options)
     with naming(name):
-        obey_format(options, [*(file.kind for file in files), *(["log"] if logs else [])])
+        check_format_options(options, [*(file.kind for file in files), *(["log"] if logs else [])])
     if logs is not None:
         return planned(*logs[:2], cleanup, logs[2])
     if all(file.kind == "numpy" for file in files):

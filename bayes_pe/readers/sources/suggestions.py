@@ -17,7 +17,7 @@ from bayes_pe.readers.columns.entries import holds_lists
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.paths import as_objects, from_text
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.doubt import Doubt, Way
+from bayes_pe.readers.errors import Doubt, Way
 
 _MOST, _COLUMNS, _DEEPEST = 6, 200, 8
 #: How responses commonly end: in a box, a stated answer, a number or a word.

@@ -1,14 +1,31 @@
-"""A reading that has not earned its place, and where to look for a better one."""
+"""Errors that name their file, and doubts about how a source is to be read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
-from bayes_pe.readers.columns.table import LocatedError
+from bayes_pe.errors import InputError
 
 #: Keywords of `read_votes`, to add to those that were given.
 Way = dict[str, Any]
 #: What may have been misread: a role, what cells hold, how texts compare, or what -1 means.
 Topic = Literal["truth", "votes", "ids", "cells", "text", "labels"]
+ANYTHING: tuple[Topic, ...] = ("cells", "truth", "votes", "text")
+
+
+class LocatedError(InputError):
+    """An `InputError` whose message already names its file."""
+
+
+@contextmanager
+def naming(origin: str) -> Iterator[None]:
+    """Put a file's name in front of the message of any `InputError`."""
+    try:
+        yield
+    except LocatedError:
+        raise
+    except InputError as error:
+        raise LocatedError(f"{origin}: {error}") from error.__cause__
 
 
 class Doubt(LocatedError):

@@ -1,4 +1,4 @@
-"""Members that were found by their values must earn their place."""
+"""Members that were found by their values must behave like members, and be named alike."""
 
 from collections import Counter
 from itertools import compress
@@ -7,10 +7,9 @@ import numpy as np
 
 from bayes_pe.answers.labels import MARKS, is_number, quoted
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.detect.believe import ANYTHING, TELLING
-from bayes_pe.readers.detect.doubt import Doubt, NoTruthError, Topic
-from bayes_pe.readers.detect.evidence import FEW, Evidence, Mask, mask
+from bayes_pe.readers.detect.evidence import FEW, TELLING, Evidence, Mask, mask
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.errors import ANYTHING, Doubt, NoTruthError, Topic
 
 
 def check_members(plan: Plan, evidence: Evidence, alone: bool) -> None:

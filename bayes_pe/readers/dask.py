@@ -21,16 +21,16 @@ from bayes_pe.build.extras import member_names
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.cells import id_texts
 from bayes_pe.readers.columns.options import Options, refuse
-from bayes_pe.readers.columns.table import Batch, Table, batch_rows, naming
+from bayes_pe.readers.columns.table import Batch, Table, batch_rows
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.errors import naming
+from bayes_pe.readers.formats.containers import check_format_options
 from bayes_pe.readers.formats.frames import library, pandas_batch
 from bayes_pe.readers.layouts.choice import make_draft
 from bayes_pe.readers.layouts.long import member_spellings
-from bayes_pe.readers.sources.obey import obey_format
-from bayes_pe.readers.sources.report import describe
+from bayes_pe.readers.sources.describe import describe
 from bayes_pe.readers.sources.source import planned
-from bayes_pe.readers.stream.partial import Partial, combine, combine_all, settle, tally_part
-from bayes_pe.readers.stream.tally import conclude
+from bayes_pe.readers.streaming import Partial, combine, combine_all, conclude, settle, tally_part
 from bayes_pe.votes.tally import Tally
 
 _FAN_IN = 8
@@ -40,7 +40,7 @@ _FRAME = "Dask data frame"
 
 def tally_dask(source: Any, options: Options, cleanup: ExitStack, progress: bool) -> Tally:
     """The tally of a Dask array or data frame."""
-    obey_format(options, ["frame"])
+    check_format_options(options, ["frame"])
     if hasattr(source, "columns"):
         with naming(_FRAME):
             return _tally_frame(source, options, cleanup, progress)

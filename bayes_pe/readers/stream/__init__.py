@@ -1,1 +1,0 @@
-"""Tallying in bounded memory."""
