@@ -1,6 +1,6 @@
 """Arrays of any values as small integer codes, so that text is handled once per distinct value."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import ABSENT, ABSTAINED, blocks
-from bayes_pe.answers.labels import spell
+from bayes_pe.answers.labels import normalise, spell
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_ANSWERS, MAX_CELLS, MAX_MEMBERS
 
@@ -50,6 +50,18 @@ class Coded:
         """The text of every cell."""
         return np.asarray(np.array([*self.texts, "", ""], dtype=object)[self.codes])
 
+    def map(self, function: Callable[[str], str]) -> "Coded":
+        """The same array with a function applied to each text."""
+        return replace(self, texts=list(map(function, self.texts)))
+
+    def keys(self) -> NDArray[Any]:
+        """The normalised text of every cell."""
+        return self.map(normalise).values()
+
+    def key_set(self) -> set[str]:
+        """The normalised texts, less the empty one."""
+        return set(map(normalise, self.texts)) - {""}
+
     def count(self, codes: Sequence[int]) -> int:
         """How many cells hold one of these codes."""
         return sum(int(np.count_nonzero(self.codes == code)) for code in codes)
@@ -59,6 +71,11 @@ class Coded:
         if not absent.any():
             return self
         return Coded(np.where(absent, ABSENT, self.codes), self.texts, gaps=True).compact()
+
+    def emptied(self, cells: NDArray[np.bool_]) -> "Coded":
+        """The same array with the empty text in some cells."""
+        codes = np.where(cells, len(self.texts), self.codes.astype(np.int32))
+        return replace(self, codes=codes, texts=[*self.texts, ""]).compact()
 
     def compact(self) -> "Coded":
         """The same array without the texts that no cell uses."""

@@ -107,7 +107,7 @@ def find_label(label: Any, labels: Sequence[str], argument: str) -> int:
         keys = [key(known) for known in labels]
         if key(label) in keys:
             return keys.index(key(label))
-    known = ", ".join(map(repr, labels[:10])) + (", …" if len(labels) > 10 else "")
+    known = quoted(labels, 10)
     raise InputError(f"{argument} names the class {label!r}, but the classes are {known}.")
 
 

@@ -92,6 +92,10 @@ class Reading:
                 "answer as text, and should return None for one that it cannot read."
             ) from error
 
+    def refused(self) -> set[str]:
+        """The keys that are no answer, whatever the truth says."""
+        return {"", *map(self.key, self.abstain)}
+
     def order(self, text: str) -> tuple[Any, ...]:
         """Sort key for classes whose order `classes` does not give."""
         return (*label_order(self.key(text)), text)
@@ -153,7 +157,7 @@ def decide(
 
     `listed` says that the votes came as lists of answers, which seldom have fixed classes.
     """
-    refused = {"", *map(reading.key, reading.abstain)}
+    refused = reading.refused()
     truths = _spellings(census.truths, reading, refused)
     answers = {} if graded else _spellings(census.answers, reading, refused)
     given = _spellings(reading.classes or (), reading, refused)

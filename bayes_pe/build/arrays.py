@@ -22,7 +22,7 @@ from bayes_pe.answers.scheme import Reading
 from bayes_pe.build.class_axis import ClassAxis, check_axis, find_axis, is_text
 from bayes_pe.build.draft import Draft, finish, unsigned
 from bayes_pe.build.extras import check_extras, column, member_names
-from bayes_pe.build.golds import has_golds, joined, lists_golds, matched, one_truth_only
+from bayes_pe.build.golds import joined, lists_golds, matched, require_one_truth
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
@@ -93,8 +93,7 @@ def table_fields(
 
     kept: dict[str, Any] = {}
     if len(shape) == 3:
-        if has_golds(true):
-            raise one_truth_only()
+        require_one_truth(true)
         if axis is None:
             as_text = true is not None and is_text(truth)
             axis = find_axis(shape[2], true, reading, given.classes, as_text).settled()
@@ -126,7 +125,7 @@ def table_fields(
         extras["ids"] = given.ids
     checked = check_extras(shape[0], shape[1], names, extras) | kept
     draft = Draft(answers, None, true, names, graded, given.ragged, checked, tuple(notes))
-    fields = finish(draft, reading)[0]
+    fields = finish(draft, reading)
     if anonymous is None and unnamed and given.listed and fields["kind"] == "open":
         fields["members"] = None
     return fields
@@ -169,7 +168,7 @@ def counts_fields(counts: Any, n: Any, truth: Any, **extras: Any) -> dict[str, A
         graded=True,
         extras=check_extras(len(right), None, None, extras),
     )
-    return finish(draft, Reading(open_ended=False))[0]
+    return finish(draft, Reading(open_ended=False))
 
 
 def _whole(values: Any, name: str) -> NDArray[np.int32]:

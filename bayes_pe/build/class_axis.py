@@ -80,7 +80,7 @@ def known_classes(
 ) -> tuple[str, ...]:
     """Those of ``classes=``, or else the truth's, in order. `unknown` truths are no class."""
     found: dict[str, str] = {}
-    refused = {"", *map(reading.key, reading.abstain)}
+    refused = reading.refused()
     for text in sorted(truth.texts if truth else (), key=reading.order):
         if (key := reading.key(text)) not in refused and normalise(text) not in unknown:
             found.setdefault(key, text)

@@ -11,10 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import ABSENT, ABSTAINED, blocks
-from bayes_pe.answers.coding import Coded
+from bayes_pe.answers.coding import Coded, check_shape, join
 from bayes_pe.answers.labels import FAILURES, MARKS, NULLS, counted, normalise, quoted
 from bayes_pe.answers.matching import Matching
 from bayes_pe.answers.scheme import Census, Reading, Scheme, decide
+from bayes_pe.build.extras import check_groups
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 
@@ -23,6 +24,7 @@ _LEFT_OUT = {
     "no_votes": "no vote",
     "no_weight": "a weight of zero",
 }
+_PER_VOTE = {"costs": np.nan, "also_right": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,27 +75,25 @@ class Draft:
         return Census(truths, frozenset(table.texts), len(self), votes, blanks)
 
 
-def finish(draft: Draft, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
-    """The fields of `Votes` for a whole table, and the counts from `encode`."""
+def finish(draft: Draft, reading: Reading) -> dict[str, Any]:
+    """The fields of `Votes` for a whole table."""
     if not (reading.scored or draft.graded) and draft.truth is not None:
         # All that a truth can tell is that a word such as "none" is an answer.
         words = {reading.key(t) for t in draft.truth.texts if normalise(t) in FAILURES - NULLS}
-        draft, reading = (
-            replace(draft, truth=None),
-            replace(reading, words=(*reading.words, *words)),
-        )
+        draft = replace(draft, truth=None)
+        reading = replace(reading, words=(*reading.words, *words))
     scheme, notes = decide(draft.census(), reading, graded=draft.graded, listed=draft.listed)
     fields, losses = encode(draft, scheme, reading)
     notes += loss_notes(losses, draft.examples)
     notes += repeated_ids(fields.get("ids"), fields["truth"], "clusters" in fields)
-    return {**fields, "notes": (*draft.notes, *notes)}, losses
+    return {**fields, "notes": (*draft.notes, *notes)}
 
 
 def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
     """The fields of `Votes`, and counts of the abstentions and of the examples left out."""
     position = {reading.key(label): code for code, label in enumerate(scheme.labels)}
     labels = list(scheme.labels)
-    refused = {"", *map(reading.key, reading.abstain)}
+    refused = reading.refused()
 
     def code(text: str) -> int:
         key = reading.key(text)
@@ -188,7 +188,11 @@ def repeated_ids(
         repeats = repeats & (ids != "")
     if not repeats.any():
         return []
-    notes = [] if clustered else [duplicate_note(ids[repeats])]
+    message = (
+        f"Duplicate ids: {quoted(dict.fromkeys(ids[repeats]))}. Each row counts as its own example."
+        " Remove the repeats, or name the ids in --cluster (clusters=) so that they count once."
+    )
+    notes = [] if clustered else [Note("duplicate_ids", message)]
     if truth is not None:
         pairs = pd.DataFrame({"id": pd.factorize(ids)[0], "truth": truth})
         if (differs := repeats & ~pairs.duplicated().to_numpy()).any():
@@ -200,23 +204,11 @@ def repeated_ids(
     return notes
 
 
-def duplicate_note(repeats: Sequence[Any] | NDArray[Any]) -> Note:
-    """The note for rows whose id, given here, was used by an earlier row."""
-    message = (
-        f"Duplicate ids: {quoted(dict.fromkeys(repeats))}. Each row counts as its own example. "
-        "Remove the repeats, or name the ids in --cluster (clusters=) so that they count once."
-    )
-    return Note("duplicate_ids", message)
-
-
 def unsigned(marks: Coded, reading: Reading) -> Coded:
     """Marks of 1 and −1 as 1 and 0. Beside a 0, a −1 could as well be a failed vote."""
-    keys = list(map(normalise, marks.texts))
-    if "0" in keys or "-1" in map(normalise, reading.abstain):
+    if "0" in marks.key_set() or "-1" in map(normalise, reading.abstain):
         return marks
-    return replace(
-        marks, texts=["0" if k == "-1" else t for k, t in zip(keys, marks.texts, strict=True)]
-    )
+    return marks.map(lambda text: "0" if normalise(text) == "-1" else text)
 
 
 def mark_code(text: str, reading: Reading) -> int:
@@ -233,3 +225,66 @@ def mark_code(text: str, reading: Reading) -> int:
         " If the cells are answers, give the truth with them (--truth, or Votes.from_predictions); "
         "if it marks a failed vote, name it in --failure (abstain=)."
     )
+
+
+def join_drafts(drafts: Sequence[Draft]) -> Draft:
+    """One draft of all the examples. Members are matched by name."""
+    if len(drafts) == 1:
+        return drafts[0]
+    first, members = drafts[0], None
+    tables = [draft.answers for draft in drafts if draft.answers is not None]
+    places: list[Any] = [slice(table.codes.shape[1]) for table in tables]
+    width = max((table.codes.shape[1] for table in tables), default=0)
+    if all(draft.members is not None for draft in drafts):
+        members = tuple(dict.fromkeys(name for draft in drafts for name in draft.members or ()))
+        position, width = {name: at for at, name in enumerate(members)}, len(members)
+        places = [[position[name] for name in draft.members or ()] for draft in drafts]
+    check_shape(sum(map(len, drafts)), width)
+
+    def widened(table: NDArray[Any], at: int, fill: Any) -> NDArray[Any]:
+        if table.shape[1] == width and drafts[at].members == members:
+            return table
+        wide = np.full((len(table), width), fill, table.dtype)
+        wide[:, places[at]] = table
+        return wide
+
+    tables = [
+        Coded(widened(table.codes, at, ABSENT), table.texts, table.gaps)
+        for at, table in enumerate(tables)
+    ]
+    extras = {
+        name: _joined([draft.extras[name] for draft in drafts])
+        for name in first.extras.keys() - _PER_VOTE.keys()
+    }
+    for name, fill in _PER_VOTE.items():
+        if any(name in draft.extras for draft in drafts):
+            extras[name] = np.vstack(
+                [
+                    widened(draft.extras[name], at, fill)
+                    if name in draft.extras
+                    else np.full((len(draft), width), fill)
+                    for at, draft in enumerate(drafts)
+                ]
+            )
+    if "groups" in extras:
+        check_groups(len(set(extras["groups"].tolist())))
+    counts = [draft.counts for draft in drafts if draft.counts is not None]
+    notes = {note.code: note for draft in reversed(drafts) for note in draft.notes}
+    return replace(
+        first,
+        answers=join(tables, axis=0) if tables else None,
+        counts=np.vstack(counts) if counts else None,
+        truth=first.truth and join([draft.truth for draft in drafts if draft.truth], axis=0),
+        members=members,
+        extras=extras,
+        notes=tuple(notes.values()),
+    )
+
+
+def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """Labels are whole numbers only if those of every part are."""
+    if len({part.dtype for part in parts}) > 1:
+        parts = [
+            part if part.dtype == object else part.astype(str).astype(object) for part in parts
+        ]
+    return np.concatenate(parts)

@@ -301,7 +301,7 @@ def estimator_fields(
     truth = code_array(column(y, "y", len(codes)))
     if labels == ["0", "1"]:
         # Training turns a nullable boolean y into numbers.
-        truth = replace(truth, texts=[{"False": "0", "True": "1"}.get(t, t) for t in truth.texts])
+        truth = truth.map(lambda text: {"False": "0", "True": "1"}.get(text, text))
     # Classes that differ only in case or spacing are the estimator's to tell apart.
     reading = Reading(normalise=len(set(map(normalise, labels))) == len(labels))
     known = set(map(reading.key, labels))
@@ -334,7 +334,7 @@ def estimator_fields(
     voters = None if anonymous else names
     draft = Draft(answers, truth=truth, members=voters, extras=extras, notes=tuple(notes))
     classes = sorted([*labels, *unseen.values()], key=label_order)
-    fields = finish(draft, replace(reading, classes=classes))[0]
+    fields = finish(draft, replace(reading, classes=classes))
     return fields | {"independent": ensemble.independent}
 
 

@@ -22,7 +22,7 @@ from bayes_pe.build.class_columns import (
     refuse_other_order,
 )
 from bayes_pe.build.extras import column, member_names
-from bayes_pe.build.golds import has_golds, joined, lists_golds, one_truth_only
+from bayes_pe.build.golds import joined, lists_golds, require_one_truth
 from bayes_pe.errors import InputError
 
 
@@ -93,8 +93,8 @@ def _coded(truth: Any) -> tuple[Coded | None, bool]:
         return None, False
     truth = joined(truth) if lists_golds(truth) else truth
     values = column(truth, "truth", len(truth))
-    if has_golds(true := code_array(values)):
-        raise one_truth_only()
+    true = code_array(values)
+    require_one_truth(true)
     return true, is_text(values)
 
 

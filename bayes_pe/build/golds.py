@@ -49,11 +49,13 @@ def has_golds(truth: Coded | None) -> bool:
     return truth is not None and any(OR in text for text in truth.texts)
 
 
-def one_truth_only() -> InputError:
-    return InputError(
-        "Some examples have several right answers, and probabilities are scored against one class. "
-        "Give one truth for each example, or each member's answer in place of its probabilities."
-    )
+def require_one_truth(truth: Coded | None) -> None:
+    if has_golds(truth):
+        raise InputError(
+            "Some examples have several right answers, and probabilities are scored against one "
+            "class. Give one truth for each example, or each member's answer in place of its "
+            "probabilities."
+        )
 
 
 def matched(

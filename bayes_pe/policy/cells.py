@@ -227,9 +227,7 @@ def _final(coded: Coded, matching: Matching) -> Coded:
     """The answer in each response. One that holds none has failed."""
     if matching.extract is None:
         return coded
-    return replace(
-        coded, texts=[text and (matching.final(text) or "[invalid]") for text in coded.texts]
-    )
+    return coded.map(lambda text: text and (matching.final(text) or "[invalid]"))
 
 
 def _columns(seats: Seats, width: int) -> Any:

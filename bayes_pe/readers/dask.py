@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import fields, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import dask
@@ -26,8 +27,8 @@ from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.errors import naming
 from bayes_pe.readers.formats.containers import check_format_options
 from bayes_pe.readers.formats.frames import library, pandas_batch
-from bayes_pe.readers.layouts.choice import make_draft
-from bayes_pe.readers.layouts.long import member_spellings
+from bayes_pe.readers.layouts.batch import make_draft
+from bayes_pe.readers.layouts.long import first_spellings
 from bayes_pe.readers.sources.describe import describe
 from bayes_pe.readers.sources.source import planned
 from bayes_pe.readers.streaming import Partial, combine, combine_all, conclude, settle, tally_part
@@ -63,10 +64,7 @@ def _tally_frame(frame: Any, options: Options, cleanup: ExitStack, progress: boo
     if plan.layout == "long":
         if plan.member and not options.anonymous:
             found = dask.compute(*map(dask.delayed(partial(_members, plan)), frame.to_delayed()))
-            members: dict[str, str] = {}
-            for key, name in (item for part in found for item in part.items()):
-                members.setdefault(key, name)
-            plan = replace(plan, members=tuple(members.values()))
+            plan = replace(plan, members=first_spellings(chain.from_iterable(found)))
         frame = frame.map_partitions(partial(_with_example, plan)).shuffle(on="__example__")
     parts = frame.to_delayed()
     # As one task's result, a large answer key is sent once and not with every part.
@@ -174,8 +172,8 @@ def _frame_drafts(plan: Plan, part: Any) -> Iterator[Draft]:
         yield make_draft(plan, batch)
 
 
-def _members(plan: Plan, part: Any) -> dict[str, str]:
-    return member_spellings(plan, pandas_batch(part, 0, None, index=False))
+def _members(plan: Plan, part: Any) -> Any:
+    return id_texts(pandas_batch(part, 0, None, index=False), plan.member).unique().to_pylist()
 
 
 def _with_example(plan: Plan, part: Any) -> Any:

@@ -1,31 +1,17 @@
 """Reading a source into memory as `Votes`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Unpack
 
-import numpy as np
-from numpy.typing import NDArray
-
-from bayes_pe.answers.codes import ABSENT
-from bayes_pe.answers.coding import Coded, check_shape, join
 from bayes_pe.arguments import spelled_out
-from bayes_pe.build.draft import Draft, finish
-from bayes_pe.build.extras import check_groups
 from bayes_pe.notes import warn
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.readers.columns.options import Options, ReadKeywords, parse_options
-from bayes_pe.readers.columns.table import concat
-from bayes_pe.readers.errors import naming
 from bayes_pe.readers.formats.frames import library
-from bayes_pe.readers.layouts.choice import layout_of, make_draft
-from bayes_pe.readers.sources.describe import tally_to_describe
-from bayes_pe.readers.sources.members import BY_POSITION
 from bayes_pe.readers.sources.source import Source, open_source
 from bayes_pe.votes.table import Votes
-
-_PER_VOTE = {"costs": np.nan, "also_right": False}
 
 
 @spelled_out
@@ -107,7 +93,7 @@ def read_with_plan(
     parsed = parse_options(options, policy)
     with ExitStack() as cleanup:
         opened = open_source(*_computed(source, parsed if scored else parsed.unscored()), cleanup)
-        return (opened, None) if isinstance(opened, Votes) else (_read_table(opened), opened)
+        return (opened, None) if isinstance(opened, Votes) else (opened.read(), opened)
 
 
 def _computed(source: Any, options: Options) -> tuple[Any, Options]:
@@ -115,87 +101,3 @@ def _computed(source: Any, options: Options) -> tuple[Any, Options]:
     if library(options.truth).startswith("dask"):
         options = replace(options, truth=options.truth.compute())
     return source.compute() if library(source).startswith("dask") else source, options
-
-
-def _read_table(source: Source) -> Votes:
-    plan = source.plan
-    with source.asking(), naming(source.table.name):
-        batches = (batch.only(plan.columns) for batch in source.table.batches(plan.columns))
-        # Which columns are one member's probabilities is judged on every row.
-        if layout_of(plan).whole or plan.classes:
-            draft = make_draft(plan, replace(concat(list(batches)), origin=source.table.name))
-        else:
-            draft = join_drafts([make_draft(plan, batch) for batch in batches])
-        source.check_join(draft.examples, draft.truth.texts if draft.truth else ())
-        fields = finish(draft, plan.reading)[0]
-    times, ids = fields.pop("times", None), fields.get("ids", ())
-    if BY_POSITION in source.table.remarks and np.array_equal(ids, np.arange(len(ids))):
-        # These only number the rows, and must not be matched with another table's own ids.
-        fields["ids"] = None
-    votes = Votes(**fields)
-    notes, described = source.conclude(tally_to_describe(votes, times))
-    votes = replace(votes, notes=notes, source=described)
-    return votes if times is None else votes.repeated(times)
-
-
-def join_drafts(drafts: Sequence[Draft]) -> Draft:
-    """One draft of all the examples. Members are matched by name."""
-    if len(drafts) == 1:
-        return drafts[0]
-    first, members = drafts[0], None
-    tables = [draft.answers for draft in drafts if draft.answers is not None]
-    places: list[Any] = [slice(table.codes.shape[1]) for table in tables]
-    width = max((table.codes.shape[1] for table in tables), default=0)
-    if all(draft.members is not None for draft in drafts):
-        members = tuple(dict.fromkeys(name for draft in drafts for name in draft.members or ()))
-        position, width = {name: at for at, name in enumerate(members)}, len(members)
-        places = [[position[name] for name in draft.members or ()] for draft in drafts]
-    check_shape(sum(map(len, drafts)), width)
-
-    def widened(table: NDArray[Any], at: int, fill: Any) -> NDArray[Any]:
-        if table.shape[1] == width and drafts[at].members == members:
-            return table
-        wide = np.full((len(table), width), fill, table.dtype)
-        wide[:, places[at]] = table
-        return wide
-
-    tables = [
-        Coded(widened(table.codes, at, ABSENT), table.texts, table.gaps)
-        for at, table in enumerate(tables)
-    ]
-    extras = {
-        name: _joined([draft.extras[name] for draft in drafts])
-        for name in first.extras.keys() - _PER_VOTE.keys()
-    }
-    for name, fill in _PER_VOTE.items():
-        if any(name in draft.extras for draft in drafts):
-            extras[name] = np.vstack(
-                [
-                    widened(draft.extras[name], at, fill)
-                    if name in draft.extras
-                    else np.full((len(draft), width), fill)
-                    for at, draft in enumerate(drafts)
-                ]
-            )
-    if "groups" in extras:
-        check_groups(len(set(extras["groups"].tolist())))
-    counts = [draft.counts for draft in drafts if draft.counts is not None]
-    notes = {note.code: note for draft in reversed(drafts) for note in draft.notes}
-    return replace(
-        first,
-        answers=join(tables, axis=0) if tables else None,
-        counts=np.vstack(counts) if counts else None,
-        truth=first.truth and join([draft.truth for draft in drafts if draft.truth], axis=0),
-        members=members,
-        extras=extras,
-        notes=tuple(notes.values()),
-    )
-
-
-def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    """Labels are whole numbers only if those of every part are."""
-    if len({part.dtype for part in parts}) > 1:
-        parts = [
-            part if part.dtype == object else part.astype(str).astype(object) for part in parts
-        ]
-    return np.concatenate(parts)

@@ -30,8 +30,8 @@ from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import Batch, batch_rows, concat
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.errors import naming
-from bayes_pe.readers.layouts.choice import make_draft
-from bayes_pe.readers.layouts.long import member_spellings
+from bayes_pe.readers.layouts.batch import make_draft
+from bayes_pe.readers.layouts.long import first_spellings
 from bayes_pe.readers.sources.source import Source
 from bayes_pe.votes.counting import count_votes
 from bayes_pe.votes.table import Votes
@@ -196,12 +196,12 @@ def tally_table(source: Source, cleanup: ExitStack, progress: bool) -> Tally:
     """Tally a table a batch at a time."""
     plan, table = source.plan, source.table
 
-    def read(shown: bool = progress) -> Iterator[Batch]:
-        batches = (batch.only(plan.columns) for batch in table.batches(plan.columns))
-        yield from _with_progress(batches) if shown else batches
+    def read() -> Iterator[Batch]:
+        batches = table.select(plan.columns)
+        return _with_progress(batches) if progress else batches
 
     with source.asking(), naming(table.name):
-        with closing(read(shown=False)) as batches:  # type: ignore[type-var]
+        with closing(table.select(plan.columns)) as batches:
             start = list(islice(batches, 2 if plan.layout == "long" else 1))
         parts: Callable[[], Iterable[Batch]] = read
         if len(start) > 1:
@@ -229,18 +229,17 @@ def _by_example(
     plan: Plan, batches: Iterable[Batch], name: str, cleanup: ExitStack
 ) -> tuple[Plan, Spill]:
     """Sort a long table on disk, and learn its members on the way."""
-    members: dict[str, str] = {}
+    members: dict[str, None] = {}
 
     def watched() -> Iterator[Batch]:
         for batch in batches:
             if plan.member and not plan.options.anonymous:
-                for key, spelling in member_spellings(plan, batch).items():
-                    members.setdefault(key, spelling)
+                members.update(dict.fromkeys(id_texts(batch, plan.member).unique().to_pylist()))
             yield replace(batch, origin=name)
 
     folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
     spill = Spill(watched(), plan.ids, folder)
-    return replace(plan, members=tuple(members.values())), spill
+    return replace(plan, members=first_spellings(members)), spill
 
 
 def _with_progress(batches: Iterable[Batch]) -> Iterator[Batch]:

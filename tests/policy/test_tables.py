@@ -87,7 +87,7 @@ def test_a_sparse_crowd_votes_as_its_full_table_does(monkeypatch):
     long = pd.DataFrame({"item": item, "worker": worker + 100, "label": answers[item, worker]})
     votes = bpe.read_votes(long, truth=dict(enumerate(truth)))
     result = bpe.weigh(votes)
-    monkeypatch.setattr("bayes_pe.readers.layouts.layout._DENSE_CELLS", 0)
+    monkeypatch.setattr("bayes_pe.readers.layouts.assemble._DENSE_CELLS", 0)
     sparse = bpe.read_votes(long, truth=False)
     assert sparse.voters is not None
     found = result.policy_for("weighted").apply(sparse)

@@ -10,7 +10,7 @@ import pytest
 
 from bayes_pe import InputError, Votes, read_tally, read_votes
 from bayes_pe.cli import main
-from bayes_pe.readers.layouts import layout
+from bayes_pe.readers.layouts import assemble
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.integers(0, 3, 60)
@@ -235,7 +235,7 @@ def test_a_sparse_crowd_keeps_only_its_votes_and_gives_the_same_tally(
         worker=workers, tokens=range(180), w=np.repeat(range(1, 61), 3)
     )
     dense = read_votes(frame, weights="w")
-    monkeypatch.setattr(layout, "_DENSE_CELLS", 0)
+    monkeypatch.setattr(assemble, "_DENSE_CELLS", 0)
     sparse = read_votes(frame, weights="w")
     assert (sparse.answers.shape, sparse.n_members) == ((60, 3), len(set(workers)))
     assert_same_tally(sparse.tally(), dense.tally())

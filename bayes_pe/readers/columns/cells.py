@@ -84,8 +84,7 @@ def with_points(coded: Coded, decimal: str | None) -> Coded:
     commas = {text for text in coded.texts if _DECIMAL_COMMA.fullmatch(text)}
     if decimal != "," and all(map(_EITHER.fullmatch, commas)):
         return coded
-    texts = [text.replace(",", ".") if text in commas else text for text in coded.texts]
-    return replace(coded, texts=texts)
+    return coded.map(lambda text: text.replace(",", ".") if text in commas else text)
 
 
 def id_texts(batch: Batch, names: Sequence[str]) -> Any:

@@ -123,7 +123,7 @@ def _from_objects(flat: list[Any], lengths: NDArray[np.intp], name: str) -> Entr
         )
 
     answer, cost, mark, member = (
-        next(iter(names.named(keys, role)), None) for role in ("answer", "cost", "mark", "member")
+        names.best(keys, role) for role in ("answer", "cost", "mark", "member")
     )
     answer = answer or next((key for key in keys if key in ("text", "content")), mark)
     if answer is None:

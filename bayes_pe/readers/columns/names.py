@@ -151,6 +151,11 @@ def named(columns: Iterable[str], role: str) -> list[str]:
     return sorted(ranks, key=ranks.__getitem__)
 
 
+def best(columns: Iterable[str], role: str) -> str | None:
+    """The column whose name fits a role best, if any does."""
+    return next(iter(named(columns, role)), None)
+
+
 def has_role(name: str) -> bool:
     """Whether a name is one that headers use."""
     return bool(_ranks(key(name)))

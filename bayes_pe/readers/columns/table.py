@@ -97,6 +97,10 @@ class Table:
     row_paths: Callable[[], list[str]] = list
     _only: Batch | None = None
 
+    def select(self, columns: Collection[str]) -> Generator[Batch, None, None]:
+        """The batches, with these columns only."""
+        return (batch.only(columns) for batch in self.batches(columns))
+
     def batches(self, wanted: Collection[str] | None = None) -> Generator[Batch, None, None]:
         """The batches that have rows. A table of one batch is parsed only once."""
         if self._only is not None:

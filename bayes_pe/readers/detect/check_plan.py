@@ -86,7 +86,7 @@ def _check_truth_unused(plan: Plan, sample: Batch, evidence: Evidence) -> None:
     truth = plan.truths(sample)
     if not plan.graded or truth is None or plan.options.cells or plan.options.mark:
         return
-    truths = set(map(normalise, truth.texts)) - {""}
+    truths = truth.key_set()
     if plan.guessed_marks:
         digits = plan.layout == "wide" and "1" in code_table(sample, plan.members[:9]).texts
         unsure = len(truths) <= 2 or (bool(truths & {"0", "1"}) and digits)
@@ -175,7 +175,7 @@ def check_not_class_counts(table: Coded, columns: Sequence[str], truth: Coded | 
     if truth is None or table.gaps or not all(key.isdecimal() and len(key) < 7 for key in keys):
         return
     values = np.array(keys, int)[table.codes]
-    true = np.array(list(map(normalise, truth.texts)))[truth.codes[: len(values)]]
+    true = truth.keys()[: len(values)]
     if not 8 <= len(values) == len(true) or len(columns) < len(set(true)) or values.max() < 2:
         return
     even = np.ptp(values.sum(axis=1)) == 0 and np.ptp(values, axis=0).any()

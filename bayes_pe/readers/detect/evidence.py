@@ -201,7 +201,7 @@ def gather_table(
 
 def are_marks(coded: Coded) -> bool:
     """Whether a column says right or wrong, and nothing else."""
-    keys = set(map(normalise, coded.texts)) - FAILURES - {""}
+    keys = coded.key_set() - FAILURES
     return bool(keys) and (keys <= MARKS.keys() or keys == {"-1", "1"})
 
 
@@ -232,7 +232,7 @@ def are_responses(plan: Plan, sample: Batch, answers: Coded, marks: Coded) -> bo
     words = np.array([*(len(text.split()) for text in answers.texts), 0, 0])[answers.codes]
     right = marked_right(marks)
     of_right, of_wrong = (np.median(words[r & (words > 0)].tolist() or 0) for r in (right, ~right))
-    truths = set(map(normalise, truth.texts)) if (truth := plan.truths(sample)) else set()
+    truths = plan.true_keys(sample)
     stated = np.array([normalise(text) in truths for text in answers.texts])[answers.codes[right]]
     alike = 2 * of_right > of_wrong and 2 * stated.sum() > len(stated)
     return bool(np.median(lengths[lengths > 0]) > _RESPONSE or (of_wrong >= 4 and not alike))

@@ -78,7 +78,7 @@ def _planned(sample: Batch, options: Options, truth: Table | None) -> Plan:
         plan = plan.noting(Note("paired_by_position", message))
     truths = plan.truths(sample, every=True) if not plan.by_position else None
     plan = replace(plan, aliased=plan.scored and has_golds(truths), implied=implied)
-    plan = replace(plan, n_truths=len(set(map(normalise, truths.texts)) - {""}) if truths else 0)
+    plan = replace(plan, n_truths=len(truths.key_set()) if truths else 0)
     used = {name.partition(".")[0] for name in plan.columns if name.partition(".")[0] in everything}
     ignored = [c for c in plan.free(everything) if c not in used and not _is_field(sample, c)]
     return replace(plan, ignored=tuple(ignored))
@@ -129,7 +129,7 @@ def _are_probabilities(sample: Batch, options: Options) -> bool:
         return False
     flat = [c for c in sample.columns if c not in named and not is_nested(sample[c])]
     truth = names.match(flat, options.truth) if isinstance(options.truth, str) else None
-    truth = truth or next(iter(names.named(flat, "truth")), None)
+    truth = truth or names.best(flat, "truth")
 
     def labels(name: str | None) -> set[str]:
         return set(map(normalise, code_named(sample, str(name)).texts)) if name in flat else set()
@@ -263,7 +263,7 @@ def looks_counted(plan: Plan, sample: Batch) -> bool:
     rest = [name for name in numeric if name != found[0]]
     if names.named(rest, "out_of") or names.named(rest, "frequency") or _stated_total(found[0]):
         return True
-    keys = {normalise(text) for text in code_column(sample[found[0]]).texts}
+    keys = code_column(sample[found[0]]).key_set()
     telling = len(found[0]) > 1 or not rest
     return telling and any(is_number(key) and float(key) > 1 for key in keys)
 

@@ -66,8 +66,7 @@ def answer_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:
     free = plan.free(sample.columns)
     if plan.options.cells == "counts" and plan.options.columns:
         return tuple(names.find_all(free, plan.options.columns, "--columns (columns=)"))
-    truth = plan.truths(sample)
-    classes = set(map(normalise, truth.texts)) - {""} if truth else set()
+    classes = plan.true_keys(sample)
     asked = plan.options.cells == "counts"
     if len(classes) < 2 - asked or not classes <= set(map(normalise, free)):
         return ()
@@ -92,7 +91,7 @@ def plan_lists(plan: Plan, sample: Batch, column: str | None) -> Plan:
             )
             reason = f"None of the columns {quoted(sample.columns, 12)} holds {held}."
             raise Doubt(reason, about=["votes"])
-        truths = set(map(normalise, truth.texts)) if (truth := plan.truths(sample)) else set()
+        truths = plan.true_keys(sample)
         # A letter or a digit is a class, even if it is never the truth.
         plain = tuple(name for name in counted if normalise(name) in truths or len(name) <= 2)
         if not plan.options.columns and plain != counted:
@@ -212,10 +211,7 @@ def _matches(plan: Plan, sample: Batch, values: Any, row: NDArray[Any]) -> float
     """The share of examples whose truth is among their values."""
     if (truth := plan.truths(sample)) is None or not len(row):
         return 0.0
-    given, true = (
-        np.array([normalise(text) for text in coded.texts], dtype=object)[coded.codes]
-        for coded in (plan.answers(code_column(values), sample), truth)
-    )
+    given, true = plan.answers(code_column(values), sample).keys(), truth.keys()
     return len(np.unique(row[(given == true[row]) & (given != "")])) / len(sample)
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from bayes_pe.answers.labels import normalise, quoted
+from bayes_pe.answers.labels import quoted
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import (
     code_named,
@@ -89,9 +88,8 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
         if truth is None and varying and plan.mark is None:
             # "correct" may hold the right answer, and then it is the same for a whole example.
             steady = [c for c in names.named(free, "mark") if not varies(sample, plan.ids, c)]
-            own = set(map(normalise, code_named(sample, varying[0]).texts))
-            steady = [c for c in steady if own & set(map(normalise, code_named(sample, c).texts))]
-            truth = next(iter(steady), None)
+            said = code_named(sample, varying[0]).key_set()
+            truth = next((c for c in steady if said & code_named(sample, c).key_set()), None)
         plan = replace(plan, truth=truth)
     plan = replace(plan, mark=plan.mark or next(iter(plan.free(marks)), None))
     plan = replace(plan, member=plan.member or _member_columns(plan, sample, plan.free(free)))
@@ -101,8 +99,7 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
 
 def varies(sample: Batch, ids: Sequence[str], name: str) -> bool:
     """Whether a column has several values within one example. A truth's may be lists."""
-    coded = code_truth(sample, name)
-    keys = np.array([normalise(text) for text in coded.texts], dtype=object)[coded.codes]
+    keys = code_truth(sample, name).keys()
     pairs = pd.DataFrame({"id": id_texts(sample, ids).to_numpy(False), "key": keys})[keys != ""]
     return bool(pairs.drop_duplicates()["id"].duplicated().any())
 

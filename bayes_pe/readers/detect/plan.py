@@ -216,7 +216,11 @@ class Plan:
         truth = self._truths(batch, ids)
         if truth is None or (every and not self.graded):
             return truth
-        return replace(truth, texts=[text.partition(OR)[0] for text in truth.texts])
+        return truth.map(lambda text: text.partition(OR)[0])
+
+    def true_keys(self, batch: Batch) -> set[str]:
+        """The different truths of a batch, normalised."""
+        return truth.key_set() if (truth := self.truths(batch)) else set()
 
     def _truths(self, batch: Batch, ids: Any) -> Coded | None:
         if self.key is not None:
@@ -232,11 +236,8 @@ class Plan:
             def final(text: str) -> str:
                 return text and (last_match(pattern, text) or unmatched or text)
 
-            texts = [OR.join(map(final, text.split(OR))) for text in coded.texts]
-            coded = replace(coded, texts=texts)
-        if self.options.cells == "sets":
-            return replace(coded, texts=list(map(as_set, coded.texts)))
-        return coded
+            coded = coded.map(lambda text: OR.join(map(final, text.split(OR))))
+        return coded.map(as_set) if self.options.cells == "sets" else coded
 
 
 def probability(text: str) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_pe.answers.coding import Coded, code_array, code_type
-from bayes_pe.answers.labels import counted, normalise, quoted
+from bayes_pe.answers.labels import counted, quoted
 from bayes_pe.build.golds import joined
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
@@ -105,7 +105,7 @@ def truth_column(sample: Batch, columns: Sequence[str]) -> str | None:
     if not found and len(fields) == 1 and not is_nested(sample[fields[0]]):
         return fields[0]
     best = [name for name in found if names.rank(name, "truth") == names.rank(found[0], "truth")]
-    contents = (tuple(map(normalise, code_truth(sample, name).values())) for name in best)
+    contents = (tuple(code_truth(sample, name).keys()) for name in best)
     if len(best) > 1 and len(set(contents)) > 1:
         raise Doubt(f"{quoted(best)} may each be the truth.", *({"truth": name} for name in best))
     return best[0] if best else None
@@ -146,7 +146,7 @@ def _id_columns(batch: Batch, vote_columns: Sequence[str], ids: Sequence[str]) -
 
 
 def _without_repeats(key: AnswerKey) -> AnswerKey:
-    keys = np.array([normalise(text) for text in key.truth.texts], dtype=object)[key.truth.codes]
+    keys = key.truth.keys()
     pairs = pd.DataFrame({"id": key.ids, "key": keys})[keys != ""].drop_duplicates()
     if len(clashes := pairs["id"][pairs["id"].duplicated()]):
         raise InputError(f"Example {quoted(clashes.unique())} has more than one truth. Keep one.")

@@ -72,6 +72,12 @@ def read_records(
         raise no_rows(first[0], str(options.rows))
 
 
+def each_record(path: Path, options: Options) -> Generator[tuple[Any, int], None, None]:
+    """As `read_records`, one at a time."""
+    for records, rows in read_records(path, options):
+        yield from zip(records, rows, strict=True)
+
+
 def _read_values(
     path: Path, options: Options
 ) -> Generator[tuple[list[Any], list[int] | None], None, None]:

@@ -11,7 +11,6 @@ from bayes_pe.answers.coding import check_shape, objects
 from bayes_pe.answers.labels import quoted
 from bayes_pe.build.class_axis import find_axis, known_classes
 from bayes_pe.build.class_columns import as_labels
-from bayes_pe.build.draft import Draft
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_MEMBERS
 from bayes_pe.readers.columns.cells import (
@@ -25,47 +24,36 @@ from bayes_pe.readers.columns.entries import Entries, beside, holds_lists, unpac
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.lists import answers_in, has_costs
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.readers.layouts.layout import Cast, Layout, amounts, without_failed
+from bayes_pe.readers.layouts.assemble import Cast, amounts
 
 
-class Lists(Layout):
-    @property
-    def whole(self) -> bool:
-        return self.plan.named
-
-    def draft(self, batch: Batch) -> Draft:
-        cast = self.cast(batch)
-        return self.spread(cast, cast.row, batch)
-
-    def cast(self, batch: Batch) -> Cast:
-        plan, name = self.plan, self.plan.answer or ""
-        entries = unpack_cells(batch, name) if name else _counted(plan, batch)
-        row, answers, marks, costs = entries.row, answers_in(plan, entries), None, None
-        if plan.marked:
-            own = entries.marks if entries.marks is not None else objects([None] * len(row))
-            marks = code_column(beside(batch, plan.mark, entries) if plan.mark else own)
-        if plan.graded and marks is not None:
-            answers, marks = marks, None
-        for column in plan.failed:
-            condition = str(plan.options.failed_if)
-            each = holds_lists(batch, column)
-            failed = failed_cells(
-                beside(batch, column, entries) if each else batch[column], condition
-            )
-            answers = without_failed(answers, failed if each else failed[row])
-        if plan.costs and not holds_lists(batch, plan.costs[0]):
-            costs = amounts(batch, plan.costs[0])[row]
-        elif plan.costs or has_costs(plan, entries):
-            tokens = beside(batch, plan.costs[0], entries) if plan.costs else entries.second
-            costs = parse_numbers(tokens, batch.rows[row], (*plan.costs, name)[0], batch.decimal)
-        kept = _expand(batch, entries, name) if plan.tallied else np.arange(len(row))
-        return Cast(
-            row[kept],
-            replace(answers, codes=answers.codes[kept]),
-            marks and replace(marks, codes=marks.codes[kept]),
-            None if costs is None else costs[kept],
-            *_members(plan, batch, entries),
-        )
+def listed_votes(plan: Plan, batch: Batch) -> Cast:
+    name = plan.answer or ""
+    entries = unpack_cells(batch, name) if name else _counted(plan, batch)
+    row, answers, marks, costs = entries.row, answers_in(plan, entries), None, None
+    if plan.marked:
+        own = entries.marks if entries.marks is not None else objects([None] * len(row))
+        marks = code_column(beside(batch, plan.mark, entries) if plan.mark else own)
+    if plan.graded and marks is not None:
+        answers, marks = marks, None
+    for column in plan.failed:
+        condition = str(plan.options.failed_if)
+        each = holds_lists(batch, column)
+        failed = failed_cells(beside(batch, column, entries) if each else batch[column], condition)
+        answers = answers.emptied(failed if each else failed[row])
+    if plan.costs and not holds_lists(batch, plan.costs[0]):
+        costs = amounts(batch, plan.costs[0])[row]
+    elif plan.costs or has_costs(plan, entries):
+        tokens = beside(batch, plan.costs[0], entries) if plan.costs else entries.second
+        costs = parse_numbers(tokens, batch.rows[row], (*plan.costs, name)[0], batch.decimal)
+    kept = _expand(batch, entries, name) if plan.tallied else np.arange(len(row))
+    return Cast(
+        row[kept],
+        replace(answers, codes=answers.codes[kept]),
+        marks and replace(marks, codes=marks.codes[kept]),
+        None if costs is None else costs[kept],
+        *_members(plan, batch, entries),
+    )
 
 
 def _counted(plan: Plan, batch: Batch) -> Entries:

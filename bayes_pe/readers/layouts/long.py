@@ -1,5 +1,6 @@
 """A row for each vote."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -16,53 +17,48 @@ from bayes_pe.readers.columns.cells import code_named, failed_cells, id_texts
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.errors import Doubt
-from bayes_pe.readers.layouts.layout import Cast, Layout, amounts, without_failed
+from bayes_pe.readers.layouts.assemble import Cast, amounts, spread
 
 #: Past this share of disputed truths, the ids probably do not match.
 _MOST_DISPUTED = 0.2
 
 
-class Long(Layout):
-    whole = True
+def long_votes(plan: Plan, batch: Batch) -> Cast:
+    named = plan.member and not plan.options.anonymous
+    votes = code_named(batch, str(plan.mark if plan.answer is None else plan.answer))
+    for name in plan.failed:
+        votes = votes.emptied(failed_cells(batch[name], str(plan.options.failed_if)))
+    return Cast(
+        np.arange(len(batch)),
+        votes,
+        code_named(batch, str(plan.mark)) if plan.marked else None,
+        amounts(batch, plan.costs[0]) if plan.costs else None,
+        *(_member_places(plan, batch) if named else (None, None)),
+    )
 
-    def cast(self, batch: Batch) -> Cast:
-        plan = self.plan
-        named = plan.member and not plan.options.anonymous
-        votes = code_named(batch, str(plan.mark if plan.answer is None else plan.answer))
-        for name in plan.failed:
-            votes = without_failed(votes, failed_cells(batch[name], str(plan.options.failed_if)))
-        return Cast(
-            np.arange(len(batch)),
-            votes,
-            code_named(batch, str(plan.mark)) if plan.marked else None,
-            amounts(batch, plan.costs[0]) if plan.costs else None,
-            *(_member_places(plan, batch) if named else (None, None)),
-        )
 
-    def draft(self, batch: Batch) -> Draft:
-        """The batch must hold every vote on its examples."""
-        plan, cast = self.plan, self.cast(batch)
-        ids = id_texts(batch, plan.ids).dictionary_encode()
-        example, notes = ids.indices.to_numpy(), []
-        if (blank := ids.dictionary.index("").as_py()) >= 0:
-            row = batch.rows[np.argmax(example == blank)]
-            reason = f"Row {row} has no id in {quoted(plan.ids)}. Fill it in, or remove the row."
-            raise Doubt(reason, about=["ids"])
-        if cast.members is not None and (notes := _repeats(plan, batch, example, cast)):
-            once = (
-                ~pd.DataFrame({"example": example, "member": cast.member}).duplicated().to_numpy()
-            )
-            draft = self.draft(batch.take(np.flatnonzero(once)))
-            return replace(draft, notes=(*notes, *draft.notes))
-        for name in filter(None, (plan.groups, plan.weights, plan.clusters)):
-            values = code_array(id_texts(batch, [name]).to_numpy(False))
-            _per_example(plan, batch, values, example, name)
-        if truth := plan.truths(batch, every=True) if plan.key is None else None:
-            truth, notes = _undisputed(plan, batch, truth, example)
-            truth = _per_example(plan, batch, truth, example, str(plan.truth))
-        first = np.unique(example, return_index=True)[1]
-        examples = replace(batch.only(plan.columns).take(first), places=None)
-        return self.spread(cast, example, examples, truth=truth, notes=notes)
+def read_long(plan: Plan, batch: Batch) -> Draft:
+    """The batch must hold every vote on its examples."""
+    cast = long_votes(plan, batch)
+    ids = id_texts(batch, plan.ids).dictionary_encode()
+    example, notes = ids.indices.to_numpy(), []
+    if (blank := ids.dictionary.index("").as_py()) >= 0:
+        row = batch.rows[np.argmax(example == blank)]
+        reason = f"Row {row} has no id in {quoted(plan.ids)}. Fill it in, or remove the row."
+        raise Doubt(reason, about=["ids"])
+    if cast.members is not None and (notes := _repeats(plan, batch, example, cast)):
+        once = ~pd.DataFrame({"example": example, "member": cast.member}).duplicated().to_numpy()
+        draft = read_long(plan, batch.take(np.flatnonzero(once)))
+        return replace(draft, notes=(*notes, *draft.notes))
+    for name in filter(None, (plan.groups, plan.weights, plan.clusters)):
+        values = code_array(id_texts(batch, [name]).to_numpy(False))
+        _per_example(plan, batch, values, example, name)
+    if truth := plan.truths(batch, every=True) if plan.key is None else None:
+        truth, notes = _undisputed(plan, batch, truth, example)
+        truth = _per_example(plan, batch, truth, example, str(plan.truth))
+    first = np.unique(example, return_index=True)[1]
+    examples = replace(batch.only(plan.columns).take(first), places=None)
+    return spread(plan, cast, example, examples, truth=truth, notes=notes)
 
 
 def _undisputed(
@@ -80,16 +76,15 @@ def _undisputed(
     message = (
         f"The files differ on the truth of example {quoted(ids)}, which is left out. Correct them."
     )
-    codes = np.where(disputed, len(truth.texts), truth.codes.astype(np.int32))
-    return Coded(codes, [*truth.texts, ""]), [Note("disputed_truth", message)]
+    return truth.emptied(disputed), [Note("disputed_truth", message)]
 
 
-def member_spellings(plan: Plan, batch: Batch) -> dict[str, str]:
-    """The members of a batch in order of appearance, by their name without its case."""
-    found: dict[str, str] = {}
-    for name in id_texts(batch, plan.member).unique().to_pylist():
-        found.setdefault(_folded(name), name)
-    return found
+def first_spellings(members: Iterable[str]) -> tuple[str, ...]:
+    """Members in order of appearance. Names that differ only in case are one member's."""
+    spellings: dict[str, str] = {}
+    for name in members:
+        spellings.setdefault(_folded(name), name)
+    return tuple(spellings.values())
 
 
 def _folded(name: str) -> str:
@@ -97,9 +92,9 @@ def _folded(name: str) -> str:
 
 
 def _member_places(plan: Plan, batch: Batch) -> tuple[tuple[str, ...], NDArray[np.intp]]:
-    members = plan.members or tuple(member_spellings(plan, batch).values())
-    position = {_folded(name): at for at, name in enumerate(members)}
     who = id_texts(batch, plan.member).dictionary_encode()
+    members = plan.members or first_spellings(who.dictionary.to_pylist())
+    position = {_folded(name): at for at, name in enumerate(members)}
     places = np.array([position[_folded(name)] for name in who.dictionary.to_pylist()])
     column = places[who.indices.to_numpy()]
     if "" in position and (unnamed := column == position[""]).any():

@@ -1,6 +1,6 @@
 """A file or a row for each member, rewritten as one long table."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bayes_pe.answers.labels import normalise, quoted
+from bayes_pe.answers.labels import quoted
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_MEMBERS
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import as_text, distinct, id_texts
+from bayes_pe.readers.columns.cells import as_text, code_column, distinct, id_texts
 from bayes_pe.readers.columns.table import Batch, Table, concat, constant
 from bayes_pe.readers.detect.evidence import TELLING
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.errors import Doubt, naming
-from bayes_pe.readers.layouts.choice import layout_of
+from bayes_pe.readers.layouts.batch import flat_votes
 
 #: The remark on files that have no ids, and are joined on the numbers of their rows.
 BY_POSITION = "files paired by position"
@@ -82,7 +82,7 @@ def members_table(
 
     def read(wanted: Collection[str] | None) -> Iterator[Batch]:
         for table, plan, member in zip(tables, plans, members, strict=True):
-            batches: Iterable[Batch] = (b.only(plan.columns) for b in table.batches(plan.columns))
+            batches = table.select(plan.columns)
             for batch in batches if single else [concat(list(batches))]:
                 with naming(table.name):
                     votes = _as_votes(plan, batch, member, single, ids)
@@ -104,7 +104,7 @@ def members_table(
 
 def _as_votes(plan: Plan, batch: Batch, member: str, single: bool, ids: Sequence[str]) -> Batch:
     """A row for each vote, with each column named after its role."""
-    cast = layout_of(plan).cast(batch)
+    cast = flat_votes(plan, batch)
     roles = {role: name for role in _SHARED if (name := getattr(plan, role))}
     roles |= dict(zip(ids, plan.ids, strict=False))
     rows = batch.only(roles.values()).take(cast.row)
@@ -129,8 +129,7 @@ def _check_lined_up(tables: Sequence[Table], plans: Sequence[Plan]) -> None:
     way_out = "there are no ids to join them on. Add a column of ids, and name it in --id (ids=)."
     first, known = None, None
     for table, plan in zip(tables, plans, strict=True):
-        wanted = [plan.truth or ""]
-        batch = concat([part.only(wanted) for part in table.batches(wanted)])
+        batch = concat(list(table.select([plan.truth or ""])))
         first = first or batch
         if len(batch) != len(first):
             raise InputError(
@@ -140,17 +139,12 @@ def _check_lined_up(tables: Sequence[Table], plans: Sequence[Plan]) -> None:
         if plan.key:
             plan.key.check_length(len(batch))
         elif plan.truth:
-            known = known or (table.name, _keys(batch[plan.truth]))
-            if _keys(batch[plan.truth]) != known[1]:
+            truths = code_column(as_text(batch[plan.truth])).keys()
+            known = known or (table.name, truths)
+            if not np.array_equal(truths, known[1]):
                 raise InputError(
                     f"The truth in {table.name} differs from that in {known[0]}, and {way_out}"
                 )
-
-
-def _keys(column: Any) -> Any:
-    encoded = as_text(column).dictionary_encode()
-    keys = pa.array([normalise(text) for text in encoded.dictionary.to_pylist()])
-    return keys.take(encoded.indices)
 
 
 def has_member_rows(sample: Batch, key: Table) -> bool:

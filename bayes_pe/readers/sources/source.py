@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayes_pe.answers.labels import counted, quoted
 from bayes_pe.build.arrays import as_pandas
-from bayes_pe.build.draft import finish
+from bayes_pe.build.draft import finish, join_drafts
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
@@ -46,11 +46,12 @@ from bayes_pe.readers.formats.containers import (
 from bayes_pe.readers.formats.frames import frame_table, is_frame, library
 from bayes_pe.readers.formats.logs.table import open_logs
 from bayes_pe.readers.formats.records import records_batch, unfold
-from bayes_pe.readers.layouts.choice import make_draft
+from bayes_pe.readers.layouts.batch import make_draft
 from bayes_pe.readers.sources.arrays import load_arrays, read_arrays
 from bayes_pe.readers.sources.ask import KeyFor, Trial, ask, untried
 from bayes_pe.readers.sources.describe import describe, tally_to_describe
 from bayes_pe.readers.sources.members import (
+    BY_POSITION,
     check_not_shared,
     has_member_rows,
     is_one_member,
@@ -90,6 +91,28 @@ class Source:
             yield
         except Doubt as doubt:
             raise (self.ask(doubt) if self.ask else doubt) from None
+
+    def read(self, sampled: bool = False) -> Votes:
+        """All the votes. The rows of a table that is `sampled` need not match its answer key's."""
+        plan, table = self.plan, self.table
+        with self.asking(), naming(table.name):
+            batches = table.select(plan.columns)
+            # An example's rows, a list's members and a member's classes are judged on every row.
+            if plan.layout == "long" or plan.named or plan.classes:
+                draft = make_draft(plan, replace(concat(list(batches)), origin=table.name))
+            else:
+                draft = join_drafts([make_draft(plan, batch) for batch in batches])
+            if not sampled:
+                self.check_join(draft.examples, draft.truth.texts if draft.truth else ())
+            fields = finish(draft, plan.reading)
+        times, ids = fields.pop("times", None), fields.get("ids", ())
+        if BY_POSITION in table.remarks and np.array_equal(ids, np.arange(len(ids))):
+            # These only number the rows, and must not be matched with another table's own ids.
+            fields["ids"] = None
+        votes = Votes(**fields)
+        notes, described = self.conclude(tally_to_describe(votes, times))
+        votes = replace(votes, notes=notes, source=described)
+        return votes if times is None else votes.repeated(times)
 
     def check_join(self, rows: int, truths: Any) -> None:
         """Check that the answer key fits the table, given its rows and the truths found."""
@@ -187,24 +210,13 @@ def _settled(
         return next(iter(keys), None)
 
     def question(doubt: Doubt) -> InputError:
-        trial = Trial(tables, lambda *given: _read_sample(arrange(*given)), key_for)
+        trial = Trial(tables, lambda *given: arrange(*given).read(sampled=True), key_for)
         return ask(name, doubt, options, trial.read, trial.ways, trial.is_whole(options))
 
     try:
         return replace(arrange(tables(options), options, key_for), ask=question)
     except Doubt as doubt:
         raise question(doubt) from None
-
-
-def _read_sample(source: Source) -> Votes:
-    plan = source.plan
-    with naming(source.table.name):
-        draft = make_draft(plan, concat(list(source.table.batches())).only(plan.columns))
-        fields = finish(draft, plan.reading)[0]
-    times = fields.pop("times", None)
-    votes = Votes(**fields)
-    votes = replace(votes, notes=source.conclude(tally_to_describe(votes, times))[0])
-    return votes if times is None else votes.repeated(times)
 
 
 def _one_table(tables: list[Table], options: Options, key_for: KeyFor) -> Source:

@@ -85,7 +85,7 @@ class Ways:
     def _true_labels(self, options: Options) -> set[str]:
         columns = [c for c in self._values if "*" not in c]
         given = names.match(columns, options.truth) if isinstance(options.truth, str) else None
-        column = given or next(iter(names.named(columns, "truth")), None)
+        column = given or names.best(columns, "truth")
         return set(self.truths) or set(self._values.get(column or "", ()))
 
     def _truth(self, options: Options) -> list[Way]:

@@ -10,7 +10,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.formats.containers import File, bare_name
 from bayes_pe.readers.formats.logs.log import Log, Vote, choose_scorer, field_at
-from bayes_pe.readers.formats.records import read_records
+from bayes_pe.readers.formats.records import each_record
 
 _PASSED = ("pass", "success")
 #: What is left of a file's name after these, if anything, is its model.
@@ -56,14 +56,13 @@ def read_evalplus_log(file: File) -> Log:
 
 def _solutions(file: File) -> Iterator[tuple[int, str, Any, Any]]:
     """Each solution's row, task, and status under the base and the plus tests."""
-    for records, rows in read_records(file.path, file.options):
-        for record, row in zip(records, rows, strict=True):
-            if not is_evalplus_record(record):
-                raise InputError(f"Row {row} is not a result of EvalPlus. Remove it.")
-            if "base_status" in record:
-                yield row, str(record["task_id"]), record["base_status"], record.get("plus_status")
-                continue
-            # Early releases have a row for each task, with lists of [status, each test's result].
-            for at in range(len(record["base"]) if isinstance(record["base"], list) else 0):
-                base, plus = (field_at(record, suite, at, 0) for suite in ("base", "plus"))
-                yield row, str(record["id"]), base, plus
+    for record, row in each_record(file.path, file.options):
+        if not is_evalplus_record(record):
+            raise InputError(f"Row {row} is not a result of EvalPlus. Remove it.")
+        if "base_status" in record:
+            yield row, str(record["task_id"]), record["base_status"], record.get("plus_status")
+            continue
+        # Early releases have a row for each task, with lists of [status, each test's result].
+        for at in range(len(record["base"]) if isinstance(record["base"], list) else 0):
+            base, plus = (field_at(record, suite, at, 0) for suite in ("base", "plus"))
+            yield row, str(record["id"]), base, plus

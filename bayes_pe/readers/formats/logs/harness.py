@@ -12,7 +12,7 @@ from bayes_pe.notes import Note
 from bayes_pe.readers.columns.paths import from_text
 from bayes_pe.readers.formats.containers import File, bare_name
 from bayes_pe.readers.formats.logs.log import Log, Vote, choose_scorer, details, wording
-from bayes_pe.readers.formats.records import read_records
+from bayes_pe.readers.formats.records import each_record
 
 _NAME = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT.*")
 #: Metrics that are the share of a question's responses that are right.
@@ -28,16 +28,13 @@ def read_harness_log(file: File) -> Log:
     """The votes under one of a log's filters."""
     by_filter: dict[str, list[dict[str, Any]]] = {}
     seen: Counter[str] = Counter()
-    for records, lines in read_records(file.path, file.options):
-        for record, line in zip(records, lines, strict=True):
-            if not is_harness_record(record) or not _is_list(record["filtered_resps"]):
-                raise InputError(
-                    f"Line {line} is not a sample of lm-evaluation-harness. Remove it."
-                )
-            # Logs from before filters were named repeat each document once for each filter.
-            seen[str(record["doc_id"])] += 1
-            name = str(record.get("filter", seen[str(record["doc_id"])]))
-            by_filter.setdefault(name, []).append(_essentials(record, line, file))
+    for record, line in each_record(file.path, file.options):
+        if not is_harness_record(record) or not _is_list(record["filtered_resps"]):
+            raise InputError(f"Line {line} is not a sample of lm-evaluation-harness. Remove it.")
+        # Logs from before filters were named repeat each document once for each filter.
+        seen[str(record["doc_id"])] += 1
+        name = str(record.get("filter", seen[str(record["doc_id"])]))
+        by_filter.setdefault(name, []).append(_essentials(record, line, file))
     name, notes = choose_scorer(list(by_filter), file.options.scorer, "filters")
     samples = by_filter[name]
     metric = _metric(samples, file)

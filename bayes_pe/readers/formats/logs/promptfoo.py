@@ -18,7 +18,7 @@ from bayes_pe.readers.formats.logs.log import (
     partial_credit,
     wording,
 )
-from bayes_pe.readers.formats.records import read_records
+from bayes_pe.readers.formats.records import each_record
 
 #: The `failureReason` of a call that raised an error, as against an assertion that failed.
 _ERROR = 2
@@ -34,11 +34,10 @@ def is_promptfoo_record(record: Any) -> bool:
 def read_promptfoo_logs(file: File) -> list[Log]:
     """A log for each provider and prompt. A test that is repeated is one example."""
     results = []
-    for records, rows in read_records(file.path, file.options):
-        for record, row in zip(records, rows, strict=True):
-            if not is_promptfoo_record(record) or not isinstance(record["success"], bool):
-                raise InputError(f"Row {row} is not a result of promptfoo. Remove it.")
-            results.append((row, record))
+    for record, row in each_record(file.path, file.options):
+        if not is_promptfoo_record(record) or not isinstance(record["success"], bool):
+            raise InputError(f"Row {row} is not a result of promptfoo. Remove it.")
+        results.append((row, record))
     results.sort(key=lambda result: [number_at(result[1], f"{by}Idx") or 0 for by in _ORDER])
     metrics = dict.fromkeys(name for _, record in results for name in _scores(record))
     scorer = choose_scorer(list(metrics), file.options.scorer or "success", "scores")[0]

@@ -24,7 +24,7 @@ from bayes_pe.readers.formats.logs.inspect import (
 )
 from bayes_pe.readers.formats.logs.log import Log, Vote, wording
 from bayes_pe.readers.formats.logs.promptfoo import is_promptfoo_record, read_promptfoo_logs
-from bayes_pe.readers.formats.records import read_records, records_batch
+from bayes_pe.readers.formats.records import each_record, records_batch
 
 #: With any of these, results that are a plain table of records are read as one.
 _OWN_ROLES = ("layout", "ids", "member", "columns", "answer", "count", "failed_if")
@@ -42,8 +42,8 @@ def _logs_in(file: File) -> list[Log]:
             return [read_inspect_archive(file)]
         if file.kind != "json":
             return []
-        with closing(read_records(file.path, file.options)) as batches:
-            first = next((records[0] for records, _ in batches if records), None)
+        with closing(each_record(file.path, file.options)) as records:
+            first = next((record for record, _ in records), None)
         if isinstance(first, dict) and is_inspect_record(first):
             samples = first.get("samples")
             return [read_inspect_log(file, first, samples if isinstance(samples, list) else [])]

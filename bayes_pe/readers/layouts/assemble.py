@@ -1,6 +1,5 @@
-"""What every layout shares: from the votes in a batch to a draft."""
+"""What every layout shares: its votes with their truth, marks and other columns."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,7 @@ from bayes_pe.answers.labels import quoted
 from bayes_pe.answers.scheme import Reading
 from bayes_pe.build.draft import Draft, mark_code, unsigned
 from bayes_pe.build.extras import check_extras
-from bayes_pe.build.golds import has_golds, matched, one_truth_only
+from bayes_pe.build.golds import matched, require_one_truth
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import id_texts, id_values, numbers, with_points
@@ -48,109 +47,85 @@ class Cast:
     member: NDArray[Any] | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Layout(ABC):
-    plan: Plan
+def spread(plan: Plan, cast: Cast, example: NDArray[Any], batch: Batch, **more: Any) -> Draft:
+    """The draft, given each vote's `example` and a batch with a row for each of those."""
+    members, column = cast.members, cast.member
+    sparse = len(batch) * len(members or ()) > max(_DENSE_CELLS, 20 * len(example))
+    sparse = sparse and not plan.classes
+    if column is None or sparse:
+        column = pd.Series(example).groupby(example).cumcount().to_numpy()
+    width = len(members) if members and not sparse else int(column.max(initial=0)) + 1
+    check_shape(len(batch), width)
+    check_shape(0, len(members or ()))
 
-    @property
-    def whole(self) -> bool:
-        """Whether drafts of separate batches cannot be joined."""
-        return False
+    def table(values: Any, fill: Any) -> NDArray[Any]:
+        result = np.full((len(batch), width), fill, values.dtype)
+        result[example, column] = values
+        return result
 
-    @abstractmethod
-    def draft(self, batch: Batch) -> Draft: ...
+    answers, marks = (
+        coded and Coded(table(coded.codes, ABSENT), coded.texts, gaps=True).compact()
+        for coded in (cast.answers, cast.marks)
+    )
+    costs = None if cast.costs is None else table(cast.costs, np.nan)
+    draft = assemble(plan, batch, answers, members=members, marks=marks, costs=costs, **more)
+    voters = {"voters": table(cast.member, 0)} if sparse else {}
+    return replace(draft, extras={**draft.extras, **voters})
 
-    def cast(self, batch: Batch) -> Cast:
-        raise InputError("Counts of right votes cannot be joined. Give each member's votes.")
 
-    def spread(self, cast: Cast, example: NDArray[Any], batch: Batch, **more: Any) -> Draft:
-        """The draft, given each vote's `example` and a batch with a row for each of those."""
-        members, column = cast.members, cast.member
-        sparse = len(batch) * len(members or ()) > max(_DENSE_CELLS, 20 * len(example))
-        sparse = sparse and not self.plan.classes
-        if column is None or sparse:
-            column = pd.Series(example).groupby(example).cumcount().to_numpy()
-        width = len(members) if members and not sparse else int(column.max(initial=0)) + 1
-        check_shape(len(batch), width)
-        check_shape(0, len(members or ()))
-
-        def table(values: Any, fill: Any) -> NDArray[Any]:
-            result = np.full((len(batch), width), fill, values.dtype)
-            result[example, column] = values
-            return result
-
-        answers, marks = (
-            coded and Coded(table(coded.codes, ABSENT), coded.texts, gaps=True).compact()
-            for coded in (cast.answers, cast.marks)
+def assemble(
+    plan: Plan,
+    batch: Batch,
+    answers: Coded | None = None,
+    *,
+    counts: NDArray[Any] | None = None,
+    members: tuple[str, ...] | None = None,
+    marks: Coded | None = None,
+    costs: NDArray[Any] | None = None,
+    truth: Coded | None = None,
+    notes: Iterable[Note] = (),
+) -> Draft:
+    """A draft from its table of votes, and a batch with one row for each example."""
+    reading = plan.options.reading
+    ids = id_texts(batch, plan.ids) if plan.ids else None
+    truth = truth or plan.truths(batch, ids, every=True)
+    given: dict[str, Any] = {"costs": costs}
+    for name, column in (("groups", plan.groups), ("clusters", plan.clusters)):
+        given[name] = None if column is None else id_values(id_texts(batch, [column]))
+    if plan.weights is not None:
+        given["weights"] = amounts(batch, plan.weights, required=True)
+    width = None if answers is None else answers.codes.shape[1]
+    extras: dict[str, Any] = check_extras(len(batch), width, members, given)
+    if ids is not None:
+        extras["ids"] = id_values(ids)
+    also_right = None
+    if plan.classes and plan.scored:
+        require_one_truth(truth)
+    if answers is not None and plan.graded:
+        answers = _as_marks(answers, batch, plan.reading)
+    elif answers is not None and plan.classes:
+        cells = plan.final_cells(answers, batch)
+        answers, extras["scores"], own = read_probabilities(cells, members, plan, truth, batch.rows)
+        members, notes = own.members, [*notes, *own.notes]
+        extras |= {} if costs is None else {"costs": extras["costs"][:, own.positions[:, 0]]}
+    elif answers is not None:
+        answers = plan.answers(answers, batch)
+        answers, true, also_right = matched(answers, truth if plan.scored else None, reading)
+        truth = true or truth
+    if answers is not None and marks is not None:
+        if callable(reading.normalise):
+            answers, truth = answers.map(reading.key), truth and truth.map(reading.key)
+        name_of = example_names(extras.get("ids"), batch.rows)
+        marks = _as_marks(marks, batch, Reading())
+        answers, truth, also_right, clashes = apply_marks(
+            answers, marks, truth, also_right, plan.reading, name_of
         )
-        costs = None if cast.costs is None else table(cast.costs, np.nan)
-        draft = self.assemble(batch, answers, members=members, marks=marks, costs=costs, **more)
-        voters = {"voters": table(cast.member, 0)} if sparse else {}
-        return replace(draft, extras={**draft.extras, **voters})
-
-    def assemble(
-        self,
-        batch: Batch,
-        answers: Coded | None = None,
-        *,
-        counts: NDArray[Any] | None = None,
-        members: tuple[str, ...] | None = None,
-        marks: Coded | None = None,
-        costs: NDArray[Any] | None = None,
-        truth: Coded | None = None,
-        notes: Iterable[Note] = (),
-    ) -> Draft:
-        """A draft from its table of votes, and a batch with one row for each example."""
-        plan, reading = self.plan, self.plan.options.reading
-        ids = id_texts(batch, plan.ids) if plan.ids else None
-        truth = truth or plan.truths(batch, ids, every=True)
-        given: dict[str, Any] = {"costs": costs}
-        for name, column in (("groups", plan.groups), ("clusters", plan.clusters)):
-            given[name] = None if column is None else id_values(id_texts(batch, [column]))
-        if plan.weights is not None:
-            given["weights"] = amounts(batch, plan.weights, required=True)
-        width = None if answers is None else answers.codes.shape[1]
-        extras: dict[str, Any] = check_extras(len(batch), width, members, given)
-        if ids is not None:
-            extras["ids"] = id_values(ids)
-        also_right = None
-        if plan.classes and plan.scored and has_golds(truth):
-            raise one_truth_only()
-        if answers is not None and plan.graded:
-            answers = _as_marks(answers, batch, plan.reading)
-        elif answers is not None and plan.classes:
-            cells = plan.final_cells(answers, batch)
-            answers, extras["scores"], own = read_probabilities(
-                cells, members, plan, truth, batch.rows
-            )
-            members, notes = own.members, [*notes, *own.notes]
-            extras |= {} if costs is None else {"costs": extras["costs"][:, own.positions[:, 0]]}
-        elif answers is not None:
-            answers = plan.answers(answers, batch)
-            answers, true, also_right = matched(answers, truth if plan.scored else None, reading)
-            truth = true or truth
-        if answers is not None and marks is not None:
-            if callable(reading.normalise):
-                answers, truth = _keyed(answers, reading), truth and _keyed(truth, reading)
-            name_of = example_names(extras.get("ids"), batch.rows)
-            marks = _as_marks(marks, batch, Reading())
-            answers, truth, also_right, clashes = apply_marks(
-                answers, marks, truth, also_right, plan.reading, name_of
-            )
-            notes = [*notes, *clashes]
-        extras |= {} if also_right is None else {"also_right": also_right}
-        members = None if plan.options.anonymous else members
-        listed = plan.layout == "lists"
-        draft = Draft(answers, counts, truth, members, plan.graded, listed, extras, tuple(notes))
-        return (
-            draft if plan.graded or plan.classes else replace(draft, extract=plan.options.extract)
-        )
-
-
-def without_failed(votes: Coded, failed: NDArray[np.bool_]) -> Coded:
-    """These votes, with those that failed as abstentions."""
-    codes = np.where(failed, len(votes.texts), votes.codes.astype(np.int32))
-    return replace(votes, codes=codes, texts=[*votes.texts, ""]).compact()
+        notes = [*notes, *clashes]
+    extras |= {} if also_right is None else {"also_right": also_right}
+    members = None if plan.options.anonymous else members
+    listed = plan.layout == "lists"
+    draft = Draft(answers, counts, truth, members, plan.graded, listed, extras, tuple(notes))
+    return draft if plan.graded or plan.classes else replace(draft, extract=plan.options.extract)
 
 
 def _as_marks(marks: Coded, batch: Batch, reading: Reading) -> Coded:
@@ -177,10 +152,6 @@ def amounts(batch: Batch, name: str, required: bool = False) -> NDArray[np.float
             "from 0 up. Correct it, or leave the column out with --ignore (ignore=)."
         )
     return values
-
-
-def _keyed(coded: Coded, reading: Reading) -> Coded:
-    return replace(coded, texts=[reading.key(text) for text in coded.texts])
 
 
 def apply_marks(

@@ -1,0 +1,100 @@
+"""The votes in a batch, whatever its layout. Wide tables and counts need no rearranging."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayes_pe.build.draft import Draft
+from bayes_pe.errors import InputError
+from bayes_pe.limits import MAX_HISTOGRAM, MAX_SIZE
+from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.cells import code_table, failed_cells, whole_numbers
+from bayes_pe.readers.columns.table import Batch
+from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.errors import naming
+from bayes_pe.readers.layouts.assemble import Cast, amounts, assemble, spread
+from bayes_pe.readers.layouts.lists import listed_votes
+from bayes_pe.readers.layouts.long import long_votes, read_long
+
+
+def make_draft(plan: Plan, batch: Batch) -> Draft:
+    """The votes in a batch, as a table of examples."""
+    with naming(batch.origin):
+        if plan.layout == "wide":
+            answers, marks, costs = _wide_tables(plan, batch)
+            return assemble(plan, batch, answers, members=_members(plan), marks=marks, costs=costs)
+        if plan.layout == "lists":
+            cast = listed_votes(plan, batch)
+            return spread(plan, cast, cast.row, batch)
+        return read_long(plan, batch) if plan.layout == "long" else _read_counts(plan, batch)
+
+
+def flat_votes(plan: Plan, batch: Batch) -> Cast:
+    """The votes in a batch, end to end."""
+    if plan.layout == "long":
+        return long_votes(plan, batch)
+    if plan.layout == "lists":
+        return listed_votes(plan, batch)
+    if plan.layout != "wide":
+        raise InputError("Counts of right votes cannot be joined. Give each member's votes.")
+    *tables, costs = _wide_tables(plan, batch)
+    answers, marks = (table and replace(table, codes=table.codes.ravel()) for table in tables)
+    row, member = np.divmod(np.arange(answers.codes.size), len(plan.members))
+    costs = None if costs is None else costs.ravel()
+    return Cast(row, answers, marks, costs, _members(plan), member)
+
+
+def _wide_tables(plan: Plan, batch: Batch) -> tuple[Any, Any, Any]:
+    costs = None
+    if plan.costs:
+        costs = np.column_stack([amounts(batch, name) for name in plan.costs])
+        costs = np.broadcast_to(costs, (len(batch), len(plan.members)))
+    marks = code_table(batch, plan.marks) if plan.marks else None
+    votes = code_table(batch, plan.members)
+    for name in plan.failed:
+        # A flag that starts with a member's name is that member's alone.
+        owner = names.owner(name, plan.members)
+        flagged = np.array([owner in (member, None) for member in plan.members])
+        failed = failed_cells(batch[name], str(plan.options.failed_if))
+        votes = votes.emptied(failed[:, None] & flagged)
+    return votes, marks, costs
+
+
+def _members(
+    plan: Plan,
+) -> tuple[str, ...]:
+    """The columns' names, less a field that they all end in."""
+    stems, _, fields = zip(*(name.rpartition(".") for name in plan.members), strict=True)
+    shared = len(stems) > 1 and all(stems) and len(set(fields)) == 1 and names.has_role(fields[0])
+    return stems if shared else plan.members
+
+
+def _read_counts(plan: Plan, batch: Batch) -> Draft:
+    assert plan.count is not None
+    right = whole_numbers(batch, plan.count, MAX_SIZE)
+    if isinstance(plan.out_of, str):
+        total = whole_numbers(batch, plan.out_of, MAX_SIZE)
+    else:
+        total = np.full(len(batch), plan.out_of, float)
+    if (over := np.flatnonzero(right > total)).size:
+        raise InputError(
+            f"Row {batch.rows[over[0]]} has {right[over[0]]:.0f} right out of "
+            f"{total[over[0]]:.0f}. Correct it, or give the number of votes on an example in "
+            "--out-of (out_of=)."
+        )
+    # An example with no count has no votes, and is then left out with a note.
+    counts = np.column_stack([right, total])
+    counts = np.where(np.isnan(counts).any(axis=1, keepdims=True), 0, counts).astype(np.int32)
+    if plan.frequency is None:
+        return assemble(plan, batch, counts=counts)
+    times = np.nan_to_num(whole_numbers(batch, plan.frequency, MAX_HISTOGRAM)).astype(np.int64)
+    if times.sum() > MAX_HISTOGRAM:
+        raise InputError(
+            f"The histogram stands for {times.sum():,} examples; the limit is "
+            f"{MAX_HISTOGRAM:,}. Divide its frequencies by a common factor."
+        )
+    if not (rows := np.flatnonzero(times)).size:
+        raise InputError(f"There are no examples: {plan.frequency!r} is zero on every row.")
+    draft = assemble(plan, batch.take(rows), counts=counts[rows])
+    return replace(draft, extras={**draft.extras, "times": times[rows]})
