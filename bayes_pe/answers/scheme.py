@@ -150,7 +150,7 @@ class Scheme:
     blank: int
 
 
-def decide(
+def choose_scheme(
     census: Census, reading: Reading, *, graded: bool, listed: bool
 ) -> tuple[Scheme, list[Note]]:
     """The scheme for a table, and what the user should know about it.

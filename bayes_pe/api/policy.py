@@ -76,9 +76,9 @@ class Policy(Shown, Procedure, Stored):
             one. Its members are found by name, and are shared, not copied.
         """
         from bayes_pe.api.vote_classifier import VoteClassifier
-        from bayes_pe.policy.members import seated
+        from bayes_pe.policy.members import select_members
 
-        return VoteClassifier(seated(self, estimator), self)
+        return VoteClassifier(select_members(self, estimator), self)
 
     def run(self, draw: Draws, *, shuffled: bool = False, id: Any = None) -> Stopped:
         """Ask for one example's votes until it is settled, and give ``(answer, answers)``.

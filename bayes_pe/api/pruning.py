@@ -20,7 +20,7 @@ from bayes_pe.display.page import Page
 from bayes_pe.display.pruning import plot_frontier, pruning_page
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
-from bayes_pe.policy.making import of_members
+from bayes_pe.policy.from_pilot import of_members
 from bayes_pe.storage import netcdf, prunings
 from bayes_pe.votes.table import Votes
 

@@ -11,7 +11,7 @@ from bayes_pe.display.records import plain
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.verdict import Findings
 from bayes_pe.pickling import Stored
-from bayes_pe.policy.making import check_deployable
+from bayes_pe.policy.from_pilot import check_deployable
 
 if TYPE_CHECKING:
     from bayes_pe.api.vote_classifier import VoteClassifier

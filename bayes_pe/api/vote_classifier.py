@@ -16,11 +16,10 @@ from bayes_pe.build.estimators import Ensemble, unpack
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
-from bayes_pe.policy.features import feature_keys
-from bayes_pe.policy.lots import settle
-from bayes_pe.policy.making import of_ensemble
-from bayes_pe.policy.members import Panel
-from bayes_pe.policy.plain import plain_vote
+from bayes_pe.policy.from_pilot import of_ensemble
+from bayes_pe.policy.hashing import settle
+from bayes_pe.policy.members import Panel, feature_keys
+from bayes_pe.policy.to_sklearn import plain_vote
 from bayes_pe.votes.observed import make_rule
 
 

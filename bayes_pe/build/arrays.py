@@ -20,9 +20,9 @@ from bayes_pe.answers.probabilities import (
 )
 from bayes_pe.answers.scheme import Reading
 from bayes_pe.build.class_axis import ClassAxis, check_axis, find_axis, is_text
-from bayes_pe.build.draft import Draft, finish, unsigned
 from bayes_pe.build.extras import check_extras, column, member_names
 from bayes_pe.build.golds import joined, lists_golds, matched, require_one_truth
+from bayes_pe.build.raw_votes import RawVotes, unsigned, votes_fields
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
@@ -124,8 +124,8 @@ def table_fields(
     if extras.get("ids") is None:
         extras["ids"] = given.ids
     checked = check_extras(shape[0], shape[1], names, extras) | kept
-    draft = Draft(answers, None, true, names, graded, given.ragged, checked, tuple(notes))
-    fields = finish(draft, reading)
+    raw = RawVotes(answers, None, true, names, graded, given.ragged, checked, tuple(notes))
+    fields = votes_fields(raw, reading)
     if anonymous is None and unnamed and given.listed and fields["kind"] == "open":
         fields["members"] = None
     return fields
@@ -162,13 +162,13 @@ def counts_fields(counts: Any, n: Any, truth: Any, **extras: Any) -> dict[str, A
             f"counts cannot be above n, but row {over[0]} has {right[over[0]]} right out of "
             f"{total[over[0]]}. n is the number of votes on an example."
         )
-    draft = Draft(
+    raw = RawVotes(
         counts=np.column_stack([right, total]),
         truth=None if truth is None else code_array(column(truth, "truth", len(right))),
         graded=True,
         extras=check_extras(len(right), None, None, extras),
     )
-    return finish(draft, Reading(open_ended=False))
+    return votes_fields(raw, Reading(open_ended=False))
 
 
 def _whole(values: Any, name: str) -> NDArray[np.int32]:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayes_pe.answers.coding import Coded, code_array, code_type
-from bayes_pe.answers.labels import label_order, normalise, quoted, spell
-from bayes_pe.answers.probabilities import Probabilities, if_unchanged, soft_vote_gap
-from bayes_pe.answers.scheme import Reading
-from bayes_pe.build.draft import Draft, finish
-from bayes_pe.build.extras import check_extras, column, member_names
-from bayes_pe.build.leaks import check_steps, check_training_rows
-from bayes_pe.build.out_of_bag import in_bag, restore_shares
+from bayes_pe.answers.coding import code_type
+from bayes_pe.answers.labels import quoted
+from bayes_pe.build.extras import member_names
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 
@@ -202,7 +196,7 @@ def unpack(estimator: Any) -> Ensemble:
 
     if isinstance(estimator, Ensemble):
         return estimator
-    steps, core = _peel(estimator)
+    steps, core = peel(estimator)
     # Samplers and "passthrough" have no transform, and do nothing at prediction time.
     steps = [step for step in steps if hasattr(step, "transform")]
     transform = Preprocessing(tuple(steps)) if steps else None
@@ -276,7 +270,7 @@ def unpack(estimator: Any) -> Ensemble:
 
 def own_vote(estimator: Any) -> tuple[NDArray[np.float64], str | None]:
     """The weights that a fitted ensemble gives its members, and ``"soft"`` if it averages."""
-    ensemble, core = unpack(estimator), _peel(estimator)[1]
+    ensemble, core = unpack(estimator), peel(estimator)[1]
     if is_stacked(core):
         raise InputError(
             "A StackingClassifier passes its members' answers to another model, and has no weight "
@@ -287,55 +281,6 @@ def own_vote(estimator: Any) -> tuple[NDArray[np.float64], str | None]:
         named = {name: w for (name, _), w in zip(core.estimators, core.weights, strict=True)}
         weights = [named[name] for name in ensemble.names]
     return np.array(weights, dtype=float), "soft" if averages_probabilities(core) else None
-
-
-def estimator_fields(
-    estimator: Any, X: Any, y: Any, *, oob: bool, members: Any, anonymous: bool, **extras: Any
-) -> dict[str, Any]:
-    """The fields of `Votes` for an ensemble's members on X."""
-    ensemble = unpack(estimator)
-    steps, core = _peel(estimator)
-    if oob:
-        check_steps(steps)
-    codes, labels = ensemble.codes(X), [spell(label) for label in ensemble.classes]
-    truth = code_array(column(y, "y", len(codes)))
-    if labels == ["0", "1"]:
-        # Training turns a nullable boolean y into numbers.
-        truth = truth.map(lambda text: {"False": "0", "True": "1"}.get(text, text))
-    # Classes that differ only in case or spacing are the estimator's to tell apart.
-    reading = Reading(normalise=len(set(map(normalise, labels))) == len(labels))
-    known = set(map(reading.key, labels))
-    unseen = {key: text for text in truth.texts if (key := reading.key(text)) not in {"", *known}}
-    if unseen and known.isdisjoint(map(reading.key, truth.texts)):
-        raise InputError(
-            f"y never matches the estimator's classes: it holds {quoted(unseen.values())} and they "
-            f"are {quoted(labels)}. Give y with the labels that were used in training."
-        )
-    answers, notes = Coded(codes, labels), list(ensemble.notes)
-    if unseen:
-        message = f"y holds {quoted(unseen.values())}, which the estimator was not trained on."
-        notes.append(Note("labels_differ", message))
-    names = member_names(ensemble.names if members is None else members, len(ensemble))
-    extras = dict(check_extras(len(codes), len(ensemble), names, extras))
-    # Forests, bagging and boosting average in float64, whatever their members give.
-    scores = partial(ensemble.probabilities, X, narrow=not ensemble.on_arrays)
-    extras["scores"] = Probabilities(
-        lambda: if_unchanged(np.array_equal(ensemble.codes(X), codes), scores), labels
-    )
-    if oob:
-        seen = in_bag(core, codes.shape)
-        places = {reading.key(label): at for at, label in enumerate(labels)}
-        true = np.array([places.get(reading.key(text), -1) for text in truth.texts])[truth.codes]
-        check_training_rows(ensemble, core, X, true, seen, codes)
-        answers = answers.without(seen)
-        notes += restore_shares(seen, truth, extras)
-    elif averages_probabilities(core):
-        notes += soft_vote_gap(answers, code_array(estimator.predict(X)), truth, reading.key)
-    voters = None if anonymous else names
-    draft = Draft(answers, truth=truth, members=voters, extras=extras, notes=tuple(notes))
-    classes = sorted([*labels, *unseen.values()], key=label_order)
-    fields = finish(draft, replace(reading, classes=classes))
-    return fields | {"independent": ensemble.independent}
 
 
 def _rows_of(X: Any, at: NDArray[np.intp]) -> Any:
@@ -353,7 +298,7 @@ def _with_encoder(tree: Any, forest: Any) -> Any:
     return tree
 
 
-def _peel(estimator: Any) -> tuple[list[Any], Any]:
+def peel(estimator: Any) -> tuple[list[Any], Any]:
     """The preprocessing steps around an estimator, and the estimator inside them."""
     steps: list[Any] = []
     while True:
@@ -373,7 +318,7 @@ def _peel(estimator: Any) -> tuple[list[Any], Any]:
 def _is_regressor(estimator: Any) -> bool:
     from sklearn.base import RegressorMixin
 
-    return isinstance(_peel(estimator)[1], RegressorMixin)
+    return isinstance(peel(estimator)[1], RegressorMixin)
 
 
 def _check_classifier(estimator: Any) -> None:
@@ -398,7 +343,7 @@ def _from_members(given: Any) -> Ensemble:
     if not members:
         raise InputError(f"There are no members. {_SUPPORTED}")
     for member in members:
-        _check_classifier(_peel(member)[1])
+        _check_classifier(peel(member)[1])
     if len({np.asarray(member.classes_).dtype.kind in "OUS" for member in members}) > 1:
         raise InputError("Some members' classes are text and some numbers. Fit them on one y.")
     return Ensemble(
@@ -437,7 +382,7 @@ def _single_trees(core: Any) -> Iterator[Any]:
 
 
 def _mixture(members: Sequence[Any]) -> list[Note]:
-    families = sorted({type(_peel(member)[1]).__name__ for member in members})
+    families = sorted({type(peel(member)[1]).__name__ for member in members})
     if len(families) == 1:
         return []
     message = (
@@ -449,11 +394,11 @@ def _mixture(members: Sequence[Any]) -> list[Note]:
 
 
 def is_stacked(estimator: Any) -> bool:
-    return hasattr(_peel(estimator)[1], "final_estimator_")
+    return hasattr(peel(estimator)[1], "final_estimator_")
 
 
 def averages_probabilities(estimator: Any) -> bool:
-    core = _peel(estimator)[1]
+    core = peel(estimator)[1]
     if hasattr(core, "voting"):
         return bool(core.voting == "soft")
     bagged = hasattr(core, "bootstrap") and hasattr(core.estimators_[0], "predict_proba")

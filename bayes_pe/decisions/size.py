@@ -17,7 +17,7 @@ from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
-from bayes_pe.policy import making
+from bayes_pe.policy import from_pilot
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.votes.tally import Tally
 from bayes_pe.votes.units import GIVEN, cost_unit
@@ -315,8 +315,8 @@ def recommend_size(
 def procedure_of(study: Study, rule: Rule, size: int) -> Procedure:
     """The vote of so many members like the pilot's."""
     unlike = are_unlike(study.tally, study.notes)
-    procedure = making.of_size(study.tally, rule, size, unlike, study.recipe.seed)
-    return procedure if study.votes is None else making.with_class_axis(procedure, study.votes)
+    procedure = from_pilot.of_size(study.tally, rule, size, unlike, study.recipe.seed)
+    return procedure if study.votes is None else from_pilot.with_class_axis(procedure, study.votes)
 
 
 def prob_helps(study: Study, target: Target, size: Any, to: Any, by: Any) -> float:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from bayes_pe.answers.labels import counted, quoted, spell
 from bayes_pe.errors import InputError
 from bayes_pe.policy.counting import Ballots, count
-from bayes_pe.policy.lots import Keys, Orders, fresh_key, keys_of
-from bayes_pe.policy.names import seat
+from bayes_pe.policy.hashing import Keys, Orders, fresh_key, keys_of
+from bayes_pe.policy.names import find_voters
 from bayes_pe.policy.procedure import Procedure
 
 Draw = Callable[[], Any]
@@ -183,7 +183,7 @@ def _queue(procedure: Procedure, draws: Any, key: Keys) -> tuple[list[Draw], NDA
             f"own; got {quoted([draws])}."
         )
     names = [spell(name) for name in draws] if isinstance(draws, Mapping) else None
-    columns, members = seat(procedure, names, len(functions), "draw", "function")
+    columns, members = find_voters(procedure, names, len(functions), "draw", "function")
     order = np.arange(len(columns))
     if procedure.counts is not None:
         order = order.repeat(procedure.counts)
@@ -198,7 +198,7 @@ def _queue(procedure: Procedure, draws: Any, key: Keys) -> tuple[list[Draw], NDA
 
 
 def _key_of_samples(procedure: Procedure) -> Keys:
-    """Samples come in a random order, and that is lot enough between answers with equal votes."""
+    """Samples come in a random order, which is enough to break a tie between answers."""
     two_way = procedure.rule.threshold is None and not procedure.rule.by_share
     return keys_of([0]) if two_way and not procedure.rule.soft else fresh_key()
 

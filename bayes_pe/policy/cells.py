@@ -17,14 +17,14 @@ from bayes_pe.build.class_columns import by_member
 from bayes_pe.build.extras import member_names
 from bayes_pe.build.from_probabilities import probability_fields
 from bayes_pe.errors import InputError
-from bayes_pe.policy.names import Seats, seat
+from bayes_pe.policy.names import Voters, find_voters
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.votes.table import Votes
 
 #: The rows that show whether answers are given as text or as numbers.
 _SAMPLE = 200
 #: The place of a voter who has no say.
-_UNSEATED = -2
+_NO_VOTE = -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,25 +64,25 @@ def cells_of(procedure: Procedure, answers: Any, what: str) -> Cells:
         table = pd.DataFrame(table)
     table = split_columns(table, {}, what)[0]
     read = _of_frame if isinstance(table, pd.DataFrame) else _of_array
-    coded, index, seats, sample = read(procedure, table, what)
+    coded, index, voters, sample = read(procedure, table, what)
     if not coded.codes.shape[1]:
         raise InputError(f"{what} has no votes. Give a column for each member.")
     texts = {cell for row in sample for cell in row if isinstance(cell, str)}
     numeric = not any(procedure.matching.keys(texts))
     matching = procedure.matching
     return Cells(
-        _final(coded, matching), index, replace(matching, extract=None), numeric, seats.members
+        _final(coded, matching), index, replace(matching, extract=None), numeric, voters.members
     )
 
 
-def _of_frame(procedure: Procedure, table: Any, what: str) -> tuple[Coded, pd.Index, Seats, Any]:
+def _of_frame(procedure: Procedure, table: Any, what: str) -> tuple[Coded, pd.Index, Voters, Any]:
     width = table.shape[1]
-    seats = seat(procedure, member_names(table.columns, width), width, what)
-    table = table.iloc[:, _columns(seats, width)]
-    return code_frame(table), table.index, seats, table.iloc[:_SAMPLE].to_numpy(object)
+    voters = find_voters(procedure, member_names(table.columns, width), width, what)
+    table = table.iloc[:, _columns(voters, width)]
+    return code_frame(table), table.index, voters, table.iloc[:_SAMPLE].to_numpy(object)
 
 
-def _of_array(procedure: Procedure, table: Any, what: str) -> tuple[Coded, pd.Index, Seats, Any]:
+def _of_array(procedure: Procedure, table: Any, what: str) -> tuple[Coded, pd.Index, Voters, Any]:
     found = unwrap(table, what)
     if not isinstance(found.table, Coded) or (found.ragged and _needs_names(procedure)):
         raise InputError(
@@ -91,25 +91,25 @@ def _of_array(procedure: Procedure, table: Any, what: str) -> tuple[Coded, pd.In
         )
     examples, width = found.table.codes.shape
     names = None if found.names is None else member_names(found.names, width)
-    seats = seat(procedure, names, width, what)
-    coded = replace(found.table, codes=found.table.codes[:, _columns(seats, width)])
+    voters = find_voters(procedure, names, width, what)
+    coded = replace(found.table, codes=found.table.codes[:, _columns(voters, width)])
     index = pd.RangeIndex(examples) if found.ids is None else pd.Index(found.ids)
     index = table.index if isinstance(table, pd.Series) else index
     rows = table if isinstance(table, list | tuple) else np.asarray(table)
-    return coded, index, seats, rows[:_SAMPLE] if np.iterable(rows) else ()
+    return coded, index, voters, rows[:_SAMPLE] if np.iterable(rows) else ()
 
 
 def _of_probabilities(procedure: Procedure, table: Any, what: str) -> Cells:
     """Any form that `Votes.from_probabilities` takes."""
-    classes, seats, index = procedure.classes or None, None, None
+    classes, voters, index = procedure.classes or None, None, None
     if isinstance(table, pd.DataFrame):
         table = _by_member(table, procedure)
     if isinstance(table, pd.DataFrame | Mapping):
         given = [(name, as_pandas(own)) for name, own in table.items()]
         names = member_names([name for name, _ in given], len(given))
-        seats = seat(procedure, names, len(names), what)
-        table = {names[at]: _in_class_order(given[at][1], procedure) for at in seats.columns}
-        seats = seats._replace(columns=np.arange(len(table)))
+        voters = find_voters(procedure, names, len(names), what)
+        table = {names[at]: _in_class_order(given[at][1], procedure) for at in voters.columns}
+        voters = voters._replace(columns=np.arange(len(table)))
         index = getattr(next(iter(table.values()), None), "index", None)
     elif hasattr(table, "dims") and table.ndim == 3 and unwrap_labelled(table).classes is not None:
         classes = None
@@ -124,7 +124,7 @@ def _of_probabilities(procedure: Procedure, table: Any, what: str) -> Cells:
             f"{what} must be probabilities, as (example, member, class) with the classes "
             f"{quoted(procedure.classes)} in that order. {error}"
         ) from None
-    cells = _of_votes(procedure, votes, what, seats)
+    cells = _of_votes(procedure, votes, what, voters)
     return replace(cells, index=index) if isinstance(index, pd.Index) else cells
 
 
@@ -149,7 +149,7 @@ def _in_class_order(own: Any, procedure: Procedure) -> Any:
     return own if None in places or len(places) != own.shape[1] else own.iloc[:, places]
 
 
-def _of_votes(procedure: Procedure, votes: Votes, what: str, seats: Seats | None = None) -> Cells:
+def _of_votes(procedure: Procedure, votes: Votes, what: str, voters: Voters | None = None) -> Cells:
     if votes.answers is None:
         raise InputError(
             f"{what} holds counts of right votes, and this needs each example's answers in order."
@@ -159,17 +159,17 @@ def _of_votes(procedure: Procedure, votes: Votes, what: str, seats: Seats | None
             f"{what} holds anonymous votes, and this vote is of the members "
             f"{quoted(procedure.members or ())}. Name who cast each, or give anonymous=False."
         )
-    seats = seats or seat(procedure, votes.members, votes.n_members, what)
+    voters = voters or find_voters(procedure, votes.members, votes.n_members, what)
     coded, truth, matching = _as_answers(procedure, votes)
-    columns, members, costs = _columns(seats, votes.n_members), seats.members, votes.costs
+    columns, members, costs = _columns(voters, votes.n_members), voters.members, votes.costs
     if votes.voters is None:
         coded = replace(coded, codes=coded.codes[:, columns])
         costs = None if costs is None else costs[..., columns]
     else:
-        seated = np.full(votes.n_members, _UNSEATED)
-        seated[seats.columns] = seats.members
-        members = seated[votes.voters]
-        coded = replace(coded, codes=np.where(members == _UNSEATED, ABSENT, coded.codes))
+        place_of = np.full(votes.n_members, _NO_VOTE)
+        place_of[voters.columns] = voters.members
+        members = place_of[votes.voters]
+        coded = replace(coded, codes=np.where(members == _NO_VOTE, ABSENT, coded.codes))
         costs = costs[votes.voters] if costs is not None and costs.ndim == 1 else costs
     index = pd.RangeIndex(len(votes)) if votes.ids is None else pd.Index(votes.ids, name="id")
     probabilities = _by_class(procedure, votes, what)[:, columns] if procedure.rule.soft else None
@@ -230,9 +230,9 @@ def _final(coded: Coded, matching: Matching) -> Coded:
     return coded.map(lambda text: text and (matching.final(text) or "[invalid]"))
 
 
-def _columns(seats: Seats, width: int) -> Any:
+def _columns(voters: Voters, width: int) -> Any:
     """An index of the voters' columns, which copies nothing if they are all, in order."""
-    return slice(None) if np.array_equal(seats.columns, np.arange(width)) else seats.columns
+    return slice(None) if np.array_equal(voters.columns, np.arange(width)) else voters.columns
 
 
 def _needs_names(procedure: Procedure) -> bool:

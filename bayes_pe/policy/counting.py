@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bayes_pe.answers.codes import ABSENT, ABSTAINED, places
 from bayes_pe.answers.election import Election
 from bayes_pe.policy.boundary import Boundary
-from bayes_pe.policy.lots import Keys, Orders, settle
+from bayes_pe.policy.hashing import Keys, Orders, settle
 from bayes_pe.policy.procedure import Procedure
 
 #: With more answers than this, each example's are numbered afresh.

@@ -16,7 +16,7 @@ _SHOWN = 12
 _NOT_A_VOTER = re.compile(r"(.*_)?id|index|question|prompt|truth|gold|label|target|y_true", re.I)
 
 
-class Seats(NamedTuple):
+class Voters(NamedTuple):
     """Those who vote: their `columns` in what was given, and their places in `Procedure.members`.
 
     A place of −1 is a voter that the procedure does not name.
@@ -41,9 +41,9 @@ def stem(name: str) -> str:
     return re.sub(r"[\d\W_]+", "", name)
 
 
-def seat(
+def find_voters(
     procedure: Procedure, names: Sequence[str] | None, width: int, what: str, noun: str = "column"
-) -> Seats:
+) -> Voters:
     """Match the `width` voters in the argument `what`, each a `noun`. They may have no `names`."""
     pilot, members = procedure.pilot, procedure.members
     if names is not None and are_places(names) and not set(pilot) <= set(names):
@@ -52,9 +52,9 @@ def seat(
         names = names if in_crowd else None
     if members is None and procedure.max_size is None:
         # Everyone votes. In the order of their names, a tie does not depend on the columns'.
-        return Seats.of_any(range(width) if names is None else np.argsort(names).tolist())
+        return Voters.of_any(range(width) if names is None else np.argsort(names).tolist())
     if members is None or (names is None and procedure.max_size is not None):
-        return Seats.of_any(range(width) if names is None else _voters(names, pilot))
+        return Voters.of_any(range(width) if names is None else _voters(names, pilot))
     if names is not None and are_places(pilot) and set(names).isdisjoint(pilot):
         names = None
     if names is None:
@@ -77,10 +77,10 @@ def _voters(names: Sequence[str], pilot: Sequence[str]) -> Sequence[int]:
 
 def _by_name(
     procedure: Procedure, members: Sequence[str], names: Sequence[str], what: str, noun: str
-) -> Seats:
+) -> Voters:
     column = {name: at for at, name in enumerate(names)}
-    seats = [(column[name], place) for place, name in enumerate(members) if name in column]
-    if not seats or (len(seats) < len(members) and procedure.newcomer is None):
+    voters = [(column[name], place) for place, name in enumerate(members) if name in column]
+    if not voters or (len(voters) < len(members) and procedure.newcomer is None):
         lacking = [name for name in members if name not in column]
         raise InputError(
             f"{what} has no {noun} for member {quoted(lacking)}. It has {quoted(names, _SHOWN)}, "
@@ -94,5 +94,5 @@ def _by_name(
             "out any column that is not a member."
         )
         warn([Note("new_members", message, "member")])
-        seats += [(column[name], -1) for name in new]
-    return Seats(*np.array(seats, np.intp).T)
+        voters += [(column[name], -1) for name in new]
+    return Voters(*np.array(voters, np.intp).T)

@@ -40,7 +40,7 @@ class Procedure:
     boundary : Boundary or None
         When to stop before `max_size`. Votes are drawn `batch` at a time.
     seed : int
-        Salts the lots that settle the order and the ties.
+        Salts the hashes that settle the order and the ties.
     """
 
     rule: Rule = field(default_factory=Rule)

@@ -1,62 +1,94 @@
 """A procedure on a table of answers, on `Votes`, or on one of those for each family."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.answers.codes import blocks
+from bayes_pe.answers.codes import ABSENT, blocks
+from bayes_pe.answers.coding import Coded, code_array, join, objects
 from bayes_pe.answers.labels import counted
+from bayes_pe.build.arrays import as_pandas
+from bayes_pe.build.extras import member_names
+from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
+from bayes_pe.policy.cells import Cells, cells_of
 from bayes_pe.policy.counting import Ballots, count, in_order, stops
-from bayes_pe.policy.given import Given, given_votes
-from bayes_pe.policy.lots import Keys
+from bayes_pe.policy.hashing import Keys, fresh_key, keys_of, scrambled
+from bayes_pe.policy.names import find_voters
 from bayes_pe.policy.procedure import Procedure
+from bayes_pe.votes.table import Votes
 
 _WHOLE, _DECIMAL = re.compile(r"0|-?[1-9]\d{0,17}"), re.compile(r"-?\d+\.\d+")
 #: Votes that are counted at a time, so that they stay in the processor's cache.
 _CACHED_CELLS = 1 << 18
 
 
+@dataclass(frozen=True, eq=False)
+class TableBallots:
+    """A table's ballots, with what it takes to answer in the table's own terms.
+
+    Attributes
+    ----------
+    texts : list of str
+        Of each code, or where the ballots have `written` spellings, of the classes and then those.
+    numeric : bool or None
+        Whether the answers came as numbers; None if that is not known.
+    truth : ndarray of int or None
+        Each example's right answers as a row of codes, for `Votes` that have one.
+    """
+
+    ballots: Ballots
+    texts: list[str]
+    index: pd.Index
+    ids: NDArray[Any]
+    numeric: bool | None
+    truth: NDArray[Any] | None = None
+
+    def keys(self, rows: Any) -> Keys:
+        return keys_of(self.ids[rows])
+
+
 def apply(procedure: Procedure, answers: Any) -> pd.DataFrame:
     """See `Policy.apply`."""
-    given = given_votes(procedure, answers)
-    leader, decided, cost = _vote(procedure, given)
-    answer = _labels(given.texts, np.where(decided, leader, -1), given.numeric)
+    table = read_ballots(procedure, answers)
+    leader, decided, cost = _vote(procedure, table)
+    answer = _labels(table.texts, np.where(decided, leader, -1), table.numeric)
     # pandas would make text with gaps a column of its own kind, with NaN for None.
-    column = pd.Series(answer, given.index, answer.dtype)
+    column = pd.Series(answer, table.index, answer.dtype)
     return pd.DataFrame({"answer": column, "cost": cost})
 
 
 def leaders(procedure: Procedure, answers: Any) -> NDArray[Any]:
     """Each example's leading answer, even where the rule gives none."""
-    given = given_votes(procedure, answers)
-    return _labels(given.texts, _vote(procedure, given)[0], numeric=None)
+    table = read_ballots(procedure, answers)
+    return _labels(table.texts, _vote(procedure, table)[0], numeric=None)
 
 
-def in_blocks(procedure: Procedure, given: Given) -> Iterator[tuple[slice, Ballots]]:
+def in_blocks(procedure: Procedure, table: TableBallots) -> Iterator[tuple[slice, Ballots]]:
     """Some rows at a time, with their votes in the order of asking, up to the most allowed."""
-    examples, width = given.ballots.codes.shape
+    examples, width = table.ballots.codes.shape
     for rows in blocks(examples, width, _CACHED_CELLS):
-        ballots = given.ballots.take(rows)
+        ballots = table.ballots.take(rows)
         if procedure.max_size is not None:
-            ballots = in_order(procedure, ballots, given.keys(rows), procedure.max_size)
+            ballots = in_order(procedure, ballots, table.keys(rows), procedure.max_size)
         yield rows, ballots
 
 
-def _vote(procedure: Procedure, given: Given) -> list[NDArray[Any]]:
+def _vote(procedure: Procedure, table: TableBallots) -> list[NDArray[Any]]:
     """By example: the leader as a position in the texts, whether it is decided, and the cost."""
     parts, short = [], 0
-    for rows, ballots in in_blocks(procedure, given):
+    for rows, ballots in in_blocks(procedure, table):
         if procedure.max_size is not None:
             used, ran_out = stops(procedure, ballots)
             ballots, short = ballots.first(used), short + int(ran_out.sum())
 
         def keys_at(some: NDArray[np.intp], start: int = rows.start) -> Keys:
-            return given.keys(start + some)
+            return table.keys(start + some)
 
         leader, decided = count(procedure, ballots).winners(keys_at, procedure.seed)
         if ballots.written is not None:
@@ -66,7 +98,7 @@ def _vote(procedure: Procedure, given: Given) -> list[NDArray[Any]]:
         parts.append((leader, decided, ballots.cost()))
     if short:
         message = (
-            f"On {short:,} of {counted(len(given.index), 'example')} the votes ran out, so those "
+            f"On {short:,} of {counted(len(table.index), 'example')} the votes ran out, so those "
             f"answers are not the vote that was forecast. Give up to {procedure.max_size:,} votes "
             "on each."
         )
@@ -94,3 +126,136 @@ def _labels(texts: Sequence[str], chosen: NDArray[np.intp], numeric: bool | None
     lookup = np.zeros(len(texts) + 1, type(values[0])) if plain else np.full(len(texts) + 1, None)
     lookup[used] = values
     return np.asarray(lookup[chosen])
+
+
+def read_ballots(procedure: Procedure, answers: Any) -> TableBallots:
+    """See `Policy.apply` for what `answers` may be."""
+    if procedure.counts is not None:
+        return _compared(procedure, _of_families(procedure, answers))
+    cells = cells_of(procedure, answers, "answers")
+    if procedure.boundary is None:
+        _require(cells, procedure.max_size or 0, "answers")
+    return _compared(procedure, cells)
+
+
+def _compared(procedure: Procedure, cells: Cells) -> TableBallots:
+    procedure, written = replace(procedure, matching=cells.matching), cells.coded
+    by_row = cells.matching.normalise == "math"
+    coded, truth = _merged(cells) if by_row else (written, cells.truth)
+    keys = [text or None for text in coded.texts] if by_row else cells.matching.keys(coded.texts)
+    lookup = np.array(procedure.code(keys), np.intp)
+    if cells.matching.missing == "absent":
+        lookup[[not text for text in coded.texts]] = ABSENT
+    classes = len(procedure.classes)
+    answers = max(int(lookup.max(initial=0)) + 1, classes)
+    codes = coded.recode(lookup, answers)
+
+    others = np.flatnonzero(lookup >= classes)
+    one_spelling = not by_row and len(others) == answers - classes
+    texts = [written.texts[at] for at in others] if one_spelling else written.texts
+    costs = cells.costs
+    if procedure.costs is not None:
+        costs = np.array([*procedure.costs, np.mean(procedure.costs)])[cells.members]
+    weights, costs = (
+        None if values is None else np.broadcast_to(values, codes.shape)
+        for values in (procedure.weights_of(cells.members), costs)
+    )
+    spellings = None if one_spelling else written.codes + np.int32(classes)
+    return TableBallots(
+        Ballots(codes, answers, weights, costs, cells.probabilities, spellings),
+        [*procedure.classes, *texts],
+        cells.index,
+        _ids(cells.index),
+        cells.numeric,
+        None if truth is None else lookup[truth],
+    )
+
+
+def _merged(cells: Cells) -> tuple[Coded, NDArray[Any] | None]:
+    """The keys of mathematics, which is equal or not only within an example; the truth leads."""
+    codes, texts = cells.coded.codes, objects([*cells.coded.texts, "", ""])
+    truth = np.full((len(codes), 1), -1) if cells.truth is None else cells.truth
+    rows = texts[np.column_stack([truth, codes])]
+    keys = code_array(
+        np.array([cells.matching.keys(row) for row in rows], object).reshape(rows.shape)
+    )
+    merged = Coded(np.where(codes < 0, codes, keys.codes[:, truth.shape[1] :]), keys.texts)
+    return merged, None if cells.truth is None else keys.codes[:, : truth.shape[1]]
+
+
+def _ids(index: pd.Index) -> NDArray[Any]:
+    """What each example's key is made from: its id, or else its place."""
+    if index.equals(pd.RangeIndex(1)):
+        return fresh_key()
+    return index.to_numpy() if index.is_unique else np.arange(len(index))
+
+
+def _of_families(procedure: Procedure, answers: Any) -> Cells:
+    """So many of each family's votes, side by side."""
+    assert procedure.counts is not None
+    tables = _by_family(as_pandas(answers))
+    names = member_names(list(tables), len(tables))
+    columns = find_voters(procedure, names, len(names), "answers").columns
+    family = procedure.for_family(1)
+    parts = [
+        cells_of(family, list(tables.values())[at], f"answers[{names[at]!r}]") for at in columns
+    ]
+    index = parts[0].index
+    taken: list[Ballots] = []
+    keys = keys_of(_ids(index))
+    for at, cells, size in zip(columns, parts, procedure.counts, strict=True):
+        _require(cells, size, f"answers[{names[at]!r}]")
+        codes = cells.coded.codes
+        costs = None if cells.costs is None else np.broadcast_to(cells.costs, codes.shape)
+        ballots = Ballots(codes, 0, costs=costs).take(_lined_up(cells.index, index, names[at]))
+        taken.append(in_order(procedure, ballots, scrambled(keys, len(taken)), size))
+    coded = [replace(p.coded, codes=own.codes) for p, own in zip(parts, taken, strict=True)]
+    spent = [own.costs for own in taken if own.costs is not None]
+    return Cells(
+        join(coded, axis=1),
+        index,
+        replace(procedure.matching, extract=None),
+        parts[0].numeric,
+        np.arange(len(parts)).repeat(procedure.counts),
+        np.hstack(spent) if len(spent) == len(parts) else None,
+    )
+
+
+def _by_family(answers: Any) -> Mapping[Any, Any]:
+    """From a mapping, or from one table whose columns are (family, sample) or "family/sample"."""
+    if isinstance(answers, Mapping):
+        return answers
+    names = answers.members if isinstance(answers, Votes) else getattr(answers, "columns", None)
+    if names is None:
+        raise InputError(
+            "A mix takes a table of each family's votes, as in {'a': …, 'b': …}, or one table with "
+            "columns such as 'a/1'."
+        )
+    columns: dict[Any, list[int]] = {}
+    for at, name in enumerate(names):
+        family = name[0] if isinstance(name, tuple) else str(name).rsplit("/", 1)[0]
+        columns.setdefault(family, []).append(at)
+    if isinstance(answers, Votes):
+        return {family: answers.select(own) for family, own in columns.items()}
+    return {family: answers.iloc[:, own] for family, own in columns.items()}
+
+
+def _lined_up(own: pd.Index, index: pd.Index, family: str) -> Any:
+    """The family's row for each example of `index`: by id, unless one of them has none."""
+    by_id = all(ids.is_unique and not isinstance(ids, pd.RangeIndex) for ids in (own, index))
+    rows = own.astype(str).get_indexer(index.astype(str)) if by_id else np.arange(len(own))
+    if len(own) != len(index) or (rows < 0).any():
+        shared = np.count_nonzero(rows >= 0) if by_id else min(len(own), len(index))
+        raise InputError(
+            f"answers[{family!r}] has {counted(len(own), 'example')} and the first family "
+            f"{len(index):,}, of which they share {shared:,}. Give every family's votes on each."
+        )
+    return rows
+
+
+def _require(cells: Cells, size: int, what: str) -> None:
+    if (width := cells.coded.codes.shape[1]) < size:
+        raise InputError(
+            f"{what} has {counted(width, 'vote')} on an example, and this vote takes {size:,}. "
+            f"Draw {size - width:,} more, or choose a smaller vote."
+        )

@@ -1,8 +1,8 @@
 """Votes as people save them: files, folders, data frames and evaluation logs.
 
 Each format becomes a `Table` of batches. A sample of it gives a `Plan`, which says what each column
-is for and is then tested, and the plan's `Layout` turns each batch into a `Draft`.
-`read_votes` joins the drafts; `read_tally` adds up their tallies.
+is for and is then checked, and by that plan each batch becomes `RawVotes`. `read_votes` joins
+those; `read_tally` adds up their tallies.
 """
 
 from bayes_pe.readers.read_tally import read_tally

@@ -17,8 +17,8 @@ import pandas as pd
 
 from bayes_pe.answers.coding import check_shape, code_array
 from bayes_pe.answers.scheme import Reading, Scheme
-from bayes_pe.build.draft import Draft
 from bayes_pe.build.extras import member_names
+from bayes_pe.build.raw_votes import RawVotes
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.cells import id_texts
 from bayes_pe.readers.columns.options import Options, refuse
@@ -27,11 +27,18 @@ from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.errors import naming
 from bayes_pe.readers.formats.containers import check_format_options
 from bayes_pe.readers.formats.frames import library, pandas_batch
-from bayes_pe.readers.layouts.batch import make_draft
+from bayes_pe.readers.layouts.batch import read_batch
 from bayes_pe.readers.layouts.long import first_spellings
 from bayes_pe.readers.sources.describe import describe
 from bayes_pe.readers.sources.source import planned
-from bayes_pe.readers.streaming import Partial, combine, combine_all, conclude, settle, tally_part
+from bayes_pe.readers.streaming import (
+    PartTally,
+    combine,
+    combine_all,
+    conclude,
+    tally_in_passes,
+    tally_part,
+)
 from bayes_pe.votes.tally import Tally
 
 _FAN_IN = 8
@@ -68,9 +75,9 @@ def _tally_frame(frame: Any, options: Options, cleanup: ExitStack, progress: boo
         frame = frame.map_partitions(partial(_with_example, plan)).shuffle(on="__example__")
     parts = frame.to_delayed()
     # As one task's result, a large answer key is sent once and not with every part.
-    drafts = dask.delayed(partial(_frame_drafts, plan), traverse=False)
-    first = next(draft for part in parts for draft in _frame_drafts(plan, part.compute()))
-    jobs = [(drafts, part) for part in parts]
+    read_part = dask.delayed(partial(_read_frame, plan), traverse=False)
+    first = next(raw for part in parts for raw in _read_frame(plan, part.compute()))
+    jobs = [(read_part, part) for part in parts]
     return conclude(source, first, partial(_run, jobs, plan.reading, progress))
 
 
@@ -110,22 +117,22 @@ def _tally_array(array: Any, options: Options, progress: bool) -> Tally:
         truths = list(truth.rechunk(array.chunks[:1]).to_delayed())
     graded = truth is None or options.cells == "marks"
     members = None if options.anonymous else member_names(None, array.shape[1])
-    drafts = partial(_array_drafts, members, graded)
+    read_part = partial(_read_array, members, graded)
     pairs = [
         pair
         for pair, rows in zip(zip(blocks, truths, strict=True), array.chunks[0], strict=True)
         if rows
     ]
-    first = next(drafts(*dask.compute(*pairs[0])))
-    jobs = [(dask.delayed(drafts, traverse=False), *pair) for pair in pairs]
-    tally = settle(first, partial(_run, jobs, options.reading, progress), options.reading)
+    first = next(read_part(*dask.compute(*pairs[0])))
+    jobs = [(dask.delayed(read_part, traverse=False), *pair) for pair in pairs]
+    tally = tally_in_passes(first, partial(_run, jobs, options.reading, progress), options.reading)
     origin = None if truth is None else "the given truth"
     return replace(tally, source=describe("Dask array", "array", tally, origin, ()))
 
 
 def _run(jobs: list[Any], reading: Reading, progress: bool, scheme: Scheme | None) -> Any:
     """One pass over the parts, merged in a tree on the cluster."""
-    task = dask.delayed(partial(_tally_drafts, scheme, reading))
+    task = dask.delayed(partial(_tally_task, scheme, reading))
     results = [task(*job) for job in jobs]
     while len(results) > 1:
         groups = [results[at : at + _FAN_IN] for at in range(0, len(results), _FAN_IN)]
@@ -154,10 +161,13 @@ def _client() -> Any:
         return None
 
 
-def _tally_drafts(
-    scheme: Scheme | None, reading: Reading, drafts: Callable[..., Iterator[Draft]], *part: Any
-) -> Partial | None:
-    return combine_all(tally_part(draft, scheme, reading) for draft in drafts(*part))
+def _tally_task(
+    scheme: Scheme | None,
+    reading: Reading,
+    read_part: Callable[..., Iterator[RawVotes]],
+    *part: Any,
+) -> PartTally | None:
+    return combine_all(tally_part(raw, scheme, reading) for raw in read_part(*part))
 
 
 def _batches(part: Any, options: Options, whole: bool) -> Iterator[Batch]:
@@ -167,9 +177,9 @@ def _batches(part: Any, options: Options, whole: bool) -> Iterator[Batch]:
         yield replace(batch, origin=_FRAME)
 
 
-def _frame_drafts(plan: Plan, part: Any) -> Iterator[Draft]:
+def _read_frame(plan: Plan, part: Any) -> Iterator[RawVotes]:
     for batch in _batches(part, plan.options, whole=plan.layout == "long"):
-        yield make_draft(plan, batch)
+        yield read_batch(plan, batch)
 
 
 def _members(plan: Plan, part: Any) -> Any:
@@ -183,8 +193,8 @@ def _with_example(plan: Plan, part: Any) -> Any:
     return part.assign(__example__=hashes)
 
 
-def _array_drafts(members: Any, graded: bool, block: Any, truth: Any) -> Iterator[Draft]:
+def _read_array(members: Any, graded: bool, block: Any, truth: Any) -> Iterator[RawVotes]:
     step = batch_rows(block.shape[1])
     for rows in (slice(start, start + step) for start in range(0, len(block), step)):
         true = None if truth is None else code_array(truth[rows])
-        yield Draft(code_array(block[rows]), None, true, members, graded)
+        yield RawVotes(code_array(block[rows]), None, true, members, graded)

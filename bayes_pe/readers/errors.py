@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from bayes_pe.errors import InputError
 
-#: Keywords of `read_votes`, to add to those that were given.
-Way = dict[str, Any]
+#: Keywords of `read_votes`, to add to those that were given, that may settle a doubt.
+Fix = dict[str, Any]
 #: What may have been misread: a role, what cells hold, how texts compare, or what -1 means.
 Topic = Literal["truth", "votes", "ids", "cells", "text", "labels"]
 ANYTHING: tuple[Topic, ...] = ("cells", "truth", "votes", "text")
@@ -29,11 +29,11 @@ def naming(origin: str) -> Iterator[None]:
 
 
 class Doubt(LocatedError):
-    """Gives a reason and no advice. `sources.ask` tries the `ways`, and others for each topic."""
+    """Gives a reason and no advice. `sources.ask` tries the `fixes`, and others for each topic."""
 
-    def __init__(self, reason: str, *ways: Way, about: Sequence[Topic] = ()) -> None:
+    def __init__(self, reason: str, *fixes: Fix, about: Sequence[Topic] = ()) -> None:
         super().__init__(reason)
-        self.ways = ways
+        self.fixes = fixes
         self.about = about
 
 

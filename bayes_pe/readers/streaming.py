@@ -19,10 +19,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bayes_pe.answers.scheme import Census, Reading, Scheme, decide
-from bayes_pe.build.draft import Draft, encode, loss_notes, repeated_ids
+from bayes_pe.answers.scheme import Census, Reading, Scheme, choose_scheme
 from bayes_pe.build.extras import check_groups
 from bayes_pe.build.golds import joined
+from bayes_pe.build.raw_votes import RawVotes, encode, loss_notes, repeated_ids
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import as_text, id_texts, is_nested
@@ -30,7 +30,7 @@ from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import Batch, batch_rows, concat
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.errors import naming
-from bayes_pe.readers.layouts.batch import make_draft
+from bayes_pe.readers.layouts.batch import read_batch
 from bayes_pe.readers.layouts.long import first_spellings
 from bayes_pe.readers.sources.source import Source
 from bayes_pe.votes.counting import count_votes
@@ -43,7 +43,7 @@ _LEVELS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Partial:
+class PartTally:
     """What is known from some parts. `tally` is None if none of their examples can be scored."""
 
     census: Census
@@ -108,19 +108,19 @@ class Spill:
                 yield replace(self._like, columns=columns, rows=numbers, places=None)
 
 
-def tally_part(draft: Draft, scheme: Scheme | None, reading: Reading) -> Partial:
+def tally_part(raw: RawVotes, scheme: Scheme | None, reading: Reading) -> PartTally:
     """The census of one part and, given a scheme, its tally."""
     if scheme is None:
-        return Partial(draft.census(), None, Counter(), draft.members, ())
-    fields, losses = encode(draft, scheme, reading)
+        return PartTally(raw.census(), None, Counter(), raw.members, ())
+    fields, losses = encode(raw, scheme, reading)
     times = fields.pop("times", None)
     votes = Votes(**fields)
-    notes = (*draft.notes, *repeated_ids(votes.ids, votes.truth, votes.clusters is not None))
+    notes = (*raw.notes, *repeated_ids(votes.ids, votes.truth, votes.clusters is not None))
     tally = count_votes(votes, times).tally if len(votes) else None
-    return Partial(draft.census(), tally, losses, draft.members, notes)
+    return PartTally(raw.census(), tally, losses, raw.members, notes)
 
 
-def combine(parts: Sequence[Partial | None]) -> Partial | None:
+def combine(parts: Sequence[PartTally | None]) -> PartTally | None:
     """What is known from all of these parts; None stands for a part with no rows."""
     if not (found := [part for part in parts if part is not None]):
         return None
@@ -136,7 +136,7 @@ def combine(parts: Sequence[Partial | None]) -> Partial | None:
     tally = merge(tallies) if tallies else None
     if tally is not None:
         check_groups(len({group for group, _ in tally.strata}))
-    return Partial(
+    return PartTally(
         sum((part.census for part in found[1:]), found[0].census),
         tally,
         sum((part.losses for part in found), Counter()),
@@ -145,9 +145,9 @@ def combine(parts: Sequence[Partial | None]) -> Partial | None:
     )
 
 
-def combine_all(parts: Iterable[Partial]) -> Partial | None:
+def combine_all(parts: Iterable[PartTally]) -> PartTally | None:
     """As `combine`, in a balanced tree, so that a growing tally is not merged once per part."""
-    pending: list[Partial | None] = []
+    pending: list[PartTally | None] = []
     for number, part in enumerate(parts, 1):
         pending.append(part)
         for _ in range((number & -number).bit_length() - 1):
@@ -155,22 +155,24 @@ def combine_all(parts: Iterable[Partial]) -> Partial | None:
     return combine(pending)
 
 
-def settle(
-    first: Draft,
-    run: Callable[[Scheme | None], Partial | None],
+def tally_in_passes(
+    first: RawVotes,
+    run: Callable[[Scheme | None], PartTally | None],
     reading: Reading,
     check: Callable[[Census], None] | None = None,
 ) -> Tally:
     """The tally of a whole table, given its first part and a function that makes one pass."""
     try:
-        assumed = decide(first.census(), reading, graded=first.graded, listed=first.listed)[0]
+        assumed = choose_scheme(first.census(), reading, graded=first.graded, listed=first.listed)[
+            0
+        ]
     except InputError:
         assumed = None
     whole = run(assumed)
     assert whole is not None
     if check is not None:
         check(whole.census)
-    scheme, notes = decide(whole.census, reading, graded=first.graded, listed=first.listed)
+    scheme, notes = choose_scheme(whole.census, reading, graded=first.graded, listed=first.listed)
     if scheme != assumed:
         whole = run(scheme)
         assert whole is not None
@@ -208,17 +210,19 @@ def tally_table(source: Source, cleanup: ExitStack, progress: bool) -> Tally:
             plan, spill = _by_example(plan, read(), table.name, cleanup)
             parts, start = spill.__iter__, [next(iter(spill))]
 
-        def run(scheme: Scheme | None) -> Partial | None:
-            drafts = (make_draft(plan, batch) for batch in parts())
-            return combine_all(tally_part(draft, scheme, plan.reading) for draft in drafts)
+        def run(scheme: Scheme | None) -> PartTally | None:
+            raw_parts = (read_batch(plan, batch) for batch in parts())
+            return combine_all(tally_part(raw, scheme, plan.reading) for raw in raw_parts)
 
-        return conclude(source, make_draft(plan, start.pop()), run)
+        return conclude(source, read_batch(plan, start.pop()), run)
 
 
-def conclude(source: Source, first: Draft, run: Callable[[Scheme | None], Partial | None]) -> Tally:
+def conclude(
+    source: Source, first: RawVotes, run: Callable[[Scheme | None], PartTally | None]
+) -> Tally:
     """The tally of a source, with its notes and the line that says what was read."""
     with source.asking():
-        tally = settle(
+        tally = tally_in_passes(
             first, run, source.plan.reading, lambda c: source.check_join(c.rows, c.truths)
         )
     notes, described = source.conclude(tally)

@@ -16,7 +16,7 @@ from bayes_pe.answers.rule import Rule, RuleKeywords
 from bayes_pe.answers.scheme import Missing, Reading
 from bayes_pe.arguments import spelled_out
 from bayes_pe.build.arrays import counts_fields, table_fields
-from bayes_pe.build.estimators import estimator_fields
+from bayes_pe.build.from_estimator import estimator_fields
 from bayes_pe.build.from_probabilities import probability_fields
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn

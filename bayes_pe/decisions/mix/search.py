@@ -16,7 +16,7 @@ from bayes_pe.decisions.mix.joint import common_matching
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.checks.members import are_unlike, member_notes
 from bayes_pe.limits import MAX_SIZE
-from bayes_pe.policy.making import counted_by, of_families
+from bayes_pe.policy.from_pilot import counted_by, of_families
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.scoring import deal_folds, kept_in
 from bayes_pe.seeds import stream

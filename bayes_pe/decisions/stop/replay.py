@@ -13,9 +13,8 @@ from bayes_pe.decisions.stop.terms import Figure, Terms
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.policy.counting import count, stops
-from bayes_pe.policy.given import given_votes
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.policy.tables import in_blocks
+from bayes_pe.policy.tables import in_blocks, read_ballots
 from bayes_pe.scoring import Credit, Estimate, Scorer
 from bayes_pe.votes.design import Design
 from bayes_pe.votes.table import Votes
@@ -116,7 +115,7 @@ def replay(terms: Terms, votes: Any) -> Replayed:
 
 def _follow(procedure: Procedure, votes: Votes) -> dict[str, NDArray[Any]]:
     """By example: what it took and lacked, and with a truth, the credit at the stop and in full."""
-    given, parts = given_votes(procedure, votes), []
+    given, parts = read_ballots(procedure, votes), []
     for rows, ballots in in_blocks(procedure, given):
         used, ran_out = stops(procedure, ballots)
         stopped = ballots.first(used)

@@ -17,7 +17,7 @@ from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.engines.sample import Sample
 from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.notes import Note
-from bayes_pe.policy.making import of_members
+from bayes_pe.policy.from_pilot import of_members
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.scoring import Credit, Estimate, best_member, with_lead_prior
 

@@ -16,7 +16,7 @@ from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.evidence import FEW, Evidence, are_marks, gather, marked_right
 from bayes_pe.readers.detect.long import varies
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.readers.errors import Doubt, Topic, Way
+from bayes_pe.readers.errors import Doubt, Fix, Topic
 
 _FAILED = {"error", "errored", "failed", "timeout", "invalid", "rejected", "cancelled", "skipped"}
 #: An id that repeats has at most this many values for each row.
@@ -26,23 +26,23 @@ _SETTINGS = 20
 
 
 def check_left_out(plan: Plan, sample: Batch, votes: Evidence, others: list[str]) -> Plan:
-    """Doubt the plan if any of `others` could have a role; each test gives the ways to read it."""
+    """Doubt the plan if any of `others` could have a role; each test gives its own fixes."""
     rest = gather(plan, sample, others, beside=votes)
     for at, name in compress(enumerate(others), rest.varied):
-        for role, ways in (
+        for role, fixes in (
             ("say which votes failed", as_failure(plan, sample, votes, name)),
             ("be the truth or a vote", _as_rival(plan, sample, votes, rest, at)),
             ("decide which votes are right", _as_mark(plan, sample, votes, name)),
             ("be a member's probability", _as_probability(plan, rest, at)),
         ):
-            if ways:
+            if fixes:
                 reason = f"{name!r} is not read, but could {role}."
                 about: tuple[Topic, ...] = ("votes",) if plan.tallied else ()
-                raise Doubt(reason, *ways, {"ignore": (name,)}, about=about)
+                raise Doubt(reason, *fixes, {"ignore": (name,)}, about=about)
     return plan.noting(*_coded_members(plan, rest))
 
 
-def _as_rival(plan: Plan, sample: Batch, votes: Evidence, rest: Evidence, at: int) -> list[Way]:
+def _as_rival(plan: Plan, sample: Batch, votes: Evidence, rest: Evidence, at: int) -> list[Fix]:
     """A column that follows the truth, and is no copy of it or of the votes."""
     name, cells = rest.columns[at], rest.cells[:, at]
     if rest.agreement[at] <= 3 or names.owner(name, plan.members):
@@ -52,26 +52,26 @@ def _as_rival(plan: Plan, sample: Batch, votes: Evidence, rest: Evidence, at: in
     copies = np.column_stack([rest.truth, votes.cells[:, :1]]) == cells[:, None]
     if copies[cells >= 0].all(axis=0).any() or (names.says_mark(name) and not plan.graded):
         return []
-    ways: list[Way] = []
+    fixes: list[Fix] = []
     steady = plan.layout != "long" or not varies(sample, plan.ids, name)
     plainer = plan.truth and (names.rank(plan.truth, "truth") == 0 or names.is_metadata(name))
     settled = plainer and not names.hints(name, "truth")
     if plan.scored and steady and plan.options.truth is None and not settled:
-        ways.append({"truth": name})
+        fixes.append({"truth": name})
     if (
         plan.named_votes
         or plan.classes
         or (not plan.scored and names.rank(name, "truth") is not None)
     ):
-        return ways
+        return fixes
     if plan.layout == "wide":
-        ways.append({"columns": (*plan.members, name)})
+        fixes.append({"columns": (*plan.members, name)})
     if len(votes.columns) == 1 and (plan.layout == "wide" or not steady):
-        ways.append({"mark" if plan.graded else "answer": name})
-    return ways
+        fixes.append({"mark" if plan.graded else "answer": name})
+    return fixes
 
 
-def _as_mark(plan: Plan, sample: Batch, votes: Evidence, name: str) -> list[Way]:
+def _as_mark(plan: Plan, sample: Batch, votes: Evidence, name: str) -> list[Fix]:
     """A member's own marks, where they often differ from comparing its answers with the truth."""
     owner = names.owner(name, plan.members) if names.says_mark(name) else None
     if owner not in votes.columns or plan.graded or not plan.scored or plan.classes:
@@ -82,7 +82,7 @@ def _as_mark(plan: Plan, sample: Batch, votes: Evidence, name: str) -> list[Way]
     return [{"columns": plan.members, "mark": names.for_each(name, str(owner))}, plan.spelled_out]
 
 
-def _as_probability(plan: Plan, rest: Evidence, at: int) -> list[Way]:
+def _as_probability(plan: Plan, rest: Evidence, at: int) -> list[Fix]:
     """Fractions beside votes that were guessed, that follow the truth or are named to."""
     name, values = rest.columns[at], rest.numbers[rest.cells[:, at]]
     shares = values[(values >= 0) & (values <= 1)]
@@ -117,7 +117,7 @@ def _coded_members(plan: Plan, rest: Evidence) -> list[Note]:
     return [Note("coded_column", message)] if found and not rest.open_ended else []
 
 
-def as_failure(plan: Plan, sample: Batch, votes: Evidence, name: str) -> list[Way]:
+def as_failure(plan: Plan, sample: Batch, votes: Evidence, name: str) -> list[Fix]:
     """A column named like a flag of failure, or one that singles out votes which look failed."""
     if plan.graded or plan.options.failed_if:
         return []
@@ -137,9 +137,9 @@ def as_failure(plan: Plan, sample: Batch, votes: Evidence, name: str) -> list[Wa
     cast = (cells >= 0).any(axis=1) if votes.columns else True
     conditions = [c for c in conditions if (failed_cells(sample[name], c) & cast).any()]
     conditions = [names.for_each(c, owner) if owner else c for c in conditions]
-    ways: list[Way] = [{"failed_if": condition} for condition in conditions]
-    graders = ways and len(votes.columns) == 1 and are_marks(coded) and not named
-    return [*ways, {"mark": name, "answer": votes.columns[0]}] if graders else ways
+    fixes: list[Fix] = [{"failed_if": condition} for condition in conditions]
+    graders = fixes and len(votes.columns) == 1 and are_marks(coded) and not named
+    return [*fixes, {"mark": name, "answer": votes.columns[0]}] if graders else fixes
 
 
 def check_listed_failures(plan: Plan, sample: Batch) -> None:
@@ -190,10 +190,10 @@ def check_ids(plan: Plan, sample: Batch, others: list[str], alone: bool) -> None
         # Rows with several votes each can only be clustered, so the name must be an id's.
         named = [c for c in others if plan.truth and names.rank(c, "id") in (0, 1, 2)]
         if name := _repeating(plan, sample, plan.ids or named):
-            sets: list[Way] = [{"cells": "sets"}] if plan.aliased else []
+            sets: list[Fix] = [{"cells": "sets"}] if plan.aliased else []
             # Columns that are the same on all of an example's rows describe it, and are no votes.
             varying = [c for c in plan.members if varies(sample, [name], c)]
-            long: list[Way] = [{"answer": varying[0]}] if len(varying) == 1 else []
+            long: list[Fix] = [{"answer": varying[0]}] if len(varying) == 1 else []
             raise Doubt(_repeats(name), *sets, *long, {"clusters": name}, about=["votes"])
 
 

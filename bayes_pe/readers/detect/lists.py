@@ -57,8 +57,8 @@ def list_column(plan: Plan, sample: Batch) -> str | None:
 
 
 def _several(columns: list[str]) -> Doubt:
-    ways = ({"answer": name} for name in columns)
-    return Doubt(f"{quoted(columns)} may each hold the votes.", *ways, {"cells": "sets"})
+    fixes = ({"answer": name} for name in columns)
+    return Doubt(f"{quoted(columns)} may each hold the votes.", *fixes, {"cells": "sets"})
 
 
 def answer_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from bayes_pe.readers.columns.cells import as_set, id_texts, with_points
 from bayes_pe.readers.columns.options import LayoutName, Options
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.truth import AnswerKey, code_truth
-from bayes_pe.readers.errors import Way
+from bayes_pe.readers.errors import Fix
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,18 +138,18 @@ class Plan:
         return (pattern,) if len(self.members) > 3 and fitting == [*self.members] else self.members
 
     @property
-    def spelled_out(self) -> Way:
+    def spelled_out(self) -> Fix:
         """The options that would make this reading a stated one."""
-        way: Way = {"answer": self.answer} if self.answer else {"columns": self.member_patterns}
+        fix: Fix = {"answer": self.answer} if self.answer else {"columns": self.member_patterns}
         if self.graded:
-            return {"mark": self.mark} if self.mark else way | {"cells": "marks"}
+            return {"mark": self.mark} if self.mark else fix | {"cells": "marks"}
         if self.marked:
             return {
                 "answer": self.vote_columns[0],
                 "mark": self.mark or next(iter(self.marks), None),
             }
-        way |= {"cells": "probabilities"} if self.classes else {}
-        return way | {"truth": self.truth if self.scored else None}
+        fix |= {"cells": "probabilities"} if self.classes else {}
+        return fix | {"truth": self.truth if self.scored else None}
 
     @property
     def has_truth(self) -> bool:
@@ -177,7 +177,7 @@ class Plan:
 
     @property
     def reading(self) -> Reading:
-        """How the texts of this plan's drafts are read."""
+        """How the texts of this plan's votes are read."""
         reading = self.options.reading
         if self.layout in ("long", "lists") and reading.missing is None:
             reading = replace(reading, missing="abstain")

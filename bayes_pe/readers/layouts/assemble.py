@@ -12,9 +12,9 @@ from bayes_pe.answers.codes import ABSENT, RIGHT, WRONG
 from bayes_pe.answers.coding import Coded, check_shape, code_type
 from bayes_pe.answers.labels import quoted
 from bayes_pe.answers.scheme import Reading
-from bayes_pe.build.draft import Draft, mark_code, unsigned
 from bayes_pe.build.extras import check_extras
 from bayes_pe.build.golds import matched, require_one_truth
+from bayes_pe.build.raw_votes import RawVotes, mark_code, unsigned
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import id_texts, id_values, numbers, with_points
@@ -28,7 +28,7 @@ _UNKNOWN = "(no right answer was given)"
 
 
 @dataclass(frozen=True, eq=False)
-class Cast:
+class FlatVotes:
     """The votes in a batch, end to end.
 
     Attributes
@@ -47,9 +47,11 @@ class Cast:
     member: NDArray[Any] | None = None
 
 
-def spread(plan: Plan, cast: Cast, example: NDArray[Any], batch: Batch, **more: Any) -> Draft:
-    """The draft, given each vote's `example` and a batch with a row for each of those."""
-    members, column = cast.members, cast.member
+def spread(
+    plan: Plan, flat: FlatVotes, example: NDArray[Any], batch: Batch, **more: Any
+) -> RawVotes:
+    """The table of votes, given each vote's `example` and a batch with a row for each of those."""
+    members, column = flat.members, flat.member
     sparse = len(batch) * len(members or ()) > max(_DENSE_CELLS, 20 * len(example))
     sparse = sparse and not plan.classes
     if column is None or sparse:
@@ -65,12 +67,12 @@ def spread(plan: Plan, cast: Cast, example: NDArray[Any], batch: Batch, **more: 
 
     answers, marks = (
         coded and Coded(table(coded.codes, ABSENT), coded.texts, gaps=True).compact()
-        for coded in (cast.answers, cast.marks)
+        for coded in (flat.answers, flat.marks)
     )
-    costs = None if cast.costs is None else table(cast.costs, np.nan)
-    draft = assemble(plan, batch, answers, members=members, marks=marks, costs=costs, **more)
-    voters = {"voters": table(cast.member, 0)} if sparse else {}
-    return replace(draft, extras={**draft.extras, **voters})
+    costs = None if flat.costs is None else table(flat.costs, np.nan)
+    raw = assemble(plan, batch, answers, members=members, marks=marks, costs=costs, **more)
+    voters = {"voters": table(flat.member, 0)} if sparse else {}
+    return replace(raw, extras={**raw.extras, **voters})
 
 
 def assemble(
@@ -84,8 +86,8 @@ def assemble(
     costs: NDArray[Any] | None = None,
     truth: Coded | None = None,
     notes: Iterable[Note] = (),
-) -> Draft:
-    """A draft from its table of votes, and a batch with one row for each example."""
+) -> RawVotes:
+    """A table of votes with its other columns, from a batch with one row for each example."""
     reading = plan.options.reading
     ids = id_texts(batch, plan.ids) if plan.ids else None
     truth = truth or plan.truths(batch, ids, every=True)
@@ -124,8 +126,8 @@ def assemble(
     extras |= {} if also_right is None else {"also_right": also_right}
     members = None if plan.options.anonymous else members
     listed = plan.layout == "lists"
-    draft = Draft(answers, counts, truth, members, plan.graded, listed, extras, tuple(notes))
-    return draft if plan.graded or plan.classes else replace(draft, extract=plan.options.extract)
+    raw = RawVotes(answers, counts, truth, members, plan.graded, listed, extras, tuple(notes))
+    return raw if plan.graded or plan.classes else replace(raw, extract=plan.options.extract)
 
 
 def _as_marks(marks: Coded, batch: Batch, reading: Reading) -> Coded:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_pe.build.draft import Draft
+from bayes_pe.build.raw_votes import RawVotes
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_HISTOGRAM, MAX_SIZE
 from bayes_pe.readers.columns import names
@@ -13,24 +13,24 @@ from bayes_pe.readers.columns.cells import code_table, failed_cells, whole_numbe
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.errors import naming
-from bayes_pe.readers.layouts.assemble import Cast, amounts, assemble, spread
+from bayes_pe.readers.layouts.assemble import FlatVotes, amounts, assemble, spread
 from bayes_pe.readers.layouts.lists import listed_votes
 from bayes_pe.readers.layouts.long import long_votes, read_long
 
 
-def make_draft(plan: Plan, batch: Batch) -> Draft:
+def read_batch(plan: Plan, batch: Batch) -> RawVotes:
     """The votes in a batch, as a table of examples."""
     with naming(batch.origin):
         if plan.layout == "wide":
             answers, marks, costs = _wide_tables(plan, batch)
             return assemble(plan, batch, answers, members=_members(plan), marks=marks, costs=costs)
         if plan.layout == "lists":
-            cast = listed_votes(plan, batch)
-            return spread(plan, cast, cast.row, batch)
+            flat = listed_votes(plan, batch)
+            return spread(plan, flat, flat.row, batch)
         return read_long(plan, batch) if plan.layout == "long" else _read_counts(plan, batch)
 
 
-def flat_votes(plan: Plan, batch: Batch) -> Cast:
+def flat_votes(plan: Plan, batch: Batch) -> FlatVotes:
     """The votes in a batch, end to end."""
     if plan.layout == "long":
         return long_votes(plan, batch)
@@ -42,7 +42,7 @@ def flat_votes(plan: Plan, batch: Batch) -> Cast:
     answers, marks = (table and replace(table, codes=table.codes.ravel()) for table in tables)
     row, member = np.divmod(np.arange(answers.codes.size), len(plan.members))
     costs = None if costs is None else costs.ravel()
-    return Cast(row, answers, marks, costs, _members(plan), member)
+    return FlatVotes(row, answers, marks, costs, _members(plan), member)
 
 
 def _wide_tables(plan: Plan, batch: Batch) -> tuple[Any, Any, Any]:
@@ -70,7 +70,7 @@ def _members(
     return stems if shared else plan.members
 
 
-def _read_counts(plan: Plan, batch: Batch) -> Draft:
+def _read_counts(plan: Plan, batch: Batch) -> RawVotes:
     assert plan.count is not None
     right = whole_numbers(batch, plan.count, MAX_SIZE)
     if isinstance(plan.out_of, str):
@@ -96,5 +96,5 @@ def _read_counts(plan: Plan, batch: Batch) -> Draft:
         )
     if not (rows := np.flatnonzero(times)).size:
         raise InputError(f"There are no examples: {plan.frequency!r} is zero on every row.")
-    draft = assemble(plan, batch.take(rows), counts=counts[rows])
-    return replace(draft, extras={**draft.extras, "times": times[rows]})
+    raw = assemble(plan, batch.take(rows), counts=counts[rows])
+    return replace(raw, extras={**raw.extras, "times": times[rows]})

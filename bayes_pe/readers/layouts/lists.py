@@ -24,10 +24,10 @@ from bayes_pe.readers.columns.entries import Entries, beside, holds_lists, unpac
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.lists import answers_in, has_costs
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.readers.layouts.assemble import Cast, amounts
+from bayes_pe.readers.layouts.assemble import FlatVotes, amounts
 
 
-def listed_votes(plan: Plan, batch: Batch) -> Cast:
+def listed_votes(plan: Plan, batch: Batch) -> FlatVotes:
     name = plan.answer or ""
     entries = unpack_cells(batch, name) if name else _counted(plan, batch)
     row, answers, marks, costs = entries.row, answers_in(plan, entries), None, None
@@ -47,7 +47,7 @@ def listed_votes(plan: Plan, batch: Batch) -> Cast:
         tokens = beside(batch, plan.costs[0], entries) if plan.costs else entries.second
         costs = parse_numbers(tokens, batch.rows[row], (*plan.costs, name)[0], batch.decimal)
     kept = _expand(batch, entries, name) if plan.tallied else np.arange(len(row))
-    return Cast(
+    return FlatVotes(
         row[kept],
         replace(answers, codes=answers.codes[kept]),
         marks and replace(marks, codes=marks.codes[kept]),

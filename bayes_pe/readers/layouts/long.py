@@ -10,25 +10,25 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.coding import Coded, code_array
 from bayes_pe.answers.labels import is_number, normalise, quoted
-from bayes_pe.build.draft import Draft
+from bayes_pe.build.raw_votes import RawVotes
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns.cells import code_named, failed_cells, id_texts
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.errors import Doubt
-from bayes_pe.readers.layouts.assemble import Cast, amounts, spread
+from bayes_pe.readers.layouts.assemble import FlatVotes, amounts, spread
 
 #: Past this share of disputed truths, the ids probably do not match.
 _MOST_DISPUTED = 0.2
 
 
-def long_votes(plan: Plan, batch: Batch) -> Cast:
+def long_votes(plan: Plan, batch: Batch) -> FlatVotes:
     named = plan.member and not plan.options.anonymous
     votes = code_named(batch, str(plan.mark if plan.answer is None else plan.answer))
     for name in plan.failed:
         votes = votes.emptied(failed_cells(batch[name], str(plan.options.failed_if)))
-    return Cast(
+    return FlatVotes(
         np.arange(len(batch)),
         votes,
         code_named(batch, str(plan.mark)) if plan.marked else None,
@@ -37,19 +37,19 @@ def long_votes(plan: Plan, batch: Batch) -> Cast:
     )
 
 
-def read_long(plan: Plan, batch: Batch) -> Draft:
+def read_long(plan: Plan, batch: Batch) -> RawVotes:
     """The batch must hold every vote on its examples."""
-    cast = long_votes(plan, batch)
+    flat = long_votes(plan, batch)
     ids = id_texts(batch, plan.ids).dictionary_encode()
     example, notes = ids.indices.to_numpy(), []
     if (blank := ids.dictionary.index("").as_py()) >= 0:
         row = batch.rows[np.argmax(example == blank)]
         reason = f"Row {row} has no id in {quoted(plan.ids)}. Fill it in, or remove the row."
         raise Doubt(reason, about=["ids"])
-    if cast.members is not None and (notes := _repeats(plan, batch, example, cast)):
-        once = ~pd.DataFrame({"example": example, "member": cast.member}).duplicated().to_numpy()
-        draft = read_long(plan, batch.take(np.flatnonzero(once)))
-        return replace(draft, notes=(*notes, *draft.notes))
+    if flat.members is not None and (notes := _repeats(plan, batch, example, flat)):
+        once = ~pd.DataFrame({"example": example, "member": flat.member}).duplicated().to_numpy()
+        raw = read_long(plan, batch.take(np.flatnonzero(once)))
+        return replace(raw, notes=(*notes, *raw.notes))
     for name in filter(None, (plan.groups, plan.weights, plan.clusters)):
         values = code_array(id_texts(batch, [name]).to_numpy(False))
         _per_example(plan, batch, values, example, name)
@@ -58,7 +58,7 @@ def read_long(plan: Plan, batch: Batch) -> Draft:
         truth = _per_example(plan, batch, truth, example, str(plan.truth))
     first = np.unique(example, return_index=True)[1]
     examples = replace(batch.only(plan.columns).take(first), places=None)
-    return spread(plan, cast, example, examples, truth=truth, notes=notes)
+    return spread(plan, flat, example, examples, truth=truth, notes=notes)
 
 
 def _undisputed(
@@ -105,15 +105,15 @@ def _member_places(plan: Plan, batch: Batch) -> tuple[tuple[str, ...], NDArray[n
     return members, column
 
 
-def _repeats(plan: Plan, batch: Batch, example: NDArray[Any], cast: Any) -> list[Note]:
+def _repeats(plan: Plan, batch: Batch, example: NDArray[Any], flat: Any) -> list[Note]:
     """Report a member's vote that is there twice, and refuse two that differ."""
-    column, votes, members = cast.member, cast.answers, cast.members
+    column, votes, members = flat.member, flat.answers, flat.members
     cell = example.astype(np.int64) * len(members) + column
     if not (again := pd.Series(cell).duplicated().to_numpy()).any():
         return []
     pairs = pd.DataFrame({"cell": cell, "vote": _keys(plan, votes)})
-    if cast.marks is not None:
-        pairs["mark"] = _keys(plan, cast.marks)
+    if flat.marks is not None:
+        pairs["mark"] = _keys(plan, flat.marks)
     differs = again & ~pairs.duplicated().to_numpy()
     row = int(np.argmax(differs if differs.any() else again))
     message = (

@@ -18,14 +18,14 @@ from bayes_pe.readers.columns.options import Options, flag, parse_options
 from bayes_pe.readers.columns.table import Batch, Table, concat
 from bayes_pe.readers.detect.sample import sample_of
 from bayes_pe.readers.detect.truth import read_key
-from bayes_pe.readers.errors import Doubt, LocatedError, NoTruthError, Way
-from bayes_pe.readers.sources.suggestions import Ways
+from bayes_pe.readers.errors import Doubt, Fix, LocatedError, NoTruthError
+from bayes_pe.readers.sources.suggestions import Suggestions
 from bayes_pe.votes.table import Votes
 
 _TRIALS, _IDEAS, _SHOWN = 120, 3, 10
 #: A reading that scores no more than this is offered only if there is no other.
 _HOPELESS = 0.02
-#: A way may add to these, or widen them. It leaves any other option as it was given.
+#: A fix may add to these, or widen them. It leaves any other option as it was given.
 _EXTENDED = ("ignore", "abstain")
 _WIDENED = ("extract", "ids")
 _POOR = {"chance_level", "labels_never_match", "mostly_unanswered"}
@@ -46,7 +46,7 @@ KeyFor = Callable[[Sequence[str]], Table | None]
 class Choice:
     """Options to add to those given, and the shape and accuracy of what they read."""
 
-    options: Way
+    options: Fix
     shape: str
     accuracy: float | None
 
@@ -58,15 +58,15 @@ class Choice:
 
 
 @dataclass(frozen=True, order=True)
-class _Step:
-    """A way to try: how many of its parts are only ideas, and how far down their lists they are.
+class _Attempt:
+    """A fix to try: how many of its parts are only ideas, and how far down their lists they are.
 
-    `root` is the place of its first part among the first doubt's ways.
+    `root` is the place of its first part among the first doubt's fixes.
     """
 
     ideas: int
     cost: int
-    way: Way = field(compare=False)
+    fix: Fix = field(compare=False)
     root: int | None = field(default=None, compare=False)
 
 
@@ -80,15 +80,15 @@ class Question(LocatedError):
     def __str__(self) -> str:
         return self.worded(_as_call)
 
-    def worded(self, command: Callable[[Way], str]) -> str:
+    def worded(self, command: Callable[[Fix], str]) -> str:
         """The message, with each choice as the `command` that makes it."""
         reason, _, ending = self.args
         lines = [f"  {command(choice.options)}\n      {choice.outcome}" for choice in self.choices]
         return "\n".join(filter(None, [reason, *lines, ending]))
 
 
-def _as_call(way: Way) -> str:
-    values = {name: list(v) if isinstance(v, tuple) else v for name, v in way.items()}
+def _as_call(fix: Fix) -> str:
+    values = {name: list(v) if isinstance(v, tuple) else v for name, v in fix.items()}
     return f"read_votes(..., {', '.join(f'{name}={v!r}' for name, v in values.items())})"
 
 
@@ -97,11 +97,11 @@ def ask(
     doubt: Doubt,
     options: Options,
     read: Callable[[Options], Votes],
-    ways: Callable[[Doubt, Options], Iterable[Way]],
+    fixes: Callable[[Doubt, Options], Iterable[Fix]],
     whole: bool,
 ) -> Question:
-    """`read` reads the sample, which may be `whole`. `ways` has ideas for a doubt's topics."""
-    choices, errors = _search(doubt, options, read, ways, whole)
+    """`read` reads the sample, which may be `whole`. `fixes` has ideas for a doubt's topics."""
+    choices, errors = _search(doubt, options, read, fixes, whole)
     if not choices:
         # A fault that stops every one of the doubt's own readings is the thing to mend.
         return Question(errors[0]) if errors and not doubt.about else untried(name, options, doubt)
@@ -122,31 +122,33 @@ def _search(
     first: Doubt,
     options: Options,
     read: Callable[[Options], Votes],
-    ways: Callable[[Doubt, Options], Iterable[Way]],
+    fixes: Callable[[Doubt, Options], Iterable[Fix]],
     whole: bool,
 ) -> tuple[list[Choice], list[str]]:
-    """Best first: a way that meets another doubt goes on by that doubt's ways.
+    """Best first: a fix that meets another doubt goes on by that doubt's fixes.
 
-    A doubt's own ways are plausible. An idea from its topics must score well, and is dropped if
+    A doubt's own fixes are plausible. An idea from its topics must score well, and is dropped if
     fewer ideas are enough to read the source.
     """
-    queue: list[_Step] = []
+    queue: list[_Attempt] = []
     seen: set[str] = set()
 
-    def branch(doubt: Doubt, start: _Step) -> None:
-        so_far = _adding(options, start.way)
-        # Where a way only lacks its labels or its ids, supplying them is no further guess.
-        lacks_ids = start.way and not doubt.ways and [*doubt.about] == ["ids"]
+    def branch(doubt: Doubt, start: _Attempt) -> None:
+        so_far = _adding(options, start.fix)
+        # Where a fix only lacks its labels or its ids, supplying them is no further guess.
+        lacks_ids = start.fix and not doubt.fixes and [*doubt.about] == ["ids"]
         completing = lacks_ids or "labels" in doubt.about
-        for at, way in enumerate([*doubt.ways, *ways(doubt, so_far)]):
-            longer = _followed(start.way, way, so_far)
+        for at, fix in enumerate([*doubt.fixes, *fixes(doubt, so_far)]):
+            longer = _followed(start.fix, fix, so_far)
             if longer is not None and (key := repr(sorted(longer.items()))) not in seen:
                 seen.add(key)
-                idea = at >= len(doubt.ways) and not completing
+                idea = at >= len(doubt.fixes) and not completing
                 root = at if start.root is None else start.root
-                heapq.heappush(queue, _Step(start.ideas + idea, start.cost + at + 1, longer, root))
+                heapq.heappush(
+                    queue, _Attempt(start.ideas + idea, start.cost + at + 1, longer, root)
+                )
 
-    branch(first, _Step(0, 0, {}))
+    branch(first, _Attempt(0, 0, {}))
     found: dict[Any, tuple[tuple[bool, int], Choice]] = {}
     shown: Counter[int | None] = Counter()
     errors: list[str] = []
@@ -155,7 +157,7 @@ def _search(
         if not queue or (step := heapq.heappop(queue)).ideas > most_ideas:
             break
         try:
-            votes = read(_adding(options, step.way))
+            votes = read(_adding(options, step.fix))
         except Doubt as doubt:
             branch(doubt, step)
             continue
@@ -163,16 +165,16 @@ def _search(
             errors.append(str(error))
             continue
         # A truth that its name does not announce is only an idea too.
-        idea = step.ideas or not names.named([step.way.get("truth", "truth")], "truth")
-        if (idea and _is_poor(votes)) or ("truth" in step.way and votes.kind == "graded"):
+        idea = step.ideas or not names.named([step.fix.get("truth", "truth")], "truth")
+        if (idea and _is_poor(votes)) or ("truth" in step.fix and votes.kind == "graded"):
             continue
         unlikely = _is_poor(votes) or votes.n_members == 1
         most_ideas = most_ideas if unlikely else min(most_ideas, max(step.ideas, bool(first.about)))
-        choice = _choice(step.way, votes)
+        choice = _choice(step.fix, votes)
         # On part of a table, readings that differ may look alike.
-        same = (choice.outcome, votes.members) if whole else repr(step.way)
+        same = (choice.outcome, votes.members) if whole else repr(step.fix)
         if same not in found:
-            # One reading from each of the first ways comes before any second one.
+            # One reading from each of the first fixes comes before any second one.
             found[same] = (unlikely, shown[step.root]), choice
             shown[step.root] += 1
     ranked = [choice for _, choice in sorted(found.values(), key=itemgetter(0))]
@@ -182,16 +184,16 @@ def _search(
     return (scoring or ranked)[:_SHOWN], errors
 
 
-def _followed(way: Way, step: Way, so_far: Options) -> Way | None:
-    """One way and then another; None if that adds nothing, or gives a column two roles."""
-    longer = dict(way)
+def _followed(fix: Fix, step: Fix, so_far: Options) -> Fix | None:
+    """One fix and then another; None if that adds nothing, or gives a column two roles."""
+    longer = dict(fix)
     for name, value in step.items():
         given = _given(so_far, name)
         if name in _EXTENDED:
-            value = (*way.get(name, ()), *(each for each in value if each not in (given or ())))
+            value = (*fix.get(name, ()), *(each for each in value if each not in (given or ())))
         elif given is not None and name not in _WIDENED:
             continue
-        elif name in way:
+        elif name in fix:
             return None
         if value and value != given:
             longer[name] = value
@@ -201,7 +203,7 @@ def _followed(way: Way, step: Way, so_far: Options) -> Way | None:
     votes = (longer.get("answer", so_far.answer), *longer.get("columns", so_far.columns))
     roles = [*votes, longer.get("truth"), longer.get("mark"), *longer.get("ids", ())[:1]]
     twice = len(set(filter(None, roles))) < len(list(filter(None, roles)))
-    return None if longer == way or twice else longer
+    return None if longer == fix or twice else longer
 
 
 def _given(options: Options, name: str) -> Any:
@@ -212,13 +214,13 @@ def _given(options: Options, name: str) -> Any:
     return None if value == () or (name == "normalise" and value is True) else value
 
 
-def _adding(options: Options, way: Way) -> Options:
-    """The options with those of a way."""
-    parsed = parse_options(way)
+def _adding(options: Options, fix: Fix) -> Options:
+    """The options with those of a fix."""
+    parsed = parse_options(fix)
     on_answers = {field.name for field in fields(Reading)}
-    reading = {name: getattr(parsed.reading, name) for name in way.keys() & on_answers}
+    reading = {name: getattr(parsed.reading, name) for name in fix.keys() & on_answers}
     reading["abstain"] = (*options.reading.abstain, *parsed.reading.abstain)
-    rest = {name: getattr(parsed, name) for name in way.keys() - on_answers}
+    rest = {name: getattr(parsed, name) for name in fix.keys() - on_answers}
     rest["ignore"] = (*options.ignore, *parsed.ignore)
     return replace(options, reading=replace(options.reading, **reading), **rest)
 
@@ -237,10 +239,10 @@ def _is_poor(votes: Votes) -> bool:
     return noted or votes.accuracy() <= chance + np.sqrt(chance * (1 - chance) / len(votes))
 
 
-def _choice(way: Way, votes: Votes) -> Choice:
+def _choice(fix: Fix, votes: Votes) -> Choice:
     width = counted(votes.n_members, "vote" if votes.members is None else "member")
     shape = f"{counted(len(votes), 'example')} × {width}"
-    return Choice(way, shape, votes.accuracy() if _is_scored(votes) else None)
+    return Choice(fix, shape, votes.accuracy() if _is_scored(votes) else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -249,7 +251,7 @@ class _Start:
 
     tables: list[Table]
     key: Table | None
-    ways: Ways
+    fixes: Suggestions
     whole: bool
 
 
@@ -266,13 +268,15 @@ class Trial:
         start = self._start(options)
         return self.votes(start.tables, options, lambda _: start.key)
 
-    def ways(self, doubt: Doubt, options: Options) -> list[Way]:
+    def fixes(self, doubt: Doubt, options: Options) -> list[Fix]:
         """Ideas for a doubt. The examples of a document may lie further inside it."""
-        ways = self._start(options).ways
+        fixes = self._start(options).fixes
         inside = "votes" in doubt.about and options.rows is None
         paths = self.tables(options)[0].row_paths()[:_ROW_PATHS] if inside else []
         rows = [{"rows": path} for path in paths]
-        return rows + ways(doubt, options) if len(ways.sample) == 1 else ways(doubt, options) + rows
+        return (
+            rows + fixes(doubt, options) if len(fixes.sample) == 1 else fixes(doubt, options) + rows
+        )
 
     def is_whole(self, options: Options) -> bool:
         return self._start(options).whole
@@ -290,8 +294,8 @@ class Trial:
                 answers = read_key(key, columns, options.ids)
                 truths = answers.truth.texts
                 key = _head(key, rows) if answers.ids is None else key
-            ways = Ways(sample, frozenset(map(normalise, truths)))
-            self._starts[options.rows] = _Start(heads, key, ways, whole)
+            fixes = Suggestions(sample, frozenset(map(normalise, truths)))
+            self._starts[options.rows] = _Start(heads, key, fixes, whole)
         return self._starts[options.rows]
 
 

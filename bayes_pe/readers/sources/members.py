@@ -104,23 +104,23 @@ def members_table(
 
 def _as_votes(plan: Plan, batch: Batch, member: str, single: bool, ids: Sequence[str]) -> Batch:
     """A row for each vote, with each column named after its role."""
-    cast = flat_votes(plan, batch)
+    flat = flat_votes(plan, batch)
     roles = {role: name for role in _SHARED if (name := getattr(plan, role))}
     roles |= dict(zip(ids, plan.ids, strict=False))
-    rows = batch.only(roles.values()).take(cast.row)
+    rows = batch.only(roles.values()).take(flat.row)
     columns = {"id": pa.array(rows.places)} | {role: rows[name] for role, name in roles.items()}
-    for role, coded in (("answer", cast.answers), ("mark", cast.marks)):
+    for role, coded in (("answer", flat.answers), ("mark", flat.marks)):
         if coded is not None:
             columns[role] = pa.array(coded.texts, pa.string()).take(coded.codes)
-    if cast.costs is not None:
-        columns["costs"] = pa.array(cast.costs)
+    if flat.costs is not None:
+        columns["costs"] = pa.array(flat.costs)
     if single:
         return replace(rows, columns=columns | {"member": constant(member, len(rows))})
-    if cast.members is None:
+    if flat.members is None:
         examples = (id_texts(rows, plan.ids) if plan.ids else columns["id"]).to_pandas()
         samples = examples.groupby(examples).cumcount() + 1
     else:
-        samples = np.array(cast.members)[cast.member]
+        samples = np.array(flat.members)[flat.member]
     return replace(rows, columns=columns | {"member": pa.array(f"{member}/{s}" for s in samples)})
 
 

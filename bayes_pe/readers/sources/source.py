@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayes_pe.answers.labels import counted, quoted
 from bayes_pe.build.arrays import as_pandas
-from bayes_pe.build.draft import finish, join_drafts
+from bayes_pe.build.raw_votes import join_raw_votes, votes_fields
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
@@ -46,7 +46,7 @@ from bayes_pe.readers.formats.containers import (
 from bayes_pe.readers.formats.frames import frame_table, is_frame, library
 from bayes_pe.readers.formats.logs.table import open_logs
 from bayes_pe.readers.formats.records import records_batch, unfold
-from bayes_pe.readers.layouts.batch import make_draft
+from bayes_pe.readers.layouts.batch import read_batch
 from bayes_pe.readers.sources.arrays import load_arrays, read_arrays
 from bayes_pe.readers.sources.ask import KeyFor, Trial, ask, untried
 from bayes_pe.readers.sources.describe import describe, tally_to_describe
@@ -59,7 +59,7 @@ from bayes_pe.readers.sources.members import (
     same_examples,
     transposed,
 )
-from bayes_pe.readers.sources.suggestions import array_ways
+from bayes_pe.readers.sources.suggestions import array_fixes
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
@@ -99,12 +99,12 @@ class Source:
             batches = table.select(plan.columns)
             # An example's rows, a list's members and a member's classes are judged on every row.
             if plan.layout == "long" or plan.named or plan.classes:
-                draft = make_draft(plan, replace(concat(list(batches)), origin=table.name))
+                raw = read_batch(plan, replace(concat(list(batches)), origin=table.name))
             else:
-                draft = join_drafts([make_draft(plan, batch) for batch in batches])
+                raw = join_raw_votes([read_batch(plan, batch) for batch in batches])
             if not sampled:
-                self.check_join(draft.examples, draft.truth.texts if draft.truth else ())
-            fields = finish(draft, plan.reading)
+                self.check_join(raw.examples, raw.truth.texts if raw.truth else ())
+            fields = votes_fields(raw, plan.reading)
         times, ids = fields.pop("times", None), fields.get("ids", ())
         if BY_POSITION in table.remarks and np.array_equal(ids, np.arange(len(ids))):
             # These only number the rows, and must not be matched with another table's own ids.
@@ -127,7 +127,7 @@ class Source:
             )
 
     def conclude(self, tally: Tally) -> tuple[tuple[Note, ...], str]:
-        """Once the votes are believed: all the notes, and the line that says what was read."""
+        """Once the figures pass their checks: all the notes, and the line that says what was read."""
         plan, own = self.plan, self.own or self.plan
         with self.asking():
             if plan.joined and tally.max_votes == 1 < tally.n_members and not own.options.ids:
@@ -211,7 +211,7 @@ def _settled(
 
     def question(doubt: Doubt) -> InputError:
         trial = Trial(tables, lambda *given: arrange(*given).read(sampled=True), key_for)
-        return ask(name, doubt, options, trial.read, trial.ways, trial.is_whole(options))
+        return ask(name, doubt, options, trial.read, trial.fixes, trial.is_whole(options))
 
     try:
         return replace(arrange(tables(options), options, key_for), ask=question)
@@ -300,7 +300,7 @@ def _from_arrays(arrays: dict[str, Any], name: str, options: Options, cleanup: E
     try:
         return read(options)
     except Doubt as doubt:
-        raise ask(name, doubt, options, read, array_ways, whole=True) from None
+        raise ask(name, doubt, options, read, array_fixes, whole=True) from None
 
 
 def _open_files(given: list[Any], options: Options, cleanup: ExitStack) -> Source | Votes:

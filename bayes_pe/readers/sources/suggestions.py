@@ -17,7 +17,7 @@ from bayes_pe.readers.columns.entries import holds_lists
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.paths import as_objects, from_text
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.errors import Doubt, Way
+from bayes_pe.readers.errors import Doubt, Fix
 
 _MOST, _COLUMNS, _DEEPEST = 6, 200, 8
 #: How responses commonly end: in a box, a stated answer, a number or a word.
@@ -30,13 +30,13 @@ _FINAL = (
 
 
 @dataclass(frozen=True, eq=False)
-class Ways:
+class Suggestions:
     """`truths` are the labels of the answer key, if there is one."""
 
     sample: Batch
     truths: frozenset[str] = frozenset()
 
-    def __call__(self, doubt: Doubt, options: Options) -> list[Way]:
+    def __call__(self, doubt: Doubt, options: Options) -> list[Fix]:
         ideas = {
             "truth": self._truth,
             "votes": self._votes,
@@ -45,7 +45,7 @@ class Ways:
             "text": self._text,
             "labels": self._labels,
         }
-        return [way for topic in doubt.about for way in ideas[topic](options)]
+        return [fix for topic in doubt.about for fix in ideas[topic](options)]
 
     @cached_property
     def _values(self) -> dict[str, Counter[str]]:
@@ -88,7 +88,7 @@ class Ways:
         column = given or names.best(columns, "truth")
         return set(self.truths) or set(self._values.get(column or "", ()))
 
-    def _truth(self, options: Options) -> list[Way]:
+    def _truth(self, options: Options) -> list[Fix]:
         """First those named like it, then those named unlike the rest, with few values."""
         sizes = Counter(map(names.family, self._values))
 
@@ -109,7 +109,7 @@ class Ways:
         columns.sort(key=lambda name: (unlikely(name), -sum(map(sharing.__getitem__, cells[name]))))
         return [{"truth": name} for name in columns[:_MOST]]
 
-    def _votes(self, options: Options) -> Iterator[Way]:
+    def _votes(self, options: Options) -> Iterator[Fix]:
         labels = self._true_labels(options)
         truth = options.truth if isinstance(options.truth, str) else None
         free = [c for c in self._short if c != truth and names.rank(c, "truth") != 0]
@@ -132,7 +132,7 @@ class Ways:
             if count in whole and not answers:
                 yield {"count": count, "out_of": total}
 
-    def _ids(self, options: Options) -> list[Way]:
+    def _ids(self, options: Options) -> list[Fix]:
         flat = [c for c, keys in self._values.items() if len(keys) > 2 and "*" not in c]
         flat = [c for c in flat if names.rank(c, "id") is not None or not names.has_role(c)]
         repeating = [c for c in flat if 1.5 * len(self._values[c]) <= len(self.sample)]
@@ -142,13 +142,13 @@ class Ways:
         likely = dict.fromkeys([*repeating[:3], *named[:2], *unique[:2]])
         return [{"ids": (name,)} for name in likely if name not in self._fractions]
 
-    def _cells(self, options: Options) -> Iterator[Way]:
+    def _cells(self, options: Options) -> Iterator[Fix]:
         if self._fractions:
             yield {"cells": "probabilities"}
         if not any(names.rank(name, "answer") == 0 for name in self._values):
             yield from ({"cells": cells} for cells in ("marks", "counts"))
 
-    def _text(self, options: Options) -> Iterator[Way]:
+    def _text(self, options: Options) -> Iterator[Fix]:
         """The pattern applies to the truth too, so it can take off a mark that starts each one."""
         starts = {re.split(r"\w", label)[0] for label in self._true_labels(options)}
         mark = re.escape(starts.pop()) if len(starts) == 1 else ""
@@ -161,7 +161,7 @@ class Ways:
         if find_spec("math_verify") and any("\\" in label for label in self._true_labels(options)):
             yield {"normalise": "math"}
 
-    def _labels(self, options: Options) -> Iterator[Way]:
+    def _labels(self, options: Options) -> Iterator[Fix]:
         seen = self.truths.union(*self._values.values())
         yield from ({"abstain": (key,)} for key in sorted(UNLABELLED & seen))
         labels = self._true_labels(options)
@@ -171,7 +171,7 @@ class Ways:
             yield {"classes": tuple(sorted(classes))}
 
 
-def array_ways(doubt: Doubt, options: Options) -> list[Way]:
+def array_fixes(doubt: Doubt, options: Options) -> list[Fix]:
     """An array has no columns to choose among."""
     if "labels" in doubt.about:
         return [{"abstain": (key,)} for key in sorted(UNLABELLED)]

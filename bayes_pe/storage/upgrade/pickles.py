@@ -24,7 +24,7 @@ from bayes_pe.models.soft.model import SoftModel
 from bayes_pe.models.urn.model import PEModel
 from bayes_pe.notes import Note
 from bayes_pe.pickling import FORMAT, restore
-from bayes_pe.policy import making
+from bayes_pe.policy import from_pilot
 from bayes_pe.policy.boundary import Boundary, BoundaryLayout
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.storage import rules
@@ -113,7 +113,7 @@ def _size(state: State) -> State:
     size, rule = state["size"], state["target"].rule
     if size is None or isinstance(rule, AnyRight):
         return state
-    return state | {"procedure": Procedure(making.counted_by("classes", rule), max_size=size)}
+    return state | {"procedure": Procedure(from_pilot.counted_by("classes", rule), max_size=size)}
 
 
 def _best_mix(state: State) -> State:
@@ -129,7 +129,7 @@ def _terms(old: Any) -> Terms:
     """By way of the file that the second release would have written."""
     was = vars(old)
     boundary = _boundary(was["boundary"])
-    rule = making.counted_by("classes", was["rule"])
+    rule = from_pilot.counted_by("classes", was["rule"])
     procedure = Procedure(rule, was["matching"], was["classes"], max_size=boundary.max_size)
     procedure = replace(procedure, boundary=boundary, batch=was["batch"])
     return rules.unpack(of_terms(Terms(procedure, old.metric, old.promise)) | {"version": 1})
@@ -154,7 +154,7 @@ def _classifier(state: State) -> State:
     # Those releases sorted the classes as they were spelt, and the second was the positive one.
     classes = classes or tuple(sorted(map(spell, ensemble.classes), key=text_order))
     rule = state["rule"].with_class(classes)
-    procedure = making.of_ensemble(ensemble, rule, state.get("weights"), state["seed"])
+    procedure = from_pilot.of_ensemble(ensemble, rule, state.get("weights"), state["seed"])
     procedure = replace(procedure, classes=classes)
     if "boundary" in state:
         boundary = _boundary(state["boundary"])

@@ -1,7 +1,7 @@
-"""Drawing lots for an example's order of asking and for its tie.
+"""An example's random order of asking, and the breaking of its tie.
 
-Each example has a 64-bit *key*, and its lots are hashes of that. So they are random over examples,
-the same for any one, and the same under every version of NumPy.
+Each example has a 64-bit *key*, and both are drawn by hashing that. So they are random over
+examples, the same for any one, and the same under every version of NumPy.
 """
 
 import secrets
@@ -39,7 +39,7 @@ def keys_of(ids: Iterable[Any]) -> Keys:
 
 
 def fresh_key() -> Keys:
-    """For an example that nothing tells from the next, where fixed lots would favour someone."""
+    """For an example that nothing tells from the next, where a fixed key would favour someone."""
     return np.array([secrets.randbits(64)], np.uint64)
 
 

@@ -66,14 +66,14 @@ def of_families(
 ) -> Procedure:
     """So many votes of each family. `like` has the rule, the classes and the comparing."""
     kept = [at for at, count in enumerate(counts) if count]
-    ways = [compared_as(tally) for tally in tallies.values()]
-    patterns = {way.extract for way in ways}
-    closed = all(way.classes is not None for way in ways)
+    matchings = [compared_as(tally) for tally in tallies.values()]
+    patterns = {each.extract for each in matchings}
+    closed = all(each.classes is not None for each in matchings)
     matching = replace(
         like.matching,
-        abstain=tuple(dict.fromkeys(text for way in ways for text in way.abstain)),
+        abstain=tuple(dict.fromkeys(text for each in matchings for text in each.abstain)),
         classes=like.classes if closed and like.classes else None,
-        words=tuple(dict.fromkeys(word for way in ways for word in way.words)),
+        words=tuple(dict.fromkeys(word for each in matchings for word in each.words)),
         extract=patterns.pop() if len(patterns) == 1 else None,
     )
     return replace(

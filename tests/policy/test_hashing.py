@@ -9,8 +9,8 @@ import pytest
 from scipy import sparse, stats
 
 import bayes_pe as bpe
-from bayes_pe.policy.features import feature_keys
-from bayes_pe.policy.lots import Orders, keys_of
+from bayes_pe.policy.hashing import Orders, keys_of
+from bayes_pe.policy.members import feature_keys
 from tests import made_up
 from tests.deployed import Column, classified, ran
 from tests.stopping import binary_rule, panel_rule

@@ -14,7 +14,7 @@ from bayes_pe.answers.codes import ABSENT, ABSTAINED, blocks
 from bayes_pe.answers.coding import Coded, check_shape, join
 from bayes_pe.answers.labels import FAILURES, MARKS, NULLS, counted, normalise, quoted
 from bayes_pe.answers.matching import Matching
-from bayes_pe.answers.scheme import Census, Reading, Scheme, decide
+from bayes_pe.answers.scheme import Census, Reading, Scheme, choose_scheme
 from bayes_pe.build.extras import check_groups
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
@@ -28,7 +28,7 @@ _PER_VOTE = {"costs": np.nan, "also_right": False}
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class RawVotes:
     """Votes of the right shape whose texts have not been interpreted yet.
 
     Attributes
@@ -75,21 +75,21 @@ class Draft:
         return Census(truths, frozenset(table.texts), len(self), votes, blanks)
 
 
-def finish(draft: Draft, reading: Reading) -> dict[str, Any]:
+def votes_fields(raw: RawVotes, reading: Reading) -> dict[str, Any]:
     """The fields of `Votes` for a whole table."""
-    if not (reading.scored or draft.graded) and draft.truth is not None:
+    if not (reading.scored or raw.graded) and raw.truth is not None:
         # All that a truth can tell is that a word such as "none" is an answer.
-        words = {reading.key(t) for t in draft.truth.texts if normalise(t) in FAILURES - NULLS}
-        draft = replace(draft, truth=None)
+        words = {reading.key(t) for t in raw.truth.texts if normalise(t) in FAILURES - NULLS}
+        raw = replace(raw, truth=None)
         reading = replace(reading, words=(*reading.words, *words))
-    scheme, notes = decide(draft.census(), reading, graded=draft.graded, listed=draft.listed)
-    fields, losses = encode(draft, scheme, reading)
-    notes += loss_notes(losses, draft.examples)
+    scheme, notes = choose_scheme(raw.census(), reading, graded=raw.graded, listed=raw.listed)
+    fields, losses = encode(raw, scheme, reading)
+    notes += loss_notes(losses, raw.examples)
     notes += repeated_ids(fields.get("ids"), fields["truth"], "clusters" in fields)
-    return {**fields, "notes": (*draft.notes, *notes)}
+    return {**fields, "notes": (*raw.notes, *notes)}
 
 
-def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
+def encode(raw: RawVotes, scheme: Scheme, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
     """The fields of `Votes`, and counts of the abstentions and of the examples left out."""
     position = {reading.key(label): code for code, label in enumerate(scheme.labels)}
     labels = list(scheme.labels)
@@ -107,29 +107,29 @@ def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, An
     losses: Counter[str] = Counter()
     unusable: dict[str, NDArray[np.bool_]] = {}
     truth = answers = None
-    if draft.truth is not None:
-        truth = draft.truth.recode([code(text) for text in draft.truth.texts], len(labels))
+    if raw.truth is not None:
+        truth = raw.truth.recode([code(text) for text in raw.truth.texts], len(labels))
         unusable["no_truth"] = truth < 0
-    if draft.graded and not scheme.labels:
+    if raw.graded and not scheme.labels:
         truth, labels = None, []
-    if draft.answers is None:
-        assert draft.counts is not None
-        unusable["no_votes"] = draft.counts[:, 1] == 0
+    if raw.answers is None:
+        assert raw.counts is not None
+        unusable["no_votes"] = raw.counts[:, 1] == 0
     else:
         lookup = [
-            (mark_code(text, reading) if draft.graded else code(text)) if text else scheme.blank
-            for text in draft.answers.texts
+            (mark_code(text, reading) if raw.graded else code(text)) if text else scheme.blank
+            for text in raw.answers.texts
         ]
-        answers = draft.answers.recode(lookup, 2 if draft.graded else len(labels))
-        if draft.answers.gaps or ABSENT in lookup:
+        answers = raw.answers.recode(lookup, 2 if raw.graded else len(labels))
+        if raw.answers.gaps or ABSENT in lookup:
             unusable["no_votes"] = answers.max(axis=1, initial=ABSENT) == ABSENT
-    if "weights" in draft.extras:
-        unusable["no_weight"] = draft.extras["weights"] == 0
+    if "weights" in raw.extras:
+        unusable["no_weight"] = raw.extras["weights"] == 0
 
-    fields = {"answers": answers, "truth": truth, "counts": draft.counts, **draft.extras}
-    dropped = np.zeros(len(draft), bool)
+    fields = {"answers": answers, "truth": truth, "counts": raw.counts, **raw.extras}
+    dropped = np.zeros(len(raw), bool)
     for cause, rows in unusable.items() if reading.scored else ():
-        losses[cause] = int(np.sum((rows & ~dropped) * draft.extras.get("times", True)))
+        losses[cause] = int(np.sum((rows & ~dropped) * raw.extras.get("times", True)))
         dropped |= rows
     if dropped.any():
         for name, value in fields.items():
@@ -147,8 +147,8 @@ def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, An
         **fields,
         "kind": scheme.kind,
         "labels": tuple(labels),
-        "members": draft.members,
-        "matching": Matching.of(reading, scheme.words, draft.extract, scheme.blank),
+        "members": raw.members,
+        "matching": Matching.of(reading, scheme.words, raw.extract, scheme.blank),
     }, losses
 
 
@@ -227,22 +227,22 @@ def mark_code(text: str, reading: Reading) -> int:
     )
 
 
-def join_drafts(drafts: Sequence[Draft]) -> Draft:
-    """One draft of all the examples. Members are matched by name."""
-    if len(drafts) == 1:
-        return drafts[0]
-    first, members = drafts[0], None
-    tables = [draft.answers for draft in drafts if draft.answers is not None]
+def join_raw_votes(parts: Sequence[RawVotes]) -> RawVotes:
+    """One table of all the examples. Members are matched by name."""
+    if len(parts) == 1:
+        return parts[0]
+    first, members = parts[0], None
+    tables = [raw.answers for raw in parts if raw.answers is not None]
     places: list[Any] = [slice(table.codes.shape[1]) for table in tables]
     width = max((table.codes.shape[1] for table in tables), default=0)
-    if all(draft.members is not None for draft in drafts):
-        members = tuple(dict.fromkeys(name for draft in drafts for name in draft.members or ()))
+    if all(raw.members is not None for raw in parts):
+        members = tuple(dict.fromkeys(name for raw in parts for name in raw.members or ()))
         position, width = {name: at for at, name in enumerate(members)}, len(members)
-        places = [[position[name] for name in draft.members or ()] for draft in drafts]
-    check_shape(sum(map(len, drafts)), width)
+        places = [[position[name] for name in raw.members or ()] for raw in parts]
+    check_shape(sum(map(len, parts)), width)
 
     def widened(table: NDArray[Any], at: int, fill: Any) -> NDArray[Any]:
-        if table.shape[1] == width and drafts[at].members == members:
+        if table.shape[1] == width and parts[at].members == members:
             return table
         wide = np.full((len(table), width), fill, table.dtype)
         wide[:, places[at]] = table
@@ -253,28 +253,28 @@ def join_drafts(drafts: Sequence[Draft]) -> Draft:
         for at, table in enumerate(tables)
     ]
     extras = {
-        name: _joined([draft.extras[name] for draft in drafts])
+        name: _joined([raw.extras[name] for raw in parts])
         for name in first.extras.keys() - _PER_VOTE.keys()
     }
     for name, fill in _PER_VOTE.items():
-        if any(name in draft.extras for draft in drafts):
+        if any(name in raw.extras for raw in parts):
             extras[name] = np.vstack(
                 [
-                    widened(draft.extras[name], at, fill)
-                    if name in draft.extras
-                    else np.full((len(draft), width), fill)
-                    for at, draft in enumerate(drafts)
+                    widened(raw.extras[name], at, fill)
+                    if name in raw.extras
+                    else np.full((len(raw), width), fill)
+                    for at, raw in enumerate(parts)
                 ]
             )
     if "groups" in extras:
         check_groups(len(set(extras["groups"].tolist())))
-    counts = [draft.counts for draft in drafts if draft.counts is not None]
-    notes = {note.code: note for draft in reversed(drafts) for note in draft.notes}
+    counts = [raw.counts for raw in parts if raw.counts is not None]
+    notes = {note.code: note for raw in reversed(parts) for note in raw.notes}
     return replace(
         first,
         answers=join(tables, axis=0) if tables else None,
         counts=np.vstack(counts) if counts else None,
-        truth=first.truth and join([draft.truth for draft in drafts if draft.truth], axis=0),
+        truth=first.truth and join([raw.truth for raw in parts if raw.truth], axis=0),
         members=members,
         extras=extras,
         notes=tuple(notes.values()),
