@@ -26,7 +26,7 @@ class Voters(NamedTuple):
     members: NDArray[np.intp]
 
     @classmethod
-    def of_any(cls, columns: Sequence[int]) -> "Seats":
+    def of_any(cls, columns: Sequence[int]) -> "Voters":
         return cls(np.array(columns, np.intp), np.full(len(columns), -1))
 
 

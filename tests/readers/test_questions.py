@@ -79,19 +79,24 @@ def test_two_flags_do_not_hide_a_truth_that_comes_last(save, readings):
     assert figures(panel.by_plurality, members=7) in readings(path)[1]
 
 
-def test_a_blend_in_a_long_table_is_not_a_second_member(save, readings):
+@pytest.mark.parametrize("renamed", ["gold", "id"])
+def test_a_blend_in_a_long_table_is_not_a_second_member(renamed, save, readings):
     panel = Panel(1, ("0", "1", "2"), JUDGES)
     blend = np.sort(panel.answers, axis=1)[ROWS, 1]
     columns = by_vote(panel, kiwi=panel.answers.ravel(), lime=blend)
-    columns["plum"] = columns.pop("gold")
+    columns["plum"] = columns.pop(renamed)
     assert figures(panel.by_plurality) in readings(save(csv(**columns)))[1]
 
 
-def test_a_column_that_every_members_file_repeats_is_not_a_vote(save, readings):
+@pytest.mark.parametrize("shared", [True, False], ids=["shared ids", "own ids"])
+def test_a_column_that_every_members_file_repeats_is_not_a_vote(shared, save, readings):
     for name, said in TWO.each(TWO.answers).items():
-        path = save(csv(id=TWO.ids, gold=TWO.truth, kiwi=said, lime=vote_of(TWO)), f"a/{name}.csv")
+        ids = TWO.ids if shared else [name + id for id in TWO.ids]
+        path = save(csv(id=ids, gold=TWO.truth, kiwi=said, lime=vote_of(TWO)), f"a/{name}.csv")
     asked, found = readings(path.parent)
-    assert (asked, found[0]) == (True, figures(TWO.by_plurality))
+    # Files that share no id are likelier to be the parts of one table.
+    assert asked
+    assert figures(TWO.by_plurality) in (found[:1] if shared else found)
 
 
 def test_files_get_both_their_truth_and_their_id_from_one_question(save, readings):

@@ -57,6 +57,7 @@ def check_not_shared(plans: Sequence[Plan], samples: Sequence[Batch]) -> None:
     if plans[0].guessed and len(first) >= TELLING:
         columns = plans[0].members
         same = tuple(c for c in columns if as_text(first[c]).equals(as_text(second[c])))
+        same = tuple(c for c in same if distinct(first, [c]) > 1)
         if 0 < len(same) < len(columns):
             reason = f"{quoted(same)} is read as a vote, but is the same in different files."
             raise Doubt(reason, {"ignore": same}, plans[0].spelled_out)

@@ -127,7 +127,7 @@ class Source:
             )
 
     def conclude(self, tally: Tally) -> tuple[tuple[Note, ...], str]:
-        """Once the figures pass their checks: all the notes, and the line that says what was read."""
+        """Check the figures, and give all the notes and the line that says what was read."""
         plan, own = self.plan, self.own or self.plan
         with self.asking():
             if plan.joined and tally.max_votes == 1 < tally.n_members and not own.options.ids:
@@ -393,6 +393,8 @@ def _from_members(
         plans.append(plan)
         with naming(table.name):
             single &= is_one_member(plans[-1], samples[-1])
+            if at == 1:
+                check_not_shared(plans, samples)
             if (
                 not single
                 and len(plans) > 1
@@ -404,8 +406,6 @@ def _from_members(
                     "This file holds more than one vote on an example, so it is not one member's. "
                     "Name the member's column in --answer (answer=), or leave the file out."
                 )
-            if at == 1:
-                check_not_shared(plans, samples)
             del samples[1:]
     table, chosen = members_table(tables, plans, members, name, single)
     with naming(name):
