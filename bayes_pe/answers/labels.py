@@ -40,6 +40,7 @@ _PLAIN = {
     ord("−"): ord("-"),
     **dict.fromkeys(map(ord, "\u200b\ufeff")),
 }
+_BETWEEN_LABELS = re.compile(r"[,;|\x1f]")
 
 
 def spell(value: Any) -> str:
@@ -129,3 +130,8 @@ def text_order(label: str | None) -> tuple[int, float, str]:
     except ValueError:
         return (1, 0.0, str(label))
     return (0, value, str(label)) if abs(value) < float("inf") else (1, 0.0, str(label))
+
+
+def as_set(text: str) -> str:
+    """A list of labels, in one order and with one separator."""
+    return ", ".join(sorted({normalise(label) for label in _BETWEEN_LABELS.split(text)} - {""}))

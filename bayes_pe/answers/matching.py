@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from bayes_pe.answers.codes import ABSENT, ABSTAINED
-from bayes_pe.answers.labels import FAILURES, normalise, spell
+from bayes_pe.answers.labels import FAILURES, as_set, normalise, spell
 from bayes_pe.answers.maths import spellings
 from bayes_pe.answers.scheme import Reading
 from bayes_pe.errors import InputError
@@ -29,6 +29,8 @@ class Matching:
         The pattern whose last match in a response is its answer.
     missing : {"abstain", "absent"}
         Whether an empty cell is a failed vote, or a member that was not asked.
+    sets : bool
+        Each answer lists a set of labels, in any order.
 
     Examples
     --------
@@ -42,6 +44,7 @@ class Matching:
     words: tuple[str, ...] = ()
     extract: str | None = None
     missing: str = "abstain"
+    sets: bool = False
 
     @classmethod
     def of(
@@ -50,6 +53,7 @@ class Matching:
         words: Iterable[str],
         extract: re.Pattern[str] | None,
         blank: int = ABSTAINED,
+        sets: bool = False,
     ) -> Self:
         """`words` and `blank` are as in `Scheme`."""
         text = None
@@ -58,9 +62,8 @@ class Matching:
             inline = flags and not re.match(rf"\(\?[{flags}]{{{len(flags)}}}\)", extract.pattern)
             text = f"(?{flags}){extract.pattern}" if inline else extract.pattern
         missing = "absent" if blank == ABSENT else "abstain"
-        return cls(
-            reading.normalise, reading.abstain, reading.classes, tuple(sorted(words)), text, missing
-        )
+        words = tuple(sorted(words))
+        return cls(reading.normalise, reading.abstain, reading.classes, words, text, missing, sets)
 
     @classmethod
     def usual(cls, classes: Sequence[str]) -> Self:
@@ -76,7 +79,8 @@ class Matching:
         finals: dict[str, str] = {}
         keys: dict[str, str] = {}
         for text in dict.fromkeys(texts):
-            key = reading.key(final := self.final(text))
+            final = as_set(self.final(text)) if self.sets else self.final(text)
+            key = reading.key(final)
             if key not in refused and (key in self.words or normalise(key) not in FAILURES):
                 finals[text] = final
                 keys[text] = key
@@ -99,7 +103,8 @@ class Matching:
         return [position.get(key(spell(label))) for label in labels]
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"normalise": CUSTOM if callable(self.normalise) else self.normalise}
+        saved = vars(self) | {"normalise": CUSTOM if callable(self.normalise) else self.normalise}
+        return {name: value for name, value in saved.items() if name != "sets" or value}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:

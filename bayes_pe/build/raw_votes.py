@@ -55,6 +55,8 @@ class RawVotes:
     notes: tuple[Note, ...] = ()
     #: The pattern that took these answers out of whole responses.
     extract: re.Pattern[str] | None = None
+    #: Each answer is a set of labels, which have been put in order.
+    sets: bool = False
 
     def __len__(self) -> int:
         table = self.counts if self.answers is None else self.answers.codes
@@ -148,7 +150,7 @@ def encode(raw: RawVotes, scheme: Scheme, reading: Reading) -> tuple[dict[str, A
         "kind": scheme.kind,
         "labels": tuple(labels),
         "members": raw.members,
-        "matching": Matching.of(reading, scheme.words, raw.extract, scheme.blank),
+        "matching": Matching.of(reading, scheme.words, raw.extract, scheme.blank, raw.sets),
     }, losses
 
 

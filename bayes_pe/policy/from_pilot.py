@@ -75,6 +75,7 @@ def of_families(
         classes=like.classes if closed and like.classes else None,
         words=tuple(dict.fromkeys(word for each in matchings for word in each.words)),
         extract=patterns.pop() if len(patterns) == 1 else None,
+        sets=any(each.sets for each in matchings),
     )
     return replace(
         like,

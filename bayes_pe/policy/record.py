@@ -100,6 +100,7 @@ def _matching(saved: dict[str, Any]) -> Matching:
         words=_texts(saved, "words"),
         extract=saved["extract"],
         missing=check_choice(saved["missing"], "missing", ("abstain", "absent")),
+        sets=saved.get("sets") is True,
     )
 
 

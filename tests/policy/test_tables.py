@@ -1,3 +1,6 @@
+import io
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -5,6 +8,7 @@ import pytest
 import xarray as xr
 
 import bayes_pe as bpe
+from bayes_pe.cli import main
 from tests import made_up
 from tests.stopping import binary_rule
 
@@ -132,3 +136,16 @@ def test_nothing_scores_votes_that_have_no_truth():
     ):
         with pytest.raises(bpe.InputError, match="no truth"):
             score(votes)
+
+
+def test_a_saved_policy_compares_sets_as_its_pilot_did(tmp_path, capsys):
+    pilot = pd.DataFrame({"gold": ["a,b", "c"] * 10} | dict.fromkeys("uvw", ["b;a", "c"] * 10))
+    votes = bpe.read_votes(pilot, cells="sets")
+    bpe.weigh(votes, weights=[1, 1, 1]).policy.save(path := tmp_path / "policy.json")
+    new = pd.DataFrame({"u": ["c", "c"], "v": ["b, a", "y|x"], "w": ["a|b", "x, y"]})
+    assert bpe.load(path).apply(new)["answer"].tolist() == ["a, b", "y|x"]
+
+    listed = new.map(lambda text: re.split(r"\W+", text))
+    listed.to_json(tmp_path / "new.jsonl", orient="records", lines=True)
+    assert main(["vote", str(tmp_path / "new.jsonl"), "--with", str(path)]) == 0
+    assert pd.read_csv(io.StringIO(capsys.readouterr().out))["answer"].tolist() == ["a, b", "x, y"]

@@ -124,6 +124,27 @@ def test_an_id_that_repeats_is_asked_about_whatever_its_name(name, save, reading
     assert (asked, found[0]) == (True, figures(TWO.by_majority))
 
 
+@pytest.mark.parametrize("prefix", ["", ".pred_"], ids=["caret", "tidymodels"])
+def test_a_long_table_of_classes_and_probabilities_is_offered_the_latter(prefix, save, readings):
+    truth, said = (np.where(own == "1", "Yes", "No") for own in (TWO.truth[ROWS], TWO.answers))
+    second = chances(TWO).ravel()
+    columns = {f"{prefix}No": (1 - second).round(3), f"{prefix}Yes": second}
+    path = save(csv(**by_vote(TWO, gold=truth, pred=said.ravel(), **columns)))
+    assert readings(path, "--cells", "probabilities") == (True, [figures(TWO.by_plurality)])
+
+
+def test_a_long_table_of_three_classes_probabilities_is_read_as_advised(save, readings):
+    said = WORDS.answers.ravel()
+    columns = {str(label): np.where(said == label, 0.6, 0.2) for label in WORDS.labels}
+    frame = pd.DataFrame(by_vote(WORDS, pred=said, **columns))
+    with pytest.raises(InputError, match="Save a file for each member"):
+        read_votes(frame, cells="probabilities")
+    for name, rows in frame.groupby("judge"):
+        path = save(rows.drop(columns="judge").to_csv(index=False), f"a/{name}.csv")
+    found = readings(path.parent, "--cells", "probabilities")
+    assert found == (False, [figures(WORDS.by_plurality)])
+
+
 def test_an_id_with_gaps_yields_to_a_whole_one(save, readings):
     original = [at if at < 100 else None for at in range(120)]
     for name, said in WORDS.each(WORDS.answers).items():

@@ -12,7 +12,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bayes_pe.answers.coding import Coded, code_array, code_type, factorize, join, objects
-from bayes_pe.answers.labels import FAILURES, MARKS, NULLS, is_number, normalise, quoted, spell
+from bayes_pe.answers.labels import (
+    FAILURES,
+    MARKS,
+    NULLS,
+    is_number,
+    normalise,
+    quoted,
+    spell,
+)
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import EITHER_MARK, LIKELY_COMMA, Batch, Column
@@ -23,7 +31,6 @@ _MAY_BE_COMMA = (",", LIKELY_COMMA, EITHER_MARK)
 _SLASH = pa.scalar("/", pa.large_string())
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(e[+-]?\d+)?", re.IGNORECASE)
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_BETWEEN_LABELS = re.compile(r"[,;|\x1f]")
 _UNSET = {"", "none", "ok", *NULLS, *(key for key, is_set in MARKS.items() if not is_set)}
 _GROUPED = {
     ".": re.compile(r"[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?"),
@@ -224,11 +231,6 @@ def holds_fractions(column: Column) -> bool:
     """Whether a column starts with numbers from 0 to 1, of which some are not whole."""
     keys = [normalise(text) for text in as_text(column[:200]).unique().to_pylist() if text]
     return all(is_number(key) and 0 <= float(key) <= 1 for key in keys) and "." in "".join(keys)
-
-
-def as_set(text: str) -> str:
-    """A list of labels, in one order and with one separator."""
-    return ", ".join(sorted({normalise(label) for label in _BETWEEN_LABELS.split(text)} - {""}))
 
 
 def failed_cells(column: Column, condition: str) -> NDArray[np.bool_]:

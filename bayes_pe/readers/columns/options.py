@@ -149,6 +149,7 @@ def _as_the_pilot(policy: Procedure) -> dict[str, Any]:
     }
     if policy.rule.soft:
         return values | {"cells": "probabilities", "classes": policy.classes or None}
+    values |= {"cells": "sets"} if matching.sets else {}
     return values | ({} if matching.extract is None else {"extract": matching.extract})
 
 

@@ -7,10 +7,10 @@ from itertools import compress
 import numpy as np
 
 from bayes_pe.answers.coding import Coded
-from bayes_pe.answers.labels import normalise, quoted
+from bayes_pe.answers.labels import as_set, normalise, quoted
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import as_set, code_named, code_table, is_nested, is_prose
+from bayes_pe.readers.columns.cells import code_named, code_table, is_nested, is_prose
 from bayes_pe.readers.columns.options import Options, flag, refuse
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.check_members import check_members

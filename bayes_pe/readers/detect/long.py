@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bayes_pe.answers.labels import quoted
+from bayes_pe.answers.labels import normalise, quoted
+from bayes_pe.build.class_columns import by_member
+from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import (
     code_named,
@@ -94,7 +96,25 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
     plan = replace(plan, mark=plan.mark or next(iter(plan.free(marks)), None))
     plan = replace(plan, member=plan.member or _member_columns(plan, sample, plan.free(free)))
     plan = replace(plan, costs=plan.costs or tuple(names.named(plan.free(free), "cost")[:1]))
+    if plan.classes and plan.answer:
+        _check_probabilities(plan, sample, free)
     return _settle_cells(plan, sample)
+
+
+def _check_probabilities(plan: Plan, sample: Batch, free: list[str]) -> None:
+    """R writes a member's predicted class, and beside it a column for each class's probability."""
+    fractions = [name for name in plan.free(free) if holds_fractions(sample[name])]
+    if len(plan.classes) > 2 and by_member([*fractions, str(plan.answer)], plan.classes):
+        raise InputError(
+            "A long table takes one column of probabilities, and this has one for each of "
+            f"{quoted(plan.classes)}. Save a file for each member, or a row for each example with "
+            f"columns such as 'model_{plan.classes[0]}'."
+        )
+    fractions = [c for c in fractions if names.hints(c, "probability") or not names.is_metadata(c)]
+    labels = code_named(sample, str(plan.answer)).key_set() <= set(map(normalise, plan.classes))
+    if fractions and labels and not plan.options.answer:
+        reason = f"{plan.answer!r} holds classes, and not their probabilities."
+        raise Doubt(reason, *({"answer": name} for name in reversed(fractions)))
 
 
 def varies(sample: Batch, ids: Sequence[str], name: str) -> bool:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from bayes_pe.answers.coding import Coded
-from bayes_pe.answers.labels import FAILURES, normalise
+from bayes_pe.answers.labels import FAILURES, as_set, normalise
 from bayes_pe.answers.matching import last_match
 from bayes_pe.answers.scheme import Reading
 from bayes_pe.build.golds import OR
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import as_set, id_texts, with_points
+from bayes_pe.readers.columns.cells import id_texts, with_points
 from bayes_pe.readers.columns.options import LayoutName, Options
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.truth import AnswerKey, code_truth

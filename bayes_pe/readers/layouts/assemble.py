@@ -125,9 +125,11 @@ def assemble(
         notes = [*notes, *clashes]
     extras |= {} if also_right is None else {"also_right": also_right}
     members = None if plan.options.anonymous else members
-    listed = plan.layout == "lists"
-    raw = RawVotes(answers, counts, truth, members, plan.graded, listed, extras, tuple(notes))
-    return raw if plan.graded or plan.classes else replace(raw, extract=plan.options.extract)
+    extract = None if plan.graded or plan.classes else plan.options.extract
+    listed, sets = plan.layout == "lists", plan.options.cells == "sets"
+    return RawVotes(
+        answers, counts, truth, members, plan.graded, listed, extras, tuple(notes), extract, sets
+    )
 
 
 def _as_marks(marks: Coded, batch: Batch, reading: Reading) -> Coded:
