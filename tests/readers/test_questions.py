@@ -153,6 +153,12 @@ def test_an_id_with_gaps_yields_to_a_whole_one(save, readings):
     assert readings(path.parent, "--answer", "decision") == (False, [figures(WORDS.by_plurality)])
 
 
+def test_a_flag_does_not_hide_a_long_table_whose_id_and_answer_are_unknown(save, readings):
+    panel = Panel(1, ("0", "1", "2"), JUDGES)
+    columns = {"kiwi": ROWS, "lime": FAILED[ROWS, 0] * 1, "plum": panel.answers.ravel()}
+    assert figures(panel.by_plurality) in readings(save(csv(gold=panel.truth[ROWS], **columns)))[1]
+
+
 def test_a_probability_is_never_an_id(save, readings):
     columns = by_vote(TWO, pred=TWO.answers.ravel(), No=chances(TWO).ravel().round(1))
     columns["kiwi"] = columns.pop("id")

@@ -52,6 +52,9 @@ def check_plan(plan: Plan, sample: Batch, alone: bool = True) -> Plan:
         evidence = replace(evidence, truth=evidence.consensus(slice(None)))
     elif plan.layout != "lists" and not plan.classes:
         _check_answers(plan, sample, evidence)
+    if plan.truth and plan.guessed and len(plan.members) == 1:
+        # One column of votes beside an id that repeats is a long table, before anything else.
+        check_ids(plan, sample, flat, alone)
     if plan.layout == "wide" and not plan.options.columns:
         check_members(plan, evidence, alone)
     check_ids(plan, sample, flat, alone)
