@@ -47,7 +47,7 @@ def probability_fields(
     if frames is not None:
         given, names = _stacked(frames, true, reading)
 
-    scores = _examples_first(as_numbers(given), 0 if true is None else len(true.codes))
+    scores = _examples_first(_as_numbers(given), 0 if true is None else len(true.codes))
     absent = np.ma.getmaskarray(given) if np.ma.is_masked(given) else None
     if scores.ndim == 3:
         axis = find_axis(scores.shape[2], true, reading, names, as_text).settled()
@@ -116,7 +116,7 @@ def _stacked(tables: list[Any], truth: Coded | None, reading: Reading) -> tuple[
             names = labels[0]
         elif keys[0] != list(map(str, range(len(keys[0])))):
             refuse_other_order(labels[0], known)
-    scores = as_numbers(tables)
+    scores = _as_numbers(tables)
     return scores.swapaxes(0, 1) if scores.ndim > 1 else scores, names
 
 
@@ -134,7 +134,7 @@ def _examples_first(scores: NDArray[Any], truths: int) -> NDArray[np.float64]:
     return scores[..., 0] if scores.shape[2:] == (1,) else scores
 
 
-def as_numbers(values: Any) -> NDArray[Any]:
+def _as_numbers(values: Any) -> NDArray[Any]:
     """A private copy. Single precision is kept, since log loss has its floor by the precision."""
     kind = np.float32 if _is_single(values) else np.float64
     try:

@@ -64,10 +64,10 @@ def matched(
     """The answers, each example's one truth, and the votes for its other right answers, if any."""
     by_maths = reading.normalise == "math"
     if truth is None or not has_golds(truth):
-        return merge_equal(answers, truth) if by_maths else answers, truth, None
+        return _merge_equal(answers, truth) if by_maths else answers, truth, None
     golds = [sorted(text.split(OR), key=_precedence) for text in truth.values()]
     truth = code_array(objects([own[0] for own in golds]))
-    answers = merge_equal(answers, truth) if by_maths else answers
+    answers = _merge_equal(answers, truth) if by_maths else answers
     keys = [reading.key(text) for text in answers.texts]
     also_right = np.zeros(answers.codes.shape, bool)
     for at, (_, *others) in enumerate(golds):
@@ -88,7 +88,7 @@ def _precedence(gold: str) -> int:
     return 2 if key in NULLS else 0 if key in FAILURES else 1
 
 
-def merge_equal(answers: Coded, truth: Coded | None) -> Coded:
+def _merge_equal(answers: Coded, truth: Coded | None) -> Coded:
     """Each answer as its example's truth if they are equal, or else as the first that equals it.
 
     Equality is judged between two answers and gives no key, so each example is done apart.

@@ -52,7 +52,7 @@ class Asking:
         )
 
     def add(self, results: Iterable[Any]) -> None:
-        self.answers += [one_answer(self._procedure, result) for result in results]
+        self.answers += [_one_answer(self._procedure, result) for result in results]
 
     def result(self) -> Stopped:
         weights = self._procedure.weights_of(self._members[: len(self.answers)])
@@ -98,7 +98,7 @@ def listed(procedure: Procedure, answers: Any) -> list[Any]:
         raise InputError(
             f"answers must be a list of an example's answers; got a {type(answers).__name__}."
         )
-    return [one_answer(procedure, answer) for answer in answers]
+    return [_one_answer(procedure, answer) for answer in answers]
 
 
 def should_stop(procedure: Procedure, answers: Sequence[Any]) -> bool:
@@ -113,7 +113,7 @@ def winner(procedure: Procedure, answers: Sequence[Any]) -> Any:
     return _leader(procedure, answers, _key_of_samples(procedure), None)[0] if answers else None
 
 
-def one_answer(procedure: Procedure, result: Any) -> Any:
+def _one_answer(procedure: Procedure, result: Any) -> Any:
     """What a draw returned, less its tokens. An exception is kept, and counts as a failed vote."""
     if inspect.iscoroutine(result):
         result.close()

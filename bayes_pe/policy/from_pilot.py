@@ -66,7 +66,7 @@ def of_families(
 ) -> Procedure:
     """So many votes of each family. `like` has the rule, the classes and the comparing."""
     kept = [at for at, count in enumerate(counts) if count]
-    matchings = [compared_as(tally) for tally in tallies.values()]
+    matchings = [_compared_as(tally) for tally in tallies.values()]
     patterns = {each.extract for each in matchings}
     closed = all(each.classes is not None for each in matchings)
     matching = replace(
@@ -129,7 +129,7 @@ def counted_by(kind: str, rule: Rule) -> Rule:
     return Rule(**rule.to_dict())
 
 
-def compared_as(tally: "Tally") -> Matching:
+def _compared_as(tally: "Tally") -> Matching:
     """How new answers are compared, so that they are counted as the pilot's were."""
     matching = tally.matching
     if tally.kind == "graded" or matching is None:
@@ -143,7 +143,7 @@ def compared_as(tally: "Tally") -> Matching:
 def _like(tally: "Tally", rule: Rule, seed: int) -> Procedure:
     names = () if tally.members is None else tally.members.names
     rule = counted_by(tally.kind, rule)
-    return Procedure(rule, compared_as(tally), tally.classes, pilot=names, seed=seed)
+    return Procedure(rule, _compared_as(tally), tally.classes, pilot=names, seed=seed)
 
 
 def _is_crowd(tally: "Tally") -> bool:

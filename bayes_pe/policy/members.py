@@ -70,7 +70,7 @@ class Panel:
         """As `Race.counts`, and how many members each example asked."""
         procedure, ensemble = self.procedure, self.ensemble
         if procedure.boundary is not None:
-            follow = in_one_order if procedure.order == "given" else in_own_orders
+            follow = _in_one_order if procedure.order == "given" else _in_own_orders
             counts = follow(procedure, Asker(ensemble, self._code_of, X), self._answers)
             return counts, counts.sum(axis=0, dtype=np.intp)
         weights = procedure.weights_of(np.arange(len(ensemble)))
@@ -200,7 +200,7 @@ class Asker:
         return np.asarray(self._code_of.take(values.argmax(axis=1)).take(leaves))
 
 
-def in_one_order(procedure: Procedure, asker: Asker, answers: int) -> NDArray[Any]:
+def _in_one_order(procedure: Procedure, asker: Asker, answers: int) -> NDArray[Any]:
     """`Race.counts` when every example stops, if all ask the members in their stored order."""
     boundary, table = procedure.boundary, asker.table
     assert boundary is not None
@@ -223,7 +223,7 @@ def in_one_order(procedure: Procedure, asker: Asker, answers: int) -> NDArray[An
     return np.asarray(final)
 
 
-def in_own_orders(procedure: Procedure, asker: Asker, answers: int) -> NDArray[Any]:
+def _in_own_orders(procedure: Procedure, asker: Asker, answers: int) -> NDArray[Any]:
     """The same if each has its own order: go round, asking each member where it is its turn."""
     assert procedure.boundary is not None
     members, going = len(asker.ensemble), len(asker)

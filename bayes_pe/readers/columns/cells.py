@@ -52,9 +52,8 @@ def code_column(column: Column) -> Coded:
     if isinstance(column, np.ndarray):
         return code_array(column)
     kind = column.type
-    if not column.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
-        return code_array(column.to_numpy(zero_copy_only=False))
-    if pa.types.is_floating(kind):
+    whole = not column.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind))
+    if whole or pa.types.is_floating(kind):
         return code_array(column.to_numpy(zero_copy_only=False))
     encoded = (column if _is_text(column) else column.cast(pa.string())).dictionary_encode("encode")
     texts = [spell(value) for value in encoded.dictionary.to_pylist()]
@@ -178,13 +177,9 @@ def _plain_ids(texts: Any) -> Any:
 
 def _plain_id(text: str) -> str:
     number = normalise(text.replace(",", "."))
-    return (
-        ""
-        if number in NULLS
-        else number
-        if is_number(number)
-        else unicodedata.normalize("NFC", text)
-    )
+    if number in NULLS:
+        return ""
+    return number if is_number(number) else unicodedata.normalize("NFC", text)
 
 
 def _is_text(column: Any) -> bool:

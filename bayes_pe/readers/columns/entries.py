@@ -51,6 +51,16 @@ class Entries:
         """The cell that each entry is in."""
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
+    @property
+    def values(self) -> Column:
+        """What each entry holds, and not its key."""
+        return self.second if self.form == "mapping" else self.first
+
+    @property
+    def nested(self) -> bool:
+        """Whether an entry holds further lists or mappings."""
+        return is_nested(self.first) or (self.second is not None and is_nested(self.second))
+
 
 def holds_lists(batch: Batch, name: str) -> bool:
     """Whether a column's cells are lists or mappings, as such or written out as text."""
@@ -144,7 +154,7 @@ def beside(batch: Batch, name: str, entries: Entries) -> Any:
             f"Row {batch.rows[at]} has {entries.lengths[at]} answers, but {other.lengths[at]} "
             f"values in {name!r}. Correct it, or leave that column out with --ignore (ignore=)."
         )
-    return other.second if other.form == "mapping" else other.first
+    return other.values
 
 
 def with_sets(table: Table) -> Table:

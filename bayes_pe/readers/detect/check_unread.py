@@ -30,7 +30,7 @@ def check_left_out(plan: Plan, sample: Batch, votes: Evidence, others: list[str]
     rest = gather(plan, sample, others, beside=votes)
     for at, name in compress(enumerate(others), rest.varied):
         for role, fixes in (
-            ("say which votes failed", as_failure(plan, sample, votes, name)),
+            ("say which votes failed", _as_failure(plan, sample, votes, name)),
             ("be the truth or a vote", _as_rival(plan, sample, votes, rest, at)),
             ("decide which votes are right", _as_mark(plan, sample, votes, name)),
             ("be a member's probability", _as_probability(plan, rest, at)),
@@ -117,7 +117,7 @@ def _coded_members(plan: Plan, rest: Evidence) -> list[Note]:
     return [Note("coded_column", message)] if found and not rest.open_ended else []
 
 
-def as_failure(plan: Plan, sample: Batch, votes: Evidence, name: str) -> list[Fix]:
+def _as_failure(plan: Plan, sample: Batch, votes: Evidence, name: str) -> list[Fix]:
     """A column named like a flag of failure, or one that singles out votes which look failed."""
     if plan.graded or plan.options.failed_if:
         return []
@@ -150,8 +150,7 @@ def check_listed_failures(plan: Plan, sample: Batch) -> None:
     paths = [f"{root}.*.{field}" for field in fields]
     for name in sorted([*plan.ignored, *paths]):
         if names.hints(name.rpartition(".")[2], "failure") and is_nested(sample[name]):
-            entries = unpack_cells(sample, name)
-            flags = entries.second if entries.form == "mapping" else entries.first
+            flags = unpack_cells(sample, name).values
             if not is_nested(flags) and failed_cells(flags, name).any():
                 reason = f"{name!r} is not read, but could say which votes failed."
                 raise Doubt(reason, {"failed_if": name}, plan.spelled_out)

@@ -211,7 +211,7 @@ def _lay_out(plan: Plan, sample: Batch) -> Plan:
     if layout is None and (plan.out_of or plan.count or plan.frequency):
         layout = "counts"
     if layout in ("counts", "histogram"):
-        return plan_counts(plan, sample)
+        return _plan_counts(plan, sample)
     if layout == "wide" or (layout is None and options.columns and options.cells != "counts"):
         return plan_wide(plan, sample)
     if layout != "long" and all(holds_lists(sample, name) for name in plan.member):
@@ -248,14 +248,14 @@ def _by_rows(plan: Plan, sample: Batch) -> Plan:
         return plan_wide(plan, sample)
     if given is not None or (repeated and named_member and answered):
         return plan_long(plan, sample, likely)
-    if not several and looks_counted(plan, sample):
-        return plan_counts(plan, sample)
+    if not several and _looks_counted(plan, sample):
+        return _plan_counts(plan, sample)
     if repeated or named_member:
         return plan_long(plan, sample, likely)
     return plan_wide(plan, sample, surveyed)
 
 
-def looks_counted(plan: Plan, sample: Batch) -> bool:
+def _looks_counted(plan: Plan, sample: Batch) -> bool:
     """Whether the columns are named for counts, and hold more than one member's marks."""
     numeric = _numeric(plan, sample)
     if not (found := names.named(numeric, "count")):
@@ -268,7 +268,7 @@ def looks_counted(plan: Plan, sample: Batch) -> bool:
     return telling and any(is_number(key) and float(key) > 1 for key in keys)
 
 
-def plan_counts(plan: Plan, sample: Batch) -> Plan:
+def _plan_counts(plan: Plan, sample: Batch) -> Plan:
     """Choose the columns of the count, the total and, in a histogram, the frequency."""
     layout, given = plan.options.layout, plan.out_of
     numeric = _numeric(plan, sample)

@@ -86,9 +86,8 @@ def plan_lists(plan: Plan, sample: Batch, column: str | None) -> Plan:
     plan = replace(plan, layout="lists")
     if column is None:
         if not (counted := answer_columns(plan, sample)):
-            held = "lists of answers" + ", nor has each truth a column" * (
-                plan.options.cells == "counts"
-            )
+            held = "lists of answers"
+            held += ", nor has each truth a column" * (plan.options.cells == "counts")
             reason = f"None of the columns {quoted(sample.columns, 12)} holds {held}."
             raise Doubt(reason, about=["votes"])
         truths = plan.true_keys(sample)
@@ -178,9 +177,8 @@ def has_costs(plan: Plan, entries: Entries) -> bool:
 
 
 def answers_in(plan: Plan, entries: Entries) -> Coded:
-    by_member = entries.form == "mapping" and not plan.tallied
     try:
-        return code_column(entries.second if by_member else entries.first)
+        return code_column(entries.first if plan.tallied else entries.values)
     except InputError as error:
         raise InputError(f"In column {plan.answer!r}: {error}") from None
 
@@ -191,9 +189,7 @@ def _tried(sample: Batch, name: str) -> Entries | None:
         entries = unpack_cells(sample, name) if holds_lists(sample, name) else None
     except InputError:
         return None
-    if entries is None or is_nested(entries.first):
-        return None
-    return None if entries.second is not None and is_nested(entries.second) else entries
+    return None if entries is None or entries.nested else entries
 
 
 def _is_parallel(sample: Batch, name: str, entries: Entries) -> bool:
@@ -202,9 +198,8 @@ def _is_parallel(sample: Batch, name: str, entries: Entries) -> bool:
 
 
 def _holds_marks(sample: Batch, name: str) -> bool:
-    if (entries := _tried(sample, name)) is None:
-        return False
-    return are_marks(code_column(entries.second if entries.form == "mapping" else entries.first))
+    entries = _tried(sample, name)
+    return entries is not None and are_marks(code_column(entries.values))
 
 
 def _matches(plan: Plan, sample: Batch, values: Any, row: NDArray[Any]) -> float:
@@ -227,7 +222,7 @@ def _is_tallied(plan: Plan, sample: Batch, entries: Entries) -> bool:
     by_path = "*" in str(plan.answer)
     if entries.form not in ("mapping", "pairs") or plan.options.cells is not None or by_path:
         return plan.options.cells == "counts"
-    if is_nested(entries.second) or is_nested(entries.first):
+    if entries.nested:
         return False
     numbers = [normalise(text) for text in code_column(entries.second).texts if text]
     whole = bool(numbers) and all(text.isdecimal() for text in numbers)

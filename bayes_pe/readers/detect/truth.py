@@ -1,6 +1,8 @@
 """The truth, from a column of the votes or from a second table."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +15,16 @@ from bayes_pe.build.golds import joined
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, code_named, id_texts, is_nested, with_points
+from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import Batch, Table, concat
 from bayes_pe.readers.errors import Doubt, naming
+from bayes_pe.readers.formats.containers import (
+    is_path,
+    load_arrays,
+    open_file,
+)
+from bayes_pe.readers.formats.frames import frame_table, is_frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,3 +163,41 @@ def _without_repeats(key: AnswerKey) -> AnswerKey:
         raise InputError("The column of the truth is empty. Fill it in.")
     kept = pairs.index.to_numpy()
     return replace(key, truth=replace(key.truth, codes=key.truth.codes[kept]), ids=key.ids[kept])
+
+
+def truth_table(options: Options, columns: Sequence[str], cleanup: ExitStack) -> Table | None:
+    """The second table that holds the truth, unless the truth is one of `columns`."""
+    truth = options.truth
+    if truth is None or isinstance(truth, int):
+        return None
+    if isinstance(truth, str) and names.match(columns, truth) is not None:
+        return None
+    if isinstance(truth, str) and truth != "-" and not os.path.exists(os.path.expanduser(truth)):
+        raise InputError(
+            f"--truth (truth=) is {truth!r}, which is neither a file nor one of the columns "
+            f"{quoted(columns, 12)}."
+        )
+    plain = Options(
+        options.reading, truth=truth, encoding=options.encoding, decimal=options.decimal
+    )
+    if is_path(truth) or hasattr(truth, "read"):
+        file = open_file(truth, plain, cleanup)
+        if file.kind != "numpy":
+            return file.table()
+        arrays = load_arrays(file)
+        chosen = next(iter(names.named(arrays, "truth") or arrays))
+        return frame_table(_truth_frame(arrays[chosen]), plain, file.name)
+    return frame_table(truth if is_frame(truth) else _truth_frame(truth), plain, "the given truth")
+
+
+def _truth_frame(truth: Any) -> pd.DataFrame:
+    if isinstance(truth, Mapping):
+        return pd.DataFrame({"id": list(truth), "truth": list(truth.values())}, dtype=object)
+    if isinstance(truth, pd.Series):
+        return truth.to_frame("truth")
+    values = np.array(truth, dtype=object) if isinstance(truth, list | tuple) else np.asarray(truth)
+    if values.ndim == 0 or values.size != len(values) or values.dtype.kind == "V":
+        raise InputError(
+            f"--truth (truth=) must give one answer for each example; got shape {values.shape}."
+        )
+    return pd.DataFrame({"truth": values.ravel().astype(values.dtype.newbyteorder("="))})

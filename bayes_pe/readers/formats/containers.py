@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
+
 from bayes_pe.answers.labels import quoted
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.options import Options, refuse
@@ -21,6 +23,8 @@ from bayes_pe.readers.formats.delimited import delimited_table
 from bayes_pe.readers.formats.files import (
     COMPRESSED,
     archived_files,
+    check_archive,
+    damaged,
     find_encoding,
     open_archive,
     open_text,
@@ -225,3 +229,25 @@ def parts_table(tables: Sequence[Table], name: str) -> Table:
 def _natural(path: Path) -> list[Any]:
     parts = re.split(r"([0-9]{1,18})", str(path))
     return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
+def load_arrays(file: File) -> dict[str, Any]:
+    """The arrays in a file, by name. Pickled objects are refused."""
+    with naming(file.name), readable():
+        with open(file.path, "rb") as stream:
+            single = stream.read(1) == b"\x93"
+        if not single:
+            check_archive(file.path)
+        try:
+            if single:
+                return {"votes": np.load(file.path, mmap_mode="r")}
+            with open(file.path, "rb") as stream, np.load(stream) as stored:
+                return {name: np.asarray(stored[name]) for name in stored.files}
+        # NumPy evaluates the header as Python, so damage to it can raise almost anything.
+        except Exception as error:
+            if "pickle" in str(error) or "Python objects" in str(error):
+                raise InputError(
+                    "The array holds Python objects, which are never unpickled. Save it as numbers "
+                    "or text, as in array.astype(str)."
+                ) from None
+            raise damaged(error) from None

@@ -67,6 +67,12 @@ def archived_files(archive: zipfile.ZipFile) -> list[str]:
     ]
 
 
+def check_archive(path: Path) -> None:
+    """Refuse a ZIP archive that unpacks to more than the limit."""
+    with readable(), open_archive(path) as archive:
+        check_unpacked(sum(entry.file_size for entry in archive.infolist()))
+
+
 def check_unpacked(size: int) -> None:
     """Refuse to unpack more than the limit."""
     if size > MAX_UNPACKED:

@@ -39,7 +39,7 @@ def json_table(path: Path, name: str, options: Options) -> Table:
     """A table with a row for each record."""
 
     def read(wanted: Collection[str] | None) -> Iterator[Batch]:
-        for records, rows in read_records(path, options):
+        for records, rows in _read_records(path, options):
             yield records_batch(records, rows, options.decimal)
 
     def other_rows() -> list[str]:
@@ -52,7 +52,7 @@ def json_table(path: Path, name: str, options: Options) -> Table:
     return Table(name, read, growing=True, row_paths=other_rows)
 
 
-def read_records(
+def _read_records(
     path: Path, options: Options
 ) -> Generator[tuple[list[Any], list[int]], None, None]:
     """Lists of records, with the line or the position of each."""
@@ -73,8 +73,8 @@ def read_records(
 
 
 def each_record(path: Path, options: Options) -> Generator[tuple[Any, int], None, None]:
-    """As `read_records`, one at a time."""
-    for records, rows in read_records(path, options):
+    """As `_read_records`, one at a time."""
+    for records, rows in _read_records(path, options):
         yield from zip(records, rows, strict=True)
 
 

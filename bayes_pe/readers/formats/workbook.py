@@ -12,7 +12,11 @@ from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.names import match
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import EITHER_MARK, Batch, Table, batch_rows
-from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive, readable
+from bayes_pe.readers.formats.files import (
+    check_archive,
+    damaged,
+    readable,
+)
 from bayes_pe.readers.formats.grid import HEAD, Row, find_header, is_remark, tidy, to_batch
 
 
@@ -22,8 +26,7 @@ def workbook_table(path: Path, name: str, options: Options) -> Table:
     def read(wanted: Collection[str] | None) -> Iterator[Batch]:
         import openpyxl
 
-        with readable(), open_archive(path) as archive:
-            check_unpacked(sum(entry.file_size for entry in archive.infolist()))
+        check_archive(path)
         with readable(), open(path, "rb") as stream:
             book = _guarded(lambda: openpyxl.load_workbook(stream, read_only=True, data_only=True))
             sheet = _choose(book, options.sheet)

@@ -1,6 +1,6 @@
 """What every layout shares: its votes with their truth, marks and other columns."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import ABSENT, RIGHT, WRONG
-from bayes_pe.answers.coding import Coded, check_shape, code_type
+from bayes_pe.answers.coding import Coded, check_shape
 from bayes_pe.answers.labels import quoted
 from bayes_pe.answers.scheme import Reading
 from bayes_pe.build.extras import check_extras
@@ -117,12 +117,12 @@ def assemble(
     if answers is not None and marks is not None:
         if callable(reading.normalise):
             answers, truth = answers.map(reading.key), truth and truth.map(reading.key)
-        name_of = example_names(extras.get("ids"), batch.rows)
         marks = _as_marks(marks, batch, Reading())
-        answers, truth, also_right, clashes = apply_marks(
-            answers, marks, truth, also_right, plan.reading, name_of
+        answers, truth, also_right, clashes = _apply_marks(
+            answers, marks, truth, also_right, plan.reading
         )
-        notes = [*notes, *clashes]
+        if clashes.size:
+            notes = [*notes, _clash_note(clashes, extras.get("ids"), batch.rows)]
     extras |= {} if also_right is None else {"also_right": also_right}
     members = None if plan.options.anonymous else members
     extract = None if plan.graded or plan.classes else plan.options.extract
@@ -158,19 +158,18 @@ def amounts(batch: Batch, name: str, required: bool = False) -> NDArray[np.float
     return values
 
 
-def apply_marks(
+def _apply_marks(
     answers: Coded,
     marks: Coded,
     truth: Coded | None,
     also_right: NDArray[np.bool_] | None,
     reading: Reading,
-    name: Callable[[Any], str],
-) -> tuple[Coded, Coded, NDArray[np.bool_] | None, list[Note]]:
+) -> tuple[Coded, Coded, NDArray[np.bool_] | None, NDArray[Any]]:
     """Answers that are right exactly where they are marked so, their truth and `also_right`.
 
     They all become the truth, bar the votes for its other listed answers. An example with no truth
-    of its own takes the first answer that is marked right. `name` words the examples at some
-    positions, for a message.
+    of its own takes the first answer that is marked right. Last come the examples on which one
+    answer has both marks.
     """
     marked = marks.recode([mark_code(text, Reading()) for text in marks.texts], 2)
     texts = [*answers.texts, *(truth.texts if truth else ()), _UNKNOWN]
@@ -193,24 +192,16 @@ def apply_marks(
         right, also_right = right & ~also_right, also_right & ~wrong
     codes = np.where(right, true[:, None], np.where(overruled, codes + len(texts), codes))
     texts += [f"{text} (marked wrong)" for text in answers.texts]
-    notes = [_clash_note(name(clashes))] if clashes.size else []
-    return _compact(codes, texts, answers.gaps), _compact(true, texts, False), also_right, notes
+    marked_answers = Coded(codes, texts, answers.gaps).compact()
+    return marked_answers, Coded(true, texts).compact(), also_right, clashes
 
 
-def _compact(codes: NDArray[Any], texts: list[str], gaps: bool) -> Coded:
-    return Coded(codes.astype(code_type(len(texts))), texts, gaps).compact()
-
-
-def _clash_note(examples: str) -> Note:
+def _clash_note(at: NDArray[Any], ids: NDArray[Any] | None, rows: NDArray[Any]) -> Note:
+    where = (
+        f"row {quoted(rows[at])}".replace("'", "") if ids is None else f"example {quoted(ids[at])}"
+    )
     message = (
-        f"On {examples}, the same answer is marked both right and wrong. Each vote keeps its own "
+        f"On {where}, the same answer is marked both right and wrong. Each vote keeps its own "
         "mark, so they count as two answers. Check the grader."
     )
     return Note("conflicting_marks", message)
-
-
-def example_names(ids: NDArray[Any] | None, rows: NDArray[Any]) -> Callable[[Any], str]:
-    """A function that words examples by id, or else by row."""
-    if ids is None:
-        return lambda at: f"row {quoted(rows[at])}".replace("'", "")
-    return lambda at: f"example {quoted(ids[at])}"

@@ -61,9 +61,7 @@ def _wide_tables(plan: Plan, batch: Batch) -> tuple[Any, Any, Any]:
     return votes, marks, costs
 
 
-def _members(
-    plan: Plan,
-) -> tuple[str, ...]:
+def _members(plan: Plan) -> tuple[str, ...]:
     """The columns' names, less a field that they all end in."""
     stems, _, fields = zip(*(name.rpartition(".") for name in plan.members), strict=True)
     shared = len(stems) > 1 and all(stems) and len(set(fields)) == 1 and names.has_role(fields[0])

@@ -60,7 +60,7 @@ def _counted(plan: Plan, batch: Batch) -> Entries:
     """Columns of counts as the entries of a mapping."""
     counts = np.column_stack([whole_numbers(batch, name, MAX_MEMBERS) for name in plan.members])
     lengths = np.full(len(batch), len(plan.members))
-    answers = np.tile(objects(counted_classes(plan, batch)), len(batch))
+    answers = np.tile(objects(_counted_classes(plan, batch)), len(batch))
     return Entries(lengths, "mapping", answers, counts.ravel())
 
 
@@ -97,7 +97,7 @@ def _members(plan: Plan, batch: Batch, entries: Entries) -> tuple[Any, Any]:
     return tuple(members), column
 
 
-def counted_classes(plan: Plan, batch: Batch) -> list[str]:
+def _counted_classes(plan: Plan, batch: Batch) -> list[str]:
     """The class of each column: the one that it names, or else the one at its place in classes=."""
     reading = plan.options.reading
     known = known_classes(plan.truths(batch), reading)

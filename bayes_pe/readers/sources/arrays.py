@@ -19,37 +19,11 @@ from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.options import Options, refuse
 from bayes_pe.readers.detect.check_plan import check_figures, check_not_class_counts
 from bayes_pe.readers.detect.truth import AnswerKey
-from bayes_pe.readers.errors import naming
-from bayes_pe.readers.formats.containers import File
-from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive, readable
 from bayes_pe.readers.sources.describe import describe, tally_to_describe
 from bayes_pe.votes.table import Votes
 
 _EXTRAS = ("groups", "weights", "clusters", "costs")
 _FOR_TABLES = ("columns", "member", "frequency", "extract", "decimal")
-
-
-def load_arrays(file: File) -> dict[str, Any]:
-    """The arrays in a file, by name. Pickled objects are refused."""
-    with naming(file.name), readable():
-        with open(file.path, "rb") as stream:
-            single = stream.read(1) == b"\x93"
-        if not single:
-            with open_archive(file.path) as archive:
-                check_unpacked(sum(entry.file_size for entry in archive.infolist()))
-        try:
-            if single:
-                return {"votes": np.load(file.path, mmap_mode="r")}
-            with open(file.path, "rb") as stream, np.load(stream) as stored:
-                return {name: np.asarray(stored[name]) for name in stored.files}
-        # NumPy evaluates the header as Python, so damage to it can raise almost anything.
-        except Exception as error:
-            if "pickle" in str(error) or "Python objects" in str(error):
-                raise InputError(
-                    "The array holds Python objects, which are never unpickled. Save it as numbers "
-                    "or text, as in array.astype(str)."
-                ) from None
-            raise damaged(error) from None
 
 
 def read_arrays(

@@ -44,17 +44,11 @@ KeyFor = Callable[[Sequence[str]], Table | None]
 
 @dataclass(frozen=True)
 class Choice:
-    """Options to add to those given, and the shape and accuracy of what they read."""
+    """Options to add to those given, and in words and as a figure, what they read."""
 
     options: Fix
-    shape: str
+    outcome: str
     accuracy: float | None
-
-    @property
-    def outcome(self) -> str:
-        return (
-            self.shape if self.accuracy is None else f"{self.shape}, accuracy {self.accuracy:.1%}"
-        )
 
 
 @dataclass(frozen=True, order=True)
@@ -144,9 +138,8 @@ def _search(
                 seen.add(key)
                 idea = at >= len(doubt.fixes) and not completing
                 root = at if start.root is None else start.root
-                heapq.heappush(
-                    queue, _Attempt(start.ideas + idea, start.cost + at + 1, longer, root)
-                )
+                attempt = _Attempt(start.ideas + idea, start.cost + at + 1, longer, root)
+                heapq.heappush(queue, attempt)
 
     branch(first, _Attempt(0, 0, {}))
     found: dict[Any, tuple[tuple[bool, int], Choice]] = {}
@@ -242,7 +235,9 @@ def _is_poor(votes: Votes) -> bool:
 def _choice(fix: Fix, votes: Votes) -> Choice:
     width = counted(votes.n_members, "vote" if votes.members is None else "member")
     shape = f"{counted(len(votes), 'example')} × {width}"
-    return Choice(fix, shape, votes.accuracy() if _is_scored(votes) else None)
+    if not _is_scored(votes):
+        return Choice(fix, shape, None)
+    return Choice(fix, f"{shape}, accuracy {votes.accuracy():.1%}", votes.accuracy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -251,7 +246,7 @@ class _Start:
 
     tables: list[Table]
     key: Table | None
-    fixes: Suggestions
+    suggest: Suggestions
     whole: bool
 
 
@@ -270,13 +265,12 @@ class Trial:
 
     def fixes(self, doubt: Doubt, options: Options) -> list[Fix]:
         """Ideas for a doubt. The examples of a document may lie further inside it."""
-        fixes = self._start(options).fixes
+        suggest = self._start(options).suggest
         inside = "votes" in doubt.about and options.rows is None
         paths = self.tables(options)[0].row_paths()[:_ROW_PATHS] if inside else []
         rows = [{"rows": path} for path in paths]
-        return (
-            rows + fixes(doubt, options) if len(fixes.sample) == 1 else fixes(doubt, options) + rows
-        )
+        ideas = suggest(doubt, options)
+        return rows + ideas if len(suggest.sample) == 1 else ideas + rows
 
     def is_whole(self, options: Options) -> bool:
         return self._start(options).whole
@@ -294,8 +288,8 @@ class Trial:
                 answers = read_key(key, columns, options.ids)
                 truths = answers.truth.texts
                 key = _head(key, rows) if answers.ids is None else key
-            fixes = Suggestions(sample, frozenset(map(normalise, truths)))
-            self._starts[options.rows] = _Start(heads, key, fixes, whole)
+            suggest = Suggestions(sample, frozenset(map(normalise, truths)))
+            self._starts[options.rows] = _Start(heads, key, suggest, whole)
         return self._starts[options.rows]
 
 

@@ -96,10 +96,9 @@ def members_table(
         _check_lined_up(tables, plans)
     chosen: dict[str, Any] = dict.fromkeys(("groups", "weights", "clusters", "mark", "costs"))
     chosen |= {role: role for role in (*used, "answer")}
-    chosen["cells"] = "marks" if plans[0].graded else "probabilities" if plans[0].classes else None
-    chosen["failed_if"] = None
-    chosen["cells"] = "sets" if plans[0].options.cells == "sets" else chosen["cells"]
-    chosen.update(layout="long", ids=ids, member=("member",), ignore=(), columns=())
+    cells = "marks" if plans[0].graded else "probabilities" if plans[0].classes else None
+    chosen["cells"] = "sets" if plans[0].options.cells == "sets" else cells
+    chosen.update(layout="long", ids=ids, member=("member",), ignore=(), columns=(), failed_if=None)
     return whole, chosen
 
 

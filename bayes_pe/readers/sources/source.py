@@ -29,7 +29,7 @@ from bayes_pe.readers.detect.check_plan import (
 from bayes_pe.readers.detect.guess import make_plan, without_ignored
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.sample import sample_of
-from bayes_pe.readers.detect.truth import read_key
+from bayes_pe.readers.detect.truth import read_key, truth_table
 from bayes_pe.readers.errors import Doubt, naming
 from bayes_pe.readers.formats.containers import (
     File,
@@ -38,6 +38,7 @@ from bayes_pe.readers.formats.containers import (
     check_format_options,
     is_path,
     list_folder,
+    load_arrays,
     member_names,
     open_file,
     parts_table,
@@ -47,7 +48,7 @@ from bayes_pe.readers.formats.frames import frame_table, is_frame, library
 from bayes_pe.readers.formats.logs.table import open_logs
 from bayes_pe.readers.formats.records import records_batch, unfold
 from bayes_pe.readers.layouts.batch import read_batch
-from bayes_pe.readers.sources.arrays import load_arrays, read_arrays
+from bayes_pe.readers.sources.arrays import read_arrays
 from bayes_pe.readers.sources.ask import KeyFor, Trial, ask, untried
 from bayes_pe.readers.sources.describe import describe, tally_to_describe
 from bayes_pe.readers.sources.members import (
@@ -166,10 +167,10 @@ def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | V
         source = as_pandas(source)
     if is_frame(source):
         return planned(frame_table(source, options), options, cleanup)
-    if isinstance(source, Mapping):
-        return planned(_records_table(unfold(_listed(source), options)), options, cleanup)
-    if records:
-        return planned(_records_table(unfold(list(source), options)), options, cleanup)
+    if records or isinstance(source, Mapping):
+        rows = unfold(list(source) if records else _listed(source), options)
+        table = Table("records", lambda _: iter([records_batch(rows, range(len(rows)))]))
+        return planned(table, options, cleanup)
     if isinstance(source, list | tuple) or hasattr(source, "shape"):
         return _from_arrays({"votes": source}, "array", options, cleanup)
     raise InputError(
@@ -178,22 +179,23 @@ def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | V
     )
 
 
-def planned(
-    table: Table, options: Options, cleanup: ExitStack, layout: str | None = None
-) -> Source:
-    """A table with the plan that its sample suggests. A `layout` names a tool's own format."""
-    if layout is None:
-        return _settled(lambda _: [table], table.name, options, cleanup, _one_table)
+def planned(table: Table, options: Options, cleanup: ExitStack) -> Source:
+    """A table with the plan that its sample suggests."""
+    return _read_or_ask(lambda _: [table], table.name, options, cleanup, _one_table)
+
+
+def _from_logs(table: Table, options: Options, tool: str, cleanup: ExitStack) -> Source:
+    """A tool's format fixes the roles, so there is no other reading to try."""
     with naming(table.name):
         sample = sample_of(table, options)
         try:
             plan = make_plan(sample, options, truth_table(options, list(sample.columns), cleanup))
         except Doubt as doubt:
             raise untried(table.name, options, doubt) from None
-    return Source(table, plan, layout, ask=partial(untried, table.name, options))
+    return Source(table, plan, tool, ask=partial(untried, table.name, options))
 
 
-def _settled(
+def _read_or_ask(
     tables: Callable[[Options], list[Table]],
     name: str,
     options: Options,
@@ -220,11 +222,11 @@ def _settled(
 
 
 def _one_table(tables: list[Table], options: Options, key_for: KeyFor) -> Source:
-    table, _, plan = _explained(tables[0], options, key_for, alone=True)
+    table, _, plan = _with_plan(tables[0], options, key_for, alone=True)
     return Source(table, plan, None, plan)
 
 
-def _explained(
+def _with_plan(
     table: Table, options: Options, key_for: KeyFor, alone: bool
 ) -> tuple[Table, Batch, Plan]:
     """The table as it is to be read, its sample, and a plan that accounts for that."""
@@ -233,56 +235,14 @@ def _explained(
         sample = sample_of(table, options)
         key = key_for(list(sample.columns))
         if key is not None and not options.layout and has_member_rows(sample, key):
-            return _explained(transposed(table), replace(options, layout="long"), key_for, alone)
+            return _with_plan(transposed(table), replace(options, layout="long"), key_for, alone)
         plan = make_plan(sample, options, key)
         check_role_options(options, plan, list(sample.columns))
         return table, sample, check_plan(plan, without_ignored(sample, options), alone)
 
 
-def truth_table(options: Options, columns: Sequence[str], cleanup: ExitStack) -> Table | None:
-    """The second table that holds the truth, unless the truth is one of `columns`."""
-    truth = options.truth
-    if truth is None or isinstance(truth, int):
-        return None
-    if isinstance(truth, str) and names.match(columns, truth) is not None:
-        return None
-    if isinstance(truth, str) and truth != "-" and not os.path.exists(os.path.expanduser(truth)):
-        raise InputError(
-            f"--truth (truth=) is {truth!r}, which is neither a file nor one of the columns "
-            f"{quoted(columns, 12)}."
-        )
-    plain = Options(
-        options.reading, truth=truth, encoding=options.encoding, decimal=options.decimal
-    )
-    if is_path(truth) or hasattr(truth, "read"):
-        file = open_file(truth, plain, cleanup)
-        if file.kind != "numpy":
-            return file.table()
-        arrays = load_arrays(file)
-        chosen = next(iter(names.named(arrays, "truth") or arrays))
-        return frame_table(_truth_frame(arrays[chosen]), plain, file.name)
-    return frame_table(truth if is_frame(truth) else _truth_frame(truth), plain, "the given truth")
-
-
-def _truth_frame(truth: Any) -> pd.DataFrame:
-    if isinstance(truth, Mapping):
-        return pd.DataFrame({"id": list(truth), "truth": list(truth.values())}, dtype=object)
-    if isinstance(truth, pd.Series):
-        return truth.to_frame("truth")
-    values = np.array(truth, dtype=object) if isinstance(truth, list | tuple) else np.asarray(truth)
-    if values.ndim == 0 or values.size != len(values) or values.dtype.kind == "V":
-        raise InputError(
-            f"--truth (truth=) must give one answer for each example; got shape {values.shape}."
-        )
-    return pd.DataFrame({"truth": values.ravel().astype(values.dtype.newbyteorder("="))})
-
-
 def _listed(columns: Mapping[Any, Any]) -> dict[str, Any]:
     return {str(k): v.tolist() if hasattr(v, "tolist") else v for k, v in columns.items()}
-
-
-def _records_table(records: Sequence[Any]) -> Table:
-    return Table("records", lambda _: iter([records_batch(records, range(len(records)))]))
 
 
 def _from_arrays(arrays: dict[str, Any], name: str, options: Options, cleanup: ExitStack) -> Votes:
@@ -323,7 +283,7 @@ def _open_files(given: list[Any], options: Options, cleanup: ExitStack) -> Sourc
     with naming(name):
         check_format_options(options, [*(file.kind for file in files), *(["log"] if logs else [])])
     if logs is not None:
-        return planned(*logs[:2], cleanup, logs[2])
+        return _from_logs(*logs, cleanup)
     if all(file.kind == "numpy" for file in files):
         return _from_numpy(files, members, name, options, cleanup)
 
@@ -349,7 +309,7 @@ def _open_files(given: list[Any], options: Options, cleanup: ExitStack) -> Sourc
                 return joined
         return _one_table([parts_table(tables, name)], options, key_for)
 
-    return _settled(lambda given: tables_at(given.rows), name, options, cleanup, arrange)
+    return _read_or_ask(lambda given: tables_at(given.rows), name, options, cleanup, arrange)
 
 
 def _apart_from_truth(paths: list[Path], options: Options) -> tuple[list[Path], Options]:
@@ -388,18 +348,14 @@ def _from_members(
     own = replace(options, layout=None)
     tables = list(tables)
     for at, table in enumerate(tables):
-        tables[at], sample, plan = _explained(table, own, key_for, alone=False)
+        tables[at], sample, plan = _with_plan(table, own, key_for, alone=False)
         samples.append(sample)
         plans.append(plan)
         with naming(table.name):
-            single &= is_one_member(plans[-1], samples[-1])
+            single &= is_one_member(plan, sample)
             if at == 1:
                 check_not_shared(plans, samples)
-            if (
-                not single
-                and len(plans) > 1
-                and not same_examples([plans[0], plans[-1]], [samples[0], samples[-1]])
-            ):
+            if at and not single and not same_examples([plans[0], plan], [samples[0], sample]):
                 if options.layout is None and not is_one_member(plans[0], samples[0]):
                     return None
                 raise InputError(

@@ -68,10 +68,10 @@ def open_logs(
                 f"{file.name} is not an evaluation log, unlike the rest. Leave it out."
             )
         logs += more
-    return *logs_table(logs, name, options), " and ".join(dict.fromkeys(log.tool for log in logs))
+    return *_logs_table(logs, name, options), " and ".join(dict.fromkeys(log.tool for log in logs))
 
 
-def logs_table(logs: Sequence[Log], name: str, options: Options) -> tuple[Table, Options]:
+def _logs_table(logs: Sequence[Log], name: str, options: Options) -> tuple[Table, Options]:
     """A row for each vote, and the options that read it. Each log of a task is a member."""
     logs, notes = _without_retried(logs)
     if empty := [log.file.name for log in logs if not log.votes]:
