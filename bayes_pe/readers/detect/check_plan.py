@@ -14,7 +14,7 @@ from bayes_pe.readers.columns.cells import code_named, code_table, is_nested, is
 from bayes_pe.readers.columns.options import Options, flag, refuse
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.check_members import check_members
-from bayes_pe.readers.detect.check_unread import check_ids, check_left_out, check_listed_failures
+from bayes_pe.readers.detect.check_unread import check_ids, check_listed_failures, check_unread
 from bayes_pe.readers.detect.evidence import (
     FEW,
     TELLING,
@@ -60,7 +60,7 @@ def check_plan(plan: Plan, sample: Batch, alone: bool = True) -> Plan:
     check_ids(plan, sample, flat, alone)
     if plan.layout == "lists" and not (plan.stated or plan.graded or plan.options.failed_if):
         check_listed_failures(plan, sample)
-    return check_left_out(plan, sample, evidence, others) if others else plan
+    return check_unread(plan, sample, evidence, others) if others else plan
 
 
 def _votes(plan: Plan, sample: Batch, others: list[str]) -> Evidence:

@@ -25,7 +25,7 @@ _REPEATING = 2 / 3
 _SETTINGS = 20
 
 
-def check_left_out(plan: Plan, sample: Batch, votes: Evidence, others: list[str]) -> Plan:
+def check_unread(plan: Plan, sample: Batch, votes: Evidence, others: list[str]) -> Plan:
     """Doubt the plan if any of `others` could have a role; each test gives its own fixes."""
     rest = gather(plan, sample, others, beside=votes)
     for at, name in compress(enumerate(others), rest.varied):

@@ -50,6 +50,7 @@ _KINDS = {
     "scorer": {"log"},
 }
 _ENDINGS = {".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx"}
+_ENDINGS |= {".eval", ".npy"}
 _PART = re.compile(r"(?:part|shard|chunk)[-_.]?\d.*|.*\d+-of-\d+|[0-9a-f]{32}-\d+", re.IGNORECASE)
 _NOT_VOTES = {"readme", "license", "notes", "logs", "eval-set", "listing"}
 
@@ -153,9 +154,6 @@ def check_format_options(options: Options, kinds: Collection[str]) -> None:
         for_truth = for_truth and os.path.isfile(options.truth)
         if getattr(options, name) is not None and suited.isdisjoint(kinds) and not for_truth:
             refuse(name, f"the source is not {' or '.join(sorted(suited))}")
-
-
-_ENDINGS |= {".eval", ".npy"}
 
 
 def list_folder(folder: Path) -> list[Path]:

@@ -76,7 +76,7 @@ def _logs_table(logs: Sequence[Log], name: str, options: Options) -> tuple[Table
     logs, notes = _without_retried(logs)
     if empty := [log.file.name for log in logs if not log.votes]:
         raise InputError(f"{empty[0]} has no scored samples. Run `inspect score`, or leave it out.")
-    logs, remarks = joined(logs)
+    logs, remarks = _with_common_ids(logs)
     tasks = list(dict.fromkeys(log.task for log in logs))
     votes = [vote for log in logs for vote in log.votes]
     kept = [f for f in Vote._fields[:5] if any(spell(getattr(vote, f)) for vote in votes)]
@@ -168,7 +168,7 @@ def _members(logs: Sequence[Log], by_folder: bool) -> list[str]:
     return member_names([log.file.path for log in logs])
 
 
-def joined(logs: Sequence[Log]) -> tuple[list[Log], list[str]]:
+def _with_common_ids(logs: Sequence[Log]) -> tuple[list[Log], list[str]]:
     """Logs in which a task and an id name one example, and a remark if that took a change."""
     if len(logs) == 1 or any(vote.question is None for log in logs for vote in log.votes):
         return list(logs), []
