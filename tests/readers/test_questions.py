@@ -85,6 +85,7 @@ def test_a_blend_in_a_long_table_is_not_a_second_member(renamed, save, readings)
     blend = np.sort(panel.answers, axis=1)[ROWS, 1]
     columns = by_vote(panel, kiwi=panel.answers.ravel(), lime=blend)
     columns["plum"] = columns.pop(renamed)
+    columns["request_id"] = [f"r{at}" for at in range(360)]
     assert figures(panel.by_plurality) in readings(save(csv(**columns)))[1]
 
 

@@ -188,10 +188,11 @@ def check_ids(plan: Plan, sample: Batch, others: list[str], alone: bool) -> None
     else:
         # Rows with several votes each can only be clustered, so the name must be an id's.
         named = [c for c in others if plan.truth and names.rank(c, "id") in (0, 1, 2)]
+        named = list(plan.ids) or named
         # Unless another column says who voted, and each member has one row for each of its values.
         for member in names.named(others, "member")[:1] if plan.truth else ():
             named += [c for c in others if distinct(sample, [c, member]) == len(sample)]
-        if name := _repeating(plan, sample, plan.ids or named):
+        if name := _repeating(plan, sample, named):
             sets: list[Fix] = [{"cells": "sets"}] if plan.aliased else []
             # Columns that are the same on all of an example's rows describe it, and are no votes.
             varying = [c for c in plan.members if varies(sample, [name], c)]
