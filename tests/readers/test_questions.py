@@ -72,6 +72,14 @@ def test_a_member_with_an_odd_name_is_kept_when_another_column_goes(extra, save,
     assert figures(panel.by_plurality, members=5) in readings(path)[1]
 
 
+def test_other_ideas_for_the_truth_do_not_crowd_out_a_weak_member(save, readings):
+    panel = Panel(5, ("0", "1"), ("ann", "bob", "cyd", "dee", "eli"))
+    answers = panel.answers.copy()
+    answers[20:, 0] = np.random.default_rng(0).choice(panel.labels, 100)
+    path = save(csv(**panel.each(answers), kiwi=panel.truth))
+    assert figures(plurality(answers, panel.truth), members=5) in readings(path)[1]
+
+
 def test_two_flags_do_not_hide_a_truth_that_comes_last(save, readings):
     panel = Panel(7, tuple("ABCD"), ("ann", "bob", "cyd", "dee", "eli", "fay", "gus"))
     flags = {"kiwi": FAILED[:, 0], "lime": FAILED[:, 1]}

@@ -167,8 +167,9 @@ def _search(
         # On part of a table, readings that differ may look alike.
         same = (choice.outcome, votes.members) if whole else repr(step.fix)
         if same not in found:
-            # One reading from each of the first fixes comes before any second one.
-            found[same] = (unlikely, shown[step.root]), choice
+            # One reading from each of the first fixes comes before any second one, and an
+            # idea waits a turn, so that a long list of ideas crowds out no plausible reading.
+            found[same] = (unlikely, shown[step.root] + bool(step.ideas)), choice
             shown[step.root] += 1
     ranked = [choice for _, choice in sorted(found.values(), key=itemgetter(0))]
     scoring = [
