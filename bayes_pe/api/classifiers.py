@@ -27,7 +27,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import warn
 from bayes_pe.pickling import Stored
-from bayes_pe.policy.making import of_ensemble
+from bayes_pe.policy.from_pilot import of_ensemble
 from bayes_pe.votes.observed import make_rule
 from bayes_pe.votes.table import Votes
 

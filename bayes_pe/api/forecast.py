@@ -31,7 +31,7 @@ from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.forecast.verdict import Findings, check
 from bayes_pe.pickling import Stored
-from bayes_pe.policy.making import check_deployable
+from bayes_pe.policy.from_pilot import check_deployable
 from bayes_pe.storage.netcdf import versions
 
 if TYPE_CHECKING:

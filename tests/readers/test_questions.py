@@ -11,7 +11,7 @@ import pytest
 
 from bayes_pe import InputError, read_tally, read_votes
 from bayes_pe.cli import main
-from bayes_pe.readers.sources import trial
+from bayes_pe.readers.sources import ask
 from tests.readers.test_any_columns import Panel, plurality
 
 JUDGES = ("svm", "knn", "forest")
@@ -59,6 +59,62 @@ def test_marks_beside_a_truth_of_two_classes_are_still_marks(save, readings):
     assert readings(path) == (False, [figures(TWO.by_majority)])
 
 
+def test_a_flag_beside_the_named_marks_is_not_their_answer(save, readings):
+    path = save(csv(item=ROWS, kiwi=TWO.right.ravel(), cached=FAILED.ravel()))
+    assert readings(path, "--mark", "kiwi") == (False, [figures(TWO.by_majority)])
+
+
+@pytest.mark.parametrize("extra", ["flag", "blend"])
+def test_a_member_with_an_odd_name_is_kept_when_another_column_goes(extra, save, readings):
+    panel = Panel(616, ("0", "1"), ("m1", "lime", "m3", "m4", "m5"))
+    other = FAILED[:, 0] if extra == "flag" else (panel.answers == "1").sum(axis=1) > 2
+    path = save(csv(**panel.each(panel.answers), kiwi=other * 1, plum=panel.truth))
+    assert figures(panel.by_plurality, members=5) in readings(path)[1]
+
+
+def test_other_ideas_for_the_truth_do_not_crowd_out_a_weak_member(save, readings):
+    panel = Panel(5, ("0", "1"), ("ann", "bob", "cyd", "dee", "eli"))
+    answers = panel.answers.copy()
+    answers[20:, 0] = np.random.default_rng(0).choice(panel.labels, 100)
+    path = save(csv(**panel.each(answers), kiwi=panel.truth))
+    assert figures(plurality(answers, panel.truth), members=5) in readings(path)[1]
+
+
+def test_two_flags_do_not_hide_a_truth_that_comes_last(save, readings):
+    panel = Panel(7, tuple("ABCD"), ("ann", "bob", "cyd", "dee", "eli", "fay", "gus"))
+    flags = {"kiwi": FAILED[:, 0], "lime": FAILED[:, 1]}
+    path = save(csv(**flags, **panel.each(panel.answers), plum=panel.truth))
+    assert figures(panel.by_plurality, members=7) in readings(path)[1]
+
+
+@pytest.mark.parametrize("renamed", ["gold", "id"])
+def test_a_blend_in_a_long_table_is_not_a_second_member(renamed, save, readings):
+    panel = Panel(1, ("0", "1", "2"), JUDGES)
+    blend = np.sort(panel.answers, axis=1)[ROWS, 1]
+    columns = by_vote(panel, kiwi=panel.answers.ravel(), lime=blend)
+    columns["plum"] = columns.pop(renamed)
+    columns["request_id"] = [f"r{at}" for at in range(360)]
+    assert figures(panel.by_plurality) in readings(save(csv(**columns)))[1]
+
+
+@pytest.mark.parametrize("shared", [True, False], ids=["shared ids", "own ids"])
+def test_a_column_that_every_members_file_repeats_is_not_a_vote(shared, save, readings):
+    for name, said in TWO.each(TWO.answers).items():
+        ids = TWO.ids if shared else [name + id for id in TWO.ids]
+        path = save(csv(id=ids, gold=TWO.truth, kiwi=said, lime=vote_of(TWO)), f"a/{name}.csv")
+    asked, found = readings(path.parent)
+    # Files that share no id are likelier to be the parts of one table.
+    assert asked
+    assert figures(TWO.by_plurality) in (found[:1] if shared else found)
+
+
+def test_files_get_both_their_truth_and_their_id_from_one_question(save, readings):
+    for name, said in TWO.each(TWO.answers).items():
+        own = csv(passage_id=np.arange(120) // 4, pred=said, kiwi=TWO.ids, plum=TWO.truth)
+        path = save(own, f"a/{name}.csv")
+    assert figures(TWO.by_plurality) in readings(path.parent)[1]
+
+
 def test_a_truth_under_an_unknown_name_is_not_the_only_member(save, readings):
     asked, found = readings(save(csv(Defaulted=TWO.truth, **TWO.each(chances(TWO)))))
     assert (asked, found[0]) == (True, figures(TWO.by_plurality))
@@ -77,12 +133,39 @@ def test_an_id_that_repeats_is_asked_about_whatever_its_name(name, save, reading
     assert (asked, found[0]) == (True, figures(TWO.by_majority))
 
 
+@pytest.mark.parametrize("prefix", ["", ".pred_"], ids=["caret", "tidymodels"])
+def test_a_long_table_of_classes_and_probabilities_is_offered_the_latter(prefix, save, readings):
+    truth, said = (np.where(own == "1", "Yes", "No") for own in (TWO.truth[ROWS], TWO.answers))
+    second = chances(TWO).ravel()
+    columns = {f"{prefix}No": (1 - second).round(3), f"{prefix}Yes": second}
+    path = save(csv(**by_vote(TWO, gold=truth, pred=said.ravel(), **columns)))
+    assert readings(path, "--cells", "probabilities") == (True, [figures(TWO.by_plurality)])
+
+
+def test_a_long_table_of_three_classes_probabilities_is_read_as_advised(save, readings):
+    said = WORDS.answers.ravel()
+    columns = {str(label): np.where(said == label, 0.6, 0.2) for label in WORDS.labels}
+    frame = pd.DataFrame(by_vote(WORDS, pred=said, **columns))
+    with pytest.raises(InputError, match="Save a file for each member"):
+        read_votes(frame, cells="probabilities")
+    for name, rows in frame.groupby("judge"):
+        path = save(rows.drop(columns="judge").to_csv(index=False), f"a/{name}.csv")
+    found = readings(path.parent, "--cells", "probabilities")
+    assert found == (False, [figures(WORDS.by_plurality)])
+
+
 def test_an_id_with_gaps_yields_to_a_whole_one(save, readings):
     original = [at if at < 100 else None for at in range(120)]
     for name, said in WORDS.each(WORDS.answers).items():
         own = lines(original_id=original, pair_id=WORDS.ids, label=WORDS.truth, decision=said)
         path = save(own, f"judges/{name}.jsonl")
     assert readings(path.parent, "--answer", "decision") == (False, [figures(WORDS.by_plurality)])
+
+
+def test_a_flag_does_not_hide_a_long_table_whose_id_and_answer_are_unknown(save, readings):
+    panel = Panel(1, ("0", "1", "2"), JUDGES)
+    columns = {"kiwi": ROWS, "lime": FAILED[ROWS, 0] * 1, "plum": panel.answers.ravel()}
+    assert figures(panel.by_plurality) in readings(save(csv(gold=panel.truth[ROWS], **columns)))[1]
 
 
 def test_a_probability_is_never_an_id(save, readings):
@@ -321,7 +404,7 @@ def test_columns_named_as_probabilities_must_still_beat_chance(save, readings):
 
 
 def test_a_large_table_is_tried_on_its_first_rows(monkeypatch):
-    monkeypatch.setattr(trial, "_CELLS", 1)
+    monkeypatch.setattr(ask, "_CELLS", 1)
     frame = pd.concat([pd.DataFrame(TWO.each(TWO.answers)).assign(kiwi=vote_of(TWO))] * 3)
     accuracy = plurality(frame[list(JUDGES)].to_numpy()[:200], np.tile(TWO.truth, 2)[:200])
     with pytest.raises(InputError, match=f"(?s)a sample.*200 examples × 3 members.*{accuracy:.1%}"):

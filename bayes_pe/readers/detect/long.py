@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from bayes_pe.answers.labels import normalise, quoted
+from bayes_pe.build.class_columns import by_member
+from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import (
     code_named,
@@ -16,10 +17,15 @@ from bayes_pe.readers.columns.cells import (
     is_nested,
 )
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
-from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
+from bayes_pe.readers.detect.evidence import (
+    are_marks,
+    are_responses,
+    check_not_marks,
+    responses_note,
+)
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.truth import code_truth, truth_column
+from bayes_pe.readers.errors import Doubt, NoTruthError
 
 
 def id_columns(sample: Batch, columns: Sequence[str]) -> list[str]:
@@ -68,7 +74,8 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
     free = [name for name in plan.free(sample.columns) if not is_nested(sample[name])]
     marks = [name for name in names.named(free, "mark") if are_marks(code_named(sample, name))]
     # Beside marks and no truth, nothing shows that an unnamed column holds answers.
-    likely = () if marks and not (plan.has_truth or truth_column(sample, free)) else likely
+    if (marks or plan.mark) and not (plan.has_truth or truth_column(sample, free)):
+        likely = ()
     answers = names.named(free, "answer") or [
         name for name in likely if name in free and name not in marks and not names.has_role(name)
     ]
@@ -83,20 +90,36 @@ def plan_long(plan: Plan, sample: Batch, likely: Sequence[str]) -> Plan:
         if truth is None and varying and plan.mark is None:
             # "correct" may hold the right answer, and then it is the same for a whole example.
             steady = [c for c in names.named(free, "mark") if not varies(sample, plan.ids, c)]
-            own = set(map(normalise, code_named(sample, varying[0]).texts))
-            steady = [c for c in steady if own & set(map(normalise, code_named(sample, c).texts))]
-            truth = next(iter(steady), None)
+            said = code_named(sample, varying[0]).key_set()
+            truth = next((c for c in steady if said & code_named(sample, c).key_set()), None)
         plan = replace(plan, truth=truth)
     plan = replace(plan, mark=plan.mark or next(iter(plan.free(marks)), None))
     plan = replace(plan, member=plan.member or _member_columns(plan, sample, plan.free(free)))
     plan = replace(plan, costs=plan.costs or tuple(names.named(plan.free(free), "cost")[:1]))
+    if plan.classes and plan.answer:
+        _check_probabilities(plan, sample, free)
     return _settle_cells(plan, sample)
+
+
+def _check_probabilities(plan: Plan, sample: Batch, free: list[str]) -> None:
+    """R writes a member's predicted class, and beside it a column for each class's probability."""
+    fractions = [name for name in plan.free(free) if holds_fractions(sample[name])]
+    if len(plan.classes) > 2 and by_member([*fractions, str(plan.answer)], plan.classes):
+        raise InputError(
+            "A long table takes one column of probabilities, and this has one for each of "
+            f"{quoted(plan.classes)}. Save a file for each member, or a row for each example with "
+            f"columns such as 'model_{plan.classes[0]}'."
+        )
+    fractions = [c for c in fractions if names.hints(c, "probability") or not names.is_metadata(c)]
+    labels = code_named(sample, str(plan.answer)).key_set() <= set(map(normalise, plan.classes))
+    if fractions and labels and not plan.options.answer:
+        reason = f"{plan.answer!r} holds classes, and not their probabilities."
+        raise Doubt(reason, *({"answer": name} for name in reversed(fractions)))
 
 
 def varies(sample: Batch, ids: Sequence[str], name: str) -> bool:
     """Whether a column has several values within one example. A truth's may be lists."""
-    coded = code_truth(sample, name)
-    keys = np.array([normalise(text) for text in coded.texts], dtype=object)[coded.codes]
+    keys = code_truth(sample, name).keys()
     pairs = pd.DataFrame({"id": id_texts(sample, ids).to_numpy(False), "key": keys})[keys != ""]
     return bool(pairs.drop_duplicates()["id"].duplicated().any())
 

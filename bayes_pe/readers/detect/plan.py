@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from bayes_pe.answers.coding import Coded
-from bayes_pe.answers.labels import FAILURES, normalise
+from bayes_pe.answers.labels import FAILURES, as_set, normalise
 from bayes_pe.answers.matching import last_match
 from bayes_pe.answers.scheme import Reading
 from bayes_pe.build.golds import OR
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import as_set, id_texts, with_points
+from bayes_pe.readers.columns.cells import id_texts, with_points
 from bayes_pe.readers.columns.options import LayoutName, Options
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.doubt import Way
 from bayes_pe.readers.detect.truth import AnswerKey, code_truth
+from bayes_pe.readers.errors import Fix
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,18 +138,18 @@ class Plan:
         return (pattern,) if len(self.members) > 3 and fitting == [*self.members] else self.members
 
     @property
-    def spelled_out(self) -> Way:
+    def spelled_out(self) -> Fix:
         """The options that would make this reading a stated one."""
-        way: Way = {"answer": self.answer} if self.answer else {"columns": self.member_patterns}
+        fix: Fix = {"answer": self.answer} if self.answer else {"columns": self.member_patterns}
         if self.graded:
-            return {"mark": self.mark} if self.mark else way | {"cells": "marks"}
+            return {"mark": self.mark} if self.mark else fix | {"cells": "marks"}
         if self.marked:
             return {
                 "answer": self.vote_columns[0],
                 "mark": self.mark or next(iter(self.marks), None),
             }
-        way |= {"cells": "probabilities"} if self.classes else {}
-        return way | {"truth": self.truth if self.scored else None}
+        fix |= {"cells": "probabilities"} if self.classes else {}
+        return fix | {"truth": self.truth if self.scored else None}
 
     @property
     def has_truth(self) -> bool:
@@ -177,7 +177,7 @@ class Plan:
 
     @property
     def reading(self) -> Reading:
-        """How the texts of this plan's drafts are read."""
+        """How the texts of this plan's votes are read."""
         reading = self.options.reading
         if self.layout in ("long", "lists") and reading.missing is None:
             reading = replace(reading, missing="abstain")
@@ -216,7 +216,11 @@ class Plan:
         truth = self._truths(batch, ids)
         if truth is None or (every and not self.graded):
             return truth
-        return replace(truth, texts=[text.partition(OR)[0] for text in truth.texts])
+        return truth.map(lambda text: text.partition(OR)[0])
+
+    def true_keys(self, batch: Batch) -> set[str]:
+        """The different truths of a batch, normalised."""
+        return truth.key_set() if (truth := self.truths(batch)) else set()
 
     def _truths(self, batch: Batch, ids: Any) -> Coded | None:
         if self.key is not None:
@@ -232,11 +236,8 @@ class Plan:
             def final(text: str) -> str:
                 return text and (last_match(pattern, text) or unmatched or text)
 
-            texts = [OR.join(map(final, text.split(OR))) for text in coded.texts]
-            coded = replace(coded, texts=texts)
-        if self.options.cells == "sets":
-            return replace(coded, texts=list(map(as_set, coded.texts)))
-        return coded
+            coded = coded.map(lambda text: OR.join(map(final, text.split(OR))))
+        return coded.map(as_set) if self.options.cells == "sets" else coded
 
 
 def probability(text: str) -> float:

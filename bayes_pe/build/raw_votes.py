@@ -11,10 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import ABSENT, ABSTAINED, blocks
-from bayes_pe.answers.coding import Coded
+from bayes_pe.answers.coding import Coded, check_shape, join
 from bayes_pe.answers.labels import FAILURES, MARKS, NULLS, counted, normalise, quoted
 from bayes_pe.answers.matching import Matching
-from bayes_pe.answers.scheme import Census, Reading, Scheme, decide
+from bayes_pe.answers.scheme import Census, Reading, Scheme, choose_scheme
+from bayes_pe.build.extras import check_groups
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 
@@ -23,10 +24,11 @@ _LEFT_OUT = {
     "no_votes": "no vote",
     "no_weight": "a weight of zero",
 }
+_PER_VOTE = {"costs": np.nan, "also_right": False}
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class RawVotes:
     """Votes of the right shape whose texts have not been interpreted yet.
 
     Attributes
@@ -53,6 +55,8 @@ class Draft:
     notes: tuple[Note, ...] = ()
     #: The pattern that took these answers out of whole responses.
     extract: re.Pattern[str] | None = None
+    #: Each answer is a set of labels, which have been put in order.
+    sets: bool = False
 
     def __len__(self) -> int:
         table = self.counts if self.answers is None else self.answers.codes
@@ -73,27 +77,25 @@ class Draft:
         return Census(truths, frozenset(table.texts), len(self), votes, blanks)
 
 
-def finish(draft: Draft, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
-    """The fields of `Votes` for a whole table, and the counts from `encode`."""
-    if not (reading.scored or draft.graded) and draft.truth is not None:
+def votes_fields(raw: RawVotes, reading: Reading) -> dict[str, Any]:
+    """The fields of `Votes` for a whole table."""
+    if not (reading.scored or raw.graded) and raw.truth is not None:
         # All that a truth can tell is that a word such as "none" is an answer.
-        words = {reading.key(t) for t in draft.truth.texts if normalise(t) in FAILURES - NULLS}
-        draft, reading = (
-            replace(draft, truth=None),
-            replace(reading, words=(*reading.words, *words)),
-        )
-    scheme, notes = decide(draft.census(), reading, graded=draft.graded, listed=draft.listed)
-    fields, losses = encode(draft, scheme, reading)
-    notes += loss_notes(losses, draft.examples)
+        words = {reading.key(t) for t in raw.truth.texts if normalise(t) in FAILURES - NULLS}
+        raw = replace(raw, truth=None)
+        reading = replace(reading, words=(*reading.words, *words))
+    scheme, notes = choose_scheme(raw.census(), reading, graded=raw.graded, listed=raw.listed)
+    fields, losses = encode(raw, scheme, reading)
+    notes += loss_notes(losses, raw.examples)
     notes += repeated_ids(fields.get("ids"), fields["truth"], "clusters" in fields)
-    return {**fields, "notes": (*draft.notes, *notes)}, losses
+    return {**fields, "notes": (*raw.notes, *notes)}
 
 
-def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
+def encode(raw: RawVotes, scheme: Scheme, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
     """The fields of `Votes`, and counts of the abstentions and of the examples left out."""
     position = {reading.key(label): code for code, label in enumerate(scheme.labels)}
     labels = list(scheme.labels)
-    refused = {"", *map(reading.key, reading.abstain)}
+    refused = reading.refused()
 
     def code(text: str) -> int:
         key = reading.key(text)
@@ -107,29 +109,29 @@ def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, An
     losses: Counter[str] = Counter()
     unusable: dict[str, NDArray[np.bool_]] = {}
     truth = answers = None
-    if draft.truth is not None:
-        truth = draft.truth.recode([code(text) for text in draft.truth.texts], len(labels))
+    if raw.truth is not None:
+        truth = raw.truth.recode([code(text) for text in raw.truth.texts], len(labels))
         unusable["no_truth"] = truth < 0
-    if draft.graded and not scheme.labels:
+    if raw.graded and not scheme.labels:
         truth, labels = None, []
-    if draft.answers is None:
-        assert draft.counts is not None
-        unusable["no_votes"] = draft.counts[:, 1] == 0
+    if raw.answers is None:
+        assert raw.counts is not None
+        unusable["no_votes"] = raw.counts[:, 1] == 0
     else:
         lookup = [
-            (mark_code(text, reading) if draft.graded else code(text)) if text else scheme.blank
-            for text in draft.answers.texts
+            (mark_code(text, reading) if raw.graded else code(text)) if text else scheme.blank
+            for text in raw.answers.texts
         ]
-        answers = draft.answers.recode(lookup, 2 if draft.graded else len(labels))
-        if draft.answers.gaps or ABSENT in lookup:
+        answers = raw.answers.recode(lookup, 2 if raw.graded else len(labels))
+        if raw.answers.gaps or ABSENT in lookup:
             unusable["no_votes"] = answers.max(axis=1, initial=ABSENT) == ABSENT
-    if "weights" in draft.extras:
-        unusable["no_weight"] = draft.extras["weights"] == 0
+    if "weights" in raw.extras:
+        unusable["no_weight"] = raw.extras["weights"] == 0
 
-    fields = {"answers": answers, "truth": truth, "counts": draft.counts, **draft.extras}
-    dropped = np.zeros(len(draft), bool)
+    fields = {"answers": answers, "truth": truth, "counts": raw.counts, **raw.extras}
+    dropped = np.zeros(len(raw), bool)
     for cause, rows in unusable.items() if reading.scored else ():
-        losses[cause] = int(np.sum((rows & ~dropped) * draft.extras.get("times", True)))
+        losses[cause] = int(np.sum((rows & ~dropped) * raw.extras.get("times", True)))
         dropped |= rows
     if dropped.any():
         for name, value in fields.items():
@@ -147,8 +149,8 @@ def encode(draft: Draft, scheme: Scheme, reading: Reading) -> tuple[dict[str, An
         **fields,
         "kind": scheme.kind,
         "labels": tuple(labels),
-        "members": draft.members,
-        "matching": Matching.of(reading, scheme.words, draft.extract, scheme.blank),
+        "members": raw.members,
+        "matching": Matching.of(reading, scheme.words, raw.extract, scheme.blank, raw.sets),
     }, losses
 
 
@@ -188,7 +190,11 @@ def repeated_ids(
         repeats = repeats & (ids != "")
     if not repeats.any():
         return []
-    notes = [] if clustered else [duplicate_note(ids[repeats])]
+    message = (
+        f"Duplicate ids: {quoted(dict.fromkeys(ids[repeats]))}. Each row counts as its own example."
+        " Remove the repeats, or name the ids in --cluster (clusters=) so that they count once."
+    )
+    notes = [] if clustered else [Note("duplicate_ids", message)]
     if truth is not None:
         pairs = pd.DataFrame({"id": pd.factorize(ids)[0], "truth": truth})
         if (differs := repeats & ~pairs.duplicated().to_numpy()).any():
@@ -200,23 +206,11 @@ def repeated_ids(
     return notes
 
 
-def duplicate_note(repeats: Sequence[Any] | NDArray[Any]) -> Note:
-    """The note for rows whose id, given here, was used by an earlier row."""
-    message = (
-        f"Duplicate ids: {quoted(dict.fromkeys(repeats))}. Each row counts as its own example. "
-        "Remove the repeats, or name the ids in --cluster (clusters=) so that they count once."
-    )
-    return Note("duplicate_ids", message)
-
-
 def unsigned(marks: Coded, reading: Reading) -> Coded:
     """Marks of 1 and −1 as 1 and 0. Beside a 0, a −1 could as well be a failed vote."""
-    keys = list(map(normalise, marks.texts))
-    if "0" in keys or "-1" in map(normalise, reading.abstain):
+    if "0" in marks.key_set() or "-1" in map(normalise, reading.abstain):
         return marks
-    return replace(
-        marks, texts=["0" if k == "-1" else t for k, t in zip(keys, marks.texts, strict=True)]
-    )
+    return marks.map(lambda text: "0" if normalise(text) == "-1" else text)
 
 
 def mark_code(text: str, reading: Reading) -> int:
@@ -233,3 +227,66 @@ def mark_code(text: str, reading: Reading) -> int:
         " If the cells are answers, give the truth with them (--truth, or Votes.from_predictions); "
         "if it marks a failed vote, name it in --failure (abstain=)."
     )
+
+
+def join_raw_votes(parts: Sequence[RawVotes]) -> RawVotes:
+    """One table of all the examples. Members are matched by name."""
+    if len(parts) == 1:
+        return parts[0]
+    first, members = parts[0], None
+    tables = [raw.answers for raw in parts if raw.answers is not None]
+    places: list[Any] = [slice(table.codes.shape[1]) for table in tables]
+    width = max((table.codes.shape[1] for table in tables), default=0)
+    if all(raw.members is not None for raw in parts):
+        members = tuple(dict.fromkeys(name for raw in parts for name in raw.members or ()))
+        position, width = {name: at for at, name in enumerate(members)}, len(members)
+        places = [[position[name] for name in raw.members or ()] for raw in parts]
+    check_shape(sum(map(len, parts)), width)
+
+    def widened(table: NDArray[Any], at: int, fill: Any) -> NDArray[Any]:
+        if table.shape[1] == width and parts[at].members == members:
+            return table
+        wide = np.full((len(table), width), fill, table.dtype)
+        wide[:, places[at]] = table
+        return wide
+
+    tables = [
+        Coded(widened(table.codes, at, ABSENT), table.texts, table.gaps)
+        for at, table in enumerate(tables)
+    ]
+    extras = {
+        name: _joined([raw.extras[name] for raw in parts])
+        for name in first.extras.keys() - _PER_VOTE.keys()
+    }
+    for name, fill in _PER_VOTE.items():
+        if any(name in raw.extras for raw in parts):
+            extras[name] = np.vstack(
+                [
+                    widened(raw.extras[name], at, fill)
+                    if name in raw.extras
+                    else np.full((len(raw), width), fill)
+                    for at, raw in enumerate(parts)
+                ]
+            )
+    if "groups" in extras:
+        check_groups(len(set(extras["groups"].tolist())))
+    counts = [raw.counts for raw in parts if raw.counts is not None]
+    notes = {note.code: note for raw in reversed(parts) for note in raw.notes}
+    return replace(
+        first,
+        answers=join(tables, axis=0) if tables else None,
+        counts=np.vstack(counts) if counts else None,
+        truth=first.truth and join([raw.truth for raw in parts if raw.truth], axis=0),
+        members=members,
+        extras=extras,
+        notes=tuple(notes.values()),
+    )
+
+
+def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """Labels are whole numbers only if those of every part are."""
+    if len({part.dtype for part in parts}) > 1:
+        parts = [
+            part if part.dtype == object else part.astype(str).astype(object) for part in parts
+        ]
+    return np.concatenate(parts)

@@ -66,15 +66,16 @@ def of_families(
 ) -> Procedure:
     """So many votes of each family. `like` has the rule, the classes and the comparing."""
     kept = [at for at, count in enumerate(counts) if count]
-    ways = [compared_as(tally) for tally in tallies.values()]
-    patterns = {way.extract for way in ways}
-    closed = all(way.classes is not None for way in ways)
+    matchings = [_compared_as(tally) for tally in tallies.values()]
+    patterns = {each.extract for each in matchings}
+    closed = all(each.classes is not None for each in matchings)
     matching = replace(
         like.matching,
-        abstain=tuple(dict.fromkeys(text for way in ways for text in way.abstain)),
+        abstain=tuple(dict.fromkeys(text for each in matchings for text in each.abstain)),
         classes=like.classes if closed and like.classes else None,
-        words=tuple(dict.fromkeys(word for way in ways for word in way.words)),
+        words=tuple(dict.fromkeys(word for each in matchings for word in each.words)),
         extract=patterns.pop() if len(patterns) == 1 else None,
+        sets=any(each.sets for each in matchings),
     )
     return replace(
         like,
@@ -128,7 +129,7 @@ def counted_by(kind: str, rule: Rule) -> Rule:
     return Rule(**rule.to_dict())
 
 
-def compared_as(tally: "Tally") -> Matching:
+def _compared_as(tally: "Tally") -> Matching:
     """How new answers are compared, so that they are counted as the pilot's were."""
     matching = tally.matching
     if tally.kind == "graded" or matching is None:
@@ -142,7 +143,7 @@ def compared_as(tally: "Tally") -> Matching:
 def _like(tally: "Tally", rule: Rule, seed: int) -> Procedure:
     names = () if tally.members is None else tally.members.names
     rule = counted_by(tally.kind, rule)
-    return Procedure(rule, compared_as(tally), tally.classes, pilot=names, seed=seed)
+    return Procedure(rule, _compared_as(tally), tally.classes, pilot=names, seed=seed)
 
 
 def _is_crowd(tally: "Tally") -> bool:
