@@ -149,6 +149,7 @@ def encode(raw: RawVotes, scheme: Scheme, reading: Reading) -> tuple[dict[str, A
         **fields,
         "kind": scheme.kind,
         "labels": tuple(labels),
+        "all_classes": reading.classes is not None,
         "members": raw.members,
         "matching": Matching.of(reading, scheme.words, raw.extract, scheme.blank, raw.sets),
     }, losses

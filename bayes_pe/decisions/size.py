@@ -15,7 +15,8 @@ from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note
 from bayes_pe.pickling import former_names
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes.costs import GIVEN, cost_unit, vote_cost
+from bayes_pe.votes.columns import GIVEN
+from bayes_pe.votes.costs import cost_unit, vote_cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +200,7 @@ def recommend_size(
         cost=None if each is None else each * nearest,
         target=asked,
         notes=tuple(notes),
-        unit=cost_unit(study.tally.source, cost, price),
+        unit=cost_unit(study.tally, cost, price),
         at_hand=None if study.tally.members is None else study.tally.n_members,
         **score,
     )

@@ -39,7 +39,6 @@ from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.forecast.verdict import BACKTEST_PROB, Findings
 from bayes_pe.metrics.recalls import Accuracy
-from bayes_pe.votes.costs import cost_unit
 
 
 def forecast_page(
@@ -74,7 +73,7 @@ def forecast_page(
         tally.two_sided and target.rule == Rule("majority")
     )
     vote = f"; {'soft' if target.rule.soft else 'hard'} vote" if usual else f"; {target.rule}"
-    unit = f"; the cost is in {cost_unit(tally.source)}" * ("cost" in table)
+    unit = f"; the cost is in {tally.cost_unit}" * ("cost" in table)
     parts: list[str | TextTable] = [TextTable.of(columns, f"{sentence(target)}{vote}{unit}:")]
     parts.append(f"{opening} {_gain_text(study, sizes, target, ci_prob)}".strip())
     largest = sizes.max(keepdims=True)

@@ -15,7 +15,6 @@ from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.models.contract import UrnModel
 from bayes_pe.urn import psi_lower_bound
-from bayes_pe.votes.costs import cost_unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,7 +62,7 @@ def plot_accuracy(
     if cost := study.tally.cost_per_vote:
         to_cost, to_size = partial(np.multiply, cost), partial(np.multiply, 1 / cost)
         top = ax.secondary_xaxis("top", functions=(to_cost, to_size))
-        top.set_xlabel(f"Cost of an example (in {cost_unit(study.tally.source)})")
+        top.set_xlabel(f"Cost of an example (in {study.tally.cost_unit})")
     return ax
 
 

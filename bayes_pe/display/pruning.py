@@ -19,7 +19,7 @@ from bayes_pe.display.page import (
     sentence,
     short,
 )
-from bayes_pe.votes.costs import GIVEN
+from bayes_pe.votes.columns import GIVEN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

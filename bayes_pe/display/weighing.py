@@ -21,7 +21,7 @@ from bayes_pe.display.page import (
 )
 from bayes_pe.display.records import with_notes
 from bayes_pe.metrics.recalls import Accuracy
-from bayes_pe.votes.costs import GIVEN
+from bayes_pe.votes.columns import GIVEN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -225,8 +225,7 @@ def conclude(
         tally = tally_in_passes(
             first, run, source.plan.reading, lambda c: source.check_join(c.rows, c.truths)
         )
-    notes, described = source.conclude(tally)
-    return replace(tally, notes=notes, source=described)
+    return replace(tally, **source.conclude(tally))
 
 
 def _by_example(

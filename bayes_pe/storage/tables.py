@@ -10,10 +10,12 @@ from bayes_pe.answers.matching import Matching
 from bayes_pe.answers.probabilities import Probabilities
 from bayes_pe.metrics.probability import LEAST
 from bayes_pe.notes import Note
+from bayes_pe.storage.upgrade.golds import unit_in
 from bayes_pe.votes.soft import least_probability
 from bayes_pe.votes.table import Votes
 
 _NUMBERS = ("answers", "truth", "weights", "costs", "voters", "also_right")
+_FACTS = ("kind", "labels", "members", "source", "all_classes", "cost_unit")
 _LABELS = ("ids", "groups", "clusters")
 
 
@@ -27,7 +29,7 @@ def pack(votes: Votes, soft: bool) -> tuple[dict[str, NDArray[Any]], dict[str, A
         kind = np.float32 if least_probability(votes) > LEAST else float
         arrays["probabilities"] = np.ma.getdata(votes.scores.read()).astype(kind, copy=False)
     record = {
-        "votes": {name: getattr(votes, name) for name in ("kind", "labels", "members", "source")},
+        "votes": {name: getattr(votes, name) for name in _FACTS},
         "per_example": {name: given[name].tolist() for name in _LABELS if name in given},
         "class_axis": votes.scores.labels if soft and votes.scores else None,
         "matching": votes.matching and votes.matching.to_dict(),
@@ -43,6 +45,7 @@ def unpack(
     }
     fields |= {name: np.array(labels) for name, labels in record["per_example"].items()}
     fields |= {name: arrays[name] for name in _NUMBERS if name in arrays}
+    fields.setdefault("cost_unit", unit_in(fields["source"]))
     if "probabilities" in arrays:
         fields["scores"] = Probabilities(arrays["probabilities"], record["class_axis"])
     matching = record["matching"] and Matching.from_dict(record["matching"])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.matching import Matching
 from bayes_pe.notes import Note
-from bayes_pe.storage.upgrade.golds import with_others
+from bayes_pe.storage.upgrade.golds import unit_in, with_others
 from bayes_pe.votes.design import Clusters
 from bayes_pe.votes.mistakes import WrongClasses
 from bayes_pe.votes.tally import MemberTable, Patterns, Tally
@@ -21,6 +21,7 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         name: getattr(tally, name)
         for name in ("kind", "strata", "classes", "spending", "source", "independent")
     }
+    facts |= {"all_classes": tally.all_classes, "cost_unit": tally.cost_unit}
     facts["notes"] = [note.to_dict() for note in tally.notes]
     if tally.matching is not None:
         facts["matching"] = tally.matching.to_dict()
@@ -66,6 +67,8 @@ def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tall
         spending=tuple(facts["spending"]),
         notes=tuple(Note(**note) for note in facts["notes"]),
         source=facts["source"],
+        all_classes=facts.get("all_classes", False),
+        cost_unit=facts.get("cost_unit") or unit_in(facts["source"]),
         independent=facts.get("independent", False),
         matching=Matching.from_dict(facts["matching"]) if "matching" in facts else None,
         wrong_classes=wrong_classes,

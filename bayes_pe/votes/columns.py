@@ -14,6 +14,10 @@ from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored
 
+#: What costs are counted in: a log's tokens, or whatever the user's own are in.
+TOKENS = "tokens"
+GIVEN = "the units of the members' costs"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VoteColumns(Stored):
@@ -76,6 +80,9 @@ class VoteColumns(Stored):
     independent: bool = False
     #: Whether the rows came from a histogram, so that a row's position names no example.
     from_histogram: bool = False
+    #: Whether the classes were named, so that there are no others.
+    all_classes: bool = False
+    cost_unit: str = GIVEN
 
     @property
     def n_examples(self) -> int:

@@ -1,30 +1,19 @@
 """What a member's vote costs, and what that is counted in, as far as either is known."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from bayes_pe.arguments import check_amount
 from bayes_pe.errors import InputError
+from bayes_pe.votes.columns import GIVEN
 from bayes_pe.votes.tally import Tally
 
-TOKENS = "tokens"
-#: Whatever the user's own costs are in.
-GIVEN = "the units of the members' costs"
 
-
-def cost_unit(source: str, cost: object = None, price: object = None) -> str:
-    """The unit of a vote's cost, where `source` is the line that says how the votes were read.
-
-    Examples
-    --------
-    >>> cost_unit("log.csv: long; costs from column 'output_tokens'; 0 abstentions")
-    'tokens'
-    """
+def cost_unit(tally: Tally, cost: object, price: object) -> str:
+    """What `vote_cost` is in."""
     if price is not None:
         return "the price's currency"
-    logged = re.search(r"; costs from (the numbers in|[^;]*token)", source, re.IGNORECASE)
-    return TOKENS if logged and cost is None else GIVEN
+    return tally.cost_unit if cost is None else GIVEN
 
 
 def vote_cost(tally: Tally, cost: Any, price: Any) -> float | None:
@@ -52,7 +41,7 @@ def member_costs(tallies: Mapping[str, Tally], costs: Any, prices: Any) -> list[
 
 def shared_unit(tallies: Mapping[str, Tally], costs: Any, prices: Any) -> str:
     """What `member_costs` are in."""
-    units = {cost_unit(tally.source, costs, prices) for tally in tallies.values()}
+    units = {cost_unit(tally, costs, prices) for tally in tallies.values()}
     return units.pop() if len(units) == 1 else GIVEN
 
 

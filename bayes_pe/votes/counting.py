@@ -58,6 +58,8 @@ def count_votes(votes: VoteColumns, times: NDArray[Any] | None = None) -> Counte
         source=votes.source,
         matching=votes.matching,
         independent=votes.independent,
+        all_classes=votes.all_classes,
+        cost_unit=votes.cost_unit,
         wrong_classes=_wrong_classes(votes, pattern),
     )
     return Counted(tally, pattern)

@@ -16,6 +16,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored
+from bayes_pe.votes.columns import GIVEN
 from bayes_pe.votes.design import Clusters, Design, cluster_effect, merge_clusters
 from bayes_pe.votes.mistakes import WrongClasses
 
@@ -142,6 +143,8 @@ class Tally(Stored):
     #: As in `Votes`.
     matching: Matching | None = None
     independent: bool = False
+    all_classes: bool = False
+    cost_unit: str = GIVEN
     wrong_classes: WrongClasses | None = None
 
     @property
@@ -344,6 +347,7 @@ def merge(tallies: Sequence[Tally]) -> Tally:
     mass = np.vstack([t.patterns.mass for t in tallies])
     further = stack([t.patterns.further for t in tallies])
     patterns, at = Patterns.of(keys, further, lambda place, size: sum_by(place, mass, size))
+    units = {tally.cost_unit for tally in tallies}
     return Tally(
         kind=tallies[0].kind,
         strata=tuple(strata),
@@ -358,6 +362,8 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         source=tallies[0].source,
         matching=tallies[0].matching,
         independent=all(tally.independent for tally in tallies),
+        all_classes=all(tally.all_classes for tally in tallies),
+        cost_unit=units.pop() if len(units) == 1 else GIVEN,
         wrong_classes=_merge_wrong_classes(tallies, at, classes, spelt),
     )
 

@@ -141,3 +141,28 @@ def test_marks_cannot_say_where_errors_go():
     votes = bpe.Votes.from_correct(answers == truth[:, None], truth=truth)
     with pytest.raises(bpe.InputError, match="which class each wrong vote is for"):
         bpe.fit(votes, metric="kappa")
+
+
+def test_a_mix_and_a_comparison_take_a_score_of_many_classes():
+    answers, truth = forest(400, 16)
+    first, second = (
+        bpe.Votes.from_predictions(part, truth, anonymous=True) for part in np.hsplit(answers, 2)
+    )
+    as_cast = score_of_vote("kappa", answers, truth)
+    mixed = bpe.mix({"a": first, "b": second}, metric="kappa").accuracy({"a": 8, "b": 8})
+    assert float(mixed.mean()) == pytest.approx(as_cast, abs=0.04)
+    compared = bpe.compare({"a": first, "b": second}, [16], metric="kappa").accuracy()
+    np.testing.assert_allclose(compared.mean(["chain", "draw"]), as_cast, atol=0.06)
+
+
+def test_macro_f1_allows_for_a_class_that_the_pilot_missed_unless_all_are_named():
+    """The population has a fifth class, which no member knows and the pilot lacks."""
+    truth = np.repeat(np.arange(4), [900, 200, 30, 3])
+    answers = np.tile(truth[:, None], 15)
+    population = SCORES["f1_macro"](np.append(truth, 4), np.append(truth, 0))
+
+    def lower(**options):
+        votes = bpe.Votes.from_predictions(answers, truth, anonymous=True, **options)
+        return float(bpe.fit(votes, metric="f1_macro").accuracy([15]).quantile(0.1))
+
+    assert lower() <= population < lower(classes=range(4))

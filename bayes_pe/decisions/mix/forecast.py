@@ -28,7 +28,7 @@ from bayes_pe.forecast.target import Target
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
 from bayes_pe.pickling import former_names
-from bayes_pe.scoring import DRAWS, Credit, Estimate, Scorer, scorer_of
+from bayes_pe.scoring import DRAWS, Credit, Estimate, Scorer
 from bayes_pe.scoring.copula import RowNoise
 from bayes_pe.seeds import stream
 
@@ -125,7 +125,7 @@ class MixPosterior:
 
     @cached_property
     def scorer(self) -> Scorer:
-        return scorer_of(self.pilots.examples, self.target.metric, None, self.salted_seed)
+        return self.pilots.scorer(self.target, self.salted_seed)
 
     @cached_property
     def votes(self) -> MixedVotes:

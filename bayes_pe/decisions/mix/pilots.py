@@ -12,8 +12,11 @@ from bayes_pe.answers.codes import ABSENT, ABSTAINED, places
 from bayes_pe.answers.matching import Matching
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.pairing import match
+from bayes_pe.forecast.target import Target
 from bayes_pe.models.families.model import Slots
 from bayes_pe.notes import Note
+from bayes_pe.scoring import Scorer, scorer_of
+from bayes_pe.votes.observed import mistakes_of
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
@@ -51,6 +54,18 @@ class AlignedPilots:
     def sizes(self) -> tuple[int, ...]:
         """The pilots' own composition."""
         return tuple(tally.max_votes for tally in self.tallies.values())
+
+    def scorer(self, target: Target, seed: int) -> Scorer:
+        """A mix's errors are taken to go where the families' own votes' do, on average."""
+        classes, tallies = self.examples.classes, list(self.tallies.values())
+        confusion = None
+        if target.metric.needs_answers(classes):
+            confusion = np.zeros((len(classes), len(classes)))
+            for tally in tallies:
+                at = common_matching(tallies).positions(tally.classes, classes)
+                mistakes = mistakes_of(tally, target.rule, None)
+                confusion[np.ix_(at, at)] += mistakes.matrix(len(at)) / len(tallies)
+        return scorer_of(self.examples, target.metric, None, seed, confusion=confusion)
 
 
 def join(

@@ -20,7 +20,6 @@ from bayes_pe.forecast.sizes import with_owners
 from bayes_pe.forecast.target import Target
 from bayes_pe.models.families.model import Chains
 from bayes_pe.notes import Note
-from bayes_pe.scoring import scorer_of
 from bayes_pe.seeds import stream
 from bayes_pe.votes.table import Votes
 
@@ -38,7 +37,7 @@ def run(families: Mapping[str, Votes], asked: Mapping[str, Any], recipe: Recipe)
             "use fit on one family."
         )
     # These refuse a metric or a threshold that the votes cannot support, before any sampling.
-    scorer_of(examples, target.metric, None, recipe.seed)
+    pilots.scorer(target, recipe.seed)
     target.rule.cuts(examples.classes)
 
     if target.needs_classes:

@@ -111,7 +111,8 @@ class Predictor(ABC):
         tally, metric = self.tally, target.metric
         if not metric.needs_answers(tally.classes):
             return score_groups(tally, metric, shares, accuracy)
-        another = chance_of_another_class(tally.by_class(tally.examples))
+        examples = tally.by_class(tally.examples)
+        another = 0.0 if tally.all_classes else chance_of_another_class(examples)
         scores = []
         for at, size in enumerate(np.split(sizes, len(sizes))):
             mistakes = self.mistakes(size, target.rule)

@@ -61,6 +61,7 @@ from bayes_pe.readers.sources.members import (
     transposed,
 )
 from bayes_pe.readers.sources.suggestions import array_fixes
+from bayes_pe.votes.columns import GIVEN, TOKENS
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
@@ -111,8 +112,7 @@ class Source:
             # These only number the rows, and must not be matched with another table's own ids.
             fields["ids"] = None
         votes = Votes(**fields)
-        notes, described = self.conclude(tally_to_describe(votes, times))
-        votes = replace(votes, notes=notes, source=described)
+        votes = replace(votes, **self.conclude(tally_to_describe(votes, times)))
         return votes if times is None else votes.repeated(times)
 
     def check_join(self, rows: int, truths: Any) -> None:
@@ -127,8 +127,8 @@ class Source:
                 f"{quoted(key.ids)}. Write them the same way, or name their column in --id (ids=)."
             )
 
-    def conclude(self, tally: Tally) -> tuple[tuple[Note, ...], str]:
-        """Check the figures, and give all the notes and the line that says what was read."""
+    def conclude(self, tally: Tally) -> dict[str, Any]:
+        """Check the figures, and give the fields that say what was read."""
         plan, own = self.plan, self.own or self.plan
         with self.asking():
             if plan.joined and tally.max_votes == 1 < tally.n_members and not own.options.ids:
@@ -146,9 +146,9 @@ class Source:
             layout += f", votes in {column!r}"
         ignored = [name for name in plan.ignored if not names.UNNAMED.fullmatch(name)]
         ignored += [name for name in plan.ignored if name not in ignored and name != "column1"]
-        return notes, describe(
-            self.table.name, layout, tally, truth, ignored, self.table.remarks, costs
-        )
+        line = describe(self.table.name, layout, tally, truth, ignored, self.table.remarks, costs)
+        tokens = any("token" in name.lower() for name in own.costs) if own.costs else own.priced
+        return {"notes": notes, "source": line, "cost_unit": TOKENS if tokens else GIVEN}
 
 
 def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | Votes:

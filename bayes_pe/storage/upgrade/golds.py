@@ -5,6 +5,7 @@ example for each further one. Such an example has the same counts as the one tha
 so finds it, or one that is voted alike.
 """
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.answers.keyed import distinct, stack, sum_by
+from bayes_pe.votes.columns import GIVEN, TOKENS
 from bayes_pe.votes.tally import Patterns, Tally, cell_scores
 
 
@@ -86,3 +88,9 @@ def _tally_of(old: Tally, parts: list[_Part]) -> Tally:
         clusters = replace(clusters, sums=clusters.sums + clusters.sums[:, :1] * np.append(0, gain))
     notes = tuple(note for note in old.notes if note.code != "several_right")
     return replace(new, members=members, clusters=clusters, notes=notes)
+
+
+def unit_in(source: str) -> str:
+    """Only the line on what was read said what the costs were counted in."""
+    tokens = re.search(r"; costs from (the numbers in|[^;]*token)", source, re.IGNORECASE)
+    return TOKENS if tokens else GIVEN

@@ -34,8 +34,8 @@ from bayes_pe.policy.procedure import Procedure
 from bayes_pe.storage.policies import pickled_policy, pickled_rule, unpack_rule
 from bayes_pe.storage.upgrade.files import by_stratum, refitted
 from bayes_pe.storage.upgrade.flexible import completed, constants_of
-from bayes_pe.storage.upgrade.golds import with_others
-from bayes_pe.votes.costs import GIVEN
+from bayes_pe.storage.upgrade.golds import unit_in, with_others
+from bayes_pe.votes.columns import GIVEN
 from bayes_pe.votes.tally import Tally
 
 State = dict[str, Any]
@@ -76,6 +76,7 @@ def _study(old: Any) -> Study:
 
 
 def _tally(state: State) -> State:
+    state = state | {"cost_unit": unit_in(state["source"])}
     if state.get("others") is None:
         return state
     return vars(with_others(Tally(**upgraded("", Tally, state)), state["others"]))
@@ -84,7 +85,10 @@ def _tally(state: State) -> State:
 def _votes(state: State) -> State:
     """Only the line on what was read says that the rows came from a histogram."""
     state = state | {"notes": tuple(n for n in state["notes"] if n.code != "several_right")}
-    return state | {"from_histogram": ": histogram," in state["source"]}
+    return state | {
+        "from_histogram": ": histogram," in state["source"],
+        "cost_unit": unit_in(state["source"]),
+    }
 
 
 def _comparison(state: State) -> State:
