@@ -47,34 +47,34 @@ def check_sizes(sizes: Any, name: str = "sizes") -> NDArray[np.int64]:
         or not values.size
         or not np.all((values >= 1) & (values == values.round()))
     ):
-        raise InputError(
-            f"{name} must be whole numbers from 1 up, such as [25, 101]; got {sizes!r}."
+        raise InputError.about(
+            name, f"must be whole numbers from 1 up, such as [25, 101]; got {sizes!r}."
         )
     if values.max() > MAX_SIZE:
-        raise InputError(f"{name} can be at most {MAX_SIZE:,}; got {values.max():,.0f}.")
+        raise InputError.about(name, f"can be at most {MAX_SIZE:,}; got {values.max():,.0f}.")
     return values.astype(np.int64)
 
 
 def check_probability(value: Any, name: str) -> float:
     """Return a number strictly between 0 and 1."""
     if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} must lie between 0 and 1, as in 0.9 for 90%; got {value!r}.")
+        raise InputError.about(name, f"must lie between 0 and 1, as in 0.9 for 90%; got {value!r}.")
     return float(value)
 
 
 def check_amount(value: Any, name: str) -> float:
     """Return a finite number that is not negative."""
     if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
-        raise InputError(f"{name} must be a number from 0 up; got {value!r}.")
+        raise InputError.about(name, f"must be a number from 0 up; got {value!r}.")
     return float(value)
 
 
 def check_whole(value: Any, name: str, least: int = 1, most: float = np.inf) -> int:
     """Return a whole number from `least` to `most`."""
     if not isinstance(value, Real) or not least <= value < np.inf or value % 1:  # type: ignore[operator]
-        raise InputError(f"{name} must be a whole number from {least} up; got {value!r}.")
+        raise InputError.about(name, f"must be a whole number from {least} up; got {value!r}.")
     if value > most:  # type: ignore[operator]
-        raise InputError(f"{name} can be at most {most:,}; got {value!r}. Ask for less.")
+        raise InputError.about(name, f"can be at most {most:,}; got {value!r}. Ask for less.")
     return int(value)  # type: ignore[call-overload]
 
 
@@ -88,5 +88,7 @@ def check_seed(seed: Any) -> int:
 def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     """Return one of `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+        raise InputError.about(
+            name, f"must be one of {', '.join(map(repr, choices))}; got {value!r}."
+        )
     return value

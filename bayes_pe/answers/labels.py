@@ -109,7 +109,7 @@ def find_label(label: Any, labels: Sequence[str], argument: str) -> int:
         if key(label) in keys:
             return keys.index(key(label))
     known = quoted(labels, 10)
-    raise InputError(f"{argument} names the class {label!r}, but the classes are {known}.")
+    raise InputError.about(argument, f"names the class {label!r}, but the classes are {known}.")
 
 
 def label_order(label: str) -> tuple[int, float, str, str]:

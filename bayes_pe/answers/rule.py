@@ -57,7 +57,7 @@ class Rule(Stored):
         if self.soft and self.abstain == "wrong":
             raise InputError(
                 "A soft vote averages the probabilities that were given, so a failed vote cannot "
-                "count as wrong. Leave abstain out."
+                "count as wrong. Leave abstain= out."
             )
         if self.threshold is not None:
             object.__setattr__(self, "threshold", check_probability(self.threshold, "threshold"))
@@ -100,9 +100,10 @@ class Rule(Stored):
         if self.threshold is None:
             return np.full(len(classes), self.cut)
         if len(classes) != 2:
-            raise InputError(
-                f"threshold needs votes on two known classes; these have {len(classes)}. "
-                "Leave it out, or give the predictions and the truth."
+            raise InputError.about(
+                "threshold",
+                f"needs votes on two known classes; these have {len(classes)}. "
+                "Leave it out, or give the predictions and the truth.",
             )
         positive = 1 if self.positive is None else find_label(self.positive, classes, "positive")
         return np.where(np.arange(2) == positive, self.threshold, 1 - self.threshold)

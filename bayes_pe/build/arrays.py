@@ -80,12 +80,15 @@ def table_fields(
     answers = given.table
     shape = answers.codes.shape if isinstance(answers, Coded) else answers.shape
     if len(shape) not in ((2,) if graded else (2, 3)):
-        raise InputError(
-            f"{name} must be a table of examples × members; got shape {shape}. For one member, "
-            "use reshape(-1, 1); for one example, reshape(1, -1)."
+        raise InputError.about(
+            name,
+            f"must be a table of examples × members; got shape {shape}. For one member, "
+            "use reshape(-1, 1); for one example, reshape(1, -1).",
         )
     if not all(shape):
-        raise InputError(f"{name} has no {'members' if shape[0] else 'examples'}. Give some votes.")
+        raise InputError.about(
+            name, f"has no {'members' if shape[0] else 'examples'}. Give some votes."
+        )
     check_shape(0, shape[1])
     truth = joined(truth) if not graded and lists_golds(truth) else truth
     truth = None if truth is None else column(truth, "truth", shape[0])
@@ -151,16 +154,18 @@ def counts_fields(counts: Any, n: Any, truth: Any, **extras: Any) -> dict[str, A
     if right.ndim == 2 and right.shape[1] == 1:
         right = right[:, 0]
     if right.ndim != 1 or not right.size:
-        raise InputError(
-            f"counts must hold a number for each example, and at least one; got shape "
-            f"{right.shape}. For a table of right and wrong, use from_correct."
+        raise InputError.about(
+            "counts",
+            f"must hold a number for each example, and at least one; got shape "
+            f"{right.shape}. For a table of right and wrong, use from_correct.",
         )
     total = _whole(n, "n")
     total = column(total, "n", len(right)) if total.ndim else np.broadcast_to(total, right.shape)
     if (over := np.flatnonzero(right > total)).size:
-        raise InputError(
-            f"counts cannot be above n, but row {over[0]} has {right[over[0]]} right out of "
-            f"{total[over[0]]}. n is the number of votes on an example."
+        raise InputError.about(
+            "counts",
+            f"cannot be above n, but row {over[0]} has {right[over[0]]} right out of "
+            f"{total[over[0]]}. n is the number of votes on an example.",
         )
     raw = RawVotes(
         counts=np.column_stack([right, total]),
@@ -176,15 +181,16 @@ def _whole(values: Any, name: str) -> NDArray[np.int32]:
         array = np.asarray(values)
         array = array if array.dtype.kind in "iub" else array.astype(float)
     except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{name} must be whole numbers.") from None
+        raise InputError.about(name, "must be whole numbers.") from None
     good = (array >= 0) & (array <= np.int64(MAX_SIZE)) & ~np.ma.getmask(values)
     if array.dtype.kind == "f":
         good &= array == np.floor(array)
     if not good.all():
         row = int(np.argmin(good))
-        raise InputError(
-            f"{name} must be whole numbers from 0 to {MAX_SIZE:,}, but "
-            f"{f'row {row} has' if array.ndim else 'it is'} {array.flat[row]}."
+        raise InputError.about(
+            name,
+            f"must be whole numbers from 0 to {MAX_SIZE:,}, but "
+            f"{f'row {row} has' if array.ndim else 'it is'} {array.flat[row]}.",
         )
     return array.astype(np.int32)
 
@@ -199,9 +205,10 @@ def split_columns(table: Any, given: dict[str, Any], name: str) -> tuple[Any, di
     named = {argument: value for argument, value in given.items() if isinstance(value, str)}
     for argument, value in named.items():
         if not isinstance(table, pd.DataFrame) or value not in table.columns:
-            raise InputError(
-                f"{argument} is the text {value!r}, which is not a column of {name}. Give a value "
-                "for each example, or the name of a data frame's column."
+            raise InputError.about(
+                argument,
+                f"is the text {value!r}, which is not a column of {name}. Give a value "
+                "for each example, or the name of a data frame's column.",
             )
         given = {**given, argument: table[value]}
     return (table.drop(columns=list(named.values())) if named else table), given
@@ -256,9 +263,10 @@ def _unwrap_lists(rows: list[Any], name: str) -> _Given:
         if isinstance(row, str | bytes | Mapping) or not (
             np.iterable(row) and hasattr(row, "__len__")
         ):
-            raise InputError(
-                f"{name} must hold a list of votes for each example, as in [['a', 'b'], "
-                f"['a', 'a']]; one of its rows is {quoted([row])}."
+            raise InputError.about(
+                name,
+                f"must hold a list of votes for each example, as in [['a', 'b'], "
+                f"['a', 'a']]; one of its rows is {quoted([row])}.",
             )
     lengths = np.array([len(row) for row in rows], dtype=np.intp)
     flat = [cell for row in rows for cell in row]
@@ -266,9 +274,10 @@ def _unwrap_lists(rows: list[Any], name: str) -> _Given:
         try:
             return _Given(np.array(rows, dtype=float))
         except (TypeError, ValueError):
-            raise InputError(
-                f"{name} must hold one answer per vote, or the same number of class "
-                "probabilities for every vote. Give token counts in costs=."
+            raise InputError.about(
+                name,
+                "must hold one answer per vote, or the same number of class "
+                "probabilities for every vote. Give token counts in costs=.",
             ) from None
     table = code_runs(code_array(objects(flat)), lengths)
     return _Given(table, ragged=len(set(lengths.tolist())) > 1, listed=True)

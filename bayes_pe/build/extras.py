@@ -24,10 +24,11 @@ def column(values: Any, name: str, rows: int) -> Any:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.shape != (rows,):
-        raise InputError(
-            f"{name} must hold one value for each of the {rows:,} examples; got shape "
+        raise InputError.about(
+            name,
+            f"must hold one value for each of the {rows:,} examples; got shape "
             f"{values.shape}. Tables are examples × members, so a table with a row per member "
-            "needs transposing."
+            "needs transposing.",
         )
     return values
 
@@ -38,7 +39,7 @@ def member_names(names: Any, width: int) -> tuple[str, ...]:
         return tuple(map(str, range(width)))
     texts = () if isinstance(names, str) or not np.iterable(names) else tuple(map(spell, names))
     if len(texts) != width:
-        raise InputError(f"members must give a name to each of the {width:,} columns.")
+        raise InputError.about("members", f"must give a name to each of the {width:,} columns.")
     if repeated := [name for name, times in Counter(texts).items() if times > 1]:
         raise InputError(f"More than one member is named {quoted(repeated)}. Rename them.")
     return texts
@@ -64,16 +65,17 @@ def check_extras(
         if "" in groups.texts:
             extras["groups"] = np.where(groups.values() == "", "(none)", groups.values())
     if "clusters" in extras and (extras["clusters"].astype(object) == "").any():
-        raise InputError("clusters has missing values. Give every example a cluster.")
+        raise InputError.about("clusters", "has missing values. Give every example a cluster.")
     return extras
 
 
 def check_groups(number: int) -> None:
     """Refuse more groups than can be fitted."""
     if number > MAX_GROUPS:
-        raise InputError(
-            f"groups has {number:,} distinct values; the limit is {MAX_GROUPS}. Merge the small "
-            "ones, or use --cluster (clusters=) for many small sets of related examples."
+        raise InputError.about(
+            "groups",
+            f"has {number:,} distinct values; the limit is {MAX_GROUPS}. Merge the small "
+            "ones, or use --cluster (clusters=) for many small sets of related examples.",
         )
 
 
@@ -90,33 +92,38 @@ def _numbers(values: Any, name: str) -> NDArray[np.float64]:
     try:
         return np.array(values, dtype=float)
     except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{name} must be numbers.") from None
+        raise InputError.about(name, "must be numbers.") from None
 
 
 def _weights(values: Any) -> NDArray[np.float64]:
     weights = _numbers(values, "weights")
     if (bad := np.flatnonzero(~((weights >= 0) & (weights < 1e100)))).size:
-        raise InputError(
-            f"weights must be finite numbers from 0 up, but row {bad[0]} has {weights[bad[0]]}."
+        raise InputError.about(
+            "weights", f"must be finite numbers from 0 up, but row {bad[0]} has {weights[bad[0]]}."
         )
     if 0 < weights.max(initial=0) < 1e-100:
-        raise InputError(
-            f"weights are too small to square: the largest is {weights.max():g}. Only their ratios "
-            "matter, so divide them all by it."
+        raise InputError.about(
+            "weights",
+            f"are too small to square: the largest is {weights.max():g}. Only their ratios "
+            "matter, so divide them all by it.",
         )
     return weights
 
 
 def _costs(values: Any, rows: int, width: int | None, names: Any) -> NDArray[np.float64]:
     if width is None:
-        raise InputError("costs needs each member's votes, and these are counts. Leave it out.")
+        raise InputError.about(
+            "costs", "needs each member's votes, and these are counts. Leave it out."
+        )
     if isinstance(values, pd.Series) and set(map(spell, values.index)) == set(names or ()):
         values = values.to_dict()
     if isinstance(values, Mapping):
         prices = {spell(name): price for name, price in values.items()}
         if names is None or (unpriced := [name for name in names if name not in prices]):
             lacking = "the votes are anonymous" if names is None else f"lacks {quoted(unpriced)}"
-            raise InputError(f"costs must give a price to every member by name, but {lacking}.")
+            raise InputError.about(
+                "costs", f"must give a price to every member by name, but {lacking}."
+            )
         values = [prices[name] for name in names]
     if isinstance(values, list | tuple) and values and all(map(np.ndim, values)):
         flat = _numbers([cost for row in values for cost in row], "costs")
@@ -125,10 +132,11 @@ def _costs(values: Any, rows: int, width: int | None, names: Any) -> NDArray[np.
     if costs.ndim == 0:
         costs = np.full(width, costs)
     if costs.shape not in ((width,), (rows, width)):
-        raise InputError(
-            f"costs must be one number, one per member ({width}) or one per vote "
-            f"({rows} × {width}); got shape {costs.shape}."
+        raise InputError.about(
+            "costs",
+            f"must be one number, one per member ({width}) or one per vote "
+            f"({rows} × {width}); got shape {costs.shape}.",
         )
     if (costs < 0).any() or np.isinf(costs).any():
-        raise InputError("costs must be finite numbers from 0 up, or NaN where unknown.")
+        raise InputError.about("costs", "must be finite numbers from 0 up, or NaN where unknown.")
     return costs

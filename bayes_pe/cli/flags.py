@@ -15,17 +15,15 @@ _ALSO = {
 }
 #: Quoted text is the user's, and "--flag (keyword=)" already names both.
 _LEFT_ALONE = r"""(?<!\w)(?:'[^']*'|"[^"]*")|--[\w=-]+(?: \w+)? \(\w+=[^)]*\)|\S*\w[./]\w\S*"""
-#: A keyword at the start, after words that introduce one, with an underscore, or with its value.
-_KEYWORD = (
-    r"(?P<lead>^|\(|\b(?:[Aa]|Give|both|and|or|in|so|lower|widen|Leave) )?"
-    r"(?<![\w-])(?P<name>[a-z]+(?:_[a-z]+)*)(?P<value>=(?:'[^']*'|[\w.]*\w)?)?(?![\w-])"
-)
+#: A keyword as Python writes it, which no plain word can be taken for.
+_KEYWORD = r"(?<![\w-])(?P<name>[a-z]+(?:_[a-z]+)+|[a-z]+(?==))(?:=(?P<value>'[^']*'|[\w.]*\w)?)?"
 
 
-def with_flags(message: str, args: argparse.Namespace) -> str:
+def with_flags(message: str, args: argparse.Namespace, argument: str | None = None) -> str:
     """The message with this command's flags for keywords, spelt as the user typed them.
 
-    A plain word such as "budget" is taken for a keyword only if its flag was typed.
+    `argument` is as in `InputError`. It stays as it is unless its flag was typed, since its value
+    may have come from a file.
     """
     typed, flags = {word.partition("=")[0] for word in args.words}, {}
     for action in args.parser._actions:
@@ -35,12 +33,11 @@ def with_flags(message: str, args: argparse.Namespace) -> str:
                 flags[keyword] = (spelt or action.option_strings)[0]
 
     def replaced(match: re.Match[str]) -> str:
-        flag, value = flags.get(match["name"]), match["value"] or ""
-        if flag is None:
+        if match["name"] not in flags:
             return match[0]
-        if not (value or "_" in match["name"] or (match["lead"] is not None and flag in typed)):
-            return match[0]
-        value = value[1:].strip("'")
-        return f"{match['lead'] or ''}{flag} {value}".rstrip()
+        value = (match["value"] or "").strip("'")
+        return f"{flags[match['name']]} {value}".rstrip()
 
+    if argument is not None and flags.get(argument) in typed:
+        message = flags[argument] + message.removeprefix(argument)
     return re.sub(f"{_LEFT_ALONE}|{_KEYWORD}", replaced, message)

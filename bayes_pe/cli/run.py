@@ -70,7 +70,7 @@ def _uncollected() -> Iterator[None]:
 def _worded(error: InputError, args: argparse.Namespace) -> str:
     """An error's message in flags; a question's readings as whole commands."""
     if (worded := getattr(error, "worded", None)) is None:
-        return with_flags(str(error), args)
+        return with_flags(str(error), args, error.argument)
 
     def command(way: dict[str, Any]) -> str:
         words, flags = list(args.words), as_flags(way)

@@ -163,7 +163,7 @@ def compare(
 
     if budget is not None:
         if sizes is not None:
-            raise InputError("Give sizes or a budget, not both: the budget sets the sizes.")
+            raise InputError("Give sizes= or budget=, not both: the budget sets the sizes.")
         cases = zip(all_studies, targets, vote_costs, strict=True)
         curves = [
             ScoreBySize(s, t, largest_size(s, t, None, budget, c), own_noise=False)

@@ -225,7 +225,9 @@ def lead_over(study: Study, target: Target, sizes: Any, floor: Any) -> NDArray[n
 def _check_score(value: Any, name: str, target: Target) -> float:
     value = check_amount(value, name)
     if value > 1 and target.metric.is_share:
-        raise InputError(f"{name} is a share, as in {value / 100:g} for {value:g}%; got {value:g}.")
+        raise InputError.about(
+            name, f"is a share, as in {value / 100:g} for {value:g}%; got {value:g}."
+        )
     return float(value)
 
 

@@ -102,7 +102,9 @@ def plot_counts(study: Study, ax: "Axes | None", ci_prob: float) -> "Axes":
 def plot_posterior(study: Study, ax: "Axes | None") -> "Axes":
     model, draws = study.posterior.model, study.posterior.draws
     if not isinstance(model, UrnModel) and not {"p", "psi"} <= draws.keys():
-        raise InputError(f"model {model.name!r} has no 'p' and 'psi'. Plot fit.idata in ArviZ.")
+        raise InputError.about(
+            "model", f"{model.name!r} has no 'p' and 'psi'. Plot fit.idata in ArviZ."
+        )
     urn = model.urn(draws) if isinstance(model, UrnModel) else (draws["p"], draws["psi"])
     p, psi = np.broadcast_arrays(*(np.reshape(value, (len(value), -1)) for value in urn))
     ax, point, most = style.axes(ax), study.plug_in, max(study.tally.max_votes, 2)

@@ -68,9 +68,10 @@ def sample_graph(
             error
         ):
             raise
-        raise InputError(
-            f"model {name!r} gives these votes no probability where sampling starts. Keep p "
-            "between 0 and 1, and psi above psi_lower_bound(p, n), as psi_prior does."
+        raise InputError.about(
+            "model",
+            f"{name!r} gives these votes no probability where sampling starts. Keep p "
+            "between 0 and 1, and psi above psi_lower_bound(p, n), as psi_prior does.",
         ) from error
 
     posterior, stats = trace["posterior"], trace["sample_stats"]
@@ -91,9 +92,10 @@ def _checked_graph(engine: str, model: Model, tally: Tally) -> Any:
             f"got {graph!r}."
         )
     if engine == "nutpie" and graph.discrete_value_vars:
-        raise InputError(
-            f"model {model.name!r} has the discrete variable {graph.discrete_value_vars[0].name!r},"
-            " which nutpie cannot sample. Use engine='pymc'."
+        raise InputError.about(
+            "model",
+            f"{model.name!r} has the discrete variable {graph.discrete_value_vars[0].name!r},"
+            " which nutpie cannot sample. Use engine='pymc'.",
         )
     return graph
 

@@ -49,8 +49,8 @@ def run_engine(
     check_choice(engine, "engine", get_args(Engine))
     if engine not in ("auto", "nutpie", "pymc", model.fast_engine):
         usable = ", ".join(repr(e) for e in (model.fast_engine, "nutpie", "pymc") if e)
-        raise InputError(
-            f"engine {engine!r} cannot run model {model.name!r} with these priors. Use {usable}."
+        raise InputError.about(
+            "engine", f"{engine!r} cannot run model {model.name!r} with these priors. Use {usable}."
         )
     seed = salted(seed, tally)
     rejected = {}

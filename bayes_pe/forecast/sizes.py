@@ -79,10 +79,14 @@ def largest_size(
     if budget is None:
         return largest
     if cost is None:
-        raise InputError("A budget needs the cost of a member, or votes that carry their costs.")
+        raise InputError.about(
+            "budget", "needs the cost of a member, or votes that carry their costs."
+        )
     affordable = min(check_amount(budget, "budget") / max(cost, 1e-300) * (1 + 1e-12), MAX_SIZE)
     if affordable < 1:
-        raise InputError(f"A budget of {budget:,.10g} buys no member at {cost:.4g} each. Raise it.")
+        raise InputError.about(
+            "budget", f"of {budget:,.10g} buys no member at {cost:.4g} each. Raise it."
+        )
     unlimited = max_size is None and at_hand is None and cost > 0
     return int(affordable if unlimited else min(affordable, largest))
 

@@ -95,9 +95,10 @@ class Study(Pilot):
             self.as_cast(target)
         rule = self._predictors.get(target).scored(target.rule)
         if target.rule.vote == "plurality" == options.get("rule") != rule.vote:
-            raise InputError(
-                f"model {self.posterior.model.name!r} sees only how many votes were right, so it "
-                "cannot forecast a plurality. Fit with model='auto'."
+            raise InputError.about(
+                "model",
+                f"{self.posterior.model.name!r} sees only how many votes were right, so it "
+                "cannot forecast a plurality. Fit with model='auto'.",
             )
         return replace(target, rule=rule)
 

@@ -52,9 +52,10 @@ def by_group(
     has = dict(zip(("group", "class"), study.tally.split_by, strict=True))
     by = by or ("group" if has["group"] else "class")
     if not has.get(by):
-        raise InputError(
-            f"by must be 'group' or 'class', and the votes must have them; these have no {by!r}. "
-            "Give them groups=, or the truth with a fixed set of classes."
+        raise InputError.about(
+            "by",
+            f"must be 'group' or 'class', and the votes must have them; these have no {by!r}. "
+            "Give them groups=, or the truth with a fixed set of classes.",
         )
     predictor = study.predictor(_of_credit(target), by)
     tally, shares = predictor.tally, predictor.shares

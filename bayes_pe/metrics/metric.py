@@ -155,17 +155,19 @@ class Metric(Stored):
     def positive(self, classes: Sequence[str]) -> int:
         """The position of the class that a score of two classes is about."""
         if len(classes) != 2:
-            raise InputError(
-                f"metric {self.name!r} needs votes on two known classes; these have "
-                f"{len(classes)}. Give the predictions and the truth, or use another metric."
+            raise InputError.about(
+                "metric",
+                f"{self.name!r} needs votes on two known classes; these have "
+                f"{len(classes)}. Give the predictions and the truth, or use another metric.",
             )
         return 1 if self.label is None else find_label(self.label, classes, "metric")
 
     def require_classes(self, classes: Sequence[str]) -> None:
         if not len(classes):
-            raise InputError(
-                f"metric {self.name!r} needs each example's true class, and these votes have none. "
-                "Give the truth with a fixed set of classes, or use metric='accuracy'."
+            raise InputError.about(
+                "metric",
+                f"{self.name!r} needs each example's true class, and these votes have none. "
+                "Give the truth with a fixed set of classes, or use metric='accuracy'.",
             )
 
     def weights(self, classes: Sequence[str], shares: NDArray[Any]) -> NDArray[np.float64]:
@@ -209,7 +211,8 @@ class Metric(Stored):
 
 def unknown_metric(given: Any) -> InputError:
     names = [name for name, metric in _BY_NAME.items() if name == metric.name]
-    return InputError(
-        f"metric must be one of {', '.join(map(repr, sorted(names)))}; got {given!r}. Name a class "
-        "as in 'recall:ill', and give error costs from 0 up as in 'cost:ill=20,well=1'."
+    return InputError.about(
+        "metric",
+        f"must be one of {', '.join(map(repr, sorted(names)))}; got {given!r}. Name a class "
+        "as in 'recall:ill', and give error costs from 0 up as in 'cost:ill=20,well=1'.",
     )

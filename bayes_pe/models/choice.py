@@ -26,7 +26,9 @@ def make_model(
 ) -> Model:
     """The model that ``model=`` names, for a tally that is already grouped."""
     if isinstance(model, type) and issubclass(model, Model):
-        raise InputError(f"model must be an instance: write {model.__name__}(), with brackets.")
+        raise InputError.about(
+            "model", f"must be an instance: write {model.__name__}(), with brackets."
+        )
     if not isinstance(model, Model):
         check_choice(model, "model, if not a bayes_pe.Model,", get_args(ModelName))
     if isinstance(model, Model):

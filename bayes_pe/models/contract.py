@@ -183,7 +183,9 @@ class Model(ABC):
 
     def sample(self, tally: Tally, chains: int, draws: int, rng: np.random.Generator) -> Sample:
         """Run a `fast_engine` of the model's own, if it has no `fast_density`."""
-        raise InputError(f"model {self.name!r} has no engine of its own. Use engine='nutpie'.")
+        raise InputError.about(
+            "model", f"{self.name!r} has no engine of its own. Use engine='nutpie'."
+        )
 
     def _draw_graph(
         self, graph: "pm.Model", names: Sequence[str], draws: int, rng: np.random.Generator
@@ -193,8 +195,9 @@ class Model(ABC):
         try:
             found = heavy("pymc").draw(variables, draws, random_seed=rng, mode="FAST_COMPILE")
         except NotImplementedError as error:
-            raise InputError(
-                f"model {self.name!r} has a prior that gives no draws ({error}). Use a proper one."
+            raise InputError.about(
+                "model",
+                f"{self.name!r} has a prior that gives no draws ({error}). Use a proper one.",
             ) from error
         return {variable.name: values for variable, values in zip(variables, found, strict=True)}
 
@@ -209,9 +212,10 @@ class UrnModel(Model):
     def urn(self, draws: Draws) -> tuple[NDArray[Any], NDArray[Any]]:
         """The draws of p and ψ to forecast from. Override it to use other variables."""
         if "p" not in draws or "psi" not in draws:
-            raise InputError(
-                f"model {self.name!r} has no variables named 'p' and 'psi'. Name them so (with "
-                "pm.Deterministic if need be), or override urn() to say which they are."
+            raise InputError.about(
+                "model",
+                f"{self.name!r} has no variables named 'p' and 'psi'. Name them so (with "
+                "pm.Deterministic if need be), or override urn() to say which they are.",
             )
         return draws["p"], draws["psi"]
 

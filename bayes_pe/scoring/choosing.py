@@ -52,8 +52,8 @@ def member_prices(votes: Votes, costs: Any, needed: bool) -> tuple[Any, list[Not
     prices = given.get("costs", votes.costs)
     if prices is None:
         if needed:
-            raise InputError(
-                "budget needs the members' costs. Give costs, or costs=1 to count members."
+            raise InputError.about(
+                "budget", "needs the members' costs. Give costs=, or costs=1 to count members."
             )
         return None, []
     if prices.ndim == 2:

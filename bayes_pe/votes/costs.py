@@ -19,15 +19,15 @@ def cost_unit(tally: Tally, cost: object, price: object) -> str:
 def vote_cost(tally: Tally, cost: Any, price: Any) -> float | None:
     """The cost of one vote: as given, or the mean of those recorded, times their price."""
     if cost is not None and price is not None:
-        raise InputError("Give a cost per member or a price per token, not both.")
+        raise InputError("Give cost= per member or price= per token, not both.")
     if cost is not None:
         return check_amount(cost, "cost")
     recorded = tally.cost_per_vote
     if price is None:
         return recorded
     if recorded is None:
-        raise InputError(
-            "A price needs votes that carry tokens. Give the cost of a member instead."
+        raise InputError.about(
+            "price", "needs votes that carry tokens. Give the cost of a member instead."
         )
     return check_amount(price, "price") * recorded
 
@@ -51,5 +51,5 @@ def for_each(values: Any, names: list[str], argument: str) -> list[Any]:
         return [values] * len(names)
     by_name = {str(name): value for name, value in values.items()}
     if set(by_name) != set(names):
-        raise InputError(f"{argument} must name each of {names} once; got {list(by_name)}.")
+        raise InputError.about(argument, f"must name each of {names} once; got {list(by_name)}.")
     return [by_name[name] for name in names]

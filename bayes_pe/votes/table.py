@@ -389,9 +389,10 @@ class Votes(VoteColumns):
         known.update({j: j for j in range(self.n_members)})
         unknown = [m for m in members if isinstance(m, bool | np.bool_) or m not in known]
         if unknown or not len(members):
-            raise InputError(
-                f"members must be names or column positions from 0 to {self.n_members - 1}; "
-                f"got {unknown[0] if unknown else 'none'!r}."
+            raise InputError.about(
+                "members",
+                f"must be names or column positions from 0 to {self.n_members - 1}; "
+                f"got {unknown[0] if unknown else 'none'!r}.",
             )
         return [known[member] for member in members]
 

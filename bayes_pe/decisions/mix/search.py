@@ -172,13 +172,14 @@ def _fitted_leads(
 
 def _share_of_budget(each: Any, budget: float, size: int | None) -> NDArray[np.float64]:
     if each is None:
-        raise InputError(
-            "A budget needs the cost of a member of every family. Give costs, or prices for votes "
-            "that carry their tokens."
+        raise InputError.about(
+            "budget",
+            "needs the cost of a member of every family. Give costs=, or prices= for votes "
+            "that carry their tokens.",
         )
     if each.min() > budget * _SLACK:
-        raise InputError(
-            f"A budget of {budget:,.10g} buys no member at {each.min():.4g} or more. Raise it."
+        raise InputError.about(
+            "budget", f"of {budget:,.10g} buys no member at {each.min():.4g} or more. Raise it."
         )
     if size is None and not each.all():
         raise InputError(

@@ -76,13 +76,16 @@ class Pruning:
         if method is not None and method != self.problem.method:
             path = tuple(c for c in self.yardsticks if c.name == method)
             if not path:
-                raise InputError(f"method {method!r} was not run. Pass it to prune as method=.")
+                raise InputError.about(
+                    "method", f"{method!r} was not run. Pass it to prune as method=."
+                )
         known: dict[Any, Candidate] = {c.size: c for c in (self.full, *path)}
         known.update({c.name: c for c in (*self.named, self.full)})
         if isinstance(which, bool) or not isinstance(which, Integral | str) or which not in known:
-            raise InputError(
-                f"size must be one of those scored: {', '.join(map(repr, known))}; got {which!r}. "
-                "For another size, pass it to prune in sizes."
+            raise InputError.about(
+                "size",
+                f"must be one of those scored: {', '.join(map(repr, known))}; got {which!r}. "
+                "For another size, pass it to prune in sizes=.",
             )
         return known[which]
 
@@ -193,7 +196,7 @@ def choice_notes(
     if reason == "likeliest":
         message = (
             f"No candidate is {100 * problem.prob:g}% sure to be within the tolerance of the best, "
-            "so the recommended one is only the likeliest. Label more examples, or widen within."
+            "so the recommended one is only the likeliest. Label more examples, or widen within=."
         )
         notes.append(Note("no_sure_candidate", message, "decision"))
     chosen = [c for c in path if c.selected]

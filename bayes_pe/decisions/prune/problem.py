@@ -126,15 +126,17 @@ def _sizes(
     else:
         wanted = set(check_sizes(sizes).tolist())
     if max(wanted) > members:
-        raise InputError(
-            f"sizes can be at most {members:,}, the number of members; got {max(wanted):,}. To "
-            "learn what more members would score, use a forecast."
+        raise InputError.about(
+            "sizes",
+            f"can be at most {members:,}, the number of members; got {max(wanted):,}. To "
+            "learn what more members would score, use a forecast.",
         )
     if min(wanted) > most:
-        raise InputError(
-            f"budget is {budget:,.10g}, but the cheapest subset of size {min(wanted)} costs "
+        raise InputError.about(
+            "budget",
+            f"is {budget:,.10g}, but the cheapest subset of size {min(wanted)} costs "
             f"{least_cost[min(wanted) - 1]:,.10g}. Raise the budget"
-            f"{' or lower sizes' if most else ''}."
+            f"{' or lower sizes=' if most else ''}.",
         )
     notes = []
     if dropped := sorted(size for size in wanted if size > most):
@@ -156,7 +158,9 @@ def _subsets(votes: Votes, subsets: Any) -> dict[str, tuple[int, ...]]:
     for key, members in subsets.items():
         name = str(key)
         if name in (FULL, *METHODS, *named):
-            raise InputError(f"subsets cannot use the name {name!r}, which is taken. Rename it.")
+            raise InputError.about(
+                "subsets", f"cannot use the name {name!r}, which is taken. Rename it."
+            )
         if isinstance(members, str | Mapping) or not np.iterable(members):
             raise InputError(f"{shape}; {name!r} is {members!r}.")
         try:

@@ -110,10 +110,11 @@ def choose(
     (cost, fixed_cost), (loss, fixed_loss) = draws.cost(goal.per).mean(0), draws.loss.mean(0)
     met, size = bool(goal.met(draws)[0]), int(np.argmax(sizes[fixed, :, 0] == 0)) + 1
     if not met and cost > goal.amount:
-        raise InputError(
-            f"A budget of {goal.amount:,.10g} {goal.per}s does not buy an example's first "
+        raise InputError.about(
+            "budget",
+            f"of {goal.amount:,.10g} {goal.per}s does not buy an example's first "
             f"{'vote' if plan.batch == 1 else 'batch'}, which costs {cost:,.4g}. Raise it"
-            + (", or give per='vote' if it counts votes." if goal.per == "token" else ".")
+            + (", or give per='vote' if it counts votes." if goal.per == "token" else "."),
         )
     better = goal.name == "budget" and fixed_loss - loss >= _GAIN * forecaster.scale
     worthwhile = bool(better or cost <= (1 - _SAVING) * fixed_cost)
@@ -139,7 +140,7 @@ def choose(
 
 def _goal(study: Study, within: Any, prob: Any, budget: Any, per: Any) -> Goal:
     if within is not None and budget is not None:
-        raise InputError("Give one goal: a tolerance (within) or a mean cost (budget), not both.")
+        raise InputError("Give one goal: a tolerance (within=) or a mean cost (budget=), not both.")
     priced = bool(study.tally.cost_per_vote)
     unit: Any = ("token" if priced else "vote") if per is None else per
     if check_choice(unit, "per", ("vote", "token")) == "token" and not priced:
@@ -163,7 +164,9 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
         if not supported:
             raise InputError(f"A stopping rule cannot be planned for {what}. Ask for {way_out}.")
     if goal.name == "within" and goal.amount >= 1 and target.metric.is_share:
-        raise InputError(f"within is a share, as in 0.005 for half a point; got {goal.amount:g}.")
+        raise InputError.about(
+            "within", f"is a share, as in 0.005 for half a point; got {goal.amount:g}."
+        )
     size = check_whole(max_size, "max_size", most=MAX_STOP_SIZE)
     if target.members == "these" and size > (fewest := tally.n.min()):
         raise InputError(
@@ -171,7 +174,9 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
             f"Give max_size={fewest}, or members='fresh'."
         )
     if check_whole(batch, "batch") > size:
-        raise InputError(f"batch can be at most max_size, which is {size:,}; got {batch!r}.")
+        raise InputError.about(
+            "batch", f"can be at most max_size, which is {size:,}; got {batch!r}."
+        )
     layout = BoundaryLayout(1 if tally.two_sided else _COLUMNS)
     if tally.two_sided and target.needs_classes and len(tally.classes) == 2:
         layout = BoundaryLayout(2, float(rule.cuts(tally.classes)[1]))

@@ -118,11 +118,14 @@ def pose(
     if prices is not None:
         prices = prices * _shares_asked(votes)
     if budget is not None and weights is not None:
-        raise InputError("budget drops members, and weights are scored as given. Leave one out.")
+        raise InputError.about(
+            "budget", "drops members, and weights= are scored as given. Leave one out."
+        )
     if budget is not None and not affordable(prices.min(), budget):
-        raise InputError(
-            f"budget is {budget:,.10g}, but the cheapest member costs {prices.min():,.10g}. "
-            "Raise the budget."
+        raise InputError.about(
+            "budget",
+            f"is {budget:,.10g}, but the cheapest member costs {prices.min():,.10g}. "
+            "Raise the budget.",
         )
     check_choice(engine, "engine", get_args(WeightEngine))
     return WeighProblem(
@@ -156,22 +159,26 @@ def _given(weights: Any, names: tuple[str, ...]) -> NDArray[np.float64]:
     if isinstance(weights, Mapping):
         named = {spell(name): weight for name, weight in weights.items()}
         if unknown := sorted(named.keys() - set(names)):
-            raise InputError(
-                f"weights names {quoted(unknown)}, and the members are {quoted(names)}. Use theirs."
+            raise InputError.about(
+                "weights",
+                f"names {quoted(unknown)}, and the members are {quoted(names)}. Use theirs.",
             )
         if lacking := [name for name in names if name not in named]:
-            raise InputError(f"weights lacks {quoted(lacking)}. Give 0 to leave a member out.")
+            raise InputError.about(
+                "weights", f"lacks {quoted(lacking)}. Give 0 to leave a member out."
+            )
         weights = [named[name] for name in names]
     try:
         values = np.array(weights, dtype=float)
     except (TypeError, ValueError):
         values = np.empty(0)
     if values.shape != (len(names),):
-        raise InputError(
-            f"weights must be a number for each of the {len(names):,} members, or a fitted "
-            "VotingClassifier. Weights of examples go to Votes, or in --weight."
+        raise InputError.about(
+            "weights",
+            f"must be a number for each of the {len(names):,} members, or a fitted "
+            "VotingClassifier. Weights of examples go to Votes, or in --weight.",
         )
     if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
-        raise InputError("weights must be finite numbers from 0 up, and not all 0.")
+        raise InputError.about("weights", "must be finite numbers from 0 up, and not all 0.")
     values /= values.max()
     return np.asarray(values / values.sum())

@@ -105,9 +105,10 @@ class AnswerTypes(Types):
         posterior = predictor.posterior
         mixes = posterior.fresh_draws.get("mixes")
         if not posterior.model.scores_plurality or not isinstance(mixes, Mixes):
-            raise InputError(
-                f"model {posterior.model.name!r} does not say which answer comes next when there "
-                "are more than two, or some fail. Fit with model='auto' to stop early."
+            raise InputError.about(
+                "model",
+                f"{posterior.model.name!r} does not say which answer comes next when there "
+                "are more than two, or some fail. Fit with model='auto' to stop early.",
             )
         answers, chances = _all_types(mixes)
         second, first = np.sort(chances[1:4], axis=0)[1:]
