@@ -1,10 +1,14 @@
-"""The one place that knows how PyMC 5 with ArviZ 0.x differs from PyMC 6 with ArviZ 1.x."""
+"""How the numerical libraries are imported and run.
+
+It is the one place that knows how PyMC 5 with ArviZ 0.x differs from PyMC 6 with ArviZ 1.x.
+"""
 
 import os
 import sys
 import tempfile
 import warnings
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +18,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import logsumexp
+from threadpoolctl import ThreadpoolController
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -50,6 +55,16 @@ def _redirect_unwritable_caches() -> None:
     flags = os.environ.get("PYTENSOR_FLAGS", "")
     if "compiledir" not in flags and not _writable("~/.pytensor"):
         os.environ["PYTENSOR_FLAGS"] = f"{flags},base_compiledir={_spare_folder().name}".lstrip(",")
+
+
+@cache
+def _threads() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """The fast engines multiply small matrices, for which BLAS threads cost more than they give."""
+    return _threads().limit(limits=1, user_api="blas")
 
 
 def _is_new() -> bool:

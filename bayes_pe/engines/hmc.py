@@ -4,16 +4,15 @@ One call of the density serves every chain, so Python's overhead is shared and n
 compiling. The chains start from, and are scaled by, a normal approximation.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayes_pe.engines.diagnostics import diagnose_model
-from bayes_pe.engines.sample import Sample, SmoothDensity, by_chain
+from bayes_pe.engines.sample import Draws, Sample, by_chain
 
 #: Warm-up is short and wide: this many walkers, of which the chains then carry on.
 WALKERS, WARMUP = 16, 50
@@ -31,6 +30,27 @@ MAX_KICK = 1.5
 DIVERGENT = 1000
 #: Moves for each draw that is kept: what to try, in turn, until the diagnostics pass.
 EFFORTS = (1, 2, 3, 5, 8)
+
+
+@dataclass(frozen=True, eq=False)
+class SmoothDensity:
+    """A density with a gradient, and a normal approximation to it, for HMC.
+
+    Attributes
+    ----------
+    evaluate : callable
+        Points as (dimension, point) -> their log-density and its gradient.
+    mode, root : ndarray
+        The approximation's mean, and a root of its covariance, which may be sparse.
+    variables : callable
+        Points and a random generator -> the model's variables.
+    """
+
+    evaluate: Callable[[NDArray[Any]], tuple[NDArray[Any], NDArray[Any]]]
+    mode: NDArray[np.float64]
+    root: Any
+    variables: Callable[[NDArray[Any], np.random.Generator], Draws]
+    dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -68,10 +88,8 @@ def run_hmc(
             stats |= {"energy": energy[..., -1], "lp": lp[..., -1]}
             kept = points[:, :, -1].reshape(chains * draws, -1).T
             variables = by_chain(density.variables(kept, rng), chains)
-            report = diagnose_model(variables, latent)
-            report |= {"divergences": int(stats["diverging"].sum()), "effort": effort}
-            report |= {"acceptance": float(rates.mean()), "step_size": step}
-            sample = Sample("hmc", variables, report, stats, density.dims)
+            tuning = {"effort": effort, "acceptance": float(rates.mean()), "step_size": step}
+            sample = Sample.of_chains("hmc", variables, latent, stats, density.dims, **tuning)
             if not sample.could_be_better:
                 break
             if effort == 1:

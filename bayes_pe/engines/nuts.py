@@ -1,31 +1,23 @@
-"""NUTS on a model's PyMC graph, through nutpie or PyMC's own sampler."""
+"""NUTS on a PyMC graph, through nutpie or PyMC's own sampler."""
 
 import pickle
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
-from functools import partial
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from bayes_pe.compat import heavy
-from bayes_pe.engines.diagnostics import diagnose_model
 from bayes_pe.engines.sample import Sample
 from bayes_pe.errors import InputError
-from bayes_pe.models.contract import Model, for_engine
-from bayes_pe.votes.tally import Tally
 
-#: Compiled code by model class and `Model.graph_key`. `with_data` leaves an entry as it is.
+#: Compiled code by key. `with_data` leaves an entry as it is.
 _compiled: dict[Hashable, Any] = {}
 
 
-def run_nuts(
-    engine: str, model: Model, tally: Tally, *, seed: int, progress: bool, **options: Any
-) -> Sample:
-    """Sample with ``"nutpie"`` or ``"pymc"``; options are draws, chains, tune and target_accept."""
-    graph = _checked_graph(engine, model, tally)
-    options |= {"seed": seed, "progress": progress, "compiler": partial(_compile, model, tally)}
-    return sample_graph(engine, graph, model.name, model.latent, **options)
+class Reuse(NamedTuple):
+    """Graphs with equal keys share compiled code, and differ only in the values of `pm.Data`."""
+
+    key: Hashable
+    data: Mapping[str, Any]
 
 
 def sample_graph(
@@ -36,14 +28,15 @@ def sample_graph(
     *,
     seed: int,
     progress: bool = False,
-    compiler: Callable[[Any], Any] | None = None,
+    reuse: Reuse | None = None,
     **options: Any,
 ) -> Sample:
-    """`run_nuts` for any graph. A `compiler` may give nutpie code that was compiled before."""
+    """Sample with ``"nutpie"`` or ``"pymc"``; options are draws, chains, tune and target_accept."""
+    _check_graph(engine, graph, name)
     pm = heavy("pymc")
     try:
         if engine == "nutpie":
-            code = (compiler or heavy("nutpie").compile_pymc_model)(graph)
+            code = _compile(graph, reuse)
             trace = heavy("nutpie").sample(
                 code, seed=seed, progress_bar=progress, save_warmup=False, **options
             )
@@ -64,9 +57,8 @@ def sample_graph(
             "Delete that folder and fit again."
         ) from error
     except RuntimeError as error:
-        if not isinstance(error, pm.exceptions.SamplingError) and "initialization" not in str(
-            error
-        ):
+        at_start = isinstance(error, pm.exceptions.SamplingError) or "initialization" in str(error)
+        if not at_start:
             raise
         raise InputError(
             f"model {name!r} gives these votes no probability where sampling starts. Keep p "
@@ -78,34 +70,31 @@ def sample_graph(
     names = [name for name in names if not name.startswith("_whitened")]
     variables = {name: posterior[name].to_numpy() for name in names}
     kept = {n: stats[n].to_numpy() for n in ("diverging", "energy", "lp", "logp") if n in stats}
-    report = diagnose_model(variables, latent)
-    report["divergences"] = int(np.sum(kept.get("diverging", 0)))
-    return Sample(engine, variables, report, kept, {n: posterior[n].dims[2:] for n in names})
+    dims = {name: posterior[name].dims[2:] for name in names}
+    return Sample.of_chains(engine, variables, latent, kept, dims)
 
 
-def _checked_graph(engine: str, model: Model, tally: Tally) -> Any:
-    graph = model.build(for_engine(tally))
+def _check_graph(engine: str, graph: Any, name: str) -> None:
     if not isinstance(graph, heavy("pymc").Model) or not graph.free_RVs:
         raise InputError(
-            f"build() of model {model.name!r} must return a pm.Model with a variable to sample; "
+            f"build() of model {name!r} must return a pm.Model with a variable to sample; "
             f"got {graph!r}."
         )
     if engine == "nutpie" and graph.discrete_value_vars:
         raise InputError(
-            f"model {model.name!r} has the discrete variable {graph.discrete_value_vars[0].name!r},"
-            " which nutpie cannot sample. Use engine='pymc'."
+            f"model {name!r} has the discrete variable {graph.discrete_value_vars[0].name!r}, "
+            "which nutpie cannot sample. Use engine='pymc'."
         )
-    return graph
 
 
-def _compile(model: Model, tally: Tally, graph: Any) -> Any:
-    nutpie, key = heavy("nutpie"), (type(model), model.graph_key(tally))
-    if key[1] is None:
+def _compile(graph: Any, reuse: Reuse | None) -> Any:
+    nutpie = heavy("nutpie")
+    if reuse is None:
         return nutpie.compile_pymc_model(graph)
-    if key not in _compiled:
-        _compiled[key] = nutpie.compile_pymc_model(graph, freeze_model=False)
-    code = _compiled[key]
-    for name, value in model.data(tally).items():
+    if reuse.key not in _compiled:
+        _compiled[reuse.key] = nutpie.compile_pymc_model(graph, freeze_model=False)
+    code = _compiled[reuse.key]
+    for name, value in reuse.data.items():
         # The compiled code does not hold data that its density never reads.
         with suppress(KeyError):
             code = code.with_data(**{name: value})

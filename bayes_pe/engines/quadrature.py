@@ -1,13 +1,14 @@
 """Independent draws from a density of one or two variables, on a grid that finds its mass."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.engines.sample import GridDensity, Sample, by_chain
+from bayes_pe.engines.sample import Draws, Sample, by_chain
 
 LogDensity = Callable[[NDArray[Any]], NDArray[Any]]
 
@@ -17,6 +18,24 @@ _FIRST_NODES = np.array([-36.0, -12, -4, -2, 0, 2, 4, 12, 36])
 _MOST_SHARE = {1: 1 / 100, 2: 1 / 20}
 #: After this many halvings, a gap is at the limit of double precision.
 _MOST_ROUNDS = 55
+
+
+@dataclass(frozen=True, eq=False)
+class GridDensity:
+    """Independent densities of one or two logits, one for each group, for quadrature.
+
+    Attributes
+    ----------
+    parts : sequence of callable
+        Points as (point, dimension) -> their log-density, up to a constant. NaN counts as −∞.
+    variables : callable
+        Draws as (draw, group, dimension) -> the model's variables.
+    """
+
+    parts: Sequence[Callable[[NDArray[Any]], NDArray[Any]]]
+    dimension: int
+    variables: Callable[[NDArray[Any]], Draws]
+    dims: Mapping[str, Sequence[str]]
 
 
 def run_quadrature(

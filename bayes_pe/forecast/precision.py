@@ -55,6 +55,6 @@ def _from_examples(predictor: Predictor, sizes: NDArray[Any], target: Target) ->
     alone = predictor.draws(sizes, target, members=False).var(axis=0)
     if target.members == "these":
         return np.asarray(alone)
-    effect = getattr(predictor.posterior_for(target.rule).model, "design_effect", 1.0)
+    effect = predictor.posterior_for(target.rule).internal.design_effect
     fitted = predictor.draws(sizes, replace(target, test_size=None), members=False).var(axis=0)
     return np.asarray(np.maximum(alone - fitted, 0) + fitted / effect)

@@ -1,8 +1,7 @@
 """A fit, as the decisions and displays see it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,22 +12,19 @@ from bayes_pe.answers.rule import Rule
 from bayes_pe.arguments import check_sizes
 from bayes_pe.compat import with_fixed_dims
 from bayes_pe.errors import InputError
-from bayes_pe.forecast.checks.counts import CountCheck, check_counts
-from bayes_pe.forecast.checks.exact import ExactCheck, check_exact
+from bayes_pe.forecast.checks.counts import CountCheck
+from bayes_pe.forecast.checks.exact import ExactCheck
 from bayes_pe.forecast.checks.members import member_notes
 from bayes_pe.forecast.checks.notes import class_notes, misfit_notes, scope_notes
-from bayes_pe.forecast.checks.soft import check_forecast
 from bayes_pe.forecast.pilot import Pilot
-from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.posterior import CountPosterior, Posterior
 from bayes_pe.forecast.predictors.choice import Predictors
 from bayes_pe.forecast.predictors.predictor import Predictor
 from bayes_pe.forecast.recipe import Recipe
-from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.forecast.target import Target
 from bayes_pe.limits import MAX_LISTED
 from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.models.choice import grouped_softly
-from bayes_pe.models.soft.model import SoftModel
 from bayes_pe.notes import Note, warn
 from bayes_pe.votes.point import PointEstimate, point_estimate
 from bayes_pe.votes.table import Votes
@@ -57,7 +53,7 @@ class Study(Pilot):
     saved: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def run(cls, votes: Any, recipe: Recipe, **asked: Any) -> "Study":
+    def run(cls, votes: Any, recipe: Recipe, **options: Any) -> "Study":
         if not isinstance(votes, Votes | Tally):
             raise InputError(
                 f"votes must be Votes or a Tally; got {type(votes).__name__}. Build one with "
@@ -69,21 +65,29 @@ class Study(Pilot):
                 "member_uncertainty needs to know who cast each vote, and these are counts "
                 "or anonymous samples. Give the table of votes, or leave it out."
             )
-        target = Target().changed(pilot.tally.kind, **asked)
-        asks = target.resolved(pilot.tally.members is None, pilot.tally.classes, asked.get("rule"))
-        pilot.as_cast(asks)
-        if (metric := asks.soft_metric) is None:
-            posterior = recipe.run(pilot.tally, asks.needs_classes)
+        target = Target().changed(pilot.tally.kind, **options)
+        resolved = target.resolved(
+            pilot.tally.members is None, pilot.tally.classes, options.get("rule")
+        )
+        pilot.as_cast(resolved)
+        posterior: Posterior
+        if (metric := resolved.soft_metric) is None:
+            posterior = recipe.run(pilot.tally, resolved.needs_classes)
         else:
             target = replace(target, rule=replace(target.rule, vote="soft", abstain="skip"))
             tally = grouped_softly(pilot.tally, recipe.by, metric)
-            posterior = recipe.run_soft(pilot.rows("A soft vote"), tally, metric, asks.rule)
+            posterior = recipe.run_soft(pilot.rows("A soft vote"), tally, metric, resolved.rule)
         return cls(pilot.tally, pilot.votes, recipe, target, posterior)
 
     @property
     def soft(self) -> bool:
         """Whether `posterior` is of a soft vote. Either kind of fit answers for the other."""
-        return isinstance(self.posterior.model, SoftModel)
+        return not self.posterior.is_of(Rule())
+
+    @property
+    def count_posterior(self) -> CountPosterior:
+        """Of the members' hard votes, which takes another fit if `posterior` is not."""
+        return self._predictors.count_posterior()
 
     def ask(self, **options: Any) -> Target:
         """The target of one call, with the rule that can be forecast."""
@@ -111,13 +115,13 @@ class Study(Pilot):
 
     def posterior_for(self, target: Target) -> Posterior:
         """The fit's own, unless the target is the other kind of vote."""
-        if target.rule.soft == self.soft or target.members == "these":
+        if self.posterior.is_of(target.rule) or target.members == "these":
             return self.posterior
         return self._predictors.get(target).posterior_for(target.rule)
 
     def draws(self, sizes: Any, target: Target, own_noise: bool = True) -> NDArray[np.float64]:
         """As (draw, size). Without `own_noise`, "one" ensemble is the mean of all such."""
-        warn(self._soft_misfits(target))
+        warn(self._further_misfits(target))
         return self.predictor(target, own_noise=own_noise).draws(check_sizes(sizes), target)
 
     def observed(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
@@ -155,7 +159,7 @@ class Study(Pilot):
     @property
     def listed(self) -> NDArray[np.intp] | None:
         """`cells`, or None when there are too many examples to list, or the model has no cells."""
-        return self.cells if self.tally.n_examples <= MAX_LISTED and not self.soft else None
+        return self.posterior.listing(self.cells) if self.tally.n_examples <= MAX_LISTED else None
 
     def graph(self) -> "pm.Model":
         graph = self.posterior.model.build(replace(self.posterior.tally, listed=self.listed))
@@ -170,61 +174,52 @@ class Study(Pilot):
     def plug_in(self) -> PointEstimate:
         return self.saved.get("plug_in") or point_estimate(self.votes or self.tally)
 
-    @cached_property
+    @property
     def count_check(self) -> CountCheck:
         """Of the members' hard votes."""
-        with one_thread():
-            return check_counts(self._predictors.get(Target()).posterior)
+        check = self._predictors.get(Target()).count_check
+        assert check is not None
+        return check
 
-    @cached_property
+    @property
+    def fitted_count_check(self) -> CountCheck | None:
+        """`count_check`, if the counts are what `posterior` was fitted to."""
+        return self._predictors.main.count_check
+
+    @property
     def exact_check(self) -> ExactCheck:
-        target = Target(rule=self.target.rule)
-        if self.soft:
-            target = replace(target, metric=self.ask().soft_metric or Accuracy())
-        return self._checked(*self._to_check(target))
+        target = Target(rule=self.target.rule, metric=self.posterior.soft_metric or Accuracy())
+        return self._predictors.get(target).exact_check(target.rule)
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
         """Everything found in the input, the members, the engine and the fit."""
         if "notes" in self.saved:
             return tuple(self.saved["notes"])
-        model, fresh = self.posterior.model, self._predictors.get(Target(rule=self.target.rule))
+        model, fresh = self.posterior.internal, self._predictors.get(Target(rule=self.target.rule))
         return (
             *notes_for(self.target.rule, self.tally.notes),
             *member_notes(self.tally, self.votes),
             *self.posterior.sample.problems,
-            *misfit_notes(model, None if self.soft else self.count_check, self.exact_check),
+            *misfit_notes(self.posterior, self.fitted_count_check, self.exact_check),
             *scope_notes(model, self.tally, fresh.member_uncertainty, self.target.rule.elects),
             *class_notes(self.tally),
         )
 
     def notes_on(self, sizes: NDArray[Any], target: Target) -> tuple[Note, ...]:
         """The fit's notes, and those that only this forecast has."""
-        own = *self._soft_misfits(target), *self.predictor(target).notes(sizes)
-        return *self.notes, *(note for note in own if note not in self.notes)
+        extra = *self._further_misfits(target), *self.predictor(target).notes(sizes)
+        return *self.notes, *(note for note in extra if note not in self.notes)
 
-    def _soft_misfits(self, target: Target) -> list[Note]:
+    def _further_misfits(self, target: Target) -> list[Note]:
         """Another metric or threshold of a soft vote takes another fit, and so another check."""
         if not target.rule.soft or target.members == "these":
             return []
-        if self._predictors.get(target).posterior_for(target.rule) is self.posterior:
-            return []
-        fresh, rule = self._to_check(target)
-        return misfit_notes(fresh.posterior_for(rule).model, None, self._checked(fresh, rule))
-
-    def _to_check(self, target: Target) -> tuple[Predictor, Rule]:
         fresh = self._predictors.get(Target(rule=target.rule, metric=target.metric))
-        by_class = fresh.tally.split_by[1]
-        return fresh, target.rule if by_class else replace(target.rule, threshold=None)
-
-    @cached_property
-    def _checked(self) -> Callable[[Predictor, Rule], ExactCheck]:
-        @cache
-        def checked(fresh: Predictor, rule: Rule) -> ExactCheck:
-            with one_thread():
-                return (check_forecast if rule.soft else check_exact)(fresh, rule)
-
-        return checked
+        posterior = fresh.posterior_for(target.rule)
+        if posterior is self.posterior:
+            return []
+        return misfit_notes(posterior, None, fresh.exact_check(target.rule))
 
     @cached_property
     def _predictors(self) -> Predictors:

@@ -100,7 +100,7 @@ class Findings:
 
 def check(study: Study) -> Findings:
     notes = tuple(note for note in study.notes if note.kind in ("member", "misfit", "convergence"))
-    counts = None if study.soft else study.count_check
+    counts = study.fitted_count_check
     if study.votes is None:
         skipped = "it needs the rows, and a streamed or loaded fit has only their tally"
     elif study.tally.max_votes < 5:
@@ -123,13 +123,12 @@ def _backtest(study: Study, votes: Votes) -> Backtest:
     rule = replace(study.ask().rule, threshold=None)
     few = Study.run(_thinned(votes, pilot, rng), study.recipe, rule=rule if rule.soft else None)
     target = few.ask(rule=rule)
-    found = {
-        name: float(v[0]) for name, v in interval(few.draws([size], target), BACKTEST_PROB).items()
-    }
+    forecast = interval(few.draws([size], target), BACKTEST_PROB)
+    mean, lower, upper = (float(forecast[name][0]) for name in ("mean", "lower", "upper"))
     # A forecast can come as near to 0 or 1 as it likes, but never reach them.
     slack = 0.5 / len(votes)
-    found["lower"], found["upper"] = max(found["lower"] - slack, 0), min(found["upper"] + slack, 1)
-    return Backtest(pilot, size, observed=votes.accuracy(size, rule=target.rule), **found)
+    observed = votes.accuracy(size, rule=target.rule)
+    return Backtest(pilot, size, mean, max(lower - slack, 0), min(upper + slack, 1), observed)
 
 
 def _thinned(votes: Votes, size: int, rng: np.random.Generator) -> Votes:
@@ -138,7 +137,7 @@ def _thinned(votes: Votes, size: int, rng: np.random.Generator) -> Votes:
         assert votes.counts is not None
         right, asked = votes.counts.astype(np.int64).T
         kept = rng.hypergeometric(right, asked - right, size)
-        return replace(votes, counts=np.column_stack([kept, 0 * kept + size]))
+        return replace(votes, counts=np.column_stack([kept, np.full_like(kept, size)]))
     if votes.members is not None and votes.tally().n.min() == votes.n_members:
         return votes.select(np.sort(rng.choice(votes.n_members, size, replace=False)).tolist())
     answers = np.full_like(votes.answers, ABSENT)

@@ -11,8 +11,8 @@ from bayes_pe.limits import MAX_GROUPS
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.models.contract import Model
 from bayes_pe.models.flexible.model import FlexibleModel, PluralityModel
+from bayes_pe.models.priors import check_priors
 from bayes_pe.models.urn.model import PEModel
-from bayes_pe.models.user_priors import check_priors
 from bayes_pe.votes.tally import Tally
 
 ModelName = Literal["auto", "flexible", "plurality", "pe", "binomial"]

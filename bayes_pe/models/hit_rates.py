@@ -120,7 +120,9 @@ class HitRates:
     def run_at(self, group: int, size: Any) -> Any:
         """The group's run, lengthened past the pilot until ψ is within its bound at `size`."""
         run = self.runs[group]
-        return np.where(size > self.pilot, np.maximum(run, 2 * size), run) if run else 0 * size
+        if not run:
+            return np.zeros_like(size)
+        return np.where(size > self.pilot, np.maximum(run, 2 * size), run)
 
     def pmf(self, group: int, n: Any, k: Any, cast: Any = 1.0) -> NDArray[np.float64]:
         """P(k right of n) with nodes on the last axis; a vote is cast with chance `cast`."""

@@ -62,7 +62,7 @@ class RivalShapes:
         rest = wrong - 1 - runners
         tail = np.maximum(1 - lead - runners * runner, 0) / np.maximum(rest, 1)
         runner = np.where(rest > 0, runner, even)
-        self.answers = np.array([1 + 0 * rest, runners, rest], int)
+        self.answers = np.array([np.ones_like(rest), runners, rest], int)
         self.shares = np.array([lead, runner, tail])
 
     @property
@@ -152,10 +152,23 @@ def rivals_among(wrong: int) -> RivalShapes:
     return RivalShapes(wrong)
 
 
+def leaders(wrong: NDArray[Any]) -> NDArray[np.int64]:
+    """The wrong votes and the two largest counts, in a random `EXACT` of each row's votes."""
+    wrong = np.pad(wrong, ((0, 0), (0, 1)))
+    left = wrong.sum(axis=1)
+    many = np.flatnonzero(left > EXACT)
+    rng, left, wanted = np.random.default_rng(0), left[many], np.full(len(many), EXACT)
+    for column in wrong.T[: np.count_nonzero(wrong[many].any(axis=0))]:
+        left = left - column[many]
+        column[many] = rng.hypergeometric(column[many], left, wanted)
+        wanted = wanted - column[many]
+    return np.column_stack([wrong.sum(axis=1), -np.sort(-wrong, axis=1)[:, :2]])
+
+
 def _product(first: NDArray[Any], *others: NDArray[Any]) -> NDArray[np.float64]:
     """Multiply power series along the last axis. Unlike an FFT, this keeps tiny terms exact."""
     for other in others:
-        padded = np.concatenate([0 * other[..., 1:], other], axis=-1)
+        padded = np.concatenate([np.zeros_like(other[..., 1:]), other], axis=-1)
         windows = np.lib.stride_tricks.sliding_window_view(padded, EXACT + 1, axis=-1)
         first = np.einsum("...ws,...s->...w", windows, first[..., ::-1].copy())
     return first

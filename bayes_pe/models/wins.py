@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, ndtr
 
 from bayes_pe.answers.rule import Rule
-from bayes_pe.models.divided import Divided
 from bayes_pe.models.hit_rates import HitRates
 from bayes_pe.models.rivals import RivalShapes
+from bayes_pe.models.vote_splitting import SplitRule
 
 #: Up to this many votes, the right ones are summed over; past it, their number is taken as normal.
 _SUMMED = 256
@@ -74,7 +74,7 @@ def _of_cast(
     cast: float = 1.0,
 ) -> NDArray[np.float64]:
     """The credit of `size` votes that all count, as (hit rate, shape of rivals)."""
-    if isinstance(rule, Divided):
+    if isinstance(rule, SplitRule):
         pooled = _of_cast(grid, group, rivals, size, rule.pooled, cut, cast)
         return np.asarray(pooled - rule.lost(grid, group, rivals, size, cut, cast))
     if rivals is None and rule.ties == "split" and cut == 0.5 and size and size % 2 == 0:

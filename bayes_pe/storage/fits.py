@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from bayes_pe.forecast.posterior import Posterior
 from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
@@ -32,7 +31,7 @@ def pack(study: Study) -> Saved:
         "plug_in": asdict(study.plug_in),
         "notes": [note.to_dict() for note in study.notes],
     }
-    if study.soft:
+    if posterior.needs_rows:
         rows, record["table"] = tables.pack(study.rows("Saving a soft fit"), soft=True)
         arrays |= rows
     if study.listed is not None:
@@ -49,20 +48,14 @@ def unpack(
     votes: Votes | None = None,
 ) -> Study:
     """The other arguments are what a file does not keep."""
-    assert saved.sample is not None
     record, facts = saved.record, saved.record["model"]
     tally, fitted = tallies_of(saved)
-    target, soft = Target.from_dict(record["target"]), "table" in record
-    if soft and votes is None:
-        votes = tables.unpack(saved.arrays, record["table"], tally.notes)
-    if soft and votes is not None and own_model is None:
-        model = models.unpack_soft(facts, votes, fitted, target)
-    else:
-        model = models.unpack(saved.arrays, facts, fitted, own_model, priors)
-    name: Any = "auto" if soft else facts["name"]
+    target = Target.from_dict(record["target"])
+    votes = rows_of(saved, tally) if votes is None else votes
+    posterior = models.unpack(saved, fitted, votes, target, own_model, priors)
     built_in = facts["form"] == "built_in" or priors is not None
-    recipe = Recipe(name if built_in else model, priors, **record["recipe"])
-    posterior = Posterior(model, fitted, saved.sample, record["salted_seed"])
+    model: Any = models.argument(facts["name"]) if built_in else posterior.model
+    recipe = Recipe(model, priors, **record["recipe"])
     return Study(tally, votes, recipe, target, posterior, from_the_rows(saved))
 
 
@@ -73,10 +66,17 @@ def tallies_of(saved: Saved) -> tuple[Tally, Tally]:
     return tally, tally.regroup(groups=by_group, classes=by_class)
 
 
+def rows_of(saved: Saved, tally: Tally) -> Votes | None:
+    """Each example's votes, where the model needs them."""
+    if "table" not in saved.record:
+        return None
+    return tables.unpack(saved.arrays, saved.record["table"], tally.notes)
+
+
 def from_the_rows(saved: Saved) -> dict[str, Any]:
     """`Study.saved`."""
-    found = {name: saved.arrays[name] for name in ("listed", "patterns") if name in saved.arrays}
-    return found | {
+    arrays = {name: saved.arrays[name] for name in ("listed", "patterns") if name in saved.arrays}
+    return arrays | {
         "plug_in": PointEstimate(**saved.record["plug_in"]),
         "notes": [Note(**note) for note in saved.record["notes"]],
         "earlier": saved.earlier,

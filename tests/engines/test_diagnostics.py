@@ -7,8 +7,7 @@ from scipy.signal import lfilter
 
 import bayes_pe as bpe
 from bayes_pe.compat import heavy
-from bayes_pe.engines.diagnostics import diagnose
-from bayes_pe.engines.sample import Sample
+from bayes_pe.engines.sample import Sample, diagnose
 from tests import made_up
 
 az = heavy("arviz")

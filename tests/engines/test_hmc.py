@@ -3,8 +3,7 @@ import pytest
 from scipy import stats
 
 import bayes_pe as bpe
-from bayes_pe.engines.hmc import run_hmc
-from bayes_pe.engines.sample import SmoothDensity
+from bayes_pe.engines.hmc import SmoothDensity, run_hmc
 from tests import made_up
 
 

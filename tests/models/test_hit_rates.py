@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayes_pe as bpe
+from bayes_pe.models.flexible.likelihood import TiltedBeta
 from bayes_pe.models.flexible.model import FlexibleModel
-from bayes_pe.models.flexible.population import TiltedBeta
 from bayes_pe.models.hit_rates import HitRates, Moments
 from bayes_pe.models.wins import wins
 
@@ -53,10 +53,10 @@ def test_negative_psi_comes_in_with_no_jump():
 
 def test_the_tilt_leaves_the_urns_mean_and_variance_alone():
     counts = stats.betabinom.rvs(25, 4, 2, size=50_000, random_state=0)
-    space = FlexibleModel(bpe.Votes.from_counts(counts, 25).tally()).space
+    support = FlexibleModel(bpe.Votes.from_counts(counts, 25).tally()).support
     x = np.zeros((1, 18, 17))
     x[:, :2], x[0, 2:, 1:] = np.log([[2], [1 / 6]]), 0.3 * np.eye(16)
-    w = space.hit_rates.weights(x)[0][0]
+    w = support.hit_rates.weights(x)[0][0]
     assert np.abs(w[:, 1:] - w[:, :1]).sum(axis=0).max() > 0.05
     for power in (1, 2):
-        assert np.ptp(space.grid.rates**power @ w) < 0.002
+        assert np.ptp(support.grid.rates**power @ w) < 0.002

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bayes_pe as bpe
-from bayes_pe.models.flexible.observations import Observations, leaders
+from bayes_pe.models.flexible.support import Observations
 from bayes_pe.models.hit_rates import HitRates
-from bayes_pe.models.rivals import OPEN, rivals_among
+from bayes_pe.models.rivals import OPEN, leaders, rivals_among
 from bayes_pe.models.wins import wins
 from tests import made_up
 

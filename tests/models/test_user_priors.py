@@ -8,7 +8,7 @@ from scipy.special import softmax
 import bayes_pe as bpe
 from bayes_pe.compat import heavy
 from bayes_pe.models.flexible.model import PluralityModel
-from bayes_pe.models.flexible.pinning import pin_target, solve_pin
+from bayes_pe.models.flexible.moment_matching import match_moments, target_moments
 from bayes_pe.models.urn.model import PEModel
 from tests import made_up
 
@@ -20,7 +20,7 @@ def test_any_mix_can_be_given_any_p_and_psi(seed, p, psi):
     rng, rates = np.random.default_rng(seed), np.linspace(0, 1, 64)
     log_w, share = 3 * rng.normal(size=(2, 64)), rng.dirichlet([2, 2])
     t = np.array([[rates] * 2, [2 * rates * (1 - rates)] * 2])
-    by = solve_pin(log_w, t, share, np.array(pin_target(p, psi)))[0]
+    by = match_moments(log_w, t, share, np.array(target_moments(p, psi)))[0]
     w = share @ softmax(log_w + np.tensordot(by, t, 1), axis=1)
     rho = w @ (rates - p) ** 2 / (p * (1 - p))
     assert (w @ rates, rho) == pytest.approx((p, psi / (1 + psi)), abs=1e-3)
@@ -57,8 +57,8 @@ def test_the_priors_are_for_all_the_examples_with_groups_and_abstentions():
     model = PluralityModel(tally, priors={"p": pm.Beta.dist(20, 20), "psi": pm.Gamma.dist(9, 30)})
     drawn = model.sample_prior(tally, 20, np.random.default_rng(0))
     drawn["z"] = np.tile(model.arrays(tally)["mode"], (20, 1))
-    draws, group = model.of_new_members(model.prepare(drawn, tally, 0)), np.arange(2)
-    one, both = (np.exp(model.log_prob(draws, group, 0 * group + n, 0 * group + n)) for n in (1, 2))
+    fresh = model.mixtures(drawn)[1]
+    one, both = (np.exp(fresh.log_prob(np.arange(2), n, n)) for n in (1, 2))
     p, both = (np.sum(own * drawn["group_share"], axis=1) for own in (one, both))
     np.testing.assert_allclose(p, drawn["p"], atol=1e-4)
     rho = (both - p**2) / (p * (1 - p))

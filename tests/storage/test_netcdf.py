@@ -53,7 +53,7 @@ def path(tmp_path_factory):
 def test_a_loaded_fit_is_the_same_fit_and_never_samples(name, tmp_path, monkeypatch):
     fit = FITS[name]()
     fit.save(tmp_path / "first.nc")
-    monkeypatch.setattr(recipe, "run_engine", None)
+    monkeypatch.setattr(recipe, "sample_model", None)
     bpe.load(tmp_path / "first.nc").save(tmp_path / "second.nc")
     loaded = bpe.load(tmp_path / "second.nc")
     assert loaded.to_dict([3, 777]) == fit.to_dict([3, 777])
@@ -173,13 +173,10 @@ def test_a_fit_is_never_saved_over_votes(path, tmp_path):
 
 
 class Urn(bpe.UrnModel):
-    name, fast_engine = "mine", "hmc"
+    name = "mine"
 
     def build(self, tally):
-        raise AssertionError("the graph is not needed")
-
-    def sample(self, tally, chains, draws, rng):
-        return bpe.fit(tally, "pe").study.posterior.sample
+        return None
 
 
 class Custom(Urn):
@@ -187,7 +184,10 @@ class Custom(Urn):
         return super().log_prob(draws, group, n, k)
 
 
-def test_a_users_urn_loads_alone_and_any_other_model_is_asked_for(tmp_path):
+def test_a_users_urn_loads_alone_and_any_other_model_is_asked_for(tmp_path, monkeypatch):
+    # The urn's own draws stand in for those of NUTS, which would have to compile.
+    sample = bpe.fit(made_up.urn_votes(100), "pe").study.posterior.sample
+    monkeypatch.setattr(recipe, "sample_graph", lambda *_, **__: sample)
     for model in (Urn(), Custom()):
         fit = bpe.fit(made_up.urn_votes(100), model)
         fit.save(tmp_path / "fit.nc")

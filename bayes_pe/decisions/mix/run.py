@@ -11,9 +11,8 @@ from bayes_pe.decisions.compare import with_owners
 from bayes_pe.decisions.mix.fits import FamilyFits
 from bayes_pe.decisions.mix.forecast import Mixing
 from bayes_pe.decisions.mix.joint import Joint, join
-from bayes_pe.engines.diagnostics import diagnose
 from bayes_pe.engines.gibbs import run_gibbs
-from bayes_pe.engines.sample import Sample
+from bayes_pe.engines.sample import Sample, diagnose
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.sampling import one_thread

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, xlogy
 
 from bayes_pe.answers.keyed import sum_by
-from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.posterior import CountPosterior
 
 #: Counts that a right model would give less often than this are a misfit.
 ALARM = 0.01
@@ -51,8 +51,8 @@ class CountCheck:
         return self.p_value >= ALARM or self.gap < GAP
 
 
-def check_counts(posterior: Posterior) -> CountCheck:
-    tally, effective = posterior.tally, posterior.model.worth(posterior.tally)
+def check_counts(posterior: CountPosterior) -> CountCheck:
+    tally, effective = posterior.tally, posterior.capped
     share = tally.k / np.maximum(tally.n, 1)
     most = tally.max_votes
     step = max(np.ceil(np.ptp(share) * most / (_BINS - 1)), 1) / most
@@ -70,7 +70,7 @@ def check_counts(posterior: Posterior) -> CountCheck:
         asked = np.bincount(tally.n[cells], effective[cells])
         means: Any = 0.0
         for n in np.flatnonzero(asked):
-            edges, chances = posterior.count_chances(posterior.few_draws, group, int(n))
+            edges, chances = posterior.count_chances(posterior.thinned, group, int(n))
             # Each bin starts at a count, and takes its part of the range that this falls in.
             starts = np.ceil(n * (shares[1:] - step / 2 - 1e-9 * step))[:, None]
             before = np.clip((starts - edges[:-1]) / np.diff(edges), 0, 1)

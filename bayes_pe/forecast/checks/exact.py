@@ -1,14 +1,17 @@
 """The guard: up to the pilot's size the score is known exactly, and the forecast must agree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from bayes_pe.answers.keyed import sum_by
 from bayes_pe.answers.rule import Rule
-from bayes_pe.forecast.predictors.predictor import Predictor
 from bayes_pe.votes.observed import group_means, pattern_credit
+from bayes_pe.votes.tally import Tally
 
 #: The most often that noise alone may fail the guard, over all that it compares.
 ALARM = 0.05
@@ -50,14 +53,13 @@ class ExactCheck:
         return self.gap <= self.limit
 
 
-def check_exact(predictor: Predictor, rule: Rule) -> ExactCheck:
-    """Compare overall and in each group.
+def check_exact(tally: Tally, rule: Rule, by_group: Callable[..., NDArray[Any]]) -> ExactCheck:
+    """Compare a predictor's `by_group` with the tally, overall and in each group.
 
     Both figures come from the same examples, and a right model's is the better estimate, so their
     difference has less variance than the exact score alone (Hausman, 1978). That, or with few
     examples the posterior's, and the members' part of the forecast's, is the noise allowed.
     """
-    tally, rule = predictor.tally, predictor.scored(rule)
     few = _FEW[tally.n.min() > _FEW]
     credit = pattern_credit(tally, rule)
     credit = np.hstack([pattern_credit(tally, rule, few), credit]) if few.size else credit
@@ -71,12 +73,11 @@ def check_exact(predictor: Predictor, rule: Rule) -> ExactCheck:
     mix = sum_by(tally.group, near, tally.n_groups, tally.weight) / totals[:, None]
 
     # The first row is all the examples, and each other one a group.
-    parts = np.vstack([totals / totals.sum(), np.eye(tally.n_groups)])[
-        : 1 if len(totals) == 1 else None
-    ]
+    overall = totals / totals.sum()
+    parts = np.vstack([overall, np.eye(len(totals))]) if len(totals) > 1 else overall[None]
     forecasts = []
     for members in (False, True):
-        draws = predictor.by_group(np.append(few, lengths), rule, members)
+        draws = by_group(np.append(few, lengths), rule, members)
         as_cast = np.sum(draws[..., len(few) :] * mix, axis=-1, keepdims=True)
         forecasts.append(parts @ np.concatenate([draws[..., : len(few)], as_cast], axis=-1))
     means = group_means(tally, credit)

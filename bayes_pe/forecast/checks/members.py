@@ -69,10 +69,10 @@ def _duplicates(tally: Tally, votes: Votes | None, disagreements: float) -> list
     assert tally.members is not None
     names = tally.members.names
     # Without the rows, equal sums in a few cells can be chance.
-    telling = votes is not None or int(np.sum((tally.k > 0) & (tally.k < tally.n))) >= 8
+    conclusive = votes is not None or int(np.sum((tally.k > 0) & (tally.k < tally.n))) >= 8
     # In a sparse crowd, members who gave a vote or two have equal sums by chance.
-    telling = telling and 20 * tally.max_votes >= len(names)
-    if disagreements < 4 * np.log(len(names)) + 10 or not telling:
+    conclusive = conclusive and 20 * tally.max_votes >= len(names)
+    if disagreements < 4 * np.log(len(names)) + 10 or not conclusive:
         return []
     mixed = np.random.default_rng(0).random(len(tally.cells)) @ tally.members.residuals
     _, first, place = np.unique(mixed.round(7), return_index=True, return_inverse=True)

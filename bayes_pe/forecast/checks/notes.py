@@ -2,33 +2,32 @@
 
 from bayes_pe.forecast.checks.counts import CountCheck
 from bayes_pe.forecast.checks.exact import ExactCheck
+from bayes_pe.forecast.posterior import Posterior
 from bayes_pe.metrics.recalls import rare_class_notes
-from bayes_pe.models.contract import Model
-from bayes_pe.models.soft.model import SoftModel
+from bayes_pe.models.contract import InternalModel
 from bayes_pe.notes import Note
 from bayes_pe.votes.tally import Tally
 
 
-def misfit_notes(model: Model, counts: CountCheck | None, exact: ExactCheck) -> list[Note]:
-    default = model.name in ("flexible", "plurality", "soft")
+def misfit_notes(posterior: Posterior, counts: CountCheck | None, exact: ExactCheck) -> list[Note]:
+    model = posterior.internal
     if not exact.passed:
         where = "" if exact.group is None else f" in {exact.group}"
-        metric = f"{model.metric} of " if isinstance(model, SoftModel) else ""
-        found = (
-            f"forecasts {metric}{exact.text(exact.forecast)} at size {exact.size:,}{where}, where "
-            f"these votes score exactly {exact.text(exact.observed)}"
+        fault = (
+            f"forecasts {posterior.describe(exact.text(exact.forecast))} at size {exact.size:,}"
+            f"{where}, where these votes score exactly {exact.text(exact.observed)}"
         )
         advice = "Up to the pilot's size, use members='these', which needs no model."
     elif counts is not None and not counts.passed:
-        found = (
+        fault = (
             f"does not fit these counts: {counts.distance:.1%} of examples are out of place "
             f"(p = {counts.p_value:.1g})"
         )
         advice = "Run the check, whose back-test shows whether that reaches the forecast."
     else:
         return []
-    advice = advice if default else "Use model='auto'."
-    message = f"Model {model.name!r} {found}, so its intervals may not hold. {advice}"
+    advice = advice if model.is_default else "Use model='auto'."
+    message = f"Model {model.name!r} {fault}, so its intervals may not hold. {advice}"
     return [Note("misfit", message, "misfit")]
 
 
@@ -38,7 +37,9 @@ def class_notes(tally: Tally) -> list[Note]:
     return rare_class_notes(tally.classes, tally.by_class(tally.examples).astype(int))
 
 
-def scope_notes(model: Model, tally: Tally, member_uncertainty: bool, voting: bool) -> list[Note]:
+def scope_notes(
+    model: InternalModel, tally: Tally, member_uncertainty: bool, voting: bool
+) -> list[Note]:
     notes = []
     if tally.members is None and tally.kind == "graded":
         message = (

@@ -1,17 +1,17 @@
 """Which predictor answers a target."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from bayes_pe.answers.probabilities import no_probabilities
 from bayes_pe.answers.rule import Rule
-from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.posterior import CountPosterior, Posterior, SoftPosterior
 from bayes_pe.forecast.predictors.at_hand import AtHand, SoftAtHand
-from bayes_pe.forecast.predictors.fresh import Fresh
-from bayes_pe.forecast.predictors.one import OneEnsemble, Rerun, SameExamples
+from bayes_pe.forecast.predictors.fresh import Fresh, OneEnsemble, Rerun, SameExamples
 from bayes_pe.forecast.predictors.predictor import Predictor
 from bayes_pe.forecast.predictors.refined import Refined
 from bayes_pe.forecast.predictors.soft import SoftFresh, giving_truth_a_chance
@@ -19,12 +19,12 @@ from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.target import Target
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.models.choice import Grouping, grouped, grouped_softly
-from bayes_pe.models.soft.model import SoftModel
 from bayes_pe.notes import warn
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
 Whose = Literal["fresh", "one", "these", "rerun", "same examples"]
+_Fit = TypeVar("_Fit", bound=Posterior)
 
 
 class _Kind(NamedTuple):
@@ -43,10 +43,14 @@ class Predictors:
         self, tally: Tally, votes: Votes | None, recipe: Recipe, posterior: Posterior
     ) -> None:
         self._tally, self._votes, self._recipe, self._posterior = tally, votes, recipe, posterior
-        self._soft = isinstance(posterior.model, SoftModel)
-        self._get, self._hard_fit = cache(self._make), cache(self._fit_hard)
-        self._soft_fit = cache(self._fit_soft)
-        self._same_examples = cache(lambda by: SameExamples(self._hard_fit(by)))
+        self._fits: dict[Hashable, Any] = {posterior.key: posterior}
+        self._get = cache(self._make)
+        self._same_examples = cache(lambda by: SameExamples(self.count_posterior(by)))
+
+    @property
+    def main(self) -> Predictor:
+        """Of fresh members, from the fit that was asked for."""
+        return self._get(_Kind("fresh", self._posterior.soft_metric))
 
     def get(
         self, target: Target, groups: bool = False, classes: bool = False, own_noise: bool = True
@@ -62,6 +66,11 @@ class Predictors:
             # Over a population of examples, the luck of independent samples averages out.
             whose = "fresh"
         return self._get(_Kind(whose, target.soft_metric, groups, classes))
+
+    def count_posterior(self, by: Grouping | None = None) -> CountPosterior:
+        """Of the members' hard votes, grouped as the recipe says unless `by` is given."""
+        recipe = replace(self._recipe_for(Rule()), by=by or self._recipe.by)
+        return self._fitted(by, partial(recipe.run, self._tally, by in ("class", "both")))
 
     def _make(self, kind: _Kind) -> Predictor:
         make = self._hard if kind.soft is None else self._of_soft_vote
@@ -83,17 +92,9 @@ class Predictors:
             return Rerun(self._same_examples(_grouping(kind)))
         if kind.whose == "same examples":
             return self._same_examples(_grouping(kind))
-        posterior = self._hard_fit(_grouping(kind))
+        posterior = self.count_posterior(_grouping(kind))
         modelled = OneEnsemble if kind.whose == "one" else Fresh
         return modelled(posterior, self._member_uncertainty(posterior))
-
-    def _fit_hard(self, by: Grouping | None) -> Posterior:
-        if by is None and not self._soft:
-            return self._posterior
-        recipe = self._recipe_for(soft=False, by=by)
-        posterior = recipe.run(self._tally, by in ("class", "both"))
-        warn(posterior.sample.problems)
-        return posterior
 
     def _of_soft_vote(self, kind: _Kind) -> Predictor:
         assert kind.soft is not None
@@ -110,22 +111,23 @@ class Predictors:
             replace(self._posterior, tally=tally),
             self._votes,
             kind.soft,
-            partial(self._soft_fit, tally.split_by, kind.soft),
+            partial(self._soft_posterior, tally, kind.soft),
             self._member_uncertainty(None),
             kind.whose == "one",
             zeros.get(Target()) if zeros else None,
         )
 
-    def _fit_soft(self, split_by: tuple[bool, bool], metric: Metric, rule: Rule) -> Posterior:
+    def _soft_posterior(self, tally: Tally, metric: Metric, rule: Rule) -> SoftPosterior:
         assert self._votes is not None
-        own, tally = self._posterior, self._tally.regroup(groups=split_by[0], classes=split_by[1])
-        if isinstance(own.model, SoftModel):
-            fitted = own.tally.split_by, own.model.metric, own.model.rule
-            if fitted == (split_by, metric, rule):
-                return own
-        posterior = self._recipe_for(soft=True).run_soft(self._votes, tally, metric, rule)
-        warn(posterior.sample.problems)
-        return posterior
+        run = partial(self._recipe_for(rule).run_soft, self._votes, tally, metric, rule)
+        return self._fitted((tally.split_by, metric, rule), run)
+
+    def _fitted(self, key: Hashable, run: Callable[[], _Fit]) -> _Fit:
+        """The fit with this `Posterior.key`, which is run if it is new."""
+        if key not in self._fits:
+            self._fits[key] = run()
+            warn(self._fits[key].sample.problems)
+        return cast(_Fit, self._fits[key])
 
     @cached_property
     def _zeros(self) -> "Predictors | None":
@@ -139,11 +141,11 @@ class Predictors:
         recipe = replace(recipe, member_uncertainty=False)
         return Predictors(tally, None, recipe, recipe.run(tally, False))
 
-    def _recipe_for(self, soft: bool, by: Grouping | None = None) -> Recipe:
+    def _recipe_for(self, rule: Rule) -> Recipe:
         """The model and engine that were chosen for one kind of vote do not suit the other."""
-        recipe = replace(self._recipe, by=by or self._recipe.by)
-        other = replace(recipe, model="auto", priors=None, engine="auto")
-        return recipe if soft == self._soft else other
+        if self._posterior.is_of(rule):
+            return self._recipe
+        return replace(self._recipe, model="auto", priors=None, engine="auto")
 
     def _member_uncertainty(self, posterior: Posterior | None) -> bool:
         wanted = self._recipe.member_uncertainty

@@ -1,6 +1,7 @@
 """What every kind of predictor shares: each metric is a function of the same draws by group."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -8,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.answers.keyed import sum_by
-from bayes_pe.answers.rule import AllRight, AnyRight, Rule
-from bayes_pe.engines.sample import Draws
+from bayes_pe.answers.rule import Rule
+from bayes_pe.compat import one_thread
+from bayes_pe.forecast.checks.counts import CountCheck
+from bayes_pe.forecast.checks.exact import ExactCheck, check_exact
 from bayes_pe.forecast.posterior import Posterior
-from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.forecast.target import Target
-from bayes_pe.models.contract import group_sizes
+from bayes_pe.models.priors import group_sizes
 from bayes_pe.notes import Note
 from bayes_pe.votes.mistakes import Mistakes, chance_of_another_class
-from bayes_pe.votes.observed import group_cuts, mistakes_of, score_groups
+from bayes_pe.votes.observed import mistakes_of, score_groups
 from bayes_pe.votes.table import Votes
 
 _NUDGE = 1e-7
@@ -44,6 +46,7 @@ class Predictor(ABC):
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, self.tally = posterior, posterior.tally
         self._known: dict[Any, NDArray[np.float64]] = {}
+        self._checks: dict[Rule, ExactCheck] = {}
 
     @abstractmethod
     def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
@@ -99,10 +102,26 @@ class Predictor(ABC):
 
     def prior_draws(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
         """`draws` for fresh members on the whole population, under the model's prior alone."""
-        posterior, rule = self.posterior_for(target.rule), self.scored(target.rule)
+        posterior = self.posterior_for(target.rule)
         with one_thread():
-            accuracy = modelled(posterior, posterior.prior_draws, sizes, rule)
+            accuracy = posterior.prior_accuracy(sizes, self.scored(target.rule))
         return self._score(sizes, target, self.shares, accuracy)
+
+    def exact_check(self, rule: Rule) -> ExactCheck:
+        """The forecast against the pilot's own score. A threshold counts if classes are apart."""
+        rule = rule if self.tally.split_by[1] else replace(rule, threshold=None)
+        if rule not in self._checks:
+            with one_thread():
+                self._checks[rule] = self._check(rule)
+        return self._checks[rule]
+
+    @cached_property
+    def count_check(self) -> CountCheck | None:
+        """Of its model's histogram of right votes, if that predicts one."""
+        return None
+
+    def _check(self, rule: Rule) -> ExactCheck:
+        return check_exact(self.tally, self.scored(rule), self.by_group)
 
     def _score(
         self, sizes: NDArray[Any], target: Target, shares: NDArray[Any], accuracy: NDArray[Any]
@@ -171,22 +190,6 @@ class Predictor(ABC):
             np.divide(right, examples, out=seen[..., column], where=examples > 0)
         # A group that the test set missed keeps its own accuracy, so that recall stays defined.
         return seen, (examples + 1e-300) / test_size
-
-
-def modelled(
-    posterior: Posterior, draws: Draws, sizes: NDArray[Any], rule: Rule
-) -> NDArray[np.float64]:
-    """The model's own accuracy in these draws, as (draw, group, size)."""
-    model, tally = posterior.model, posterior.tally
-    if isinstance(rule, AnyRight):
-        return np.stack([model.any_right(draws, g, sizes) for g in range(tally.n_groups)], axis=1)
-    if isinstance(rule, AllRight):
-        groups = [np.full(len(sizes), group) for group in range(tally.n_groups)]
-        return np.exp(np.stack([model.log_prob(draws, g, sizes, sizes) for g in groups], axis=1))
-    cuts = group_cuts(tally, rule)
-    if posterior.division is None:
-        return model.accuracy(draws, sizes, rule, cuts)
-    return posterior.division.accuracy(lambda r: model.accuracy(draws, sizes, r, cuts), sizes, rule)
 
 
 def interval(draws: NDArray[Any], ci_prob: float) -> dict[str, NDArray[np.float64]]:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from bayes_pe.answers.rule import Rule
+from bayes_pe.forecast.corrections import probit
 from bayes_pe.forecast.posterior import Posterior
-from bayes_pe.forecast.predictors.influence import probit
 from bayes_pe.forecast.predictors.predictor import Predictor
 from bayes_pe.notes import Note
 from bayes_pe.votes.mistakes import Mistakes

@@ -98,7 +98,7 @@ class ReorderedAnswers(Reordered):
 
 
 def _patterns(tally: Tally, group: int, size: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A group's patterns and the prior's, as `ReorderedAnswers.votes`; their worth in examples."""
+    """A group's patterns and the prior's, as `ReorderedAnswers.votes`; their effective sizes."""
     patterns, right = tally.patterns, np.arange(size + 1)
     own = tally.group[patterns.cell] == group
     hits, wrong = tally.right_votes, np.pad(patterns.wrong, [(0, 0), (0, not patterns.wrong.size)])

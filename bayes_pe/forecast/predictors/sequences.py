@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import ABSTAINED
 from bayes_pe.errors import InputError
-from bayes_pe.forecast.predictors.member_noise import MemberNoise
+from bayes_pe.forecast.corrections import MemberNoise, Untempering
+from bayes_pe.forecast.posterior import CountPosterior
 from bayes_pe.forecast.predictors.predictor import Predictor
-from bayes_pe.forecast.untempering import Untempering
-from bayes_pe.models.flexible.mixes import Mixes
+from bayes_pe.models.flexible.mixture import Mixture
+from bayes_pe.models.flexible.model import MixturePredictive
 from bayes_pe.votes.standings import STRAY, TRUTH, right_codes
 
 #: Types that stand for a mix with rivals or abstentions, and the fewest for one group.
@@ -57,11 +58,11 @@ class Types:
 
     @cached_property
     def _untempered(self) -> Untempering:
-        return Untempering(self.predictor.posterior)
+        return Untempering(_posterior(self.predictor))
 
     @cached_property
     def _member_noise(self) -> MemberNoise:
-        return MemberNoise(self.predictor.posterior)
+        return MemberNoise(_posterior(self.predictor))
 
 
 class CountTypes(Types):
@@ -72,9 +73,8 @@ class CountTypes(Types):
 
     @classmethod
     def of(cls, predictor: Predictor, size: int) -> Self:
-        posterior, groups = predictor.posterior, predictor.tally.n_groups
-        group, k = np.divmod(np.arange(groups * (size + 1)), size + 1)
-        weights = np.exp(posterior.model.log_prob(posterior.fresh_draws, group, 0 * k + size, k))
+        group, k = np.divmod(np.arange(predictor.tally.n_groups * (size + 1)), size + 1)
+        weights = np.exp(_posterior(predictor).fresh.log_prob(group, size, k))
         return cls.weighed(predictor, size, weights)
 
     @classmethod
@@ -102,27 +102,28 @@ class AnswerTypes(Types):
 
     @classmethod
     def of(cls, predictor: Predictor) -> Self:
-        posterior = predictor.posterior
-        mixes = posterior.fresh_draws.get("mixes")
-        if not posterior.model.scores_plurality or not isinstance(mixes, Mixes):
+        posterior = _posterior(predictor)
+        fresh = posterior.fresh
+        if not isinstance(fresh, MixturePredictive) or not fresh.model.scores_plurality:
             raise InputError(
                 f"model {posterior.model.name!r} does not say which answer comes next when there "
                 "are more than two, or some fail. Fit with model='auto' to stop early."
             )
-        answers, chances = _all_types(mixes)
+        mixture = fresh.mixture
+        answers, chances = _all_types(mixture)
         second, first = np.sort(chances[1:4], axis=0)[1:]
         close = closeness(first, second)
         rng, picks, weights = posterior.rng("types"), [], []
-        division, shapes = posterior.division, []
+        splitting, shapes = posterior.splitting, []
         for group, share in enumerate(predictor.shares.mean(axis=0)):
-            wanted = mixes.averaged(group).ravel() * close
+            wanted = mixture.averaged(group).ravel() * close
             number = max(round(TYPES * share), LEAST_TYPES)
             steps = (np.arange(number) + rng.random(number)) / number * wanted.sum()
             picked = np.minimum(np.searchsorted(np.cumsum(wanted), steps), len(wanted) - 1)
-            own = _weights_of(mixes, group, picked) / wanted[picked] + 1e-300
-            if division is not None:
+            own = _weights_of(mixture, group, picked) / wanted[picked] + 1e-300
+            if splitting is not None:
                 rates = chances[1, picked] / np.maximum(1 - chances[0, picked], 1e-12)
-                shape, relative = division.draw_shapes(group, rates, rng)
+                shape, relative = splitting.draw_shapes(group, rates, rng)
                 shapes.append(shape)
                 own *= relative
             picks.append(picked)
@@ -131,8 +132,8 @@ class AnswerTypes(Types):
         answers, chances = answers[:, kept], chances[:, kept]
         disagreement = 1 - np.sum(answers[1:] * chances[1:] ** 2, axis=0)
         divided = None
-        if division is not None:
-            divided = division.shapes.by_answer()[np.concatenate(shapes)]
+        if splitting is not None:
+            divided = splitting.shapes.by_answer()[np.concatenate(shapes)]
             disagreement += chances[1] ** 2 * (1 - np.sum(divided**2, axis=1))
         return cls(predictor, groups, np.hstack(weights), disagreement, answers, chances, divided)
 
@@ -162,13 +163,19 @@ def closeness(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
     return np.asarray(0.04 + (1 + 9 * (first - second) ** 2 / (first + second + 1e-12)) ** -2)
 
 
-def _all_types(mixes: Mixes) -> tuple[NDArray[Any], NDArray[Any]]:
-    """`answers` and `chances` of every type, in the order of `Mixes.averaged`."""
-    space, lone = mixes.space, np.array([[1], [0], [0]])
-    answers, shares = (lone, lone) if (r := space.rivals) is None else (r.answers, r.shares)
-    shape = len(space.grid.rates), len(space.abstaining), shares.shape[1]
+def _posterior(predictor: Predictor) -> CountPosterior:
+    """Sequences are of hard votes."""
+    assert isinstance(predictor.posterior, CountPosterior)
+    return predictor.posterior
+
+
+def _all_types(mixture: Mixture) -> tuple[NDArray[Any], NDArray[Any]]:
+    """`answers` and `chances` of every type, in the order of `Mixture.averaged`."""
+    support, lone = mixture.support, np.array([[1], [0], [0]])
+    answers, shares = (lone, lone) if (r := support.rivals) is None else (r.answers, r.shares)
+    shape = len(support.grid.rates), len(support.abstaining), shares.shape[1]
     node, level, rivals = np.indices(shape).reshape(3, -1)
-    rate, failing = space.grid.rates[node], space.abstaining[level]
+    rate, failing = support.grid.rates[node], support.abstaining[level]
     wrong = (1 - failing) * (1 - rate) * (shares * (answers > 0))[:, rivals]
     return (
         np.vstack([np.ones((2, len(node)), int), answers[:, rivals]]),
@@ -176,14 +183,14 @@ def _all_types(mixes: Mixes) -> tuple[NDArray[Any], NDArray[Any]]:
     )
 
 
-def _weights_of(mixes: Mixes, group: int, types: NDArray[Any]) -> NDArray[np.float64]:
+def _weights_of(mixture: Mixture, group: int, types: NDArray[Any]) -> NDArray[np.float64]:
     """Each draw's weight of some types, as (draw, type)."""
-    ladders = list(mixes.ladders(group).values())
-    shape = len(mixes.space.hats), *(ladder.shape[1] for ladder in ladders)
+    ordinals = list(mixture.ordinals(group).values())
+    shape = len(mixture.support.hats), *(ordinal.shape[1] for ordinal in ordinals)
     node, *levels = np.unravel_index(types, shape)
-    total = np.zeros((len(types), mixes.hit_rates.shape[2]))
-    for knot, hat in enumerate(mixes.space.hats[node].T):
+    total = np.zeros((len(types), mixture.hit_rates.shape[2]))
+    for knot, hat in enumerate(mixture.support.hats[node].T):
         near = np.flatnonzero(hat)
-        a, b, c = (w[knot, level[near]] for w, level in zip(ladders, levels, strict=True))
+        a, b, c = (w[knot, level[near]] for w, level in zip(ordinals, levels, strict=True))
         total[near] += hat[near, None] * a * b * c
-    return np.asarray((total * mixes.hit_rates[group, node]).T)
+    return np.asarray((total * mixture.hit_rates[group, node]).T)

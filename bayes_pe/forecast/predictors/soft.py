@@ -1,4 +1,4 @@
-"""The scores of a soft vote. Each example is a pattern of its own."""
+"""The scores of a soft vote, and their check. Each example is a pattern of its own."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr
+from scipy.special import ndtri, softmax, stdtr
 
 from bayes_pe.answers.codes import ABSENT
 from bayes_pe.answers.rule import AnyRight, Rule
-from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.compat import one_thread
+from bayes_pe.forecast.checks.exact import ALARM, ExactCheck
+from bayes_pe.forecast.posterior import Posterior, SoftPosterior
 from bayes_pe.forecast.predictors.predictor import Predictor
-from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.metrics.probability import LEAST
 from bayes_pe.metrics.recalls import Accuracy
@@ -25,6 +26,9 @@ from bayes_pe.votes.mistakes import Mistakes
 from bayes_pe.votes.soft import SoftBallots, least_probability
 from bayes_pe.votes.subsample import any_right
 from bayes_pe.votes.table import Votes
+
+#: Draws of the prior's scales that the held-out check weighs.
+_SCALES_TRIED = 400
 
 
 class Soft(Predictor):
@@ -91,7 +95,7 @@ class SoftFresh(Soft):
         posterior: Posterior,
         votes: Votes,
         metric: Metric,
-        fitted: Callable[[Rule], Posterior],
+        fitted: Callable[[Rule], SoftPosterior],
         member_uncertainty: bool,
         one: bool,
         zeros: Predictor | None,
@@ -105,13 +109,11 @@ class SoftFresh(Soft):
         """The graph's, in the fit that was asked for if that is of this metric."""
         if self.tally.n_groups == 1:
             return np.ones((self.posterior.n_draws, 1))
-        own, rule = self.posterior.model, Rule()
-        if isinstance(own, SoftModel) and own.metric == self.metric:
-            rule = own.rule
-        posterior, model = self.fit_for(rule)
-        return model.group_shares(posterior.draws)
+        main = self.posterior.model
+        rule = main.rule if isinstance(main, SoftModel) and main.metric == self.metric else Rule()
+        return np.asarray(self.posterior_for(rule).draws["group_share"])
 
-    def posterior_for(self, rule: Rule) -> Posterior:
+    def posterior_for(self, rule: Rule) -> SoftPosterior:
         return self.fitted(self.scored(rule))
 
     def of_patterns(self, sizes: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
@@ -121,7 +123,8 @@ class SoftFresh(Soft):
         """
         ballots = SoftBallots(self.votes, Accuracy(), rule)
         rival = 1 + ballots.table[1:].sum(axis=1).argmax(axis=0)
-        pair = np.take_along_axis(ballots.table, np.array([0 * rival, rival])[:, None], axis=0)
+        truth_and_rival = np.array([np.zeros_like(rival), rival])[:, None]
+        pair = np.take_along_axis(ballots.table, truth_and_rival, axis=0)
         margins, votes = ballots.lead(pair), np.maximum(ballots.cast.sum(axis=0), 1)
         mean, freedom = margins.sum(axis=0) / votes, np.maximum(votes - 1, 1)
         variance = np.sum((margins - mean) ** 2 * ballots.cast, axis=0) / freedom
@@ -131,25 +134,27 @@ class SoftFresh(Soft):
         return np.asarray(any_cast * stdtr(freedom, mean / (spread + 1e-12))).T
 
     def _accuracy(self, sizes: NDArray[Any], rule: Rule, members: bool) -> NDArray[np.float64]:
-        posterior, model = self.fit_for(rule)
+        posterior = self.posterior_for(rule)
+        model = posterior.model
         with one_thread():
             scores = model.linked(posterior.draws, sizes)
             for at, size in enumerate(sizes):
-                noise, variance = self._luck(rule, size) if members else (0.0, 0.0)
+                noise, variance = self._member_noise(rule, size) if members else (0.0, 0.0)
                 scores[..., at] = self.link.with_noise(scores[..., at], noise, variance)
                 if self._zeros is not None and size > 1:
-                    slope = model.luck.on_zeros(size)
-                    luck = np.exp(slope * noise - slope**2 * variance / 2)
-                    share = np.minimum(self._share_of_zeros(size) * luck, 1)
+                    slope = model.member_variance.on_zeros(size)
+                    factor = np.exp(slope * noise - slope**2 * variance / 2)
+                    share = np.minimum(self._share_of_zeros(size) * factor, 1)
                     scores[..., at] += self._beyond_curve * share
         return scores
 
-    def _luck(self, rule: Rule, size: int) -> tuple[Any, Any]:
+    def _member_noise(self, rule: Rule, size: int) -> tuple[Any, Any]:
         """The members' noise on the link's scale, and its variance."""
-        posterior, model = self.fit_for(rule)
-        parts = [model.luck_of_pilot(posterior.draws, size)] if self.member_uncertainty else []
+        posterior = self.posterior_for(rule)
+        model = posterior.model
+        parts = [model.pilot_noise(posterior.draws, size)] if self.member_uncertainty else []
         if self.varies:
-            parts.append(model.luck_of_one(posterior.draws, size, posterior.rng(f"one {size}")))
+            parts.append(model.ensemble_noise(posterior.draws, size, posterior.rng(f"one {size}")))
         return sum(noise for noise, _ in parts), sum(variance for _, variance in parts)
 
     def _share_of_zeros(self, size: int) -> NDArray[np.float64]:
@@ -178,14 +183,14 @@ class SoftFresh(Soft):
     def _paired(self) -> NDArray[np.intp]:
         """The same examples raise both parts of a log loss, so draws are paired by rank."""
         assert self._zeros is not None
-        (posterior, model), two = self.fit_for(Rule()), np.array([2])
-        rest = model.linked(posterior.draws, two)[..., 0] @ self.examples.shares
+        posterior, two = self.posterior_for(Rule()), np.array([2])
+        rest = posterior.model.linked(posterior.draws, two)[..., 0] @ self.examples.shares
         order = np.argsort(-self._zeros.by_group(two, AnyRight(), False).ravel())
         return np.asarray(order[rest.argsort().argsort()])
 
     def _moves(self, sizes: NDArray[Any], rule: Rule, weights: NDArray[Any]) -> NDArray[Any]:
-        (posterior, model), group = self.fit_for(rule), self.examples.group
-        curves = model.curves
+        posterior, group = self.posterior_for(rule), self.examples.group
+        model, curves = posterior.model, posterior.model.curves
         forecast = self.link.inverse(model.linked(posterior.draws, sizes)).mean(axis=0)
         slopes = self.link.slope(curves.means)[..., None] / self.link.slope(forecast)[:, None]
         responses = (model.responses(posterior.draws, sizes) * slopes)[group]
@@ -206,10 +211,60 @@ class SoftFresh(Soft):
         """What an example whose truth gets no probability costs, beyond what the curve holds."""
         return float(-np.log(least_probability(self.votes)) - ZERO_LOSS)
 
-    def fit_for(self, rule: Rule) -> tuple[Posterior, SoftModel]:
-        posterior = self.posterior_for(rule)
-        assert isinstance(posterior.model, SoftModel)
-        return posterior, posterior.model
+    def _check(self, rule: Rule) -> ExactCheck:
+        """The nearer to failing of two tests."""
+        tests = self._check_reported(rule), _check_held_out(self.posterior_for(rule))
+        nearer = max(tests, key=lambda test: test.gap / test.limit)
+        return replace(nearer, is_share=self.metric.is_share)
+
+    def _check_reported(self, rule: Rule) -> ExactCheck:
+        """What is reported, against the score that a user would work out, at each size fitted.
+
+        Both come from the same examples, so they should differ by less than the exact score's
+        noise. A log loss also rests on a few costly examples, whose noise only the forecast knows.
+        """
+        curves, examples = self.posterior_for(rule).model.curves, self.examples
+        draws = examples.shares @ self.by_group(curves.sizes, rule, members=False)
+        forecast, observed = draws.mean(axis=0), examples.shares @ curves.exact
+        on_link = np.diagonal(curves.noise, axis1=1, axis2=2)
+        variances = on_link / curves.link.slope(curves.means) ** 2
+        variance = np.maximum(examples.shares**2 @ variances, draws.var(axis=0))
+        gaps = np.abs(forecast - observed) / np.sqrt(variance + examples.effective.sum() ** -2)
+        at = np.argmax(gaps)
+        figures = forecast[at], observed[at], gaps[at], -ndtri(ALARM / 4 / len(gaps))
+        return ExactCheck(None, int(curves.sizes[at]), *map(float, figures))
+
+
+def _check_held_out(posterior: SoftPosterior) -> ExactCheck:
+    """A model that was fitted to the exact scores is better tested on one that it has not seen.
+
+    Each group's score with all the members is forecast from its scores with up to a third of them.
+    The noise is the predictive's, in which the two share their examples.
+    """
+    tally, model, curves = posterior.tally, posterior.model, posterior.model.curves
+    seen = max(int(np.sum(3 * curves.sizes <= curves.sizes[-1])), 1)
+    scales = model.prior_scales(_SCALES_TRIED, posterior.rng("guard"))
+    weights, predicted = softmax(model.evidence(scales, seen)[0]), []
+    scores = curves.observed - model.expected
+    for covariance in model.covariances(scales):
+        joint = covariance + model.constants.level**2
+        slopes = np.linalg.solve(joint[..., :seen, :seen], joint[..., :seen, -1:])[..., 0]
+        variances = joint[..., -1, -1] - np.sum(slopes * joint[..., :seen, -1], axis=2)
+        predicted.append([np.sum(slopes * scores[:, :seen], axis=2), variances])
+    means, variances = np.concatenate(predicted, axis=1)
+    mean = weights @ means
+    noise = np.sqrt(np.maximum(weights @ (variances + (means - mean) ** 2), 0) + 1e-12)
+    gaps = np.abs(scores[:, -1] - mean) / noise
+    group = int(np.argmax(gaps))
+    gap, forecast = gaps[group], curves.link.inverse(mean + model.expected[:, -1])[group]
+    return ExactCheck(
+        tally.group_names[group] if tally.n_groups > 1 else None,
+        int(curves.sizes[-1]),
+        float(forecast),
+        float(curves.examples.means(curves.values)[group, -1]),
+        float(gap),
+        float(-ndtri(ALARM / 4 / tally.n_groups)),
+    )
 
 
 def giving_truth_a_chance(votes: Votes) -> Votes:

@@ -35,16 +35,16 @@ class Constants:
     group_scale: float = 0.7
     scale_weight: float = 2.0
     max_scale: float = 2.0
-    #: The same guess and weight for a ladder's bell. Votes can show that examples differ, but
+    #: The same guess and weight for a ordinal's bell. Votes can show that examples differ, but
     #: never that they are alike, so its scale is `bell_margin` times what they show.
     bell_scale: float = 2.5
     bell_weight: float = 0.3
     bell_margin: float = 2.0
     #: How fast a bell's centre may move with the hit rate, beside the bell's own scale.
     slope: float = 4.0
-    #: The mean slope along each ladder: most often one rival leads a long tail.
+    #: The mean slope along each ordinal: most often one rival leads a long tail.
     lead_mean: float = 2.0
     packing_mean: float = -3.0
-    #: The most examples' worth that a group's counts are given, and that the wrong answers are.
+    #: The largest effective size that a group's counts are given, and that the wrong answers are.
     max_worth: int = 3000
     max_wrong_worth: int = 500

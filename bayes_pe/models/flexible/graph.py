@@ -1,8 +1,9 @@
 """The PyMC graph of the flexible and plurality models. It is the definition; HMC follows it.
 
-See `population`, `simple_cases` and `luck` for the weights, and `likelihood` for their sum over
-types. Compiling takes far longer than sampling, and grows with the kinds of operation in the graph.
-So whatever is linear is a matrix product, and a trait that the votes lack adds nothing.
+See `likelihood` for the weights and their sum over types, then `simple_cases` and
+`member_variance`. Compiling takes far longer than sampling, and grows with the kinds of operation
+in the graph. So whatever is linear is a matrix product, and a trait that the votes lack adds
+nothing.
 """
 
 from collections.abc import Mapping
@@ -21,37 +22,37 @@ from bayes_pe.models.flexible.graph_parts import (
     ByEvidence,
     MixedCounts,
     Whitened,
-    pinned,
     weights_at,
+    with_moments,
 )
-from bayes_pe.models.flexible.luck import logit_shift, shifted_rates
-from bayes_pe.models.flexible.pinning import pin_target
+from bayes_pe.models.flexible.member_variance import logit_shift, shifted_rates
+from bayes_pe.models.flexible.mixture import DIMS, SUMMARIES, reported
+from bayes_pe.models.flexible.moment_matching import target_moments
 from bayes_pe.models.flexible.simple_cases import PLACES, WIDTH, chosen, rank_between, two_kinds
-from bayes_pe.models.flexible.space import Space
-from bayes_pe.models.flexible.summaries import DIMS, SUMMARIES, reported, shares_at_rank
-from bayes_pe.models.user_priors import add_prior
+from bayes_pe.models.flexible.support import Support
+from bayes_pe.models.priors import add_prior, shares_at_rank
 from bayes_pe.urn import psi_lower_bound
 from bayes_pe.votes.tally import Tally
 
 
 def flexible_graph(
-    space: Space,
+    support: Support,
     priors: Mapping[str, Any],
     values: Mapping[str, Any],
     tally: Tally,
     effective: NDArray[Any],
 ) -> pm.Model:
-    groups, shape = space.groups, (space.groups, len(space.hats))
+    groups, shape = support.groups, (support.groups, len(support.hats))
     coords = {"stratum": tally.group_names, "coordinate": range(len(values["mode"]))}
     with pm.Model(coords=coords) as graph:
         reused = not priors and not tally.listing.size
         data = graph_data(packed(values) if reused else values, reused)
         data = unpacked(**data, like=values) if reused else data
         data = {name: _with_groups(name, value, groups) for name, value in data.items()}
-        given = _p_and_psi(space, priors, tally.max_votes) if priors else []
+        given = _p_and_psi(support, priors, tally.max_votes) if priors else []
         z = _coordinates(data, reused)
         if given:
-            z = pt.concatenate([pt.stack(space.base_coordinates(*given)), z])
+            z = pt.concatenate([pt.stack(support.base_coordinates(*given)), z])
         share = pt.ones(1)
         if groups > 1:
             rank = pm.Uniform("share_rank", dims="stratum")
@@ -63,13 +64,13 @@ def flexible_graph(
         w = HitRateWeights()(_linear("urn", own, data), *urn).reshape(shape)
         traits = {
             name: TraitWeights()(_linear(name, own, data), data[f"{name}_terms"])
-            for name in space.traits
+            for name in support.traits
         }
         names = [name for name in SUMMARIES if f"{name}_by_type" in data]
         tables = {name: _by_node(name, traits, data, shape) for name in names}
         if given:
             t = pt.stack([tables["p"], tables["split"]])
-            w = pinned(pt.log(w), t, share, pt.stack(pin_target(*given)))
+            w = with_moments(pt.log(w), t, share, pt.stack(target_moments(*given)))
 
         total = None
         if "simple_mean" in data:
@@ -77,7 +78,7 @@ def flexible_graph(
             w, of_simple = _chosen_component(w, simple, data, shape, reused)
             total += of_simple
         pilot = fresh = w
-        if "luck_root" in data:
+        if "shift_root" in data:
             graph.add_coord("luck", range(2 + groups))
             shift = logit_shift(pm.Uniform("member_rank", dims="luck"), w, data["rates"], data)
             # The user's priors are of fresh members, so there the pilot's are the ones that differ.
@@ -95,7 +96,7 @@ def flexible_graph(
             by_type = traits["abstention"].mT @ data["hats"].T * pilot[:, None]
         if total is None and (traits or not tally.listing.size):
             total = _total(pilot, traits, data)
-        observe(tally, partial(MixedCounts(space).dist, by_type.ravel()), effective, total)
+        observe(tally, partial(MixedCounts(support).dist, by_type.ravel()), effective, total)
     return graph
 
 
@@ -131,7 +132,7 @@ def _chosen_component(
         weights_at(data["rates"], pt.stack([low, high], 1), pt.stack([1 - share, share], 1)),
     ]
     chances = MeanByKnot()(pt.stack(cases, axis=1), data["table_0"])
-    total = pt.sum(data["simple_worth"] * pt.log(chances))
+    total = pt.sum(data["simple_effective"] * pt.log(chances))
 
     prior, posterior = data["prior_shares"], data["posterior_shares"]
     if reused:
@@ -151,23 +152,23 @@ def _with_groups(name: str, value: Any, groups: int) -> Any:
     return value
 
 
-def _p_and_psi(space: Space, priors: Mapping[str, Any], most: int) -> list[Any]:
+def _p_and_psi(support: Support, priors: Mapping[str, Any], most: int) -> list[Any]:
     """Those of all the examples together. One that is not given has the prior of the base urn."""
-    known = space.constants
+    known = support.constants
     if "p" in priors:
         p = add_prior("p", priors["p"], (0, 1), None)
     else:
         p = pm.LogitNormal("p", *known.logit_p)
     if "psi" not in priors:
         excess = pm.LogNormal("psi_excess", *known.log_psi)
-        return [p, pm.Deterministic("psi", _least_psi(space, p, most) + excess)]
-    return [p, add_prior("psi", priors["psi"], (_least_psi(space, p, most), None), None, p, most)]
+        return [p, pm.Deterministic("psi", _least_psi(support, p, most) + excess)]
+    return [p, add_prior("psi", priors["psi"], (_least_psi(support, p, most), None), None, p, most)]
 
 
-def _least_psi(space: Space, p: Any, most: int) -> Any:
+def _least_psi(support: Support, p: Any, most: int) -> Any:
     """The urn's bound, or the ψ of the narrowest mix if that is higher."""
-    runs = np.array(space.grid.runs)
-    narrowest = -1 / runs.max() if runs.all() else space.hit_rates.floor.min()
+    runs = np.array(support.grid.runs)
+    narrowest = -1 / runs.max() if runs.all() else support.hit_rates.floor.min()
     return pt.maximum(psi_lower_bound(p, max(most, 2)), narrowest)
 
 
@@ -180,4 +181,4 @@ def _total(w: Any, traits: Mapping[str, Any], data: Mapping[str, Any]) -> Any:
     rows = 1.0
     for at, weights in enumerate([w[:, None] * data["hats"].T, *traits.values()]):
         rows = rows * MeanByKnot()(weights, data[f"table_{at}"])[data[f"index_{at}"]]
-    return pt.sum(data["worth"] * pt.log(pt.sum(rows, axis=1)))
+    return pt.sum(data["effective"] * pt.log(pt.sum(rows, axis=1)))

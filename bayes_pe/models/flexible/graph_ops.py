@@ -13,7 +13,7 @@ from pytensor.gradient import grad_undefined
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch import numba_funcify
 
-from bayes_pe.models.flexible.pinning import solve_pin
+from bayes_pe.models.flexible.moment_matching import match_moments
 
 _compiled = numba.njit(error_model="numpy")
 #: Sums may be taken in any order, which lets the processor add several terms at once.
@@ -248,11 +248,11 @@ class Take(_Loop):
         return [arguments[-1][1]]
 
 
-class SolvePin(_Loop):
-    """`solve_pin`, whose result counts as a constant in gradients."""
+class MatchMoments(_Loop):
+    """`match_moments`, whose result counts as a constant in gradients."""
 
     shape = (3, 2)
-    function = _compiled(solve_pin)
+    function = _compiled(match_moments)
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[False]] * len(node.inputs)

@@ -14,11 +14,11 @@ from pytensor.graph import Apply, Op
 from pytensor.tensor.random.op import RandomVariable
 
 from bayes_pe.answers.keyed import distinct
-from bayes_pe.models.flexible.graph_ops import SolvePin, Take
+from bayes_pe.models.flexible.graph_ops import MatchMoments, Take
 from bayes_pe.models.flexible.likelihood import FLOOR
-from bayes_pe.models.flexible.pinning import RIDGE
+from bayes_pe.models.flexible.moment_matching import RIDGE
 from bayes_pe.models.flexible.simple_cases import chosen, rank_between
-from bayes_pe.models.flexible.space import FEW_GROUPS, Space
+from bayes_pe.models.flexible.support import FEW_GROUPS, Support
 
 # Each makes whole arrays in a few NumPy calls, so object mode costs nothing.
 warnings.filterwarnings("ignore", "Numba will use object mode to run (mixed_counts|_Chances)")
@@ -79,11 +79,11 @@ class MixedCounts(RandomVariable):
     signature = "(t),(),()->()"
     dtype = "int64"
     _print_name = ("MixedCounts", "\\operatorname{MixedCounts}")
-    __props__ = (*RandomVariable.__props__, "space")
+    __props__ = (*RandomVariable.__props__, "support")
 
-    def __init__(self, space: Space, **props: Any) -> None:
+    def __init__(self, support: Support, **props: Any) -> None:
         super().__init__(**props)
-        self.space = space
+        self.support = support
 
     def __str__(self) -> str:
         return "mixed_counts_rv"
@@ -93,11 +93,11 @@ class MixedCounts(RandomVariable):
         return self.make_node(rng, None, w, group, n).outputs[1]
 
     def rng_fn(self, rng: np.random.Generator, w: Any, group: Any, n: Any, size: Any) -> Any:
-        w, counts = w.reshape(self.space.groups, -1), np.empty(len(n), np.int64)
+        w, counts = w.reshape(self.support.groups, -1), np.empty(len(n), np.int64)
         for code, weights in enumerate(w):
             own = np.flatnonzero(group == code)
             types = rng.choice(len(weights), len(own), p=weights / weights.sum())
-            counts[own] = self.space.draw(rng, code, n[own], types)
+            counts[own] = self.support.draw(rng, code, n[own], types)
         return counts
 
 
@@ -111,8 +111,8 @@ def _mixed_logp(
     op: MixedCounts, values: Any, rng: Any, size: Any, w: Any, group: Any, n: Any, **_: Any
 ) -> Any:
     """Each distinct count is worked out once. For observed counts the table is a constant."""
-    table, of_group, place = _Chances(op.space)(group, n, values[0])
-    w, groups = w[(0,) * (w.ndim - 1)], op.space.groups
+    table, of_group, place = _Chances(op.support)(group, n, values[0])
+    w, groups = w[(0,) * (w.ndim - 1)], op.support.groups
     if groups <= FEW_GROUPS:
         return Take()(pt.log(pt.dot(table, w)), place)
     return pt.log(pt.sum(table * w.reshape((groups, -1))[of_group], axis=1))[place]
@@ -124,8 +124,8 @@ class _Chances(Op):
     With few groups the types are those of every group, which one matrix product can then sum.
     """
 
-    def __init__(self, space: Space) -> None:
-        self.space = space
+    def __init__(self, support: Support) -> None:
+        self.support = support
 
     def make_node(self, *columns: Any) -> Apply:
         return Apply(self, [*map(pt.as_tensor, columns)], [pt.dmatrix(), *pt.lvectors(2)])
@@ -133,12 +133,12 @@ class _Chances(Op):
     def perform(self, node: Apply, columns: Any, outputs: Any) -> None:
         group, n, k = np.broadcast_arrays(*columns)
         cells, place = distinct(np.column_stack([group, n, np.where(k < 0, n + 1, k)]).astype(int))
-        table = np.zeros((len(cells), len(self.space.abstaining), len(self.space.grid.rates)))
+        table = np.zeros((len(cells), len(self.support.abstaining), len(self.support.grid.rates)))
         for code in np.unique(cells[:, 0]):
             own = (cells[:, 0] == code) & (cells[:, 2] <= cells[:, 1])
-            table[own] = self.space.pmf(code, *cells[own, 1:].T[..., None, None]) + FLOOR
-        if self.space.groups <= FEW_GROUPS:
-            table = np.eye(self.space.groups)[cells[:, 0], :, None, None] * table[:, None]
+            table[own] = self.support.pmf(code, *cells[own, 1:].T[..., None, None]) + FLOOR
+        if self.support.groups <= FEW_GROUPS:
+            table = np.eye(self.support.groups)[cells[:, 0], :, None, None] * table[:, None]
         found = table.reshape(len(cells), -1), cells[:, 0].copy(), place.astype(np.int64)
         for output, value in zip(outputs, found, strict=True):
             output[0] = value
@@ -152,12 +152,12 @@ def weights_at(nodes: Any, rates: Any, mass: Any) -> Any:
     return pt.concatenate([edge + 1, above], axis=1) - pt.concatenate([above, edge], axis=1)
 
 
-def pinned(log_w: Any, t: Any, share: Any, target: Any) -> Any:
-    """The weights with the mean of `t` moved to `target`; see `pinning`.
+def with_moments(log_w: Any, t: Any, share: Any, target: Any) -> Any:
+    """The weights with the mean of `t` moved to `target`; see `moment_matching`.
 
     One more Newton step from the solution changes nothing, and has the solution's gradient.
     """
-    found = SolvePin()(log_w, t, share, target)
+    found = MatchMoments()(log_w, t, share, target)
 
     def tilted(by: Any) -> Any:
         return log_w + by[0] * t[0] + by[1] * t[1]

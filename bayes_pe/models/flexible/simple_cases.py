@@ -17,9 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit, softmax
 
-from bayes_pe.engines.importance import WeightedSample, laplace, weighted_sample
-from bayes_pe.models.flexible.space import Space
-from bayes_pe.models.flexible.tuning import Mode, find_mode
+from bayes_pe.engines.importance import WeightedSample, weighted_sample
+from bayes_pe.engines.laplace import fisher_scoring
+from bayes_pe.models.flexible.mode import Mode, find_mode
+from bayes_pe.models.flexible.support import Support
 
 #: Each case's place among a group's coordinates, which are logit p; logit p and log ψ; and those
 #: two with the skew. The tilted urn is the last component.
@@ -52,18 +53,18 @@ def rank_between(rank: Any, given: Any, wanted: Any) -> Any:
 class SimpleCases:
     """Their points are standard normal under the prior, by (coordinate × group)."""
 
-    space: Space
+    support: Support
     scales: Mapping[str, float]
 
     @cached_property
     def prior_shares(self) -> NDArray[np.float64]:
-        shares = self.space.constants.simple_shares
+        shares = self.support.constants.simple_shares
         return np.maximum([*shares, 1 - sum(shares)], 1e-12)
 
     @cached_property
     def linear(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The coordinates' mean and matrix. Groups are partly pooled, as in the tilted urn."""
-        known, groups = self.space.constants, self.space.groups
+        known, groups = self.support.constants, self.support.groups
         p, psi = known.logit_p, known.log_psi
         means, deviations = np.transpose([p, p, psi, p, psi, known.skew])
         own = (groups > 1) * self.scales["group"] ** 2 * np.eye(groups)
@@ -72,16 +73,16 @@ class SimpleCases:
 
     def hit_rates(self, name: str, points: NDArray[Any]) -> NDArray[np.float64]:
         """One case's weights as (group, node, point), from its own part of the points."""
-        space, (mean, matrix), part = self.space, self.linear, self.part(name)
+        support, (mean, matrix), part = self.support, self.linear, self.part(name)
         x = mean[part, None] + matrix[part, part] @ points
-        x = x.reshape(-1, space.groups, points.shape[1])
+        x = x.reshape(-1, support.groups, points.shape[1])
         if name == "urn":
-            urn = replace(space.hit_rates, terms=space.hit_rates.terms[..., :2])
+            urn = replace(support.hit_rates, terms=support.hit_rates.terms[..., :2])
             return urn.weights(x.swapaxes(0, 1))[0]
         if name == "binomial":
-            return space.grid.weights_at(1 / (1 + np.exp(-x[0, :, None])), 1.0)
+            return support.grid.weights_at(1 / (1 + np.exp(-x[0, :, None])), 1.0)
         low, high, share = two_kinds(*x)
-        return space.grid.weights_at(np.stack([low, high], 1), np.stack([1 - share, share], 1))
+        return support.grid.weights_at(np.stack([low, high], 1), np.stack([1 - share, share], 1))
 
     def mixed(self, tilted: NDArray[Any], points: NDArray[Any], rank: NDArray[Any]) -> Any:
         """The weights of each draw's chosen component, given the `tilted` urn's."""
@@ -92,35 +93,37 @@ class SimpleCases:
         return result
 
     def part(self, name: str) -> slice:
-        place, groups = PLACES[name], self.space.groups
+        place, groups = PLACES[name], self.support.groups
         return slice(place.start * groups, place.stop * groups)
 
     def posterior(self, mode: Mode) -> "SimplePosterior":
         """`mode` is the tilted urn's. Only the counts of right votes weigh the components."""
-        space = self.space
-        if space.traits:
-            mode = find_mode(space.of_counts(), self.scales)
+        support = self.support
+        if support.traits:
+            mode = find_mode(support.of_counts(), self.scales)
         least, samples = mode.log_evidence - _RULED_OUT, {}
-        for name, share in zip(PLACES, space.constants.simple_shares, strict=True):
+        for name, share in zip(PLACES, support.constants.simple_shares, strict=True):
             log_chances = partial(self._log_chances, name)
-            worth = space.likelihood.cell_worth.ravel()
-            point, root, log_evidence = laplace(log_chances, worth, self._start[self.part(name)])
+            effective = support.likelihood.cell_effective.ravel()
+            point, root, log_evidence = fisher_scoring(
+                log_chances, effective, self._start[self.part(name)]
+            )
             if share and log_evidence > least:
-                samples[name] = weighted_sample(log_chances, worth, point, root)
+                samples[name] = weighted_sample(log_chances, effective, point, root)
         evidence = [samples[name].log_evidence if name in samples else -np.inf for name in PLACES]
         shares = softmax(np.log(self.prior_shares) + np.append(evidence, mode.log_evidence))
         return SimplePosterior(self, samples, np.maximum(shares, 1e-12))
 
     def _log_chances(self, name: str, points: NDArray[Any]) -> NDArray[np.float64]:
-        chances = self.space.likelihood.counts.table @ self.hit_rates(name, points)
+        chances = self.support.likelihood.counts.table @ self.hit_rates(name, points)
         return np.asarray(np.log(chances).reshape(-1, points.shape[1]))
 
     @cached_property
     def _start(self) -> NDArray[np.float64]:
         """The point at the counts' moments."""
-        found, (mean, matrix) = self.space.moments, self.linear
-        p, psi = logit(found.p), np.log(np.clip(found.psi, 0.002, 20))
-        return np.linalg.solve(matrix, np.concatenate([p, p, psi, p, psi, 0 * p]) - mean)
+        moments, (mean, matrix) = self.support.moments, self.linear
+        p, psi = logit(moments.p), np.log(np.clip(moments.psi, 0.002, 20))
+        return np.linalg.solve(matrix, np.concatenate([p, p, psi, p, psi, np.zeros_like(p)]) - mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,14 +136,14 @@ class SimplePosterior:
 
     def draw(self, draws: int, rng: np.random.Generator) -> tuple[NDArray[Any], NDArray[Any]]:
         """Points as (dimension, draw), and each draw's rank among the prior's shares."""
-        points = rng.standard_normal((WIDTH * self.cases.space.groups, draws))
+        points = rng.standard_normal((WIDTH * self.cases.support.groups, draws))
         for name, sample in self.samples.items():
             points[self.cases.part(name)] = sample.draw(draws, rng)
         return points, rank_between(rng.random((draws, 1)), self.shares, self.cases.prior_shares)
 
     def normal(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The points' mean, and a root of their covariance."""
-        size = WIDTH * self.cases.space.groups
+        size = WIDTH * self.cases.support.groups
         mean, root = np.zeros(size), np.eye(size)
         for name, sample in self.samples.items():
             part = self.cases.part(name)

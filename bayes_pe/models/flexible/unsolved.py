@@ -35,8 +35,8 @@ _LOG_A, _LOG_ODDS = (0.8, 1.15), (0.6, 0.7)
 _NEVER = (0.7, 0.45)
 #: The ψ that stands for the binomial's 0.
 _LEAST_PSI = 1e-6
-#: Draws of the prior that are weighed, and the most examples' worth that weighs them.
-_TRIED, _MOST_WORTH = 20_000, 1000
+#: Draws of the prior that are weighed, and the most effective examples that weigh them.
+_TRIED, _MOST_EFFECTIVE = 20_000, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +61,14 @@ class Unsolved:
         (a, b, never), factors = self._posterior
         pilot, main = self.tally.usual_votes, self._main[:, group]
         low, within = main * factors, np.minimum([1, *sizes], pilot)
-        none_right = np.exp(self.log_prob(0 * within + group, within, 0 * within))
+        none_right = np.exp(self.log_prob(group, within, 0))
         wrong = none_right[:, :1]
 
         # A first vote is wrong on the examples that the pilot leaves unsolved, and on some others.
         unsolved = np.minimum(low[:, :1], wrong)
         rarely = np.exp(betaln(a, b + np.maximum(sizes, pilot)) - betaln(a, b + pilot))
         # Of those others, the share whose first right vote comes after the n-th.
-        passed_over = 1 - any_right(self._counts, 0 * self._counts + pilot, within)
+        passed_over = 1 - any_right(self._counts, np.full_like(self._counts, pilot), within)
         of_rest = np.maximum(none_right - main @ passed_over, 0) * (within < pilot)
         late = low[:, 1:] @ passed_over[1:] + of_rest
         late = np.where(sizes == 1, 1, late[:, 1:] / (late[:, :1] + 1e-300))
@@ -83,7 +83,7 @@ class Unsolved:
     def _main(self) -> NDArray[np.float64]:
         """The main model's chance of each low count, as (draw, group, count)."""
         group, k = np.indices((self.tally.n_groups, len(self._counts))).reshape(2, -1)
-        chances = np.exp(self.log_prob(group, 0 * k + self.tally.usual_votes, k))
+        chances = np.exp(self.log_prob(group, self.tally.usual_votes, k))
         return chances.reshape(len(chances), self.tally.n_groups, -1) + 1e-200
 
     @cached_property
@@ -92,16 +92,15 @@ class Unsolved:
         models' draws are paired by their rank in the chance of 0."""
         tally, rng, pilot = self.tally, stream(self.seed, "unsolved"), self.tally.usual_votes
         # Longer rows are cut to the pilot's size in every way, and shorter ones left out.
-        (n, k), effective = (
-            tally.cells[tally.n >= pilot, 1:].T[..., None],
-            self.effective[tally.n >= pilot],
-        )
+        long_enough = tally.n >= pilot
+        n, k = tally.cells[long_enough, 1:].T[..., None]
+        effective = self.effective[long_enough]
         ways = log_choose(k, self._counts) + log_choose(n - k, pilot - self._counts)
         seen = effective @ np.exp(ways - log_choose(n, pilot))
 
         tried = self._prior(rng)
         splits, main = _split(tried, pilot), self._pooled(self._main)
-        log_w = seen / max(seen.sum() / _MOST_WORTH, 1) @ np.log(splits + 1e-300)
+        log_w = seen / max(seen.sum() / _MOST_EFFECTIVE, 1) @ np.log(splits + 1e-300)
         picked = rng.choice(_TRIED, len(main), p=softmax(log_w))
         # Jeffreys' prior, but its half an example is not added where the main model expects less.
         expected = (effective.sum() + 1) * main.sum(axis=1).mean()
@@ -124,7 +123,7 @@ class Unsolved:
     def _urn(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The p and ψ of all the examples, in each of the main model's draws."""
         group, n = np.indices((self.tally.n_groups, 2)).reshape(2, -1)
-        one_right = np.exp(self.log_prob(group, n + 1, 0 * n + 1))
+        one_right = np.exp(self.log_prob(group, n + 1, 1))
         p, split = self._pooled(one_right.reshape(len(one_right), -1, 2)).T
         p = np.clip(p, 1e-9, 1 - 1e-9)
         # Two votes split with chance 2p(1 − p)/(1 + ψ).

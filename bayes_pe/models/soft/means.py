@@ -1,4 +1,4 @@
-"""Each group's mean of the examples' values, with its noise, on a scale where that is normal."""
+"""Each group's mean of the examples' values: its noise, its link, and what failed votes add."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax, xlogy
 
 from bayes_pe.answers.keyed import sum_by
 from bayes_pe.metrics.metric import Metric
@@ -17,6 +18,9 @@ from bayes_pe.votes.tally import Tally
 #: Each group gets this much of an example that always scores best, and of one that scores worst.
 #: With what the arcsine adds, a share's mean is then that of Jeffreys' posterior.
 _PRIOR = 0.25
+#: The chances of failing that an example's members may have, between never and always.
+RATES = np.array([0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.95])
+_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class Examples:
         Its share of its group's weight.
     shares : ndarray, (group,)
         Each group's share of all the weight.
-    telling : float
+    effective_share : float
         The share of the examples that a score rests on. For AUC that is about the rarer class's.
     """
 
@@ -77,7 +81,7 @@ class Examples:
     design: Design
     within: NDArray[np.float64]
     shares: NDArray[np.float64]
-    telling: float
+    effective_share: float
 
     @classmethod
     def of(cls, votes: Votes, tally: Tally, metric: Metric) -> Self:
@@ -85,9 +89,11 @@ class Examples:
         group = tally.groups_of(whole)[whole.group[whole.patterns.cell[votes.counted.pattern]]]
         weights = np.ones(len(votes)) if votes.weights is None else votes.weights
         class_shares = np.bincount(np.asarray(votes.truth), weights / weights.sum())
-        telling = metric.effective_share(votes.classes, class_shares)
+        effective_share = metric.effective_share(votes.classes, class_shares)
         totals = np.bincount(group, weights)
-        return cls(group, Design.of(votes), weights / totals[group], totals / totals.sum(), telling)
+        return cls(
+            group, Design.of(votes), weights / totals[group], totals / totals.sum(), effective_share
+        )
 
     @cached_property
     def effective(self) -> NDArray[np.float64]:
@@ -106,7 +112,7 @@ class Examples:
         return self.residuals(values) * self.within[:, None]
 
     def independent(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """Each group's worth in independent examples, for the least certain of these columns."""
+        """Each group's effective size given its clusters, for the least certain of these columns."""
         if self.design.clusters is None:
             return self.effective
         groups = 1.0 * (self.group == np.arange(len(self.shares))[:, None])
@@ -118,7 +124,7 @@ class Examples:
     def scores(self, values: NDArray[Any], link: Link) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each group's means with the prior's examples, and their covariance on the link."""
         independent, moves = self.independent(values), self.moves(values)
-        effective = independent * self.telling
+        effective = independent * self.effective_share
         means = self.means(values).clip(0, 1 if link.name == "arcsine" else None)
         covariance = np.empty((*means.shape, means.shape[1]))
         for code, count in enumerate(effective):
@@ -144,3 +150,62 @@ def _prior_examples(link: Link, mean: float, squares: float, count: float) -> fl
     if link.name == "identity":
         return _PRIOR
     return _PRIOR * min((squares + _PRIOR) / (count * mean * (1 - mean) + _PRIOR), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Failures:
+    """On an example whose members fail at the rate r, no vote of n is cast with the chance rⁿ.
+
+    Attributes
+    ----------
+    effects : ndarray, (group, rate)
+        What the examples at each of `RATES` would add to the score, if none had a vote.
+    stakes : ndarray, (group, rate)
+        The same, with each example's part taken as positive.
+    rate : float
+        The share of votes that fail, on the examples that have any vote cast.
+    """
+
+    effects: NDArray[np.float64]
+    stakes: NDArray[np.float64]
+    rate: float
+
+    @classmethod
+    def of(
+        cls, cast: NDArray[Any], asked: NDArray[Any], gaps: NDArray[Any], examples: Examples
+    ) -> Self:
+        """From each example's numbers of votes, and its value with no vote less that with one.
+
+        That gap is NaN where the pilot does not show both. Examples on which members always fail
+        add the same at every size, and need no term.
+        """
+        some = cast > 0
+        rate = float(np.sum((asked - cast)[some]) / max(asked[some].sum(), 1))
+        if not rate:
+            nothing = np.empty((len(examples.shares), 0))
+            return cls(nothing, nothing, 0.0)
+        chances = _chances_of_rates(cast, asked - cast)
+        shown, gaps = chances * ~np.isnan(gaps[:, None]), np.nan_to_num(gaps[:, None])
+        scale = examples.means(chances) / (examples.means(shown) + 1e-300)
+        effects, stakes = (examples.means(shown * own) * scale for own in (gaps, np.abs(gaps)))
+        return cls(effects, stakes, rate)
+
+    def usually_cast(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
+        """The mean number of votes cast at each size, given that any is."""
+        return np.asarray(sizes * (1 - self.rate) / (1 - self.rate**sizes))
+
+    def none_cast(self, sizes: NDArray[Any]) -> NDArray[np.float64]:
+        """The chance of no vote at each rate, from sizes as (size, 1)."""
+        return np.asarray(RATES[: self.effects.shape[1]] ** sizes)
+
+
+def _chances_of_rates(cast: NDArray[Any], failed: NDArray[Any]) -> NDArray[np.float64]:
+    """(example, rate), under the likeliest mix of `RATES`, 0 and 1, which EM finds."""
+    cells, place = np.unique(np.column_stack([cast, failed]), axis=0, return_inverse=True)
+    rates, times = np.append(RATES, [0, 1]), np.bincount(place.ravel())
+    likelihood = softmax(xlogy(cells[:, :1], 1 - rates) + xlogy(cells[:, 1:], rates), axis=1)
+    shares = np.ones(len(rates))
+    for _ in range(_STEPS):
+        chances = likelihood * shares / (likelihood @ shares)[:, None]
+        shares = times @ chances
+    return np.asarray(chances[place.ravel(), : len(RATES)])

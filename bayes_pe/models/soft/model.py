@@ -16,18 +16,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri, softmax
+from scipy.special import ndtri
 
 from bayes_pe.answers.codes import blocks
 from bayes_pe.answers.rule import Rule
 from bayes_pe.compat import heavy
-from bayes_pe.engines.sample import Draws, Sample, by_chain
-from bayes_pe.errors import InputError
+from bayes_pe.engines.importance import MarginalDensity
+from bayes_pe.engines.sample import Draws
 from bayes_pe.metrics.metric import Metric
-from bayes_pe.models.contract import Model, group_sizes
-from bayes_pe.models.flexible.summaries import log_sizes, shares_at_rank
-from bayes_pe.models.soft.curves import Curves
-from bayes_pe.models.soft.luck import SoftLuck
+from bayes_pe.models.contract import InternalModel
+from bayes_pe.models.priors import group_sizes, log_sizes, shares_at_rank
+from bayes_pe.models.soft.curves import MemberVariance, ObservedCurves
 from bayes_pe.models.soft.terms import SoftConstants, Terms
 from bayes_pe.votes.tally import Tally
 
@@ -44,12 +43,9 @@ _DIMS = {
     "weight_rank": ("stratum", "normal"),
     "noise_rank": ("stratum", "size"),
 }
-#: The fast engine's importance sampling of the scales: the most rounds that search for their
-#: posterior, the draws in each, and the draws that are then weighed.
-_MOST_ROUNDS, _SEARCHED, _TRIED = 12, 200, 1200
 
 
-class SoftModel(Model):
+class SoftModel(InternalModel):
     """One metric's curve under one rule, in each group.
 
     The terms' weights are integrated out of the likelihood, as in a Gaussian process, and drawn
@@ -59,12 +55,12 @@ class SoftModel(Model):
 
     name = "soft"
     fast_engine = "quadrature"
-    scores_plurality = True
+    scores_plurality = is_default = is_restorable = True
     latent = tuple(name for name in _DIMS if name != "group_share")
 
     def __init__(
         self,
-        curves: Curves,
+        curves: ObservedCurves,
         metric: Metric,
         rule: Rule,
         constants: SoftConstants | None = None,
@@ -74,7 +70,7 @@ class SoftModel(Model):
         self.constants = constants or SoftConstants()
         self.draws_members = draws_members and curves.named
         self.terms = Terms(curves, self.constants, quadratic=metric.is_quadratic)
-        self.luck = SoftLuck(curves)
+        self.member_variance = MemberVariance(curves)
 
     def settings(self) -> dict[str, Any]:
         known = asdict(self.constants)
@@ -107,47 +103,25 @@ class SoftModel(Model):
                 pm.Deterministic(name, value, dims=_DIMS.get(name))
         return graph
 
-    def log_prob(self, draws: Draws, group: Any, n: Any, k: Any) -> NDArray[np.float64]:
-        raise InputError(
-            "The soft model describes a curve of scores, and has no likelihood for one example. "
-            "Use fit.check() to test it, or fit the hard vote."
-        )
+    def fast_density(self, tally: Tally) -> MarginalDensity:
+        """Given its three scales the model is normal, so only their logs are sampled."""
 
-    def sample(self, tally: Tally, chains: int, draws: int, rng: np.random.Generator) -> Sample:
-        """Given its three scales the model is normal, so only draws of those are weighed."""
-        # These come first, so that every fit of a tally has the same shares.
-        free = self._draw_ranks(chains * draws, rng)
-        medians, widths = np.array(list(self._log_scales.values())).T
-        centre, spread = medians, widths
+        def evaluate(logs: NDArray[Any]) -> tuple[NDArray[Any], Draws]:
+            scales = dict(zip(SCALES, np.exp(logs.T), strict=True))
+            log_likelihood, mean, sd = self.evidence(scales, len(self.curves.sizes))
+            return log_likelihood, scales | {"level_mean": mean, "level_sd": sd}
 
-        def weighed(count: int) -> tuple[Any, ...]:
-            normal = rng.standard_normal((count, len(SCALES)))
-            logs = centre + spread * normal
-            tried = dict(zip(SCALES, np.exp(logs.T), strict=True))
-            log_w, *level = self.evidence(tried, len(self.curves.sizes))
-            log_w += np.sum(normal**2 - ((logs - medians) / widths) ** 2, axis=1) / 2
-            return softmax(log_w), logs, tried, *level
+        def variables(drawn: Draws, rng: np.random.Generator) -> Draws:
+            free = dict(drawn)
+            free["level"] = rng.normal(free.pop("level_mean"), free.pop("level_sd"))
+            normals = [
+                self._given_scores(part, self.curves.observed, ndtri, np.linalg.solve)
+                for part in self._in_blocks(free)
+            ]
+            return self._variables(free, np.concatenate(normals), tally)
 
-        for turn in range(_MOST_ROUNDS):
-            weights, logs, *_ = weighed(_SEARCHED)
-            # The next round is drawn around this one's posterior, and wider.
-            centre, ess = weights @ logs, 1 / (weights @ weights)
-            spread = np.sqrt(1.5 * weights @ (logs - centre) ** 2 + spread**2 / ess / 2)
-            if turn and ess > _SEARCHED / 5:
-                break
-        weights, _, tried, means, deviations = weighed(_TRIED)
-        picked, ess = rng.choice(_TRIED, chains * draws, p=weights), 1 / (weights @ weights)
-        free |= {name: values[picked] for name, values in tried.items()}
-        free["level"] = rng.normal(means[picked], deviations[picked])
-        normals = [
-            self._given_scores(part, self.curves.observed, ndtri, np.linalg.solve)
-            for part in self._in_blocks(free)
-        ]
-        found = self._variables(free, np.concatenate(normals), tally)
-        # All else is drawn afresh each time, so only the scales' own draws repeat.
-        report = {"ess": float(chains * draws), "scales_ess": float(ess)}
-        report["heaviest_cell"] = float(weights.max())
-        return Sample("quadrature", by_chain(found, chains), report, {}, _DIMS)
+        mean, sd = np.array(list(self._log_scales.values())).T
+        return MarginalDensity(mean, sd, evaluate, self._draw_ranks, variables, _DIMS)
 
     def sample_prior(self, tally: Tally, draws: int, rng: np.random.Generator) -> Draws:
         level = rng.normal(0, self.constants.level, (draws, tally.n_groups))
@@ -205,30 +179,26 @@ class SoftModel(Model):
         each = [draws["weights"] @ terms for terms in self.terms.at(sizes)]
         return np.asarray(draws["level"][..., None] + np.stack(each, axis=-1))
 
-    def accuracy(
-        self, draws: Draws, sizes: NDArray[Any], rule: Rule, cuts: NDArray[Any]
-    ) -> NDArray[np.float64]:
+    def scores(self, draws: Draws, sizes: NDArray[Any]) -> NDArray[np.float64]:
+        """The score of fresh members, as (draw, group, size)."""
         linked = self.linked(draws, sizes)
         each = [
-            self.curves.link.with_noise(linked[..., at], *self.luck_of_pilot(draws, size))
+            self.curves.link.with_noise(linked[..., at], *self.pilot_noise(draws, size))
             for at, size in enumerate(sizes)
         ]
         return np.dstack(each)
 
-    def luck_of_pilot(
+    def pilot_noise(
         self, draws: Draws, size: float, quantile: Callable[..., Any] = ndtri
     ) -> tuple[Any, Any]:
         """The noise that takes `linked` to fresh members' score, and its variance."""
         if not self.draws_members:
             return 0.0, 0.0
-        return self.luck.of_pilot(size, quantile(draws["member_rank"]))
+        return self.member_variance.of_pilot(size, quantile(draws["member_rank"]))
 
-    def luck_of_one(self, draws: Draws, size: int, rng: np.random.Generator) -> tuple[Any, Any]:
+    def ensemble_noise(self, draws: Draws, size: int, rng: np.random.Generator) -> tuple[Any, Any]:
         """The noise that takes the mean of all ensembles to one's score, and its variance."""
-        return self.luck.of_one(size, draws["member_rank"][:, :1], rng)
-
-    def group_shares(self, draws: Draws) -> NDArray[np.float64]:
-        return np.asarray(draws.get("group_share", np.ones_like(draws["level"])))
+        return self.member_variance.of_one(size, draws["member_rank"][:, :1], rng)
 
     def responses(self, draws: Draws, sizes: NDArray[Any]) -> NDArray[np.float64]:
         """How the forecast moves with each observed score, as (group, observed size, size)."""
@@ -263,8 +233,8 @@ class SoftModel(Model):
             ("p", 1, free["level"] + first),
             ("limit", np.inf, free["level"]),
         ):
-            luck = self.luck_of_pilot(free, size, quantile)
-            found[name] = (share * self.curves.link.with_noise(linked, *luck)).sum(axis=-1)
+            noise = self.pilot_noise(free, size, quantile)
+            found[name] = (share * self.curves.link.with_noise(linked, *noise)).sum(axis=-1)
         if self.curves.zeros.any():
             # Past one member, the zeros' part of a log loss is forecast outside this model.
             del found["limit"]
@@ -297,7 +267,7 @@ class SoftModel(Model):
     def _lengths(self) -> dict[str, int]:
         (groups, sizes), normals = self.curves.means.shape, self.terms.normals
         lengths = {"stratum": groups, "size": sizes, "term": normals - 1, "normal": normals}
-        return lengths | {"pull": self.luck.normals}
+        return lengths | {"pull": self.member_variance.normals}
 
     @property
     def _log_scales(self) -> Mapping[str, tuple[float, float]]:

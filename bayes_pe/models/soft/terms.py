@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from bayes_pe.models.soft.curves import Curves
+from bayes_pe.models.soft.curves import ObservedCurves
 
 MARGINS = np.geomspace(0.02, 2.5, 13)
 
@@ -54,7 +54,7 @@ class Terms:
         Whether the score is exactly a + b/n in the votes cast, as the Brier score is.
     """
 
-    curves: Curves
+    curves: ObservedCurves
     constants: SoftConstants
     quadratic: bool
 

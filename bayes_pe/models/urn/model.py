@@ -1,4 +1,4 @@
-"""The paper's model, and the binomial that it contains."""
+"""The paper's model, and the binomial that it contains. Its quadrature follows its graph."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
@@ -9,19 +9,30 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 
 from bayes_pe.compat import heavy
-from bayes_pe.engines.sample import Draws, GridDensity
-from bayes_pe.models.contract import UrnModel
-from bayes_pe.models.priors import NEGATIVE_MASS, psi_at_rank
-from bayes_pe.models.user_priors import check_priors, describe_prior
+from bayes_pe.engines.quadrature import GridDensity
+from bayes_pe.engines.sample import Draws
+from bayes_pe.models.contract import InternalModel, UrnModel
+from bayes_pe.models.priors import (
+    NEGATIVE_MASS,
+    add_prior,
+    check_priors,
+    describe_prior,
+    psi_at_rank,
+    psi_prior,
+)
+from bayes_pe.urn import psi_lower_bound
 from bayes_pe.urn.likelihood import log_likelihood
 from bayes_pe.votes.tally import Tally
 
 if TYPE_CHECKING:
     import pymc as pm
 
+#: Uniform to six places. ArviZ's power-scaling fails on a log-prior that is exactly constant.
+_FLAT = 1 + 1e-6
+
 
 @dataclass(frozen=True)
-class PEModel(UrnModel):
+class PEModel(UrnModel, InternalModel):
     """Counts follow the urn, and examples are independent. Groups are fitted apart.
 
     Attributes
@@ -50,6 +61,10 @@ class PEModel(UrnModel):
     def fast_engine(self) -> str | None:  # type: ignore[override]
         return None if self.priors else "quadrature"
 
+    @property
+    def is_restorable(self) -> bool:  # type: ignore[override]
+        return not self.priors
+
     def settings(self) -> dict[str, Any]:
         psi = f"psi_prior(negative={NEGATIVE_MASS})" if self.dispersed else "0"
         given = {name: describe_prior(prior) for name, prior in self.priors.items()}
@@ -59,16 +74,37 @@ class PEModel(UrnModel):
         return None if self.priors else (self.name, tally.n_groups)
 
     def data(self, tally: Tally) -> dict[str, Any]:
-        data = {"asked": tally.n, "right": tally.k, "worth": tally.effective}
+        data = {"asked": tally.n, "right": tally.k, "effective": tally.effective}
         if tally.n_groups > 1:
             data["member_of"] = tally.group
         return {**data, "most": np.array(tally.max_votes)} if self.dispersed else data
 
     def build(self, tally: Tally) -> "pm.Model":
-        heavy("pymc")
-        from bayes_pe.models.urn.graph import pe_graph
+        pm = heavy("pymc")
+        from bayes_pe.models.counts import graph_data, observe_counts
+        from bayes_pe.models.distribution import PolyaEggenberger
 
-        return pe_graph(self.priors, self.data(tally), tally)
+        dims = "stratum" if tally.n_groups > 1 else None
+        with pm.Model(coords={"stratum": tally.group_names}) as graph:
+            data = graph_data(self.data(tally), not self.priors and not tally.listing.size)
+            if "p" in self.priors:
+                p = add_prior("p", self.priors["p"], (0, 1), dims)
+            else:
+                p = pm.Beta("p", _FLAT, _FLAT, dims=dims)
+            if not self.dispersed:
+                psi = pm.Deterministic("psi", pm.math.zeros_like(p), dims=dims)
+            elif "psi" in self.priors:
+                limits = psi_lower_bound(p, pm.math.maximum(data["most"], 2)), None
+                psi = add_prior("psi", self.priors["psi"], limits, dims, p, data["most"])
+            else:
+                psi = psi_prior("psi", p, data["most"], dims=dims)
+            if tally.listing.size:
+                observe_counts(tally, p=p, psi=psi)
+            else:
+                p, psi = (v[data["member_of"]] if v.ndim else v for v in (p, psi))
+                urn = PolyaEggenberger.dist(n=data["asked"], p=p, psi=psi)
+                pm.Potential("counts", pm.math.sum(data["effective"] * pm.logp(urn, data["right"])))
+        return graph
 
     def sample_prior(self, tally: Tally, draws: int, rng: np.random.Generator) -> Draws:
         if self.priors:
@@ -100,6 +136,6 @@ class PEModel(UrnModel):
         """The graph's variables, from the logits of its uniform ones."""
         p = expit(x[..., 0])
         if not self.dispersed:
-            return {"p": p, "psi": 0 * p}
+            return {"p": p, "psi": np.zeros_like(p)}
         rank = expit(x[..., 1])
         return {"p": p, "psi_rank": rank, "psi": psi_at_rank(rank, p, max(most, 2))}

@@ -24,8 +24,10 @@ from bayes_pe.votes.weighted import WeightedBallots, dense
 if TYPE_CHECKING:
     import pymc as pm
 
-#: The slope's normal prior. The log total's is centred where an example's votes weigh `CAST`.
-SLOPE, SLOPE_SD, CAST, LOG_TOTAL_SD = 2.0, 2.0, 3.0, 1.0
+#: The slope's normal prior.
+SLOPE, SLOPE_SD = 2.0, 2.0
+#: The log total's normal prior is centred where an example's votes weigh `CAST`.
+CAST, LOG_TOTAL_SD = 3.0, 1.0
 #: A class that no member gave cannot win the vote, so the weights are not spent on ruling it out:
 #: it enters the likelihood at this share of its odds.
 UNVOTED = 0.3

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.engines.sample import SmoothDensity
+from bayes_pe.engines.hmc import SmoothDensity
 from bayes_pe.models.weights.model import WeightModel
 from bayes_pe.votes.design import Design, cluster_effect
 from bayes_pe.votes.weighted import WeightedBallots

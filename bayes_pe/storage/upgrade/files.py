@@ -1,24 +1,29 @@
 """The contents of a netCDF file of an earlier format, as today's would be."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from numpy.typing import NDArray
+from scipy.special import expit, logit
 
-from bayes_pe.engines.sample import Sample
+from bayes_pe.compat import one_thread
+from bayes_pe.engines.sample import Sample, by_chain
+from bayes_pe.forecast.posterior import Posterior
 from bayes_pe.forecast.recipe import Recipe
-from bayes_pe.forecast.sampling import one_thread, run_engine
+from bayes_pe.forecast.sampling import run_engine
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.models.choice import make_model
-from bayes_pe.models.contract import group_sizes
-from bayes_pe.models.flexible.summaries import DIMS, log_sizes
+from bayes_pe.models.contract import internal
+from bayes_pe.models.flexible.mixture import DIMS, Mixture
+from bayes_pe.models.flexible.model import FlexibleModel
+from bayes_pe.models.priors import group_sizes, log_sizes
 from bayes_pe.notes import Note
-from bayes_pe.storage import fits, tables
+from bayes_pe.storage import fits, models
 from bayes_pe.storage.saved import Saved
-from bayes_pe.storage.upgrade.flexible import completed, constants_of
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
@@ -52,7 +57,7 @@ def upgraded(saved: Saved, version: int, groups: Mapping[str, Any]) -> Saved:
         if model["form"] == "built_in":
             return _fitted_again(saved, groups)
     if version <= 6 and model.get("form") == "built_in" and model["name"] not in ("pe", "binomial"):
-        if version == 1 or model["name"] == "soft":
+        if version == 1 or model["name"] not in ("flexible", "plurality"):
             return _fitted_again(saved, groups)
         return _with_simple_cases(saved)
     if version <= 6 and model.get("name") in ("pe", "binomial"):
@@ -78,20 +83,19 @@ def refitted(
     target: Target,
     saved: Mapping[str, Any],
     earlier: Mapping[str, Any],
-    soft: bool,
 ) -> Study:
     """Today's fit to the same `fitted` tally, which keeps the `earlier` groups of draws."""
-    if soft:
-        asks = target.resolved(anonymous=False, classes=tally.classes)
+    resolved = target.resolved(anonymous=False, classes=tally.classes)
+    posterior: Posterior
+    if resolved.soft_metric is not None:
         assert votes is not None
-        assert asks.soft_metric is not None
         quick = replace(recipe, engine="quadrature")
-        posterior = quick.run_soft(votes, fitted, asks.soft_metric, asks.rule)
+        posterior = quick.run_soft(votes, fitted, resolved.soft_metric, resolved.rule)
     else:
         with one_thread():
             model = make_model(recipe.model, None, fitted, recipe.member_uncertainty)
         # Opening a file should never wait for a compiler.
-        engine: Any = model.fast_engine
+        engine: Any = internal(model).fast_engine
         posterior = run_engine(
             model, fitted, engine, seed=recipe.seed, chains=recipe.chains, draws=recipe.draws
         )
@@ -108,12 +112,11 @@ def refitted(
 def _fitted_again(saved: Saved, groups: Mapping[str, Any]) -> Saved:
     """Version 1's flexible and plurality models are not today's, nor is any earlier soft model."""
     record, (tally, fitted) = saved.record, fits.tallies_of(saved)
-    soft = record["model"]["name"] == "soft"
-    recipe = Recipe("auto" if soft else record["model"]["name"], **record["recipe"])
-    votes = tables.unpack(saved.arrays, record["table"], tally.notes) if soft else None
+    recipe = Recipe(models.argument(record["model"]["name"]), **record["recipe"])
+    votes = fits.rows_of(saved, tally)
     target, kept = Target.from_dict(record["target"]), fits.from_the_rows(saved)
     earlier = {name: group for name, group in groups.items() if name in _DRAWN}
-    return fits.pack(refitted(tally, votes, fitted, recipe, target, kept, earlier, soft))
+    return fits.pack(refitted(tally, votes, fitted, recipe, target, kept, earlier))
 
 
 def _with_simple_cases(saved: Saved) -> Saved:
@@ -142,3 +145,58 @@ def _joined(sample: Sample, fitted: Tally) -> Sample:
         (np.log(variables["group_share"] * sizes.sum()) - centre) / scale
     )
     return replace(sample, variables=variables, dims=DIMS)
+
+
+def constants_of(saved: Mapping[str, Any]) -> dict[str, Any]:
+    constants = dict(saved)
+    constants["simple_shares"] = (0.0, 0.0, constants.pop("two_kinds"))
+    constants["most_unanswered"] = sys.float_info.max
+    return constants
+
+
+def completed(posterior: Posterior) -> Posterior:
+    """A flexible fit of formats 2 to 6, as a fit of today's model that forecasts the same.
+
+    Its one simple case, two kinds of example, was not among its variables. Each forecast replaced a
+    draw's hit rates by the two with the same mean, variance and skew, at the odds that the prior
+    and the two likelihoods give. Here that choice becomes the draw's component and coordinates. The
+    variables that it had keep their draws.
+    """
+    model, sample = posterior.model, posterior.sample
+    assert isinstance(model, FlexibleModel)
+    drawn = dict(posterior.draws)
+    with one_thread():
+        if model.simple_cases is not None:
+            drawn |= _with_two_kinds(model, drawn["z"], posterior.rng("two kinds"))
+        variables = model.completed(drawn, posterior.tally, posterior.rng("shares"))
+    variables = by_chain(variables, sample.shape[0])
+    return replace(posterior, sample=replace(sample, variables=variables, dims=DIMS))
+
+
+def _with_two_kinds(
+    model: FlexibleModel, z: NDArray[Any], rng: np.random.Generator
+) -> dict[str, Any]:
+    support, cases = model.support, model.simple_cases
+    assert cases is not None
+    smooth = Mixture(support, support.prior(model.scales).coordinates(z.T)).hit_rates
+    (centre, matrix), part = cases.linear, cases.part("two kinds")
+    points = np.zeros((len(centre), len(z)))
+    matched = _gauss_rule(support.grid.rates, smooth).reshape(-1, len(z))
+    points[part] = np.linalg.solve(matrix[part, part], matched - centre[part, None])
+
+    table, effective = support.likelihood.counts.table, support.likelihood.cell_effective
+    ratios = table @ cases.hit_rates("two kinds", points[part]) / (table @ smooth)
+    share = cases.prior_shares[2]
+    replaced = rng.random(len(z)) < expit(logit(share) + np.sum(effective * np.log(ratios), (0, 1)))
+    rank = np.where(replaced, share / 2, (1 + share) / 2)
+    return {"z": np.hstack([z, points.T]), "component_rank": rank}
+
+
+def _gauss_rule(rates: NDArray[Any], w: NDArray[Any]) -> NDArray[np.float64]:
+    """The coordinates of the two kinds with each mix's moments, as (coordinate, group, draw)."""
+    p, square, cube = np.moveaxis((rates[:, None] ** [1, 2, 3]).T @ w, 1, 0)
+    p, variance = p.clip(1e-9, 1 - 1e-9), np.maximum(square - p**2, 1e-12)
+    lean = (cube - 3 * p * variance - p**3) / (2 * variance)
+    below = np.maximum(np.sqrt(variance + lean**2) - lean, 1e-300)
+    rho = np.minimum(variance / (p * (1 - p)), 1 - 1e-9)
+    return np.asarray(logit([p, rho, (np.log(below / p) / np.log(rho)).clip(1e-9, 1 - 1e-9)]))

@@ -15,11 +15,11 @@ from bayes_pe.decisions.stop.choose import StopChoice
 from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.terms import Terms
 from bayes_pe.forecast.idata import dataset
-from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.posterior import CountPosterior, Posterior
 from bayes_pe.forecast.study import Study
+from bayes_pe.models.contract import Model
 from bayes_pe.models.flexible.constants import Constants
 from bayes_pe.models.flexible.model import FlexibleModel
-from bayes_pe.models.soft.model import SoftModel
 from bayes_pe.models.urn.model import PEModel
 from bayes_pe.notes import Note
 from bayes_pe.pickling import FORMAT, restore
@@ -28,8 +28,7 @@ from bayes_pe.policy.boundary import Boundary, BoundaryLayout
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.storage import rules
 from bayes_pe.storage.pickles import of_procedure, of_terms
-from bayes_pe.storage.upgrade.files import by_stratum, refitted
-from bayes_pe.storage.upgrade.flexible import completed, constants_of
+from bayes_pe.storage.upgrade.files import by_stratum, completed, constants_of, refitted
 from bayes_pe.storage.upgrade.golds import with_others
 from bayes_pe.votes.tally import Tally
 
@@ -47,17 +46,17 @@ def upgraded(kind: str, cls: Any, state: State) -> State:
 def _study(old: Any) -> Study:
     """The first release's flexible models and the second's soft one are fitted again."""
     was, model = old.posterior, old.posterior.model
-    posterior = Posterior(model, was.tally, was.sample, was.seed)
-    soft = isinstance(model, SoftModel)
+    posterior: Posterior = CountPosterior(model, was.tally, was.sample, was.seed)
     built_in = isinstance(old.recipe.model, str) and not old.recipe.priors
     recounted = built_in and old.tally.patterns.also_right is not None
-    if soft or recounted or (isinstance(model, FlexibleModel) and "space" not in vars(model)):
+    first_flexible = isinstance(model, FlexibleModel) and "space" not in vars(model)
+    if recounted or first_flexible or not isinstance(model, Model):
         earlier = {"posterior": dataset(was.sample.variables, posterior)}
         asked = old.recipe, old.target, old.saved
         # The rows know which example each right answer belongs to.
         tally = old.votes.tally() if recounted and old.votes else old.tally
         fitted = tally.regroup(groups=was.tally.split_by[0], classes=was.tally.split_by[1])
-        return refitted(tally, old.votes, fitted, *asked, earlier, soft)
+        return refitted(tally, old.votes, fitted, *asked, earlier)
     if isinstance(model, FlexibleModel):
         constants = Constants(**constants_of(vars(model.constants)))
         model = type(model)(was.tally, constants, model.scales, model.priors, draws_members=False)

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import bayes_pe as bpe
-from bayes_pe.models.flexible.model import FlexibleModel
+from bayes_pe.models.flexible.model import MixturePredictive
 from tests import made_up
 
 
 def spoil(monkeypatch, by):
     """The counts still fit, and only the forecast is wrong."""
-    accuracy = FlexibleModel.accuracy
-    monkeypatch.setattr(FlexibleModel, "accuracy", lambda *args: accuracy(*args) + by)
+    accuracy = MixturePredictive.accuracy
+    monkeypatch.setattr(MixturePredictive, "accuracy", lambda *args: accuracy(*args) + by)
 
 
 def test_a_forecast_that_the_votes_contradict_warns_and_fails_the_check(monkeypatch):

@@ -3,20 +3,20 @@ import pytest
 from scipy import stats
 from scipy.special import gammaln
 
-from bayes_pe.models.families import model as families
+from bayes_pe.engines import gibbs
 from bayes_pe.models.families.model import Chains, Slots
 
 
 @pytest.mark.parametrize(("count", "weight"), [(12, 1.5), (3000, 40.0)])
 def test_table_counts_have_the_moments_of_a_chinese_restaurant(count, weight):
     rng, chances = np.random.default_rng(0), weight / (weight + np.arange(count))
-    tables = families._tables(np.full(10_000, count), np.full(10_000, weight), rng)
+    tables = gibbs._tables(np.full(10_000, count), np.full(10_000, weight), rng)
     variance = chances @ (1 - chances)
     assert tables.mean() == pytest.approx(chances.sum(), abs=4.5 * np.sqrt(variance / 10_000))
     assert tables.var() == pytest.approx(variance, rel=0.07)
 
 
-def prior_urns(draws, examples, rng):
+def prior_urns(prior, draws, examples, rng):
     """The urns of each example's type, as (draw, example, family, slot), with two of each."""
 
     def dirichlet(weights):
@@ -27,12 +27,14 @@ def prior_urns(draws, examples, rng):
         below = dirichlet(np.full((draws, 1, values), weight)).cumsum(axis=-1)[..., :-1]
         return np.sum(below < rng.random((draws, count, 1)), axis=-1)
 
-    likeness = families.LIKENESS[choices(0.5, len(families.LIKENESS), examples)]
-    band = choices(0.5, len(families.FIRMNESS) - 1, 2 * examples).reshape(draws, examples, 2, 1)
-    firmness = np.exp(rng.uniform(families.FIRMNESS[band], families.FIRMNESS[band + 1]))
-    base = dirichlet(np.tile([1, 2 / 3, 1 / 3], (draws, examples, 1, 1)))
-    urns = firmness * dirichlet((likeness[..., None, None] * base).repeat(2, axis=2))
-    types = choices(families.VARIETY, families.TYPES, examples)
+    pooling = Slots.poolings[choices(Slots.grid_concentration, len(Slots.poolings), examples)]
+    band = choices(Slots.grid_concentration, len(Slots.log_precisions) - 1, 2 * examples).reshape(
+        draws, examples, 2, 1
+    )
+    precision = np.exp(rng.uniform(Slots.log_precisions[band], Slots.log_precisions[band + 1]))
+    base = dirichlet(np.tile(prior, (draws, examples, 1, 1)))
+    urns = precision * dirichlet((pooling[..., None, None] * base).repeat(2, axis=2))
+    types = choices(Slots.concentration, Slots.types, examples)
     first_of_type = np.argmax(types[:, :, None] == types[:, None], axis=2)
     return urns[np.arange(draws)[:, None], first_of_type]
 
@@ -41,7 +43,8 @@ def test_the_chains_draw_from_the_posterior_that_weighting_the_prior_gives():
     sure = [[3, 0, 0], [3, 0, 0]]
     counts = np.array([[[1, 2, 0], [1, 1, 1]], sure, sure])
     rng = np.random.default_rng(0)
-    urns = prior_urns(250_000, len(counts), rng)
+    model = Slots(counts, 2, False, False)
+    urns = prior_urns(model.prior, 250_000, len(counts), rng)
     # Either wrong answer may be in either slot.
     both = np.array([counts, counts[..., [0, 2, 1]]])[:, None]
     log_prob = np.sum(gammaln(urns + both) - gammaln(urns), axis=-1)
@@ -51,7 +54,7 @@ def test_the_chains_draw_from_the_posterior_that_weighting_the_prior_gives():
     means = np.einsum("odi,odifs->difs", each / (each.sum(axis=0) + 1e-300), means)
     wanted = np.average(means, axis=0, weights=each.sum(axis=0).prod(axis=1))
 
-    chains, found = Chains(Slots(counts, 2, False, False), np.zeros(3, int), 48, rng), []
+    chains, found = Chains(model, np.zeros(3, int), 48, rng), []
     for _ in range(250):
         chains.sweep()
         found.append(chains.draw().mean(axis=2))

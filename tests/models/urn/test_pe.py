@@ -130,8 +130,8 @@ def test_the_seed_fixes_the_draws():
 def test_quadrature_imports_no_sampler():
     script = (
         "import sys; from bayes_pe import Votes; from bayes_pe.models.urn import model as pe;"
-        "from bayes_pe.engines import run as engines;"
-        "engines.run_engine(pe.PEModel(), Votes.from_counts([1, 3], 3).tally(), seed=0);"
+        "from bayes_pe.forecast.recipe import run_engine;"
+        "run_engine(pe.PEModel(), Votes.from_counts([1, 3], 3).tally(), seed=0);"
         "sys.exit(any(name in sys.modules for name in ('pymc', 'pytensor', 'nutpie', 'arviz')))"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

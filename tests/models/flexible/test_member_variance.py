@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit, logit
 
 import bayes_pe as bpe
-from bayes_pe.models.flexible.luck import design_effect, logit_shift, shifted_rates
+from bayes_pe.models.flexible.member_variance import design_effect, logit_shift, shifted_rates
 from bayes_pe.models.flexible.model import FlexibleModel
 from tests import made_up
 
@@ -46,10 +46,9 @@ def test_with_a_prior_on_p_it_is_still_a_fresh_members_accuracy():
     model = FlexibleModel(tally, priors={"p": pm.Beta.dist(60, 40)})
     drawn = model.sample_prior(tally, 20, np.random.default_rng(0))
     drawn["z"] = np.tile(model.arrays(tally)["mode"], (20, 1))
-    pilot = model.prepare(drawn, tally, 0)
     own, fresh = (
-        model.accuracy(draws, np.array([1]), bpe.Rule(), np.full(2, 0.5))[..., 0]
-        for draws in (pilot, model.of_new_members(pilot))
+        mixture.accuracy(np.array([1]), bpe.Rule(), np.full(2, 0.5))[..., 0]
+        for mixture in model.mixtures(drawn)
     )
     np.testing.assert_allclose(np.sum(fresh * drawn["group_share"], axis=1), drawn["p"], atol=1e-4)
     assert np.std(own - fresh) > 0.02
@@ -98,9 +97,9 @@ def test_allowing_for_shared_members_stops_many_false_alarms():
 
 def test_the_change_in_p_follows_students_distribution():
     data = {
-        "luck_root": np.array([[0.01]]),
-        "luck_lean": np.zeros((2, 1)),
-        "luck_constants": np.array([2 / (9 * 6), 0, 1, 0]),
+        "shift_root": np.array([[0.01]]),
+        "shift_lean": np.zeros((2, 1)),
+        "shift_constants": np.array([2 / (9 * 6), 0, 1, 0]),
     }
     rank = np.random.default_rng(0).random((200_000, 3))
     shift = logit_shift(rank, np.ones((1, 1)), np.array([0.5]), data)
@@ -110,7 +109,7 @@ def test_the_change_in_p_follows_students_distribution():
 
 @given(st.floats(-3, 3), st.integers(0, 50))
 def test_shifted_hit_rates_keep_their_mass_and_mean_on_the_grid(shift, seed):
-    grid = FlexibleModel(bpe.Votes.from_counts([2, 5, 8, 9], 9).tally()).space.grid
+    grid = FlexibleModel(bpe.Votes.from_counts([2, 5, 8, 9], 9).tally()).support.grid
     w = np.random.default_rng(seed).dirichlet(np.ones(len(grid.rates)))
     moved = grid.weights_at(shifted_rates(grid.rates, shift)[None, :, None], w[None, :, None])
     assert moved.min() >= 0

@@ -19,12 +19,12 @@ RIDGE = 1e-8
 _MOST_STEPS, _SETTLED = 200, 1e-13
 
 
-def pin_target(p: Any, psi: Any) -> list[Any]:
+def target_moments(p: Any, psi: Any) -> list[Any]:
     """The mean of t; arrays or tensors alike."""
     return [p, 2 * p * (1 - p) / (1 + psi)]
 
 
-def solve_pin(
+def match_moments(
     log_w: NDArray[Any], t: NDArray[Any], share: NDArray[Any], target: NDArray[Any]
 ) -> NDArray[np.float64]:
     """λ, and below it the inverse Hessian, by Newton's method with halving.

@@ -1,22 +1,22 @@
-"""The types of example that the flexible model mixes for one tally, and its prior over mixes."""
+"""The types of example that the flexible model mixes for one tally, and its prior over them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit, xlog1py, xlogy
 
+from bayes_pe.answers.keyed import distinct, stack, sum_by
+from bayes_pe.engines.laplace import PooledPrior
 from bayes_pe.models.flexible.constants import Constants
-from bayes_pe.models.flexible.laplace import Prior
-from bayes_pe.models.flexible.likelihood import Factor, Likelihood
-from bayes_pe.models.flexible.observations import Observations
-from bayes_pe.models.flexible.population import Ladder, TiltedBeta, cosines
+from bayes_pe.models.flexible.likelihood import Factor, Likelihood, Ordinal, TiltedBeta, cosines
 from bayes_pe.models.hit_rates import HitRates, Moments
-from bayes_pe.models.rivals import RivalShapes, rivals_among
+from bayes_pe.models.rivals import EXACT, RivalShapes, leaders, rivals_among
 from bayes_pe.votes.subsample import log_choose
+from bayes_pe.votes.tally import Tally
 
 #: The rates at which an example's votes can abstain.
 ABSTAINING = np.sin(np.linspace(0, np.pi / 2, 17)) ** 2
@@ -29,7 +29,70 @@ FEW_GROUPS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class Observations:
+    """A tally as the likelihood reads it: distinct kinds of example, in order of group.
+
+    Attributes
+    ----------
+    rows : ndarray of int, (row, 7)
+        The group; the votes cast, right and abstained; then the wrong votes that are used, and
+        those of them that the two leading wrong answers got.
+    effective : ndarray, (row,)
+    """
+
+    rows: NDArray[np.int64]
+    effective: NDArray[np.float64]
+
+    @classmethod
+    def of_counts(cls, tally: Tally, effective: NDArray[Any]) -> Self:
+        """Right and wrong alone: an abstention is one more wrong vote."""
+        return cls(np.pad(tally.cells, ((0, 0), (0, 4))), effective)
+
+    @classmethod
+    def of_answers(cls, tally: Tally, effective: NDArray[Any], most: int) -> Self:
+        """With abstentions, and the wrong answers of a systematic sample of `most` examples."""
+        patterns = tally.patterns
+        effective = patterns.weight * (effective / np.maximum(tally.weight, 1e-300))[patterns.cell]
+        counts, picked, used = counts_of(tally), np.arange(len(effective)), effective
+        if not most:
+            picked, used = picked[:0], used[:0]
+        elif effective.sum() > most or patterns.wrong.sum(axis=1).max() > EXACT:
+            # Each example gets a sample of its own votes, though it shares its pattern.
+            picks = min(most, tally.n_examples)
+            step = effective.sum() / picks
+            picked = np.searchsorted(np.cumsum(effective), (np.arange(picks) + 0.5) * step)
+            used = np.full(picks, min(step, 1.0))
+        rows = np.column_stack([counts[picked], leaders(patterns.wrong[picked])])
+        # Every example gives its counts once: with its wrong answers, or in a row without them.
+        rows, place = distinct(stack([rows, counts[picked], counts]))
+        effective = sum_by(place, np.concatenate([used, -used, effective]), len(rows))
+        kept = np.abs(effective) > 1e-9
+        kept[np.unique(rows[:, 0], return_index=True)[1]] = True
+        return cls(rows[kept], effective[kept])
+
+
+def counts_of(tally: Tally) -> NDArray[np.int64]:
+    """Each pattern's group, and its votes cast, right and abstained."""
+    (group, n, k), abstained = tally.cells[tally.patterns.cell].T, tally.patterns.abstained
+    return np.column_stack([group, n - abstained, k, abstained])
+
+
+class Normal(NamedTuple):
+    """The prior of `size` coordinates: a part that all groups share, plus one for each group.
+
+    Each part's deviation is multiplied by the scale that it names, which the evidence sets.
+    """
+
+    mean: float = 0.0
+    sd: float = 1.0
+    scale: str = ""
+    group_sd: float = 0.0
+    group_scale: str = ""
+    size: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
     """Hit rates, and where the votes have them, rates of abstention and shapes of rivals."""
 
     constants: Constants
@@ -63,14 +126,15 @@ class Space:
 
     @cached_property
     def hit_rates(self) -> TiltedBeta:
-        grid, found, rows = self.grid, self.moments, self.observed.rows
+        grid, moments = self.grid, self.moments
         if self.groups > FEW_GROUPS:
             # A tilt laid out for each of many groups would fit the noise in their moments.
-            found = Moments.of(0 * rows[:, 0], rows[:, 1], rows[:, 2], self.observed.effective)
-        floor, base = np.interp(found.p, grid.rates, grid.psi)[:, None], grid.beta_terms[:, :2]
+            n, k = self.observed.rows[:, 1:3].T
+            moments = Moments.of(np.zeros_like(n), n, k, self.observed.effective)
+        floor, base = np.interp(moments.p, grid.rates, grid.psi)[:, None], grid.beta_terms[:, :2]
         urn = TiltedBeta(base[None], grid.beta_terms[:, 2:], floor)
-        widest = np.clip(found.psi + 3 * found.psi_error, _LEAST_PSI, 20)
-        w = urn.weights(np.column_stack([logit(found.p), np.log(widest)])[..., None])[0]
+        widest = np.clip(moments.psi + 3 * moments.psi_error, _LEAST_PSI, 20)
+        w = urn.weights(np.column_stack([logit(moments.p), np.log(widest)])[..., None])[0]
         return replace(
             urn, terms=np.array([np.hstack([base, self._tilt(own)]) for own in w[..., 0]])
         )
@@ -78,9 +142,9 @@ class Space:
     @cached_property
     def knots(self) -> NDArray[np.float64]:
         """Hit rates across those that the examples probably have."""
-        found = self.moments
-        spread = np.sqrt(found.p * (1 - found.p) * (np.maximum(found.psi, 0) + 2 * found.psi_error))
-        low, high = max(np.min(found.p - 2 * spread), 0), min(np.max(found.p + 2 * spread), 1)
+        p, psi = self.moments.p, np.maximum(self.moments.psi, 0) + 2 * self.moments.psi_error
+        spread = np.sqrt(p * (1 - p) * psi)
+        low, high = max(np.min(p - 2 * spread), 0), min(np.max(p + 2 * spread), 1)
         needed = self.rivals is not None or len(self.abstaining) > 1
         return np.linspace(low, high, self.constants.knots if needed else 1)
 
@@ -91,46 +155,47 @@ class Space:
         return np.column_stack([np.interp(self.grid.rates, self.knots, unit) for unit in units])
 
     @cached_property
-    def ladders(self) -> dict[str, Ladder]:
+    def ordinals(self) -> dict[str, Ordinal]:
         levels = {"abstention": len(self.abstaining)}
         if self.rivals is not None:
             levels |= dict(zip(("lead", "packing"), self.rivals.shape, strict=True))
-        return {name: self._ladder(count, name) for name, count in levels.items() if count > 1}
+        return {name: self._ordinal(count, name) for name, count in levels.items() if count > 1}
 
     @cached_property
-    def traits(self) -> dict[str, list[Ladder]]:
-        """The ladders of ``abstention`` and of the ``rivals``, where the votes have them."""
+    def traits(self) -> dict[str, list[Ordinal]]:
+        """The ordinals of ``abstention`` and of the ``rivals``, where the votes have them."""
         names = {"abstention": ["abstention"], "rivals": ["lead", "packing"]}
         return {
-            trait: [self.ladders[name] for name in own if name in self.ladders]
+            trait: [self.ordinals[name] for name in own if name in self.ordinals]
             for trait, own in names.items()
-            if own[0] in self.ladders
+            if own[0] in self.ordinals
         }
 
-    def prior(self, scales: Mapping[str, float]) -> Prior:
+    def prior(self, scales: Mapping[str, float]) -> PooledPrior:
         """With the scales of the ``tilt``, the ``ladder`` tilts, a ``group`` and each bell."""
-        (mean, shared, own), (of_shared, of_own) = self._blocks
-        shared = shared * [scales.get(name, 1.0) for name in of_shared]
-        own = own * [scales.get(name, 1.0) for name in of_own]
+        each = self._coordinates
+        shared = each["sd"] * [scales.get(name, 1.0) for name in each["scale"]]
+        own = each["group_sd"] * [scales.get(name, 1.0) for name in each["group_scale"]]
         if self.groups == 1:
-            shared, own = np.hypot(shared, own * (of_own != "group")), 0 * own
-        return Prior(mean, shared, own, self.groups)
+            shared = np.hypot(shared, own * (each["group_scale"] != "group"))
+            own = np.zeros_like(own)
+        return PooledPrior(each["mean"], shared, own, self.groups)
 
-    def scale_names(self, prior: Prior) -> NDArray[np.str_]:
+    def scale_names(self, prior: PooledPrior) -> NDArray[np.str_]:
         """Which of the scales multiplies each dimension of a point."""
-        of_shared, of_own = self._blocks[1]
-        return np.concatenate([of_shared, np.tile(of_own[prior.varying], self.groups)])
+        of_groups = self._coordinates["group_scale"][prior.varying]
+        return np.concatenate([self._coordinates["scale"], np.tile(of_groups, self.groups)])
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        rows, ladders, traits = self.observed.rows, self.traits, []
+        rows, ordinals, traits = self.observed.rows, self.traits, []
         counts = Factor.of(rows[:, :3], lambda g, n, k: self.grid.pmf(g, n[:, None], k[:, None]))
-        if "abstention" in ladders:
+        if "abstention" in ordinals:
             factor = Factor.of(rows[:, [0, 1, 3]], lambda _, *votes: self.abstentions(*votes))
-            traits.append((factor, ladders["abstention"]))
+            traits.append((factor, ordinals["abstention"]))
         if (rivals := self.rivals) is not None:
             factor = Factor.of(rows[:, [0, 4, 5, 6]], lambda _, *votes: rivals.top_two(*votes))
-            traits.append((factor, ladders["rivals"]))
+            traits.append((factor, ordinals["rivals"]))
         return Likelihood(self.hit_rates, counts, self.hats, traits, self.observed.effective)
 
     def pmf(self, group: int, n: Any, k: Any) -> NDArray[np.float64]:
@@ -170,7 +235,7 @@ class Space:
         moves = (powers - w @ powers).T * w
         return np.asarray(tilt - like_urn @ np.linalg.lstsq(moves @ like_urn, moves @ tilt)[0])
 
-    def _ladder(self, levels: int, name: str) -> Ladder:
+    def _ordinal(self, levels: int, name: str) -> Ordinal:
         """The bell's terms are x, −x², and x times each way that its centre can move."""
         x, across = np.linspace(-1, 1, levels)[:, None], np.linspace(0, 1, len(self.knots))
         bends = np.cos(np.pi * np.outer(across, [2, 3])) * np.ptp(self.knots) / [5, 8]
@@ -182,21 +247,37 @@ class Space:
             else cosines((x[:, 0] + 1) / 2, min(4, levels // 4), 0.1)
         )
         terms = [(x, flat), (-(x**2), flat), (x, shifts), (tilt, flat)]
-        return Ladder(np.hstack([np.kron(*term) for term in terms]), levels)
+        return Ordinal(np.hstack([np.kron(*term) for term in terms]), levels)
+
+    def _priors(self) -> dict[str, Normal]:
+        """Of a group's coordinates, in their order."""
+        known, half = self.constants, np.sqrt(0.5)
+        shared = Normal(scale="tilt", group_scale="tilt")
+        partly_pooled = shared._replace(sd=np.sqrt(1 - half**2), group_sd=half)
+        # The two spikes are the last detail that a group gives up.
+        spare = _MOST_WAVES // self.groups - 2
+        own_waves = int(np.clip(spare, 0, known.waves))
+        priors = {
+            "logit p": Normal(*known.logit_p, group_sd=1, group_scale="group"),
+            "log psi": Normal(*known.log_psi, group_sd=1, group_scale="group"),
+            "long waves": partly_pooled._replace(size=own_waves),
+            "short waves": shared._replace(size=known.waves - own_waves),
+            "spikes": (partly_pooled if spare >= 0 else shared)._replace(size=2),
+        }
+        for name, ordinal in self.ordinals.items():
+            centre = getattr(known, f"{name}_mean", 0)
+            priors |= {
+                f"{name} centre": Normal(centre, scale=name, group_sd=0.3, group_scale=name),
+                f"{name} width": Normal(scale=name),
+                f"{name} drift": Normal(scale=name, size=3),
+                f"{name} tilt": Normal(scale="ladder", size=ordinal.width - 5),
+            }
+        return priors
 
     @cached_property
-    def _blocks(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """By coordinate: its mean and its shared and own deviations; then those two's scales."""
-        known, half = self.constants, np.sqrt(0.5)
-        rows: list[Any] = [(*pair, 1, "", "group") for pair in (known.logit_p, known.log_psi)]
-        # The two spikes come last, and are the last detail that a group gives up.
-        own_waves = _MOST_WAVES // self.groups - 2
-        for wave in range(known.waves + 2):
-            own = half * (wave < own_waves or (wave >= known.waves and own_waves >= 0))
-            rows.append((0, np.sqrt(1 - own**2), own, "tilt", "tilt"))
-        for name, ladder in self.ladders.items():
-            # Groups differ only in the bell's first term, which moves its centre.
-            rows.append((getattr(known, f"{name}_mean", 0), 1, 0.3, name, name))
-            rows += [(0, 1, 0, name, "")] * 4
-            rows += [(0, 1, 0, "ladder", "")] * (ladder.width - 5)
-        return np.array([row[:3] for row in rows], float).T, np.array([row[3:] for row in rows]).T
+    def _coordinates(self) -> dict[str, NDArray[Any]]:
+        """Each field of the priors, by coordinate."""
+        priors = self._priors().values()
+        sizes = [prior.size for prior in priors]
+        columns = zip(Normal._fields, zip(*priors, strict=True), strict=True)
+        return {name: np.repeat(column, sizes) for name, column in columns}

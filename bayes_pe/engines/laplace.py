@@ -1,7 +1,8 @@
-"""A normal prior that partly pools groups, and the mode and curvature of its posterior.
+"""Laplace's approximation: the mode of a posterior, and its curvature there.
 
-Groups meet only in the shared coordinates, so the Hessian is an arrow, and the work grows in
-proportion to the groups.
+`newton_step` is for a prior that partly pools groups. They meet only in the shared coordinates, so
+the Hessian is an arrow, and the work grows in proportion to the groups. `fisher_scoring` is for a
+few standard normal coordinates, and needs no gradient.
 """
 
 from collections.abc import Callable
@@ -17,15 +18,21 @@ from bayes_pe.votes.weighted import dense
 
 #: Coordinates as (group, coordinate, point) -> log-likelihood (point,) and its gradient.
 GroupLikelihood = Callable[[NDArray[Any]], tuple[NDArray[Any], NDArray[Any]]]
+#: Points as (dimension, point) -> each cell's log-probability, as (cell, point).
+LogChances = Callable[[NDArray[Any]], NDArray[Any]]
 
+#: The steps of finite differences, and the lengths that a line search tries.
 _NUDGE = 1e-6
 _STRIDES = np.append(0.5 ** np.arange(-1, 11), 0)
+_SCORING_NUDGE = 1e-3
+_SCORING_STRIDES = np.append(0.5 ** np.arange(-2, 9), 0)
+_MOST_SCORING_STEPS = 25
 #: Past this many dimensions a sparse matrix is the quicker.
 _DENSE = 250
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
+class PooledPrior:
     """A group's coordinates are ``mean + shared · z + own · group_z``, all z standard normal.
 
     A point holds z, then each group's z for the coordinates whose `own` is not 0.
@@ -76,7 +83,7 @@ def compact(matrix: Any) -> Any:
 
 
 def newton_step(
-    likelihood: GroupLikelihood, prior: Prior, point: NDArray[Any]
+    likelihood: GroupLikelihood, prior: PooledPrior, point: NDArray[Any]
 ) -> tuple[NDArray[Any], Any, float, float]:
     """One damped Newton step.
 
@@ -113,3 +120,31 @@ def _root(curvature: NDArray[Any]) -> NDArray[np.float64]:
     """A root of (1 + curvature)⁻¹. Where the likelihood curves up, a step must still go uphill."""
     values, vectors = np.linalg.eigh(curvature)
     return np.asarray(vectors / np.sqrt(1 + np.abs(values))[..., None, :])
+
+
+def fisher_scoring(
+    log_chances: LogChances, effective: NDArray[Any], point: NDArray[Any]
+) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
+    """The mode, a root of the covariance there and the log-evidence, by Fisher scoring."""
+    units = np.eye(len(point))
+    for _ in range(_MOST_SCORING_STEPS):
+        above, below = np.hsplit(
+            log_chances(point[:, None] + _SCORING_NUDGE * np.hstack([units, -units])), 2
+        )
+        scores = (above - below) / (2 * _SCORING_NUDGE)
+        values, vectors = np.linalg.eigh(scores.T * effective @ scores)
+        root = vectors / np.sqrt(1 + np.abs(values))
+        step = root @ root.T @ (effective @ scores - point)
+        tried = point[:, None] + step[:, None] * _SCORING_STRIDES / max(np.abs(step).max(), 1)
+        heights = log_posterior(log_chances, effective, tried)
+        point = tried[:, heights.argmax()]
+        if heights.max() - heights[-1] < 0.02:
+            break
+    return point, root, float(heights.max() + np.linalg.slogdet(root)[1])
+
+
+def log_posterior(log_chances: LogChances, effective: NDArray[Any], points: NDArray[Any]) -> Any:
+    """Under a standard normal prior, with each cell's probability raised to its `effective`."""
+    with np.errstate(all="ignore"):
+        heights = effective @ log_chances(points) - np.sum(points**2, axis=0) / 2
+    return np.nan_to_num(heights, nan=-np.inf)

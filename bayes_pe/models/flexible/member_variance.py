@@ -1,12 +1,12 @@
-"""The luck of the pilot's members: every example shares them, so it does not average out.
+"""The variance from the draw of members: every example shares them, so it does not average out.
 
 Member j pulls the mean of any score h of the counts by U_j = Σ h′ · (its vote − the example's mean
 vote), where h′ is the change in h for one more right vote. Σ U_j², less what independent votes
 would give, is the variance that the draw of members adds: the infinitesimal jackknife.
 
-That luck does two things. It roughens the histogram, so the counts say less about its shape than
+That draw does two things. It roughens the histogram, so the counts say less about its shape than
 independent ones would: `design_effect`. And it moves all the hit rates of a group together, so
-fresh members' differ from the pilot's by a shift of their logits: `luck_arrays` and `logit_shift`.
+fresh members' differ from the pilot's by a shift of their logits: `shift_arrays` and `logit_shift`.
 """
 
 from collections.abc import Mapping
@@ -35,16 +35,16 @@ def design_effect(tally: Tally) -> float:
     for group in range(tally.n_groups):
         cells = (tally.group == group) & (tally.n > 1)
         slopes = np.zeros((len(cells), _MOMENTS))
-        if not cells.any() or (found := _moment_slopes(tally, cells)) is None:
+        if not cells.any() or (of_cells := _moment_slopes(tally, cells)) is None:
             continue
-        slopes[cells] = found
+        slopes[cells] = of_cells
         pulls, independent = _pulls(tally, slopes)
         excess = np.sum(pulls**2, axis=0) - max(clustering, 1) * independent
         ratios.append(1 + excess * tally.effective[cells].sum())
     return max(float(np.mean(ratios, axis=0).min()), 1.0) if ratios else 1.0
 
 
-def luck_arrays(tally: Tally, effect: float, known: Constants, lean: bool) -> dict[str, Any]:
+def shift_arrays(tally: Tally, effect: float, known: Constants, lean: bool) -> dict[str, Any]:
     """What `logit_shift` takes from the votes, when the likelihood has this design `effect`."""
     assert tally.members is not None
     totals, votes = tally.by_group(tally.weight), np.maximum(tally.n, 1)
@@ -69,9 +69,9 @@ def luck_arrays(tally: Tally, effect: float, known: Constants, lean: bool) -> di
     asked = tally.members.asked
     freedom = max(float(asked.sum() ** 2 / (asked @ asked)) - 1, 2)
     return {
-        "luck_root": (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T,
-        "luck_lean": np.array([contrast, along]),
-        "luck_constants": np.array([2 / (9 * freedom), usual, scale, contrast @ along]),
+        "shift_root": (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T,
+        "shift_lean": np.array([contrast, along]),
+        "shift_constants": np.array([2 / (9 * freedom), usual, scale, contrast @ along]),
     }
 
 
@@ -82,12 +82,12 @@ def logit_shift(rank: Any, w: Any, rates: Any, data: Mapping[str, Any]) -> Any:
     group's mean is Student's, since few members say little about their own spread. It is then
     conditioned on the prior for fresh members' lean to a class, by Matheron's rule.
     """
-    ninth, usual, scale, of_lean = (data["luck_constants"][at] for at in range(4))
-    contrast, along = data["luck_lean"][0], data["luck_lean"][1]
+    ninth, usual, scale, of_lean = (data["shift_constants"][at] for at in range(4))
+    contrast, along = data["shift_lean"][0], data["shift_lean"][1]
     # Tukey's quantile function for the normal, and Wilson and Hilferty's for χ² over its freedom.
     normal = 4.91 * (rank**0.14 - (1 - rank) ** 0.14)
     variance = (1 - ninth + ninth**0.5 * normal[..., 0, None]).clip(0.1, 10) ** -3
-    change = variance**0.5 * normal[..., 2:].dot(data["luck_root"])
+    change = variance**0.5 * normal[..., 2:].dot(data["shift_root"])
 
     p = (w * rates).sum(axis=-1)
     lean = ((p + change) * contrast).sum(axis=-1, keepdims=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import bayes_pe as bpe
-from bayes_pe.models.flexible.count_density import CountDensity
+from bayes_pe.models.flexible.likelihood import CountDensity
 from bayes_pe.models.flexible.model import FlexibleModel
 
 
@@ -14,7 +14,7 @@ def test_it_is_the_posterior_of_the_general_likelihood(groups, weighted):
     weights = rng.uniform(0.5, 2, 400) if weighted else None
     votes = bpe.Votes.from_correct(right, groups=rng.integers(groups, size=400), weights=weights)
     model = FlexibleModel(votes.tally())
-    prior, likelihood = model.space.prior(model.scales), model.space.likelihood
+    prior, likelihood = model.support.prior(model.scales), model.support.likelihood
     points = rng.standard_normal((len(prior.scales), 5))
     found, expected = CountDensity(prior, likelihood)(points), prior.posterior(likelihood, points)
     for own, other in zip(found, expected, strict=True):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from bayes_pe.answers.rule import Rule
-from bayes_pe.models.divided import Opposition, right_shapes
 from bayes_pe.models.rivals import rivals_among
+from bayes_pe.models.vote_splitting import WrongVotes, right_shapes
 from tests import several_right as made
 
 RIVALS = rivals_among(3)
@@ -15,7 +15,7 @@ RIVALS = rivals_among(3)
 )
 def test_the_loss_is_that_of_a_simulated_election(rule, right, wrong):
     shapes, rng, elections = right_shapes(3), np.random.default_rng(0), 8000
-    against = Opposition(rule, rivals=None if rule.by_share else RIVALS)
+    against = WrongVotes(rule, rivals=None if rule.by_share else RIVALS)
     lost = shapes.lost(rule, np.array([right]), np.array([wrong]), against)[0]
     for own, other in ((0, 0), (5, 40), (12, 70), (20, 100)):
         hits = rng.multinomial(right, shapes.by_answer()[own], elections)
@@ -31,7 +31,7 @@ def test_the_loss_is_that_of_a_simulated_election(rule, right, wrong):
 def test_one_vote_loses_nothing_and_nor_do_votes_that_agree():
     right = np.array([1, 1, 9, 200])
     lost = right_shapes(4).lost(
-        Rule(), right, np.array([0, 3, 7, 190]), Opposition(Rule(), rivals=RIVALS)
+        Rule(), right, np.array([0, 3, 7, 190]), WrongVotes(Rule(), rivals=RIVALS)
     )
     np.testing.assert_allclose(lost[:2], 0, atol=1e-12)
     np.testing.assert_allclose(lost[:, -1], 0, atol=1e-12)
