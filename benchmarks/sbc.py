@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import stats
 
 from bayes_pe import Votes
-from bayes_pe.forecast.sampling import run_engine
+from bayes_pe.forecast.recipe import run_engine
 from bayes_pe.models.urn.model import PEModel
 from bayes_pe.urn import clip_psi, log_pmf, majority_accuracy
 

@@ -17,8 +17,8 @@ from bayes_pe.display.forecast import forecast_page, forecast_record
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.display.report import report_html
 from bayes_pe.forecast import idata, tables
-from bayes_pe.forecast.precision import precision
 from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.tables import precision
 from bayes_pe.forecast.target import Asked, Target
 from bayes_pe.forecast.verdict import check
 from bayes_pe.notes import Note, warn

@@ -5,8 +5,7 @@ from typing import Any, Unpack
 
 from bayes_pe.api.fit_result import Fit
 from bayes_pe.arguments import check_seed, spelled_out
-from bayes_pe.forecast.recipe import Recipe
-from bayes_pe.forecast.sampling import Engine
+from bayes_pe.forecast.recipe import Engine, Recipe
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Asked
 from bayes_pe.models.choice import Grouping, ModelName

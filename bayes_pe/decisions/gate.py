@@ -9,8 +9,8 @@ from scipy.special import ndtr, ndtri
 
 from bayes_pe.decisions.compare import Contestants
 from bayes_pe.decisions.size import lead_over
-from bayes_pe.forecast.precision import variance_parts
 from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.tables import variance_parts
 from bayes_pe.forecast.target import Target
 
 GateOutcome = Literal["passed", "failed", "undecided"]

@@ -32,8 +32,8 @@ from bayes_pe.display.style import (
     tolerance_text,
 )
 from bayes_pe.forecast import tables
-from bayes_pe.forecast.precision import precision
 from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.tables import precision
 from bayes_pe.forecast.target import Target
 from bayes_pe.forecast.verdict import BACKTEST_PROB, Findings
 from bayes_pe.metrics.recalls import Accuracy

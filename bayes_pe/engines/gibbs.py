@@ -95,7 +95,7 @@ class Chains:
         self, model: DirichletMixture, strata: NDArray[Any], chains: int, rng: np.random.Generator
     ) -> None:
         self.model, self.chains, self.rng = model, chains, rng
-        self._types, bands = model.types, model.log_precisions
+        self.n_types, bands = model.types, model.log_precisions
         examples = len(strata)
         movable = model.counts[..., 1 : 1 + model.rivals + model.strays].any(axis=(1, 2))
         movable &= model.rivals + model.strays > 1
@@ -118,12 +118,12 @@ class Chains:
         self._seen = self._indicators()
 
         # Each type starts on a random example, so the chains start apart.
-        seeds = model.counts[rng.integers(examples, size=chains * self._types)]
+        seeds = model.counts[rng.integers(examples, size=chains * self.n_types)]
         self.base = _dirichlet(seeds.sum(axis=1) + model.prior, rng)
         self.mean = _dirichlet(seeds + 4 * self.base[:, None] + model.prior, rng)
         self.precision = np.exp(rng.uniform(bands[0], bands[-1], seeds.shape[:2]))
         self.pooling = rng.choice(model.poolings, len(seeds))
-        self.shares = _dirichlet(np.ones((self._stratum.max() + 1, self._types)), rng)
+        self.shares = _dirichlet(np.ones((self._stratum.max() + 1, self.n_types)), rng)
         self._draw_types(self._log_prob(self._log_rising(self.urns)))
 
     @property
@@ -140,7 +140,7 @@ class Chains:
         shuffled = np.argsort(self._row_of + self.rng.random(len(self._row_of)))
         types = np.empty(len(shuffled), np.intp)
         row, place, times = self._taken
-        types[shuffled] = np.repeat(self._chain[row] * self._types + place, times)
+        types[shuffled] = np.repeat(self._chain[row] * self.n_types + place, times)
         chances = _dirichlet(self.urns[types] + self.counts.T[self._row_of, :, :-1], self.rng)
         shape = *chances.shape[1:], self.chains, -1
         return np.moveaxis(chances, 0, -1).reshape(shape).astype(np.float32)
@@ -180,8 +180,8 @@ class Chains:
         """Of a row's votes in each of its chain's types, up to a constant."""
         totals = -self._log_rising(self.precision)[:, :, None]
         table = np.concatenate([rising, totals], axis=2, dtype=np.float32)
-        table = table.reshape(self.chains, self._types, -1).swapaxes(1, 2)
-        return np.asarray(self._seen @ table.reshape(-1, self._types))
+        table = table.reshape(self.chains, self.n_types, -1).swapaxes(1, 2)
+        return np.asarray(self._seen @ table.reshape(-1, self.n_types))
 
     def _trade_shares(self, log_prob: NDArray[Any]) -> None:
         """Pair the types at random, and move share within each pair by Metropolis steps.
@@ -189,22 +189,20 @@ class Chains:
         Which of the two an example has is summed out. Otherwise types that are nearly alike would
         only drift apart, an example at a time.
         """
-        order, pairs = self.rng.permutation(self._types), self._types // 2
+        order, pairs = self.rng.permutation(self.n_types), self.n_types // 2
         a, b = order.reshape(2, pairs)
         row, place, times = self._taken
         pair = (np.argsort(order) % pairs)[place]
-        lead = log_prob.take(row * self._types + a[pair]) - log_prob.take(
-            row * self._types + b[pair]
-        )
+        start = row * self.n_types
+        lead = log_prob.take(start + a[pair]) - log_prob.take(start + b[pair])
         favour = expit(lead.astype(float))
         cell = self._stratum[row] * pairs + pair
 
         def log_density(logits: NDArray[Any]) -> Any:
             first, second = expit(logits), expit(-logits)
             logs = times * np.log(first[cell] * favour + second[cell] * (1 - favour))
-            return np.bincount(cell, logs, len(logits)) + self.model.concentration * np.log(
-                first * second
-            )
+            log_prior = self.model.concentration * np.log(first * second)
+            return np.bincount(cell, logs, len(logits)) + log_prior
 
         logits = np.log(self.shares[:, a] / self.shares[:, b]).ravel()
         now = log_density(logits)
@@ -223,17 +221,17 @@ class Chains:
         self.sizes = np.zeros(log_prob.shape, np.float32)
         place = _choose(log_prob[:single], rng)
         self.sizes[np.arange(single), place] = 1
-        self._type = self._chain[:single] * self._types + place
+        self._type = self._chain[:single] * self.n_types + place
         odds = np.exp(log_prob[single:] - log_prob[single:].max(axis=1)[:, None], dtype=float)
         self.sizes[single:] = rng.multinomial(self._times[single:], odds / odds.sum(1)[:, None])
 
         filled = np.flatnonzero(self.sizes > 0)
-        row, place = np.divmod(filled, self._types)
+        row, place = np.divmod(filled, self.n_types)
         times = self.sizes.take(filled).astype(np.intp)
         self._taken = row, place, times
-        taken = np.bincount(self._stratum[row] * self._types + place, times, self.shares.size)
-        self.shares = _dirichlet(taken.reshape(-1, self._types) + self.model.concentration, rng)
-        self._used = taken.reshape(self.chains, -1, self._types).any(axis=1).ravel()
+        taken = np.bincount(self._stratum[row] * self.n_types + place, times, self.shares.size)
+        self.shares = _dirichlet(taken.reshape(-1, self.n_types) + self.model.concentration, rng)
+        self._used = taken.reshape(self.chains, -1, self.n_types).any(axis=1).ravel()
 
     def _swap(self, rising: NDArray[Any], alike: NDArray[Any]) -> None:
         """Pair the rivals' or the right answers' slots at random; each pair's may change places."""
@@ -278,8 +276,8 @@ class Chains:
         counts[stray, family, rows] = loose - placed
 
     def _draw_urns(self) -> None:
-        rng, steps, values = self.rng, len(self._steps), self.model.poolings
-        times = (self._seen.T @ self.sizes).reshape(self.chains, -1, self._types).swapaxes(1, 2)
+        rng, steps, poolings = self.rng, len(self._steps), self.model.poolings
+        times = (self._seen.T @ self.sizes).reshape(self.chains, -1, self.n_types).swapaxes(1, 2)
         times = times.reshape(self.precision.size, -1, steps)
         # How many examples drew a (j + 1)th vote from each slot of each urn.
         reached = np.cumsum(times[:, :-1, :0:-1], axis=2)[..., ::-1].reshape(self.mean.size, -1)
@@ -293,13 +291,13 @@ class Chains:
         cell = np.flatnonzero(tables)
         kind, width = cell // self.mean[0].size, self.base.shape[1]
         base = self.base[kind, cell % width]
-        priors = values[:, None] * base
+        priors = poolings[:, None] * base
         terms = gammaln(priors + tables[cell]) - gammaln(priors)
         log_prob = np.transpose([np.bincount(kind, own, len(self.base)) for own in terms])
-        totals = values + tables.reshape(self.mean.shape).sum(axis=2)[..., None]
-        log_prob = log_prob - np.sum(gammaln(totals) - gammaln(values), axis=1)
-        common = self._common(np.searchsorted(values, self.pooling), len(values))
-        self.pooling = values[_choose(log_prob + np.log(common), rng)]
+        totals = poolings + tables.reshape(self.mean.shape).sum(axis=2)[..., None]
+        log_prob = log_prob - np.sum(gammaln(totals) - gammaln(poolings), axis=1)
+        common = self._common(np.searchsorted(poolings, self.pooling), len(poolings))
+        self.pooling = poolings[_choose(log_prob + np.log(common), rng)]
 
         above = _tables(tables[cell], self.pooling[kind] * base, rng)
         above = np.bincount(kind * width + cell % width, above, self.base.size)

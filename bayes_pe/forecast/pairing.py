@@ -30,20 +30,20 @@ def match_all(studies: Mapping[str, Study]) -> tuple[dict[tuple[int, int], Match
     for i, j in combinations(range(len(names)), 2):
         a, b = studies[names[i]].votes, studies[names[j]].votes
         pair = f"{names[i]} and {names[j]}"
-        found = "a streamed or loaded fit has no rows" if a is None or b is None else match(a, b)
-        if isinstance(found, str):
+        rows = "a streamed or loaded fit has no rows" if a is None or b is None else match(a, b)
+        if isinstance(rows, str):
             message = (
-                f"{pair} are compared unpaired, because {found}. That widens the interval of their "
+                f"{pair} are compared unpaired, because {rows}. That widens the interval of their "
                 "difference; give both a row for each of the same examples, with the same ids."
             )
             notes.append(Note("unpaired", message, "decision"))
             continue
-        matches[i, j] = found
+        matches[i, j] = rows
         assert a is not None
         assert b is not None
-        if len(found[0]) < max(len(a), len(b)):
+        if len(rows[0]) < max(len(a), len(b)):
             message = (
-                f"{pair} share {len(found[0]):,} of their {len(a):,} and {len(b):,} examples. "
+                f"{pair} share {len(rows[0]):,} of their {len(a):,} and {len(b):,} examples. "
                 "Those are paired, and the rest are unpaired."
             )
             notes.append(Note("partly_paired", message, "decision"))

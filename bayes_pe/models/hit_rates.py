@@ -152,6 +152,11 @@ class HitRates:
         return np.asarray(n * rates * (1 - rates) * (1 + n * psi) / (1 + psi))
 
 
+def hats(points: Any, knots: NDArray[Any]) -> NDArray[np.float64]:
+    """The weights that interpolate linearly between the knots, as (..., knot)."""
+    return np.stack([np.interp(points, knots, unit) for unit in np.eye(len(knots))], axis=-1)
+
+
 def _log_choose(n: Any, k: Any) -> Any:
     """log C(n, k), −∞ where k exceeds n."""
     n, k = np.maximum(n, 0), np.asarray(k)

@@ -19,7 +19,7 @@ from scipy.special import ndtr
 
 from bayes_pe.answers.keyed import distinct
 from bayes_pe.answers.rule import Rule
-from bayes_pe.models.hit_rates import HitRates
+from bayes_pe.models.hit_rates import HitRates, hats
 from bayes_pe.models.rivals import EXACT, RivalShapes, leaders, rivals_among
 from bayes_pe.votes.subsample import log_choose
 from bayes_pe.votes.tally import Tally
@@ -36,11 +36,6 @@ _PRIOR = 3
 _DRAWS, _STEPS = 250, 40
 #: Shares of right votes are rounded to this many steps, and examples' leads to this many.
 _SHARE_STEPS, _LEAD_STEPS = 16, 5
-
-
-def hats(shares: NDArray[Any]) -> NDArray[np.float64]:
-    """The chance that each share of right votes picks each knot, as (share, knot)."""
-    return np.column_stack([np.interp(shares, KNOTS, unit) for unit in np.eye(len(KNOTS))])
 
 
 class RightShapes:
@@ -216,7 +211,7 @@ class SplitRule(Rule):
                 self._weights, shapes.lost(pooled, right, size - right, against), (1, 1)
             )
             lost = grid.pmf(group, size, right[:, None], cast).T @ by_knot
-            return np.asarray(np.einsum("nk,knw->nw", hats(grid.rates), lost))
+            return np.asarray(np.einsum("nk,knw->nw", hats(grid.rates, KNOTS), lost))
         mean, variance = size * grid.rates * cast, grid.variance(group, size, cast)
         credit = shapes.normal(pooled, mean, size - mean, against, variance)
         return np.asarray(self._mean(credit[:, -1:] - credit, grid.rates) * (mean > 0)[:, None])
@@ -227,7 +222,7 @@ class SplitRule(Rule):
 
     def _mean(self, table: NDArray[Any], shares: NDArray[Any]) -> NDArray[np.float64]:
         """Over the shapes of right votes, which are the second axis."""
-        weights = hats(shares) @ self._weights
+        weights = hats(shares, KNOTS) @ self._weights
         return np.asarray((weights[:, None] @ table)[:, 0])
 
 
@@ -261,9 +256,10 @@ class VoteSplitting:
         each = []
         for group in range(tally.n_groups):
             own = rows[:, 0] == group
+            knots = hats(rows[own, 1] / _SHARE_STEPS, KNOTS)
             counts = rng.standard_gamma(effective[own], (_DRAWS, own.sum()))
             prior = rng.standard_gamma(_PRIOR * overall[0], (_DRAWS, len(KNOTS), shapes)) + 1e-9
-            each.append(_mixture(likelihood[own], hats(rows[own, 1] / _SHARE_STEPS), counts, prior))
+            each.append(_mixture(likelihood[own], knots, counts, prior))
         self.weights, self.picks = np.stack(each, axis=1), rng.integers(_DRAWS, size=draws)
         totals = tally.by_group(tally.weight)
         self._mean = np.average(self.weights.mean(axis=0), axis=0, weights=totals)
@@ -286,7 +282,7 @@ class VoteSplitting:
 
     def of_patterns(self, modelled: Callable[[Rule], NDArray[Any]], rule: Rule) -> NDArray[Any]:
         """As (pattern, size). Patterns whose own votes point to a like lead share their shapes."""
-        prior = hats(self._shares)[:, None] @ self.weights.mean(axis=0)[self._group]
+        prior = hats(self._shares, KNOTS)[:, None] @ self.weights.mean(axis=0)[self._group]
         chances = prior[:, 0] * self._likelihood
         chances /= chances.sum(axis=1, keepdims=True)
         steps = np.round(chances @ self.shapes.lead * 2 * _LEAD_STEPS)
@@ -301,7 +297,7 @@ class VoteSplitting:
         self, group: int, shares: NDArray[Any], rng: np.random.Generator
     ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """A shape for each share of right votes, and each draw's weight of it over their mean."""
-        knots, weights = hats(shares), self.weights[:, group]
+        knots, weights = hats(shares, KNOTS), self.weights[:, group]
         mean = knots @ weights.mean(axis=0)
         # Evenly spaced, so that neighbouring types cover the shapes between them.
         spaced = (rng.random() + np.arange(len(shares)) * (np.sqrt(5) - 1) / 2) % 1
@@ -321,7 +317,7 @@ class VoteSplitting:
         np.add.at(mass, self._group, chances)
         against = WrongVotes(rule, lead=self._lead)
         lost = self.shapes.lost(rule, right, size - right, against)[..., 0].clip(min=0)
-        stakes = np.einsum("gr,rk,rs->gks", mass, hats(right / size), lost) + 1e-200
+        stakes = np.einsum("gr,rk,rs->gks", mass, hats(right / size, KNOTS), lost) + 1e-200
         drawn = np.sum(self.weights * stakes, axis=(2, 3))
         return np.asarray(drawn / np.sum(self._mean * stakes, axis=(1, 2)))
 

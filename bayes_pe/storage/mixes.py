@@ -11,7 +11,7 @@ from bayes_pe.engines.sample import Sample
 from bayes_pe.forecast.pilot import Pilot
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
-from bayes_pe.models.families.model import Slots
+from bayes_pe.models.families.model import AnswerCounts
 from bayes_pe.notes import Note
 from bayes_pe.storage import fits, tables, tallies
 from bayes_pe.storage.saved import Saved
@@ -57,7 +57,7 @@ def unpack(saved: Saved) -> Mixing:
     joint = Joint(
         pilots,
         replace(tables.unpack(arrays, record, ()), counts=arrays["totals"]),
-        Slots(arrays["slots"], **record["slots"]),
+        AnswerCounts(arrays["slots"], **record["slots"]),
         {at: arrays[f"marks{at}"] for at in range(len(pilots)) if f"marks{at}" in arrays},
     )
     target, notes = Target.from_dict(record["target"]), (Note(**n) for n in record["notes"])

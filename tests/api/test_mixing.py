@@ -16,7 +16,7 @@ import bayes_pe as bpe
 from bayes_pe.cli import main
 from bayes_pe.compat import heavy
 from bayes_pe.decisions.mix import search
-from bayes_pe.models.families.model import Chains
+from bayes_pe.engines.gibbs import Chains
 from benchmarks import mixing as made
 from tests import made_up
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bayes_pe import InputError, UrnModel, Votes, polya_eggenberger, psi_prior
-from bayes_pe.forecast.sampling import run_engine
+from bayes_pe.forecast.recipe import run_engine
 from bayes_pe.models.urn.model import PEModel
 
 pytestmark = pytest.mark.compiles

@@ -13,7 +13,7 @@ from bayes_pe.answers.matching import Matching
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.pairing import match
 from bayes_pe.forecast.pilot import Pilot
-from bayes_pe.models.families.model import Slots
+from bayes_pe.models.families.model import AnswerCounts
 from bayes_pe.notes import Note
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
@@ -41,7 +41,7 @@ class Joint:
 
     pilots: Mapping[str, Pilot]
     examples: Votes
-    slots: Slots
+    slots: AnswerCounts
     marks: Mapping[int, NDArray[Any]]
 
     @property
@@ -184,7 +184,7 @@ def _agreed(names: list[str], tables: list[Votes], field: str) -> NDArray[Any] |
     return np.asarray(values)
 
 
-def _right_and_wrong(tables: list[Votes]) -> Slots:
+def _right_and_wrong(tables: list[Votes]) -> AnswerCounts:
     columns = []
     for table in tables:
         if table.answers is None:
@@ -196,10 +196,10 @@ def _right_and_wrong(tables: list[Votes]) -> Slots:
         columns.append([right, cast - right, failed])
     counts = np.array(columns, np.int64).transpose(2, 0, 1)
     failures = bool(counts[..., 2].any())
-    return Slots(counts[..., : 2 + failures].copy(), 1, False, failures)
+    return AnswerCounts(counts[..., : 2 + failures].copy(), 1, False, failures)
 
 
-def _by_answer(tables: list[Votes], kind: str, matching: Matching) -> Slots:
+def _by_answer(tables: list[Votes], kind: str, matching: Matching) -> AnswerCounts:
     """Each example's wrong answers take the rivals' slots, the commonest first."""
     labels, plain, wrong = tables[0].labels, _right_and_wrong(tables), []
     for family, table in enumerate(tables):
@@ -225,7 +225,7 @@ def _by_answer(tables: list[Votes], kind: str, matching: Matching) -> Slots:
     several = any(table.also_right is not None for table in tables)
     right = _by_right_answer(tables) if several else plain.counts[..., :1]
     counts = np.dstack([right[..., :1], counts[..., 1:], right[..., 1:], plain.counts[..., 2:]])
-    return Slots(counts, rivals, strays, plain.failures, right.shape[2] - 1)
+    return AnswerCounts(counts, rivals, strays, plain.failures, right.shape[2] - 1)
 
 
 def _by_right_answer(tables: list[Votes]) -> NDArray[np.int64]:
@@ -239,7 +239,7 @@ def _by_right_answer(tables: list[Votes]) -> NDArray[np.int64]:
     return np.take_along_axis(counts[..., 1:], order, axis=2)
 
 
-def _thin(slots: Slots, rng: np.random.Generator) -> list[Note]:
+def _thin(slots: AnswerCounts, rng: np.random.Generator) -> list[Note]:
     crowded = np.argwhere(slots.counts.sum(axis=2) > MOST_VOTES)
     for row, family in crowded:
         own = slots.counts[row, family]

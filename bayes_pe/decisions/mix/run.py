@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.compat import one_thread
 from bayes_pe.decisions.compare import with_owners
 from bayes_pe.decisions.mix.fits import FamilyFits
 from bayes_pe.decisions.mix.forecast import Mixing
 from bayes_pe.decisions.mix.joint import Joint, join
-from bayes_pe.engines.gibbs import run_gibbs
+from bayes_pe.engines.gibbs import Chains, run_gibbs
 from bayes_pe.engines.sample import Sample, diagnose
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.recipe import Recipe
-from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.forecast.target import Target
-from bayes_pe.models.families.model import Chains
 from bayes_pe.notes import Note
 from bayes_pe.scoring import scorer_of
 from bayes_pe.seeds import stream

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_whole
+from bayes_pe.compat import one_thread
 from bayes_pe.decisions.size import beyond_notes, procedure_of
 from bayes_pe.decisions.stop.courses import Course, Exact, Simulated
 from bayes_pe.decisions.stop.goal import Goal
@@ -17,9 +18,12 @@ from bayes_pe.decisions.stop.search import families, search, spread
 from bayes_pe.decisions.stop.terms import Figure, Promise, Terms
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.checks.members import are_unlike
-from bayes_pe.forecast.predictors.reordered import ReorderedAnswers, ReorderedCounts
-from bayes_pe.forecast.predictors.sequences import AnswerTypes, CountTypes
-from bayes_pe.forecast.sampling import one_thread
+from bayes_pe.forecast.predictors.sequences import (
+    AnswerTypes,
+    CountTypes,
+    ReorderedAnswers,
+    ReorderedCounts,
+)
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note

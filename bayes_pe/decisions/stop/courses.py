@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.stop.induction import Step
 from bayes_pe.decisions.stop.plan import StopPlan
-from bayes_pe.forecast.predictors.reordered import ReorderedAnswers
-from bayes_pe.forecast.predictors.sequences import AnswerTypes, CountTypes, Types
+from bayes_pe.forecast.predictors.sequences import AnswerTypes, CountTypes, ReorderedAnswers, Types
 from bayes_pe.votes.standings import standings
 
 #: Rules are scored on this many sequences for each example of the pilot, which keeps their noise

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from bayes_pe.decisions.stop.goal import Goal
 from bayes_pe.decisions.stop.induction import best_rules
 from bayes_pe.decisions.stop.outlook import Forecasts, Outlook
-from bayes_pe.forecast.predictors.reordered import Reordered
+from bayes_pe.forecast.predictors.sequences import Reordered
 
 #: Prices of a vote, in errors, from one that buys every vote to one that buys none.
 _PRICES = np.geomspace(1e-6, 0.5, 160)

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.decisions.weigh.thrift import Handover, thrifty
-from bayes_pe.models.weights.model import WeightModel
-from bayes_pe.models.weights.modes import WeightMode
+from bayes_pe.models.weights.model import WeightMode, WeightModel
 from bayes_pe.scoring import fold_weightings, kept_in
 
 

@@ -10,11 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.answers.probabilities import notes_for
+from bayes_pe.compat import one_thread
 from bayes_pe.decisions.weigh import posterior
 from bayes_pe.decisions.weigh.learn import Learned, learn
 from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.engines.sample import Sample
-from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.notes import Note
 from bayes_pe.policy.making import of_members
 from bayes_pe.policy.procedure import Procedure

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayes_pe.compat import one_thread
 from bayes_pe.decisions.weigh.learn import Learned
 from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.engines.hmc import run_hmc
 from bayes_pe.engines.nuts import sample_graph
 from bayes_pe.engines.sample import Sample
 from bayes_pe.errors import InputError
-from bayes_pe.forecast.sampling import one_thread
 from bayes_pe.scoring import CHAINS, DRAWS
 from bayes_pe.seeds import stream
 

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from bayes_pe.answers.keyed import sum_by
 from bayes_pe.answers.rule import Rule
+from bayes_pe.models.hit_rates import hats
 from bayes_pe.votes.observed import group_means, pattern_credit
 from bayes_pe.votes.tally import Tally
 
@@ -68,7 +69,7 @@ def check_exact(tally: Tally, rule: Rule, by_group: Callable[..., NDArray[Any]])
     lengths = np.unique(asked)
     if len(lengths) > _LENGTHS:
         lengths = np.unique(np.geomspace(lengths[0], lengths[-1], _LENGTHS).round().astype(int))
-    near = np.column_stack([np.interp(asked, lengths, unit) for unit in np.eye(len(lengths))])
+    near = hats(asked, lengths)
     totals, effective = tally.by_group(tally.weight), tally.by_group(tally.effective)
     mix = sum_by(tally.group, near, tally.n_groups, tally.weight) / totals[:, None]
 

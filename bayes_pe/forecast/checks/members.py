@@ -40,8 +40,8 @@ def member_notes(tally: Tally, votes: Votes | None) -> list[Note]:
         return []
     notes = _duplicates(tally, votes, disagreements)
     if not any(note.kind == "member" for note in tally.notes):
-        found = _families(tally) or _spread(tally, disagreements)
-        notes += found or ([] if votes is None else _sequence(votes))
+        unlike = _families(tally) or _spread(tally, disagreements)
+        notes += unlike or ([] if votes is None else _sequence(votes))
     return notes
 
 
@@ -102,11 +102,11 @@ def _families(tally: Tally) -> list[Note]:
     cut = low[np.argmax(between)]
     if between.max() < 0.93 * accuracy.var() or accuracy[cut] - accuracy[cut - 1] < 0.05:
         return []
-    found = (
+    sign = (
         f"{cut} members score about {accuracy[:cut].mean():.0%} and {members - cut} about "
         f"{accuracy[cut:].mean():.0%}, with none between"
     )
-    return [_unlike(found)]
+    return [_unlike(sign)]
 
 
 def _spread(tally: Tally, disagreements: float) -> list[Note]:
@@ -127,11 +127,11 @@ def _spread(tally: Tally, disagreements: float) -> list[Note]:
     if np.ptp(accuracy) < 0.03 or len(accuracy) * log_odds.var() <= bound:
         return []
     worst, best = accuracy.argmin(), accuracy.argmax()
-    found = (
+    sign = (
         f"The members score from {accuracy[worst]:.0%} ({members.names[worst]}) to "
         f"{accuracy[best]:.0%} ({members.names[best]})"
     )
-    return [_unlike(found)]
+    return [_unlike(sign)]
 
 
 def _sequence(votes: Votes) -> list[Note]:
@@ -152,7 +152,7 @@ def _sequence(votes: Votes) -> list[Note]:
         ),
         "The members' accuracy drifts along the table": ranks[order] @ np.arange(members),
     }
-    return [_unlike(found) for found, values in signs.items() if _is_extreme(values)][:1]
+    return [_unlike(sign) for sign, values in signs.items() if _is_extreme(values)][:1]
 
 
 def _is_extreme(values: NDArray[Any]) -> bool:
@@ -161,9 +161,9 @@ def _is_extreme(values: NDArray[Any]) -> bool:
     return bool(distance[0] > 1.001 * distance[1:].max() + 1e-6)
 
 
-def _unlike(found: str) -> Note:
+def _unlike(sign: str) -> Note:
     message = (
-        f"{found}, as in a boosted sequence, a mix of model families or a sorted table. Unless the "
+        f"{sign}, as in a boosted sequence, a mix of model families or a sorted table. Unless the "
         "members are all made the same way, 'more of the same' has no meaning: weigh their votes, "
         "prune them, or forecast these members (members='these'). For samples of several models, "
         "use mix."

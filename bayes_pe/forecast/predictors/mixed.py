@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from bayes_pe.answers.rule import Rule
-from bayes_pe.models.families.model import Slots
+from bayes_pe.models.families.model import AnswerCounts
 from bayes_pe.seeds import stream
 
 #: A count is some single votes and some blocks of this times a power of 2. Compositions share
@@ -26,7 +26,7 @@ class MixedVotes:
     """
 
     def __init__(
-        self, slots: Slots, chances: NDArray[Any], rule: Rule, cut: NDArray[Any], seed: int
+        self, slots: AnswerCounts, chances: NDArray[Any], rule: Rule, cut: NDArray[Any], seed: int
     ) -> None:
         self.slots, self.chances, self.rule, self.cut, self.seed = slots, chances, rule, cut, seed
         self._known: dict[tuple[int, int], NDArray[Any]] = {}

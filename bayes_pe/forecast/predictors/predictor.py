@@ -86,12 +86,12 @@ class Predictor(ABC):
     def by_group(self, sizes: NDArray[Any], rule: Rule, members: bool = True) -> NDArray[Any]:
         """Accuracy as (draw, group, size). Without `members`, their draw is left out."""
         rule, members = self.scored(rule), members and (self.member_uncertainty or self.varies)
-        asked = rule, members
-        new = np.array([size for size in np.unique(sizes) if (asked, size) not in self._known])
+        key = rule, members
+        new = np.array([size for size in np.unique(sizes) if (key, size) not in self._known])
         if new.size:
             draws = self._accuracy(new, rule, members).transpose(2, 0, 1)
-            self._known |= {(asked, size): own for size, own in zip(new, draws, strict=True)}
-        return np.stack([self._known[asked, size] for size in sizes], axis=-1)
+            self._known |= {(key, size): own for size, own in zip(new, draws, strict=True)}
+        return np.stack([self._known[key, size] for size in sizes], axis=-1)
 
     def draws(self, sizes: NDArray[Any], target: Target, members: bool = True) -> NDArray[Any]:
         """The target's metric as (draw, size)."""

@@ -24,7 +24,7 @@ from bayes_pe.answers.rule import Rule
 
 
 @dataclass(frozen=True, eq=False)
-class Slots:
+class AnswerCounts:
     """Votes counted by example, family and slot, with the constants of their prior.
 
     Attributes

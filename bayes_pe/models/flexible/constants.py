@@ -28,21 +28,22 @@ class Constants:
     lean_slope: float = 0.6
     lean_scale: float = 0.11
     lean_freedom: float = 6.0
-    #: Where the scales of the tilts and of the groups' differences settle when the votes say
-    #: nothing; that guess's weight, in coordinates; and the most that a scale can be.
+    #: Where the scales of the hit rates' tilt, of the ordinal traits' (``ladder``) and of the
+    #: groups' differences settle when the votes say nothing; that guess's weight, in coordinates;
+    #: and the most that a scale can be.
     tilt_scale: float = 1.5
     ladder_scale: float = 1.0
     group_scale: float = 0.7
     scale_weight: float = 2.0
     max_scale: float = 2.0
-    #: The same guess and weight for a ordinal's bell. Votes can show that examples differ, but
+    #: The same guess and weight for a trait's bell. Votes can show that examples differ, but
     #: never that they are alike, so its scale is `bell_margin` times what they show.
     bell_scale: float = 2.5
     bell_weight: float = 0.3
     bell_margin: float = 2.0
     #: How fast a bell's centre may move with the hit rate, beside the bell's own scale.
     slope: float = 4.0
-    #: The mean slope along each ordinal: most often one rival leads a long tail.
+    #: The mean slope along each trait's levels: most often one rival leads a long tail.
     lead_mean: float = 2.0
     packing_mean: float = -3.0
     #: The largest effective size that a group's counts are given, and that the wrong answers are.

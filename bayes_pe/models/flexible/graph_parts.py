@@ -139,8 +139,8 @@ class _Chances(Op):
             table[own] = self.support.pmf(code, *cells[own, 1:].T[..., None, None]) + FLOOR
         if self.support.groups <= FEW_GROUPS:
             table = np.eye(self.support.groups)[cells[:, 0], :, None, None] * table[:, None]
-        found = table.reshape(len(cells), -1), cells[:, 0].copy(), place.astype(np.int64)
-        for output, value in zip(outputs, found, strict=True):
+        arrays = table.reshape(len(cells), -1), cells[:, 0].copy(), place.astype(np.int64)
+        for output, value in zip(outputs, arrays, strict=True):
             output[0] = value
 
 
@@ -157,11 +157,11 @@ def with_moments(log_w: Any, t: Any, share: Any, target: Any) -> Any:
 
     One more Newton step from the solution changes nothing, and has the solution's gradient.
     """
-    found = MatchMoments()(log_w, t, share, target)
+    solved = MatchMoments()(log_w, t, share, target)
 
     def tilted(by: Any) -> Any:
         return log_w + by[0] * t[0] + by[1] * t[1]
 
-    mean = pt.sum(share[:, None] * pt.special.softmax(tilted(found[0]), axis=1) * t, axis=(1, 2))
-    slope = check_parameters(mean - target, (target > 0).all(), msg="0 < p < 1") + RIDGE * found[0]
-    return pt.special.softmax(tilted(found[0] - pt.sum(found[1:] * slope, axis=1)), axis=1)
+    mean = pt.sum(share[:, None] * pt.special.softmax(tilted(solved[0]), axis=1) * t, axis=(1, 2))
+    slope = check_parameters(mean - target, (target > 0).all(), msg="0 < p < 1") + RIDGE * solved[0]
+    return pt.special.softmax(tilted(solved[0] - pt.sum(solved[1:] * slope, axis=1)), axis=1)

@@ -206,10 +206,10 @@ class Likelihood:
     def _of_traits(self, x: NDArray[Any]) -> list[_Trait]:
         traits, start = [], self._width
         for factor, ordinals in self.traits:
-            found = [one.weights(x[:, start : (start := start + one.width)]) for one in ordinals]
-            w = found[0] if len(found) == 1 else found[0][:, :, None] * found[1][:, None]
+            each = [one.weights(x[:, start : (start := start + one.width)]) for one in ordinals]
+            w = each[0] if len(each) == 1 else each[0][:, :, None] * each[1][:, None]
             chances = factor.table @ w.reshape(len(x), -1, w.shape[-1])
-            traits.append(_Trait(found, chances.reshape(-1, w.shape[-1])))
+            traits.append(_Trait(each, chances.reshape(-1, w.shape[-1])))
         return traits
 
     def _by_row(self, chances: NDArray[Any], traits: list[_Trait]) -> NDArray[np.float64]:

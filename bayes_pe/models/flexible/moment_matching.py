@@ -31,9 +31,9 @@ def match_moments(
 
     `log_w` is (group, node) and `t` is (2, group, node). Numba compiles this as it stands.
     """
-    found, best, step = np.zeros((3, 2)), np.inf, np.zeros(2)
+    solution, best, step = np.zeros((3, 2)), np.inf, np.zeros(2)
     for _ in range(_MOST_STEPS):
-        at = found[0] - step
+        at = solution[0] - step
         value = RIDGE * (at * at).sum() / 2 - (at * target).sum()
         slope, (aa, ab, bb) = RIDGE * at - target, (RIDGE, 0.0, RIDGE)
         for g in range(len(share)):
@@ -48,9 +48,9 @@ def match_moments(
         if not value <= best + _SETTLED:
             step /= 4
             continue
-        found[0], best = at, value
-        found[1:] = np.array([[bb, -ab], [-ab, aa]]) / (aa * bb - ab * ab)
-        step = (found[1:] * slope).sum(axis=1)
+        solution[0], best = at, value
+        solution[1:] = np.array([[bb, -ab], [-ab, aa]]) / (aa * bb - ab * ab)
+        step = (solution[1:] * slope).sum(axis=1)
         if (step * slope).sum() < _SETTLED:
             break
-    return found
+    return solution

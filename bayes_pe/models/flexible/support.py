@@ -13,7 +13,7 @@ from bayes_pe.answers.keyed import distinct, stack, sum_by
 from bayes_pe.engines.laplace import PooledPrior
 from bayes_pe.models.flexible.constants import Constants
 from bayes_pe.models.flexible.likelihood import Factor, Likelihood, Ordinal, TiltedBeta, cosines
-from bayes_pe.models.hit_rates import HitRates, Moments
+from bayes_pe.models.hit_rates import HitRates, Moments, hats
 from bayes_pe.models.rivals import EXACT, RivalShapes, leaders, rivals_among
 from bayes_pe.votes.subsample import log_choose
 from bayes_pe.votes.tally import Tally
@@ -151,8 +151,7 @@ class Support:
     @cached_property
     def hats(self) -> NDArray[np.float64]:
         """The chance that each hit rate picks each knot, as (node, knot)."""
-        units = np.eye(len(self.knots))
-        return np.column_stack([np.interp(self.grid.rates, self.knots, unit) for unit in units])
+        return hats(self.grid.rates, self.knots)
 
     @cached_property
     def ordinals(self) -> dict[str, Ordinal]:

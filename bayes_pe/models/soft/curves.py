@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from bayes_pe.answers.rule import Rule
 from bayes_pe.metrics.metric import Metric
+from bayes_pe.models.hit_rates import hats
 from bayes_pe.models.soft.means import Examples, Failures, Link
 from bayes_pe.votes.soft import SoftBallots
 from bayes_pe.votes.table import Votes
@@ -161,9 +162,9 @@ class ObservedCurves:
         part of T that independent examples would give, which a whole population would not.
         """
         varies = 1 / self.held[at, 0].sum() - 1 / self.members
-        found = np.atleast_2d(np.cov(self.by_subset[at].T, bias=True))
+        observed = np.atleast_2d(np.cov(self.by_subset[at].T, bias=True))
         slope = self.link.slope(self.means[:, at])
-        both = np.array([found, np.diag(self.by_chance[at].clip(0))]) * np.outer(slope, slope)
+        both = np.array([observed, np.diag(self.by_chance[at].clip(0))]) * np.outer(slope, slope)
         return np.asarray(both / varies if varies > 0 else np.zeros_like(both))
 
     def member_root(self, at: int) -> NDArray[np.float64]:
@@ -285,8 +286,7 @@ class MemberVariance:
 
     def _near(self, size: float) -> NDArray[np.float64]:
         """Each measured size's share in this one."""
-        measured = self.curves.sizes[: self.curves.measured]
-        return np.array([np.interp(size, measured, unit) for unit in np.eye(len(measured))])
+        return hats(size, self.curves.sizes[: self.curves.measured])
 
 
 def matrix_power(matrix: NDArray[Any], power: float) -> NDArray[np.float64]:

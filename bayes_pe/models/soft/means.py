@@ -112,7 +112,7 @@ class Examples:
         return self.residuals(values) * self.within[:, None]
 
     def independent(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """Each group's effective size given its clusters, for the least certain of these columns."""
+        """Each group's effective size under clustering, for the least certain of the columns."""
         if self.design.clusters is None:
             return self.effective
         groups = 1.0 * (self.group == np.arange(len(self.shares))[:, None])

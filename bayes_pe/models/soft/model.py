@@ -135,26 +135,26 @@ class SoftModel(InternalModel):
         return {name: rng.lognormal(*prior, draws) for name, prior in self._log_scales.items()}
 
     def log_prior(self, draws: Draws, tally: Tally) -> Draws:
-        found = {
+        densities = {
             name: _log_normal(np.log(draws[name]), *prior) - np.log(draws[name])
             for name, prior in self._log_scales.items()
         }
-        found["level"] = _log_normal(draws["level"], 0, self.constants.level)
-        return found | {name: np.zeros_like(draws[name]) for name in self._ranks}
+        densities["level"] = _log_normal(draws["level"], 0, self.constants.level)
+        return densities | {name: np.zeros_like(draws[name]) for name in self._ranks}
 
     def log_likelihood(self, draws: Draws) -> NDArray[np.float64]:
         """Of each group's observed scores, as (draw, group)."""
-        found, free = [], {name: draws[name] for name in (*SCALES, "level")}
+        by_block, free = [], {name: draws[name] for name in (*SCALES, "level")}
         for part in self._in_blocks(free):
             covariance = self._covariance(part)
             miss = (self.curves.observed - self.expected - part["level"][..., None])[..., None]
             square = np.sum(miss * np.linalg.solve(covariance, miss), axis=(2, 3))
-            found.append(-(square + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2)
-        return np.concatenate(found)
+            by_block.append(-(square + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2)
+        return np.concatenate(by_block)
 
     def evidence(self, scales: Draws, seen: int) -> tuple[NDArray[Any], ...]:
         """From the first `seen` sizes: the scales' log-likelihood, and the level's mean and sd."""
-        scores, found = (self.curves.observed - self.expected)[:, :seen], []
+        scores, by_block = (self.curves.observed - self.expected)[:, :seen], []
         for covariance in self.covariances(scales):
             covariance = covariance[..., :seen, :seen]
             solved = np.linalg.solve(covariance, np.dstack([scores, np.ones_like(scores)])[None])
@@ -162,8 +162,8 @@ class SoftModel(InternalModel):
             precision = solved[..., 1].sum(axis=2) + self.constants.level**-2
             square = np.sum(solved[..., 0] * scores, axis=2) - pull**2 / precision
             log_w = -(square + np.linalg.slogdet(covariance)[1] + np.log(precision)) / 2
-            found.append((log_w.sum(axis=1), pull / precision, precision**-0.5))
-        return tuple(np.concatenate(parts) for parts in zip(*found, strict=True))
+            by_block.append((log_w.sum(axis=1), pull / precision, precision**-0.5))
+        return tuple(np.concatenate(parts) for parts in zip(*by_block, strict=True))
 
     def covariances(self, scales: Draws) -> Iterator[NDArray[np.float64]]:
         """Of the observed scores about the level, in blocks of (draw, group, size, size)."""
@@ -225,7 +225,8 @@ class SoftModel(InternalModel):
         self, free: Draws, normal: Any, quantile: Callable[..., Any], tally: Tally
     ) -> dict[str, Any]:
         """What follows from the free variables and the weights' normals; arrays or tensors."""
-        weights, found, share = self.terms.weights(free, normal), {}, 1.0
+        weights = self.terms.weights(free, normal)
+        reported, share = {}, 1.0
         if tally.n_groups > 1:
             share = shares_at_rank(free["share_rank"], *log_sizes(group_sizes(tally)))
         first = (weights * self.terms.at(np.array([1]))).sum(axis=-1)
@@ -234,13 +235,13 @@ class SoftModel(InternalModel):
             ("limit", np.inf, free["level"]),
         ):
             noise = self.pilot_noise(free, size, quantile)
-            found[name] = (share * self.curves.link.with_noise(linked, *noise)).sum(axis=-1)
+            reported[name] = (share * self.curves.link.with_noise(linked, *noise)).sum(axis=-1)
         if self.curves.zeros.any():
             # Past one member, the zeros' part of a log loss is forecast outside this model.
-            del found["limit"]
+            del reported["limit"]
         if tally.n_groups > 1:
-            found["group_share"] = share
-        return found | {"weights": weights}
+            reported["group_share"] = share
+        return reported | {"weights": weights}
 
     def _variables(self, free: Draws, normal: NDArray[Any], tally: Tally) -> dict[str, Any]:
         return {**self._reported(free, normal, ndtri, tally), **free}

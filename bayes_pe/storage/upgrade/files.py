@@ -12,8 +12,7 @@ from scipy.special import expit, logit
 from bayes_pe.compat import one_thread
 from bayes_pe.engines.sample import Sample, by_chain
 from bayes_pe.forecast.posterior import Posterior
-from bayes_pe.forecast.recipe import Recipe
-from bayes_pe.forecast.sampling import run_engine
+from bayes_pe.forecast.recipe import Recipe, run_engine
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.models.choice import make_model

@@ -22,7 +22,7 @@ _MOVED = {
     "inference.models.constants.Constants": "models.flexible.constants.Constants",
     "inference.models.contest.Contest": None,
     "inference.models.curves.Curves": None,
-    "inference.models.families.Slots": "models.families.model.Slots",
+    "inference.models.families.Slots": "models.families.model.AnswerCounts",
     "inference.models.flexible.FlexibleModel": "models.flexible.model.FlexibleModel",
     "inference.models.flexible.PluralityModel": "models.flexible.model.PluralityModel",
     "inference.models.hit_rates.HitRates": None,

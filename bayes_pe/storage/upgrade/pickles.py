@@ -52,11 +52,10 @@ def _study(old: Any) -> Study:
     first_flexible = isinstance(model, FlexibleModel) and "space" not in vars(model)
     if recounted or first_flexible or not isinstance(model, Model):
         earlier = {"posterior": dataset(was.sample.variables, posterior)}
-        asked = old.recipe, old.target, old.saved
         # The rows know which example each right answer belongs to.
         tally = old.votes.tally() if recounted and old.votes else old.tally
         fitted = tally.regroup(groups=was.tally.split_by[0], classes=was.tally.split_by[1])
-        return refitted(tally, old.votes, fitted, *asked, earlier)
+        return refitted(tally, old.votes, fitted, old.recipe, old.target, old.saved, earlier)
     if isinstance(model, FlexibleModel):
         constants = Constants(**constants_of(vars(model.constants)))
         model = type(model)(was.tally, constants, model.scales, model.priors, draws_members=False)

@@ -4,14 +4,16 @@ from scipy import stats
 
 from bayes_pe import Rule
 from bayes_pe.forecast.predictors.mixed import MixedVotes
-from bayes_pe.models.families.model import Slots
+from bayes_pe.models.families.model import AnswerCounts
 
 RATES = np.array([0.62, 0.41])
 
 
 def two_answers():
     chances = np.array([RATES, 1 - RATES], np.float32).T[..., None, None] * np.ones((300, 300), "f")
-    return MixedVotes(Slots(np.zeros((300, 2, 2), int), 1, False, False), chances, Rule(), 0.5, 0)
+    return MixedVotes(
+        AnswerCounts(np.zeros((300, 2, 2), int), 1, False, False), chances, Rule(), 0.5, 0
+    )
 
 
 def exact(counts, rates=RATES):
@@ -42,7 +44,9 @@ def test_a_compositions_votes_do_not_depend_on_what_was_asked_before():
 def test_the_rough_credit_follows_the_simulated_one(rule, cut):
     chances = np.random.default_rng(0).dirichlet([4, 3, 1, 1], (2, 1, 60)).astype(np.float32)
     chances = np.moveaxis(chances, -1, 1).repeat(300, axis=2)
-    votes = MixedVotes(Slots(np.zeros((60, 2, 4), int), 2, False, True), chances, rule, cut, 0)
+    votes = MixedVotes(
+        AnswerCounts(np.zeros((60, 2, 4), int), 2, False, True), chances, rule, cut, 0
+    )
     simulated = votes.credit((30, 11)).mean(axis=(0, 1))
     assert simulated.std() > 0.15
     assert np.abs(votes.rough_credit((30, 11))[0] - simulated).mean() < 0.025

@@ -4,7 +4,8 @@ from scipy import stats
 from scipy.special import gammaln
 
 from bayes_pe.engines import gibbs
-from bayes_pe.models.families.model import Chains, Slots
+from bayes_pe.engines.gibbs import Chains
+from bayes_pe.models.families.model import AnswerCounts
 
 
 @pytest.mark.parametrize(("count", "weight"), [(12, 1.5), (3000, 40.0)])
@@ -27,14 +28,18 @@ def prior_urns(prior, draws, examples, rng):
         below = dirichlet(np.full((draws, 1, values), weight)).cumsum(axis=-1)[..., :-1]
         return np.sum(below < rng.random((draws, count, 1)), axis=-1)
 
-    pooling = Slots.poolings[choices(Slots.grid_concentration, len(Slots.poolings), examples)]
-    band = choices(Slots.grid_concentration, len(Slots.log_precisions) - 1, 2 * examples).reshape(
-        draws, examples, 2, 1
+    pooling = AnswerCounts.poolings[
+        choices(AnswerCounts.grid_concentration, len(AnswerCounts.poolings), examples)
+    ]
+    band = choices(
+        AnswerCounts.grid_concentration, len(AnswerCounts.log_precisions) - 1, 2 * examples
+    ).reshape(draws, examples, 2, 1)
+    precision = np.exp(
+        rng.uniform(AnswerCounts.log_precisions[band], AnswerCounts.log_precisions[band + 1])
     )
-    precision = np.exp(rng.uniform(Slots.log_precisions[band], Slots.log_precisions[band + 1]))
     base = dirichlet(np.tile(prior, (draws, examples, 1, 1)))
     urns = precision * dirichlet((pooling[..., None, None] * base).repeat(2, axis=2))
-    types = choices(Slots.concentration, Slots.types, examples)
+    types = choices(AnswerCounts.concentration, AnswerCounts.types, examples)
     first_of_type = np.argmax(types[:, :, None] == types[:, None], axis=2)
     return urns[np.arange(draws)[:, None], first_of_type]
 
@@ -43,7 +48,7 @@ def test_the_chains_draw_from_the_posterior_that_weighting_the_prior_gives():
     sure = [[3, 0, 0], [3, 0, 0]]
     counts = np.array([[[1, 2, 0], [1, 1, 1]], sure, sure])
     rng = np.random.default_rng(0)
-    model = Slots(counts, 2, False, False)
+    model = AnswerCounts(counts, 2, False, False)
     urns = prior_urns(model.prior, 250_000, len(counts), rng)
     # Either wrong answer may be in either slot.
     both = np.array([counts, counts[..., [0, 2, 1]]])[:, None]
@@ -65,7 +70,7 @@ def test_examples_that_share_a_row_take_its_types_alike():
     rng = np.random.default_rng(0)
     right = np.r_[[3] * 20, stats.binom.rvs(6, np.tile([0.2, 0.8], 100), random_state=rng)]
     counts = np.column_stack([right, 6 - right])[:, None]
-    chains, found = Chains(Slots(counts, 1, False, False), 0 * right, 4, rng), []
+    chains, found = Chains(AnswerCounts(counts, 1, False, False), 0 * right, 4, rng), []
     for _ in range(150):
         chains.sweep()
         found.append(chains.draw()[0, 0, :, :20])
@@ -76,7 +81,7 @@ def test_examples_that_share_a_row_take_its_types_alike():
 def test_moving_wrong_answers_between_slots_keeps_each_answers_votes_together():
     rng = np.random.default_rng(0)
     counts = rng.multinomial(6, [0.4, 0.25, 0.15, 0.05, 0.15], (60, 2))
-    chains = Chains(Slots(counts, 3, True, False), np.zeros(60, int), 2, rng)
+    chains = Chains(AnswerCounts(counts, 3, True, False), np.zeros(60, int), 2, rng)
     before = chains.counts.T.copy()
     for _ in range(10):
         chains.sweep()
@@ -95,7 +100,9 @@ def test_whole_types_leave_the_slot_that_they_start_in():
     rng = np.random.default_rng(0)
     counts = np.zeros((120, 1, 4), int)
     counts[:, 0, :2] = rng.multinomial(30, np.tile([[0.8, 0.2], [0.3, 0.7]], (60, 1)))
-    chains = Chains(Slots(counts[..., [0, 2, 3, 1]], 3, False, False), np.zeros(120, int), 32, rng)
+    chains = Chains(
+        AnswerCounts(counts[..., [0, 2, 3, 1]], 3, False, False), np.zeros(120, int), 32, rng
+    )
     for _ in range(30):
         chains.sweep()
     # Every wrong vote starts in the last slot, and the prior favours the first.

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 import bayes_pe as bpe
 from bayes_pe.compat import heavy
-from bayes_pe.forecast import sampling as run
+from bayes_pe.forecast import recipe as run
 from bayes_pe.models.flexible.model import FlexibleModel, PluralityModel
 from bayes_pe.models.flexible.simple_cases import PLACES, rank_between
 from tests import made_up

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from sklearn.metrics import roc_auc_score
 
 import bayes_pe as bpe
-from bayes_pe.forecast.sampling import sample_model
+from bayes_pe.forecast.recipe import sample_model
 from bayes_pe.models.soft.model import SoftModel
 from tests import made_up
 

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import softmax
 
 from bayes_pe import InputError, Votes, polya_eggenberger
-from bayes_pe.forecast.sampling import run_engine
+from bayes_pe.forecast.recipe import run_engine
 from bayes_pe.models.urn.model import PEModel
 from bayes_pe.urn import is_valid, log_pmf
 from benchmarks import sbc
