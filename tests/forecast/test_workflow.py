@@ -39,7 +39,7 @@ CASES = {
 @cache
 def fitted(name):
     # Where the prior has many variables, the sensitivity to it is mostly noise in fewer draws.
-    draws = 1000 if name in ("by class", "many groups", "plurality") else 150
+    draws = 1000 if name in ("by class", "many groups", "plurality") else 400
     return bpe.fit(*CASES[name](), chains=2, draws=draws)
 
 

@@ -260,7 +260,8 @@ FIGURES = {
 
 
 def figures(result):
-    found = FIGURES[type(result).__name__](result)
+    kind = "Metric" if isinstance(result, bpe.Metric) else type(result).__name__
+    found = FIGURES[kind](result)
     return {name: np.asarray(value).tolist() for name, value in found.items()}
 
 

@@ -125,11 +125,9 @@ def test_results_pickled_by_the_first_release_still_work():
     for fit in (old["fit"], old["plurality"], old["comparison"].fits["a"]):
         assert "refitted" in made_up.codes(fit)
         # The pickle asks for 40 draws, whose mean says little. So the fit is made again by hand.
-        again = bpe.fit(
-            fit.study.votes,
-            engine="hmc",
-            **{n: getattr(fit.study.recipe, n) for n in ("by", "seed", "chains", "draws")},
-        )
+        options = {n: getattr(fit.study.recipe, n) for n in ("by", "seed", "chains", "draws")}
+        with pytest.warns(bpe.ConvergenceWarning):
+            again = bpe.fit(fit.study.votes, engine="hmc", **options)
         np.testing.assert_allclose(fit.accuracy([1, 51]), again.accuracy([1, 51]))
     assert len(old["comparison"].overtakes()) == 1
 

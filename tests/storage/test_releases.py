@@ -95,7 +95,7 @@ def test_every_kind_that_pickles_is_among_the_fixtures_or_new():
         json.loads(stored("b028937")["expected.json"])[n]["class"] for n in RELEASES["b028937"]
     }
     classes = {place.rpartition(".")[2] for place in pickling._KINDS.values()}
-    assert classes - pickled == {"Policy", "AnyRight", "TextTable"}
+    assert classes - pickled == {"Policy", "AnyRight", "AllRight", "TextTable"}
 
 
 def test_the_first_releases_many_class_fit_opens_in_a_process_that_has_imported_nothing():
@@ -134,7 +134,7 @@ def test_a_pickled_fit_keeps_the_users_own_model_or_priors(name):
 
 
 def test_a_pickled_rule_keeps_its_draws_and_a_lambda_is_asked_for_again():
-    rule = kinds.rule()
+    rule = bpe.fit(kinds.votes()).stopping_rule(9, 0.02)
     assert pickle.loads(pickle.dumps(rule)).summary(0.5).equals(rule.summary(0.5))
     votes = pickle.loads(pickle.dumps(kinds.votes(3).select([0, 1])))
     assert votes.matching == kinds.votes(3).matching

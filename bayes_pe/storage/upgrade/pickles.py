@@ -38,7 +38,8 @@ State = dict[str, Any]
 def upgraded(kind: str, cls: Any, state: State) -> State:
     """A field that a release lacked takes its default."""
     state = _UPGRADES[kind](state) if kind in _UPGRADES else state
-    if not is_dataclass(cls):
+    # A metric's name is no field: it chooses the class.
+    if not is_dataclass(cls) or kind == "metric":
         return {name: value for name, value in state.items() if name != "_sklearn_version"}
     return {field.name: state.get(field.name, field.default) for field in fields(cls)}
 

@@ -31,7 +31,7 @@ def leaning(seed, classes=2, examples=300, members=25, rare=0.5):
 def test_accuracy_is_one_less_unit_cost_the_mean_of_recalls_and_an_even_threshold(seed, kind, how):
     classes, rare = kind
     answers, truth = leaning(seed, classes, members=9, rare=rare)
-    fit = bpe.fit(bpe.Votes.from_predictions(answers, truth), how[0], by=how[1], draws=100)
+    fit = bpe.fit(bpe.Votes.from_predictions(answers, truth), how[0], by=how[1])
     for sizes, members in (([1, 8, 101], "fresh"), ([1, 8], "these")):
 
         def draws(sizes=sizes, members=members, **asked):
@@ -51,7 +51,7 @@ def test_accuracy_is_one_less_unit_cost_the_mean_of_recalls_and_an_even_threshol
 
 def test_what_is_asked_of_fit_does_not_change_the_default_models_draws():
     votes = bpe.Votes.from_predictions(*leaning(0, rare=0.02))
-    plain, asked = (bpe.fit(votes, draws=50, metric=m) for m in ("accuracy", "recall"))
+    plain, asked = (bpe.fit(votes, metric=m) for m in ("accuracy", "recall"))
     np.testing.assert_array_equal(plain.accuracy(101), asked.accuracy(101, metric="accuracy"))
 
 

@@ -31,12 +31,12 @@ VOTES = {
 
 @pytest.mark.parametrize("name", VOTES)
 def test_p_is_the_accuracy_of_one_fresh_member_draw_by_draw(name):
-    fit = bpe.fit(VOTES[name](), draws=100)
+    fit = bpe.fit(VOTES[name]())
     np.testing.assert_allclose(fit.idata["posterior"]["p"], fit.accuracy([1])[..., 0], atol=1e-9)
 
 
 def test_the_limit_is_the_accuracy_of_a_very_large_vote_draw_by_draw():
-    fit = bpe.fit(VOTES["by class"](), draws=100)
+    fit = bpe.fit(VOTES["by class"]())
     far = fit.accuracy([999_999])[..., 0]
     np.testing.assert_allclose(fit.idata["posterior"]["limit"], far, atol=0.002)
 
@@ -58,7 +58,7 @@ def test_each_classs_interval_holds_the_accuracy_of_all_such_members():
     truth = stats.norm.cdf(0.4 / np.sqrt(1 + 0.5**2 + 0.6**2))
     held = []
     for seed in range(30):
-        fit = bpe.fit(made_up.leaning_votes(1000, 11, seed), draws=100, chains=2, engine="hmc")
+        fit = bpe.fit(made_up.leaning_votes(1000, 11, seed), draws=250, engine="hmc")
         lower, upper = fit.idata["posterior"]["group_p"].quantile([0.05, 0.95], ("chain", "draw"))
         held.append((lower < truth) & (truth < upper))
     # The pilot's own members would hold it three times in ten.
@@ -85,6 +85,8 @@ def test_the_design_effect_is_one_for_independent_votes_and_grows_with_the_examp
     assert 2.5 < (many - 1) / (few - 1) < 10
 
 
+# Converged chains for 120 fits would take minutes, and the check of counts reads only 200 draws.
+@pytest.mark.filterwarnings("ignore::bayes_pe.notes.ConvergenceWarning")
 def test_allowing_for_shared_members_stops_many_false_alarms():
     pilots = [stumps(3000, 25, seed) for seed in range(60)]
 

@@ -162,9 +162,7 @@ def test_groups_with_different_rivals_get_their_own():
     chances = np.resize([[0.35, 0.59] + [0.015] * 4, [0.35] + [0.13] * 5], (4800, 6))
     votes = made_up.plurality_votes(chances, 12, anonymous=True, groups=["a", "b"] * 2400)
     truth = [made_up.simulated_plurality(chances[[g]], 12, 100_000) for g in (0, 1)]
-    np.testing.assert_allclose(
-        bpe.fit(votes, draws=100).by_group([12])["mean"][:2], truth, atol=0.04
-    )
+    np.testing.assert_allclose(bpe.fit(votes).by_group([12])["mean"][:2], truth, atol=0.04)
 
 
 @pytest.mark.parametrize(
@@ -181,7 +179,7 @@ def test_groups_with_different_rivals_get_their_own():
 )
 def test_the_smallest_and_most_extreme_tables_give_a_forecast_near_their_own_score(rows, options):
     votes = bpe.Votes.from_predictions(rows, ["a"] * len(rows), anonymous=True, **options)
-    fit = bpe.fit(votes, draws=40)
+    fit = bpe.fit(votes, engine="hmc")
     table = fit.summary([1, len(rows[0]), 300, 10**6])
     assert (
         (table["lower"] >= 0) & (table["lower"] <= table["upper"]) & (table["upper"] <= 1)

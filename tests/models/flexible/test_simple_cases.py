@@ -91,5 +91,5 @@ def test_examples_on_which_every_vote_fails_are_never_forecast_to_be_right():
     answers = np.where(np.random.default_rng(0).random((100, 4)) < 0.8, "a", "b").astype(object)
     answers[:95] = "[invalid]"
     votes = bpe.Votes.from_predictions(answers, ["a"] * 100, anonymous=True, classes=["a", "b"])
-    draws = bpe.fit(votes, draws=90, engine="hmc").accuracy(1)
+    draws = bpe.fit(votes, draws=800, engine="hmc").accuracy(1)
     assert float(draws.quantile(0.95)) < stats.beta(6, 95).ppf(0.999)
