@@ -57,7 +57,7 @@ class Sample:
     ) -> Self:
         """Markov chains, diagnosed on the variables that a reader sees.
 
-        A latent ``limit`` gets an ESS of its advice. It is the accuracy of an endless vote, the
+        A latent ``limit`` gets an ESS of its own. It is the accuracy of an endless vote, the
         forecast that the counts pin down least.
         """
         report = diagnose(values for name, values in variables.items() if name not in latent)
@@ -84,10 +84,8 @@ class Sample:
             notes.append(
                 ("r_hat", f"The chains disagree (R̂ = {report['r_hat']:.3f})", "more draws=")
             )
-        if (
-            not (ess := min(report.get("ess", MIN_ESS), report.get("limit_ess", MIN_ESS)))
-            >= MIN_ESS
-        ):
+        ess = min(report.get("ess", MIN_ESS), report.get("limit_ess", MIN_ESS))
+        if not ess >= MIN_ESS:
             notes.append(("low_ess", f"The draws are worth only {ess:.0f}", "more draws="))
         if report.get("heaviest_cell", 0) > MAX_CELL_MASS:
             notes.append(("coarse_grid", "The quadrature grid is too coarse", "engine='nutpie'"))

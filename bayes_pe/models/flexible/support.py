@@ -264,6 +264,7 @@ class Support:
             "spikes": (partly_pooled if spare >= 0 else shared)._replace(size=2),
         }
         for name, ordinal in self.ordinals.items():
+            # Groups differ only in the centre of a trait's bell.
             centre = getattr(known, f"{name}_mean", 0)
             priors |= {
                 f"{name} centre": Normal(centre, scale=name, group_sd=0.3, group_scale=name),
