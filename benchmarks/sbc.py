@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import stats
 
 from bayes_pe import Votes
-from bayes_pe.forecast.recipe import run_engine
+from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.models.urn.model import PEModel
 from bayes_pe.urn import clip_psi, log_pmf, majority_accuracy
 
@@ -49,7 +49,7 @@ def simulate(examples, n, runs, engine="quadrature", seed=0, copies=1):
         true_p, true_psi = draw_prior(rng, n)
         counts = draw_counts(rng, examples, n, true_p, true_psi)
         tally = Votes.from_counts(np.tile(counts, copies), n).tally()
-        draws = run_engine(PEModel(), tally, engine, seed=run).draws
+        draws = Recipe(engine=engine, seed=run).fit(PEModel(), tally).draws
         # Thinning leaves NUTS draws close to independent.
         p, psi = np.append(true_p, draws["p"][::10]), np.append(true_psi, draws["psi"][::10])
         quantities = {

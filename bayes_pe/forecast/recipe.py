@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
-import numpy as np
-
 from bayes_pe.answers.rule import Rule
 from bayes_pe.arguments import check_choice, check_probability, check_whole
 from bayes_pe.compat import one_thread
@@ -52,7 +50,13 @@ class Recipe:
         tally = grouped(tally, self.by, self.model, need_classes)
         with one_thread():
             model = make_model(self.model, self.priors, tally, self.member_uncertainty)
-        return run_engine(model, tally, self.engine, seed=self.seed, **self._options)
+        return self.fit(model, tally)
+
+    def fit(self, model: Model, tally: Tally) -> CountPosterior:
+        """The posterior of this model of counts, on a tally that is already grouped."""
+        sample = self.sample(model, tally)
+        with one_thread():
+            return untempered(CountPosterior(model, tally, sample, salted(self.seed, tally)))
 
     def run_soft(self, votes: Votes, tally: Tally, metric: Metric, rule: Rule) -> SoftPosterior:
         """The curve of a soft vote in each group of `tally`."""
@@ -64,76 +68,45 @@ class Recipe:
         with one_thread():
             curves = ObservedCurves.of(votes, tally, metric, rule)
         model = SoftModel(curves, metric, rule, draws_members=self.member_uncertainty is not False)
-        seed = salted(self.seed, tally)
-        sample = sample_model(model, tally, self.engine, seed, **self._options)
-        return SoftPosterior(model, tally, sample, seed)
+        return SoftPosterior(model, tally, self.sample(model, tally), salted(self.seed, tally))
 
-    @property
-    def _options(self) -> dict[str, Any]:
-        names = ("chains", "draws", "tune", "target_accept", "progress")
-        return {name: getattr(self, name) for name in names}
-
-
-def run_engine(
-    model: Model, tally: Tally, engine: Engine = "auto", *, seed: int, **options: Any
-) -> CountPosterior:
-    """The posterior of a model of counts. The options are `sample_model`'s."""
-    seed = salted(seed, tally)
-    sample = sample_model(model, tally, engine, seed, **options)
-    with one_thread():
-        return untempered(CountPosterior(model, tally, sample, seed))
-
-
-def sample_model(
-    model: GraphModel,
-    tally: Tally,
-    engine: Engine,
-    seed: int,
-    chains: int = 4,
-    draws: int = 500,
-    tune: int = 1000,
-    target_accept: float = 0.9,
-    progress: bool = False,
-) -> Sample:
-    """Choose an engine and run it. ``"auto"`` tries the model's fast engine, and then NUTS."""
-    check_choice(engine, "engine", get_args(Engine))
-    fast_engine, latent = internal(model).fast_engine, internal(model).latent
-    if engine not in ("auto", "nutpie", "pymc", fast_engine):
-        usable = ", ".join(repr(name) for name in (fast_engine, "nutpie", "pymc") if name)
-        raise InputError(
-            f"engine {engine!r} cannot run model {model.name!r} with these priors. Use {usable}."
-        )
-    rejected = {}
-    if fast_engine and engine in ("auto", fast_engine):
+    def sample(self, model: GraphModel, tally: Tally) -> Sample:
+        """Choose an engine and run it. ``"auto"`` tries the model's fast engine, and then NUTS."""
+        engine, fast_engine = self.engine, internal(model).fast_engine
+        check_choice(engine, "engine", get_args(Engine))
+        if engine not in ("auto", "nutpie", "pymc", fast_engine):
+            usable = ", ".join(repr(name) for name in (fast_engine, "nutpie", "pymc") if name)
+            raise InputError(
+                f"engine {engine!r} cannot run model {model.name!r} with these priors. "
+                f"Use {usable}."
+            )
+        if not fast_engine or engine not in ("auto", fast_engine):
+            return self._run_nuts(model, tally)
         with one_thread():
-            sample = _run_fast(internal(model), tally, chains, draws, stream(seed, "engine"))
-        if engine != "auto" or not sample.could_be_better:
-            return sample
-        rejected = {"fell_back_from": sample.engine}
-    graph, key = model.build(for_engine(tally)), model.graph_key(tally)
-    sample = sample_graph(
-        "pymc" if engine == "pymc" else "nutpie",
-        graph,
-        model.name,
-        latent,
-        seed=seed,
-        progress=progress,
-        reuse=None if key is None else Reuse((type(model), key), model.data(tally)),
-        chains=chains,
-        draws=draws,
-        tune=tune,
-        target_accept=target_accept,
-    )
-    return replace(sample, diagnostics=sample.diagnostics | rejected)
+            fast = self._run_fast(internal(model), tally)
+        if engine != "auto" or not fast.could_be_better:
+            return fast
+        sample = self._run_nuts(model, tally)
+        return replace(sample, diagnostics=sample.diagnostics | {"fell_back_from": fast.engine})
 
+    def _run_fast(self, model: InternalModel, tally: Tally) -> Sample:
+        density, rng = model.fast_density(tally), stream(salted(self.seed, tally), "engine")
+        if isinstance(density, GridDensity):
+            return run_quadrature(density, self.chains, self.draws, rng)
+        if isinstance(density, MarginalDensity):
+            return run_importance(density, self.chains, self.draws, rng)
+        assert density is not None
+        return run_hmc(density, self.chains, self.draws, rng, model.latent)
 
-def _run_fast(
-    model: InternalModel, tally: Tally, chains: int, draws: int, rng: np.random.Generator
-) -> Sample:
-    density = model.fast_density(tally)
-    if isinstance(density, GridDensity):
-        return run_quadrature(density, chains, draws, rng)
-    if isinstance(density, MarginalDensity):
-        return run_importance(density, chains, draws, rng)
-    assert density is not None
-    return run_hmc(density, chains, draws, rng, model.latent)
+    def _run_nuts(self, model: GraphModel, tally: Tally) -> Sample:
+        graph, key = model.build(for_engine(tally)), model.graph_key(tally)
+        options = ("chains", "draws", "tune", "target_accept", "progress")
+        return sample_graph(
+            "pymc" if self.engine == "pymc" else "nutpie",
+            graph,
+            model.name,
+            internal(model).latent,
+            seed=salted(self.seed, tally),
+            reuse=None if key is None else Reuse((type(model), key), model.data(tally)),
+            **{name: getattr(self, name) for name in options},
+        )

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bayes_pe import InputError, UrnModel, Votes, polya_eggenberger, psi_prior
-from bayes_pe.forecast.recipe import run_engine
+from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.models.urn.model import PEModel
 
 pytestmark = pytest.mark.compiles
@@ -29,12 +29,12 @@ def assert_same_posterior(found, exact, weights=None):
 
 
 def quadrature(tally):
-    return run_engine(PEModel(), tally, "quadrature", seed=0, draws=10_000).draws
+    return Recipe(engine="quadrature", seed=0, draws=10_000).fit(PEModel(), tally).draws
 
 
 @pytest.fixture
 def no_more_compiling(monkeypatch):
-    run_engine(PEModel(), simulated(10, 3, 0.7, 0.1), "nutpie", seed=0, draws=10, tune=10)
+    Recipe(engine="nutpie", seed=0, draws=20, tune=10).fit(PEModel(), simulated(10, 3, 0.7, 0.1))
     monkeypatch.delattr(nutpie, "compile_pymc_model")
 
 
@@ -51,14 +51,14 @@ def no_more_compiling(monkeypatch):
 )
 def test_nutpie_agrees_with_quadrature_on_new_votes_without_compiling_again(urn):
     tally = simulated(*urn)
-    found = run_engine(PEModel(), tally, "nutpie", seed=0, draws=1500)
+    found = Recipe(engine="nutpie", seed=0, draws=1500).fit(PEModel(), tally)
     assert_same_posterior(found, quadrature(tally))
 
 
 @pytest.mark.usefixtures("no_more_compiling")
 def test_other_fits_leave_no_trace_in_the_compiled_code():
     first, _, again = (
-        run_engine(PEModel(), simulated(50, n, 0.7, 0.1), "nutpie", seed=3).draws["psi"]
+        Recipe(engine="nutpie", seed=3).fit(PEModel(), simulated(50, n, 0.7, 0.1)).draws["psi"]
         for n in (9, 1, 9)
     )
     assert_array_equal(first, again)
@@ -67,7 +67,7 @@ def test_other_fits_leave_no_trace_in_the_compiled_code():
 def test_pymc_with_groups_and_own_priors_agrees_with_reweighted_quadrature(capfd):
     tally = simulated(60, 9, np.repeat([0.6, 0.8], 30), 0.2, groups=np.repeat(["a", "b"], 30))
     model = PEModel(priors={"p": pm.Beta.dist(24, 6), "psi": psi_prior})
-    found = run_engine(model, tally, "pymc", seed=0, chains=2, tune=400, draws=1500)
+    found = Recipe(engine="pymc", seed=0, chains=2, tune=400, draws=1500).fit(model, tally)
     exact = quadrature(tally)
     assert_same_posterior(found, exact, exact["p"] ** 23 * (1 - exact["p"]) ** 5)
     assert found.sample.dims["psi"] == ("stratum",)
@@ -94,7 +94,7 @@ class Given(UrnModel):
 )
 def test_a_graph_that_cannot_be_sampled_is_explained(make, message):
     with pytest.raises(InputError, match=message):
-        run_engine(Given(make), simulated(5, 3, 0.7, 0), seed=0)
+        Recipe(seed=0).fit(Given(make), simulated(5, 3, 0.7, 0))
 
 
 @pytest.mark.parametrize(
@@ -110,4 +110,4 @@ def test_a_damaged_cache_and_an_impossible_start_are_explained(monkeypatch, erro
 
     monkeypatch.setattr(nutpie, "compile_pymc_model", fail)
     with pytest.raises(InputError, match=message):
-        run_engine(Given(lambda: pm.Uniform("p")), simulated(5, 3, 0.7, 0), seed=0)
+        Recipe(seed=0).fit(Given(lambda: pm.Uniform("p")), simulated(5, 3, 0.7, 0))

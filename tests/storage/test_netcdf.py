@@ -53,7 +53,7 @@ def path(tmp_path_factory):
 def test_a_loaded_fit_is_the_same_fit_and_never_samples(name, tmp_path, monkeypatch):
     fit = FITS[name]()
     fit.save(tmp_path / "first.nc")
-    monkeypatch.setattr(recipe, "sample_model", None)
+    monkeypatch.setattr(recipe.Recipe, "sample", None)
     bpe.load(tmp_path / "first.nc").save(tmp_path / "second.nc")
     loaded = bpe.load(tmp_path / "second.nc")
     assert loaded.to_dict([3, 777]) == fit.to_dict([3, 777])

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from bayes_pe.compat import one_thread
 from bayes_pe.engines.sample import Sample, by_chain
 from bayes_pe.forecast.posterior import Posterior
-from bayes_pe.forecast.recipe import Recipe, run_engine
+from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.models.choice import make_model
@@ -95,9 +95,7 @@ def refitted(
             model = make_model(recipe.model, None, fitted, recipe.member_uncertainty)
         # Opening a file should never wait for a compiler.
         engine: Any = internal(model).fast_engine
-        posterior = run_engine(
-            model, fitted, engine, seed=recipe.seed, chains=recipe.chains, draws=recipe.draws
-        )
+        posterior = replace(recipe, engine=engine).fit(model, fitted)
     stale = ("notes", *(() if tally.patterns.also_right is None else OF_CELLS))
     kept = {name: value for name, value in saved.items() if name not in stale}
     kept["earlier"] = {name + SUFFIX: group for name, group in earlier.items()}

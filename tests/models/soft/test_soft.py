@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from sklearn.metrics import roc_auc_score
 
 import bayes_pe as bpe
-from bayes_pe.forecast.recipe import sample_model
+from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.models.soft.model import SoftModel
 from tests import made_up
 
@@ -39,7 +39,7 @@ def test_the_prior_does_not_overstate_the_gain_of_normal_margins(fit):
 
     curves = replace(own.model.curves, means=np.tile(true_curve(own.model.curves.sizes), (2, 1)))
     model = SoftModel(curves, own.model.metric, own.model.rule)
-    draws = replace(own, model=model, sample=sample_model(model, own.tally, "auto", own.seed)).draws
+    draws = replace(own, model=model, sample=Recipe().sample(model, own.tally)).draws
     gain = np.diff(curves.link.inverse(model.linked(draws, sizes))).mean()
     assert gain == pytest.approx(np.diff(true_curve(sizes))[0], abs=0.005)
 

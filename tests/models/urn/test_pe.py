@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import softmax
 
 from bayes_pe import InputError, Votes, polya_eggenberger
-from bayes_pe.forecast.recipe import run_engine
+from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.models.urn.model import PEModel
 from bayes_pe.urn import is_valid, log_pmf
 from benchmarks import sbc
@@ -31,7 +31,7 @@ def simulated(examples, n, p, psi):
 
 
 def posterior(tally, model=None, draws=25_000):
-    sample = run_engine(model or PEModel(), tally, "quadrature", seed=0, draws=draws).sample
+    sample = Recipe(engine="quadrature", seed=0, draws=draws).fit(model or PEModel(), tally).sample
     assert not sample.problems
     return {name: v.reshape(-1, *v.shape[2:]) for name, v in sample.variables.items()}
 
@@ -121,7 +121,7 @@ def test_groups_are_fitted_apart_with_n_by_row():
 
 def test_the_seed_fixes_the_draws():
     first, again, other = (
-        run_engine(PEModel(), tally_of([2, 5, 9]), seed=seed).draws["psi"] for seed in (1, 1, 2)
+        Recipe(seed=seed).fit(PEModel(), tally_of([2, 5, 9])).draws["psi"] for seed in (1, 1, 2)
     )
     assert_array_equal(first, again)
     assert not np.array_equal(first, other)
@@ -130,8 +130,8 @@ def test_the_seed_fixes_the_draws():
 def test_quadrature_imports_no_sampler():
     script = (
         "import sys; from bayes_pe import Votes; from bayes_pe.models.urn import model as pe;"
-        "from bayes_pe.forecast.recipe import run_engine;"
-        "run_engine(pe.PEModel(), Votes.from_counts([1, 3], 3).tally(), seed=0);"
+        "from bayes_pe.forecast.recipe import Recipe;"
+        "Recipe(seed=0).fit(pe.PEModel(), Votes.from_counts([1, 3], 3).tally());"
         "sys.exit(any(name in sys.modules for name in ('pymc', 'pytensor', 'nutpie', 'arviz')))"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
