@@ -14,7 +14,7 @@ from scipy.special import ndtr, ndtri
 from bayes_pe.engines.sample import by_chain
 from bayes_pe.forecast.posterior import CountPosterior
 from bayes_pe.models.soft.curves import matrix_power
-from bayes_pe.scoring.row_noise import RowNoise
+from bayes_pe.scoring.copula import RowNoise
 from bayes_pe.seeds import stream
 
 #: Along an axis with less variance than this, the prior decides and the update is not linear.

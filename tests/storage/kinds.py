@@ -200,7 +200,7 @@ def _means(table):
 
 def _of_fit(result):
     # Not from idata, which the fit would keep, and whose pickle only the same ArviZ opens.
-    draws = result.study.posterior.sample.variables
+    draws = result._study.posterior.sample.variables
     first = "p" if "p" in draws else min(draws)
     return {"forecast": _means(result.summary([1, 9, 51])), "draws": draws[first].ravel()}
 
@@ -260,8 +260,7 @@ FIGURES = {
 
 
 def figures(result):
-    kind = "Metric" if isinstance(result, bpe.Metric) else type(result).__name__
-    found = FIGURES[kind](result)
+    found = FIGURES["Metric" if isinstance(result, bpe.Metric) else type(result).__name__](result)
     return {name: np.asarray(value).tolist() for name, value in found.items()}
 
 
