@@ -16,7 +16,6 @@ from bayes_pe.display import plots
 from bayes_pe.display.forecast import forecast_page, forecast_record
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.forecast import idata, tables
-from bayes_pe.forecast.tables import precision
 from bayes_pe.forecast.sizes import largest_size
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.tables import precision

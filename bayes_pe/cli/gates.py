@@ -19,8 +19,8 @@ from bayes_pe.decisions.compare import JointScores
 from bayes_pe.decisions.size import lead_over
 from bayes_pe.display.page import chance, count, level
 from bayes_pe.display.style import score_format, tolerance_text
-from bayes_pe.forecast.tables import variance_parts
 from bayes_pe.forecast.study import Study
+from bayes_pe.forecast.tables import variance_parts
 from bayes_pe.forecast.target import Target
 from bayes_pe.votes.tally import Tally
 

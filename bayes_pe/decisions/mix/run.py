@@ -1,6 +1,5 @@
 """From the families' votes to a mix's posterior, its diagnostics and its notes."""
 
-from bayes_pe.engines.gibbs import Chains
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,15 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.compat import one_thread
 from bayes_pe.decisions.mix.fits import FamilyFits
 from bayes_pe.decisions.mix.forecast import MixPosterior
 from bayes_pe.decisions.mix.pilots import AlignedPilots, join
-from bayes_pe.engines.sample import diagnose
-from bayes_pe.engines.gibbs import run_gibbs
-from bayes_pe.engines.sample import Sample
+from bayes_pe.engines.gibbs import Chains, run_gibbs
+from bayes_pe.engines.sample import Sample, diagnose
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.recipe import Recipe
-from bayes_pe.compat import one_thread
 from bayes_pe.forecast.sizes import with_owners
 from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note

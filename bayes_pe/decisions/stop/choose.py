@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_whole
+from bayes_pe.compat import one_thread
 from bayes_pe.decisions.stop.evaluation import Evaluator, Exact, Simulated
 from bayes_pe.decisions.stop.forecast import RuleForecaster
 from bayes_pe.decisions.stop.induction import best_rules
@@ -15,9 +16,13 @@ from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.rule import Figure, Goal, PlannedRule, RuleDraws, RuleForecast
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.checks.members import are_unlike
-from bayes_pe.forecast.predictors.sequences import Reordered, ReorderedAnswers, ReorderedCounts
-from bayes_pe.forecast.predictors.sequences import AnswerTypes, CountTypes
-from bayes_pe.compat import one_thread
+from bayes_pe.forecast.predictors.sequences import (
+    AnswerTypes,
+    CountTypes,
+    Reordered,
+    ReorderedAnswers,
+    ReorderedCounts,
+)
 from bayes_pe.forecast.sizes import beyond_notes, procedure_of
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Asked, Target

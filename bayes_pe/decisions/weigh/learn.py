@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bayes_pe.decisions.weigh.problem import WeighProblem
-from bayes_pe.models.weights.model import WeightModel
-from bayes_pe.models.weights.model import WeightMode
+from bayes_pe.models.weights.model import WeightMode, WeightModel
 from bayes_pe.scoring import fold_weightings, kept_in
 
 

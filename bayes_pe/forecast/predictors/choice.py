@@ -70,7 +70,7 @@ class Predictors:
     def count_posterior(self, by: Grouping | None = None) -> CountPosterior:
         """Of the members' hard votes, grouped as the recipe says unless `by` is given."""
         recipe = replace(self._recipe_for(Rule()), by=by or self._recipe.by)
-        return self._fitted(by, partial(recipe.run, self._tally, by in ("class", "both")))
+        return self._fitted(by, lambda: recipe.run(self._tally, by in ("class", "both")))
 
     def _make(self, kind: _Kind) -> Predictor:
         make = self._hard if kind.soft is None else self._of_soft_vote

@@ -4,7 +4,6 @@ The objects among them may have today's classes, but they have the attributes th
 Whatever they had cached is dropped.
 """
 
-from bayes_pe.forecast.posterior import CountPosterior
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
@@ -20,7 +19,7 @@ from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.replay import ReplayOutcome
 from bayes_pe.decisions.stop.rule import PlannedRule
 from bayes_pe.forecast.idata import dataset
-from bayes_pe.forecast.posterior import Posterior
+from bayes_pe.forecast.posterior import CountPosterior, Posterior
 from bayes_pe.forecast.sizes import procedure_of
 from bayes_pe.forecast.study import Study
 from bayes_pe.models.contract import Model
@@ -33,8 +32,7 @@ from bayes_pe.policy import making
 from bayes_pe.policy.boundary import Boundary, BoundaryLayout
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.storage.policies import pickled_policy, pickled_rule, unpack_rule
-from bayes_pe.storage.upgrade.files import by_stratum, refitted
-from bayes_pe.storage.upgrade.files import completed, constants_of
+from bayes_pe.storage.upgrade.files import by_stratum, completed, constants_of, refitted
 from bayes_pe.storage.upgrade.golds import with_others
 from bayes_pe.votes.costs import GIVEN
 from bayes_pe.votes.tally import Tally
