@@ -40,6 +40,7 @@ _PLAIN = {
     ord("−"): ord("-"),
     **dict.fromkeys(map(ord, "\u200b\ufeff")),
 }
+_BETWEEN_LABELS = re.compile(r"[,;|\x1f]")
 
 
 def spell(value: Any) -> str:
@@ -107,7 +108,7 @@ def find_label(label: Any, labels: Sequence[str], argument: str) -> int:
         keys = [key(known) for known in labels]
         if key(label) in keys:
             return keys.index(key(label))
-    known = ", ".join(map(repr, labels[:10])) + (", …" if len(labels) > 10 else "")
+    known = quoted(labels, 10)
     raise InputError(f"{argument} names the class {label!r}, but the classes are {known}.")
 
 
@@ -129,3 +130,8 @@ def text_order(label: str | None) -> tuple[int, float, str]:
     except ValueError:
         return (1, 0.0, str(label))
     return (0, value, str(label)) if abs(value) < float("inf") else (1, 0.0, str(label))
+
+
+def as_set(text: str) -> str:
+    """A list of labels, in one order and with one separator."""
+    return ", ".join(sorted({normalise(label) for label in _BETWEEN_LABELS.split(text)} - {""}))

@@ -15,7 +15,7 @@ from bayes_pe.arguments import spelled_out
 from bayes_pe.decisions.prune import Candidate, Pruning, pose, solve
 from bayes_pe.display.pruning import plot_frontier, pruning_page
 from bayes_pe.notes import warn
-from bayes_pe.policy.making import of_members
+from bayes_pe.policy.from_pilot import of_members
 from bayes_pe.scoring import idata
 from bayes_pe.votes.table import Votes
 

@@ -12,11 +12,10 @@ from bayes_pe.answers.rule import Rule
 from bayes_pe.build.estimators import Ensemble
 from bayes_pe.notes import Note, warn
 from bayes_pe.pickling import Stored
-from bayes_pe.policy.features import feature_keys
-from bayes_pe.policy.lots import settle
-from bayes_pe.policy.members import Panel
-from bayes_pe.policy.plain import plain_vote
+from bayes_pe.policy.hashing import settle
+from bayes_pe.policy.members import Panel, feature_keys
 from bayes_pe.policy.procedure import Procedure
+from bayes_pe.policy.to_sklearn import plain_vote
 
 
 class VoteClassifier(Stored, ClassifierMixin, BaseEstimator):

@@ -18,7 +18,6 @@ from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.sizes import with_owners
 from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note
-from bayes_pe.scoring import scorer_of
 from bayes_pe.seeds import stream
 from bayes_pe.votes.table import Votes
 
@@ -36,7 +35,7 @@ def run(families: Mapping[str, Votes], asked: Mapping[str, Any], recipe: Recipe)
             "use fit on one family."
         )
     # These refuse a metric or a threshold that the votes cannot support, before any sampling.
-    scorer_of(examples, target.metric, None, recipe.seed)
+    pilots.scorer(target, recipe.seed)
     target.rule.cuts(examples.classes)
 
     if target.needs_classes:

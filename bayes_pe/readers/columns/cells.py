@@ -12,7 +12,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from bayes_pe.answers.coding import Coded, code_array, code_type, factorize, join, objects
-from bayes_pe.answers.labels import FAILURES, MARKS, NULLS, is_number, normalise, quoted, spell
+from bayes_pe.answers.labels import (
+    FAILURES,
+    MARKS,
+    NULLS,
+    is_number,
+    normalise,
+    quoted,
+    spell,
+)
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import EITHER_MARK, LIKELY_COMMA, Batch, Column
@@ -23,7 +31,6 @@ _MAY_BE_COMMA = (",", LIKELY_COMMA, EITHER_MARK)
 _SLASH = pa.scalar("/", pa.large_string())
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(e[+-]?\d+)?", re.IGNORECASE)
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_BETWEEN_LABELS = re.compile(r"[,;|\x1f]")
 _UNSET = {"", "none", "ok", *NULLS, *(key for key, is_set in MARKS.items() if not is_set)}
 _GROUPED = {
     ".": re.compile(r"[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?"),
@@ -45,9 +52,8 @@ def code_column(column: Column) -> Coded:
     if isinstance(column, np.ndarray):
         return code_array(column)
     kind = column.type
-    if not column.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
-        return code_array(column.to_numpy(zero_copy_only=False))
-    if pa.types.is_floating(kind):
+    whole = not column.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind))
+    if whole or pa.types.is_floating(kind):
         return code_array(column.to_numpy(zero_copy_only=False))
     encoded = (column if _is_text(column) else column.cast(pa.string())).dictionary_encode("encode")
     texts = [spell(value) for value in encoded.dictionary.to_pylist()]
@@ -84,8 +90,7 @@ def with_points(coded: Coded, decimal: str | None) -> Coded:
     commas = {text for text in coded.texts if _DECIMAL_COMMA.fullmatch(text)}
     if decimal != "," and all(map(_EITHER.fullmatch, commas)):
         return coded
-    texts = [text.replace(",", ".") if text in commas else text for text in coded.texts]
-    return replace(coded, texts=texts)
+    return coded.map(lambda text: text.replace(",", ".") if text in commas else text)
 
 
 def id_texts(batch: Batch, names: Sequence[str]) -> Any:
@@ -172,13 +177,9 @@ def _plain_ids(texts: Any) -> Any:
 
 def _plain_id(text: str) -> str:
     number = normalise(text.replace(",", "."))
-    return (
-        ""
-        if number in NULLS
-        else number
-        if is_number(number)
-        else unicodedata.normalize("NFC", text)
-    )
+    if number in NULLS:
+        return ""
+    return number if is_number(number) else unicodedata.normalize("NFC", text)
 
 
 def _is_text(column: Any) -> bool:
@@ -225,11 +226,6 @@ def holds_fractions(column: Column) -> bool:
     """Whether a column starts with numbers from 0 to 1, of which some are not whole."""
     keys = [normalise(text) for text in as_text(column[:200]).unique().to_pylist() if text]
     return all(is_number(key) and 0 <= float(key) <= 1 for key in keys) and "." in "".join(keys)
-
-
-def as_set(text: str) -> str:
-    """A list of labels, in one order and with one separator."""
-    return ", ".join(sorted({normalise(label) for label in _BETWEEN_LABELS.split(text)} - {""}))
 
 
 def failed_cells(column: Column, condition: str) -> NDArray[np.bool_]:

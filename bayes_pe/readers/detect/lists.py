@@ -16,9 +16,14 @@ from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import code_column, is_nested, parse_numbers
 from bayes_pe.readers.columns.entries import Entries, beside, holds_lists, unpack_cells
 from bayes_pe.readers.columns.table import Batch
-from bayes_pe.readers.detect.doubt import Doubt, NoTruthError
-from bayes_pe.readers.detect.marks import are_marks, are_responses, check_not_marks, responses_note
+from bayes_pe.readers.detect.evidence import (
+    are_marks,
+    are_responses,
+    check_not_marks,
+    responses_note,
+)
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.errors import Doubt, NoTruthError
 
 #: Objects whose fields describe the example.
 DETAILS = ("doc", "metadata", "meta", "info")
@@ -52,8 +57,8 @@ def list_column(plan: Plan, sample: Batch) -> str | None:
 
 
 def _several(columns: list[str]) -> Doubt:
-    ways = ({"answer": name} for name in columns)
-    return Doubt(f"{quoted(columns)} may each hold the votes.", *ways, {"cells": "sets"})
+    fixes = ({"answer": name} for name in columns)
+    return Doubt(f"{quoted(columns)} may each hold the votes.", *fixes, {"cells": "sets"})
 
 
 def answer_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:
@@ -61,8 +66,7 @@ def answer_columns(plan: Plan, sample: Batch) -> tuple[str, ...]:
     free = plan.free(sample.columns)
     if plan.options.cells == "counts" and plan.options.columns:
         return tuple(names.find_all(free, plan.options.columns, "--columns (columns=)"))
-    truth = plan.truths(sample)
-    classes = set(map(normalise, truth.texts)) - {""} if truth else set()
+    classes = plan.true_keys(sample)
     asked = plan.options.cells == "counts"
     if len(classes) < 2 - asked or not classes <= set(map(normalise, free)):
         return ()
@@ -82,12 +86,11 @@ def plan_lists(plan: Plan, sample: Batch, column: str | None) -> Plan:
     plan = replace(plan, layout="lists")
     if column is None:
         if not (counted := answer_columns(plan, sample)):
-            held = "lists of answers" + ", nor has each truth a column" * (
-                plan.options.cells == "counts"
-            )
+            held = "lists of answers"
+            held += ", nor has each truth a column" * (plan.options.cells == "counts")
             reason = f"None of the columns {quoted(sample.columns, 12)} holds {held}."
             raise Doubt(reason, about=["votes"])
-        truths = set(map(normalise, truth.texts)) if (truth := plan.truths(sample)) else set()
+        truths = plan.true_keys(sample)
         # A letter or a digit is a class, even if it is never the truth.
         plain = tuple(name for name in counted if normalise(name) in truths or len(name) <= 2)
         if not plan.options.columns and plain != counted:
@@ -174,9 +177,8 @@ def has_costs(plan: Plan, entries: Entries) -> bool:
 
 
 def answers_in(plan: Plan, entries: Entries) -> Coded:
-    by_member = entries.form == "mapping" and not plan.tallied
     try:
-        return code_column(entries.second if by_member else entries.first)
+        return code_column(entries.first if plan.tallied else entries.values)
     except InputError as error:
         raise InputError(f"In column {plan.answer!r}: {error}") from None
 
@@ -187,9 +189,7 @@ def _tried(sample: Batch, name: str) -> Entries | None:
         entries = unpack_cells(sample, name) if holds_lists(sample, name) else None
     except InputError:
         return None
-    if entries is None or is_nested(entries.first):
-        return None
-    return None if entries.second is not None and is_nested(entries.second) else entries
+    return None if entries is None or entries.nested else entries
 
 
 def _is_parallel(sample: Batch, name: str, entries: Entries) -> bool:
@@ -198,19 +198,15 @@ def _is_parallel(sample: Batch, name: str, entries: Entries) -> bool:
 
 
 def _holds_marks(sample: Batch, name: str) -> bool:
-    if (entries := _tried(sample, name)) is None:
-        return False
-    return are_marks(code_column(entries.second if entries.form == "mapping" else entries.first))
+    entries = _tried(sample, name)
+    return entries is not None and are_marks(code_column(entries.values))
 
 
 def _matches(plan: Plan, sample: Batch, values: Any, row: NDArray[Any]) -> float:
     """The share of examples whose truth is among their values."""
     if (truth := plan.truths(sample)) is None or not len(row):
         return 0.0
-    given, true = (
-        np.array([normalise(text) for text in coded.texts], dtype=object)[coded.codes]
-        for coded in (plan.answers(code_column(values), sample), truth)
-    )
+    given, true = plan.answers(code_column(values), sample).keys(), truth.keys()
     return len(np.unique(row[(given == true[row]) & (given != "")])) / len(sample)
 
 
@@ -226,7 +222,7 @@ def _is_tallied(plan: Plan, sample: Batch, entries: Entries) -> bool:
     by_path = "*" in str(plan.answer)
     if entries.form not in ("mapping", "pairs") or plan.options.cells is not None or by_path:
         return plan.options.cells == "counts"
-    if is_nested(entries.second) or is_nested(entries.first):
+    if entries.nested:
         return False
     numbers = [normalise(text) for text in code_column(entries.second).texts if text]
     whole = bool(numbers) and all(text.isdecimal() for text in numbers)

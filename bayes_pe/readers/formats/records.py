@@ -16,9 +16,15 @@ from bayes_pe.limits import MAX_CELLS, MAX_DOCUMENT, MAX_LINE, MAX_MEMBERS, MAX_
 from bayes_pe.readers.columns.names import distinct_names
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.table import Batch, Table, batch_rows
-from bayes_pe.readers.formats.documents import unfold
+from bayes_pe.readers.formats.documents import (
+    as_record,
+    as_rows,
+    no_rows,
+    row_paths,
+    unfold,
+    values_at,
+)
 from bayes_pe.readers.formats.files import open_text, read_lines
-from bayes_pe.readers.formats.rows import as_record, as_rows, no_rows, row_paths, values_at
 
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 _REMARK = re.compile(r"^[ \t]*(?://|```).*$", re.MULTILINE)
@@ -33,7 +39,7 @@ def json_table(path: Path, name: str, options: Options) -> Table:
     """A table with a row for each record."""
 
     def read(wanted: Collection[str] | None) -> Iterator[Batch]:
-        for records, rows in read_records(path, options):
+        for records, rows in _read_records(path, options):
             yield records_batch(records, rows, options.decimal)
 
     def other_rows() -> list[str]:
@@ -46,7 +52,7 @@ def json_table(path: Path, name: str, options: Options) -> Table:
     return Table(name, read, growing=True, row_paths=other_rows)
 
 
-def read_records(
+def _read_records(
     path: Path, options: Options
 ) -> Generator[tuple[list[Any], list[int]], None, None]:
     """Lists of records, with the line or the position of each."""
@@ -64,6 +70,12 @@ def read_records(
             yield records, lines
     if first and not any_rows:
         raise no_rows(first[0], str(options.rows))
+
+
+def each_record(path: Path, options: Options) -> Generator[tuple[Any, int], None, None]:
+    """As `_read_records`, one at a time."""
+    for records, rows in _read_records(path, options):
+        yield from zip(records, rows, strict=True)
 
 
 def _read_values(

@@ -13,44 +13,17 @@ from bayes_pe.answers.scheme import Reading
 from bayes_pe.build.arrays import counts_fields, table_fields, unwrap
 from bayes_pe.build.class_axis import ClassAxis, check_axis, find_axis, is_text
 from bayes_pe.build.extras import member_names
-from bayes_pe.build.from_probabilities import two_classes
-from bayes_pe.build.probability_columns import one_column_each
+from bayes_pe.build.from_probabilities import one_column_each, two_classes
 from bayes_pe.errors import InputError
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.options import Options, refuse
-from bayes_pe.readers.columns.table import naming
-from bayes_pe.readers.detect.believe import believe_tally, not_class_counts
+from bayes_pe.readers.detect.check_plan import check_figures, check_not_class_counts
 from bayes_pe.readers.detect.truth import AnswerKey
-from bayes_pe.readers.formats.containers import File
-from bayes_pe.readers.formats.files import check_unpacked, damaged, open_archive, readable
-from bayes_pe.readers.sources.report import describe, tally_to_describe
+from bayes_pe.readers.sources.describe import describe, tally_to_describe
 from bayes_pe.votes.table import Votes
 
 _EXTRAS = ("groups", "weights", "clusters", "costs")
 _FOR_TABLES = ("columns", "member", "frequency", "extract", "decimal")
-
-
-def load_arrays(file: File) -> dict[str, Any]:
-    """The arrays in a file, by name. Pickled objects are refused."""
-    with naming(file.name), readable():
-        with open(file.path, "rb") as stream:
-            single = stream.read(1) == b"\x93"
-        if not single:
-            with open_archive(file.path) as archive:
-                check_unpacked(sum(entry.file_size for entry in archive.infolist()))
-        try:
-            if single:
-                return {"votes": np.load(file.path, mmap_mode="r")}
-            with open(file.path, "rb") as stream, np.load(stream) as stored:
-                return {name: np.asarray(stored[name]) for name in stored.files}
-        # NumPy evaluates the header as Python, so damage to it can raise almost anything.
-        except Exception as error:
-            if "pickle" in str(error) or "Python objects" in str(error):
-                raise InputError(
-                    "The array holds Python objects, which are never unpickled. Save it as numbers "
-                    "or text, as in array.astype(str)."
-                ) from None
-            raise damaged(error) from None
 
 
 def read_arrays(
@@ -112,7 +85,7 @@ def read_arrays(
             values["axis"] = _axis(own.table.shape[2], classes, truth, options)[1].settled()
         elif options.cells is None and truth is not None and getattr(table, "ndim", 0) == 2:
             head = code_array(np.asanyarray(table[:2000]))
-            not_class_counts(
+            check_not_class_counts(
                 head, list(map(str, range(table.shape[1]))), code_array(np.ravel(truth))
             )
         says_mark = options.mark or names.rank(roles["votes"], "mark") is not None
@@ -127,7 +100,7 @@ def read_arrays(
     origin = key.name if key else f"array {roles['truth']!r}" if "truth" in roles else None
     ignored = [found for found in arrays if found not in roles.values()]
     tally, scored = tally_to_describe(votes), votes.truth is not None
-    notes = (*votes.notes, *believe_tally(tally, scored=scored))
+    notes = (*votes.notes, *check_figures(tally, scored=scored))
     source = describe(name, layout, tally, origin if scored else None, ignored)
     return replace(votes, notes=notes, source=source)
 

@@ -1,19 +1,23 @@
-"""A file for each member, joined into one table."""
+"""A file or a row for each member, rewritten as one long table."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from bayes_pe.answers.labels import normalise
+from bayes_pe.answers.labels import quoted
 from bayes_pe.errors import InputError
+from bayes_pe.limits import MAX_MEMBERS
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import as_text, distinct, id_texts
-from bayes_pe.readers.columns.table import Batch, Table, concat, constant, naming
+from bayes_pe.readers.columns.cells import as_text, code_column, distinct, id_texts
+from bayes_pe.readers.columns.table import Batch, Table, concat, constant
+from bayes_pe.readers.detect.evidence import TELLING
 from bayes_pe.readers.detect.plan import Plan
-from bayes_pe.readers.layouts.choice import layout_of
+from bayes_pe.readers.errors import Doubt, naming
+from bayes_pe.readers.layouts.batch import flat_votes
 
 #: The remark on files that have no ids, and are joined on the numbers of their rows.
 BY_POSITION = "files paired by position"
@@ -47,6 +51,18 @@ def same_examples(plans: Sequence[Plan], samples: Sequence[Batch]) -> bool:
     return 2 * shared > min(len(first), len(second)) and agreed > 0.9 * shared
 
 
+def check_not_shared(plans: Sequence[Plan], samples: Sequence[Batch]) -> None:
+    """A guessed member's column that is the same in two files describes the examples."""
+    first, second = samples
+    if plans[0].guessed and len(first) >= TELLING:
+        columns = plans[0].members
+        same = tuple(c for c in columns if as_text(first[c]).equals(as_text(second[c])))
+        same = tuple(c for c in same if distinct(first, [c]) > 1)
+        if 0 < len(same) < len(columns):
+            reason = f"{quoted(same)} is read as a vote, but is the same in different files."
+            raise Doubt(reason, {"ignore": same}, plans[0].spelled_out)
+
+
 def members_table(
     tables: Sequence[Table], plans: Sequence[Plan], members: Sequence[str], name: str, single: bool
 ) -> tuple[Table, dict[str, Any]]:
@@ -67,7 +83,7 @@ def members_table(
 
     def read(wanted: Collection[str] | None) -> Iterator[Batch]:
         for table, plan, member in zip(tables, plans, members, strict=True):
-            batches: Iterable[Batch] = (b.only(plan.columns) for b in table.batches(plan.columns))
+            batches = table.select(plan.columns)
             for batch in batches if single else [concat(list(batches))]:
                 with naming(table.name):
                     votes = _as_votes(plan, batch, member, single, ids)
@@ -80,32 +96,31 @@ def members_table(
         _check_lined_up(tables, plans)
     chosen: dict[str, Any] = dict.fromkeys(("groups", "weights", "clusters", "mark", "costs"))
     chosen |= {role: role for role in (*used, "answer")}
-    chosen["cells"] = "marks" if plans[0].graded else "probabilities" if plans[0].classes else None
-    chosen["failed_if"] = None
-    chosen["cells"] = "sets" if plans[0].options.cells == "sets" else chosen["cells"]
-    chosen.update(layout="long", ids=ids, member=("member",), ignore=(), columns=())
+    cells = "marks" if plans[0].graded else "probabilities" if plans[0].classes else None
+    chosen["cells"] = "sets" if plans[0].options.cells == "sets" else cells
+    chosen.update(layout="long", ids=ids, member=("member",), ignore=(), columns=(), failed_if=None)
     return whole, chosen
 
 
 def _as_votes(plan: Plan, batch: Batch, member: str, single: bool, ids: Sequence[str]) -> Batch:
     """A row for each vote, with each column named after its role."""
-    cast = layout_of(plan).cast(batch)
+    flat = flat_votes(plan, batch)
     roles = {role: name for role in _SHARED if (name := getattr(plan, role))}
     roles |= dict(zip(ids, plan.ids, strict=False))
-    rows = batch.only(roles.values()).take(cast.row)
+    rows = batch.only(roles.values()).take(flat.row)
     columns = {"id": pa.array(rows.places)} | {role: rows[name] for role, name in roles.items()}
-    for role, coded in (("answer", cast.answers), ("mark", cast.marks)):
+    for role, coded in (("answer", flat.answers), ("mark", flat.marks)):
         if coded is not None:
             columns[role] = pa.array(coded.texts, pa.string()).take(coded.codes)
-    if cast.costs is not None:
-        columns["costs"] = pa.array(cast.costs)
+    if flat.costs is not None:
+        columns["costs"] = pa.array(flat.costs)
     if single:
         return replace(rows, columns=columns | {"member": constant(member, len(rows))})
-    if cast.members is None:
+    if flat.members is None:
         examples = (id_texts(rows, plan.ids) if plan.ids else columns["id"]).to_pandas()
         samples = examples.groupby(examples).cumcount() + 1
     else:
-        samples = np.array(cast.members)[cast.member]
+        samples = np.array(flat.members)[flat.member]
     return replace(rows, columns=columns | {"member": pa.array(f"{member}/{s}" for s in samples)})
 
 
@@ -114,8 +129,7 @@ def _check_lined_up(tables: Sequence[Table], plans: Sequence[Plan]) -> None:
     way_out = "there are no ids to join them on. Add a column of ids, and name it in --id (ids=)."
     first, known = None, None
     for table, plan in zip(tables, plans, strict=True):
-        wanted = [plan.truth or ""]
-        batch = concat([part.only(wanted) for part in table.batches(wanted)])
+        batch = concat(list(table.select([plan.truth or ""])))
         first = first or batch
         if len(batch) != len(first):
             raise InputError(
@@ -125,14 +139,41 @@ def _check_lined_up(tables: Sequence[Table], plans: Sequence[Plan]) -> None:
         if plan.key:
             plan.key.check_length(len(batch))
         elif plan.truth:
-            known = known or (table.name, _keys(batch[plan.truth]))
-            if _keys(batch[plan.truth]) != known[1]:
+            truths = code_column(as_text(batch[plan.truth])).keys()
+            known = known or (table.name, truths)
+            if not np.array_equal(truths, known[1]):
                 raise InputError(
                     f"The truth in {table.name} differs from that in {known[0]}, and {way_out}"
                 )
 
 
-def _keys(column: Any) -> Any:
-    encoded = as_text(column).dictionary_encode()
-    keys = pa.array([normalise(text) for text in encoded.dictionary.to_pylist()])
-    return keys.take(encoded.indices)
+def has_member_rows(sample: Batch, key: Table) -> bool:
+    """Whether the ids that start the key name the columns, and not the rows, of a table."""
+    first, *rest = sample.columns
+    if len(rest) < 2 or names.named(rest, "answer") or distinct(sample, [first]) < len(sample):
+        return False
+    with closing(key.batches()) as batches:
+        start = next(batches, None)
+    if start is None or len(start.columns) < 2:
+        return False
+    own = names.named(start.columns, "id") or list(start.columns)
+    ids = set(id_texts(start, own[:1])[:MAX_MEMBERS].to_pylist())
+    in_header = len(ids.intersection(rest)) > min(len(rest), len(ids)) / 2
+    return in_header and ids.isdisjoint(id_texts(sample, [first]).to_pylist())
+
+
+def transposed(table: Table) -> Table:
+    """A row for each vote, from a table whose rows are members and whose columns are examples."""
+
+    def read(wanted: Collection[str] | None) -> Iterator[Batch]:
+        batch = concat(list(table.batches()))
+        first, *examples = batch.columns
+        member = np.tile(np.arange(len(batch)), len(examples))
+        columns = {
+            "id": pa.array(np.repeat(examples, len(batch))),
+            "member": as_text(batch[first]).take(member),
+            "answer": pa.concat_arrays([as_text(batch[name]) for name in examples]),
+        }
+        yield Batch(columns, batch.rows[member], decimal=batch.decimal)
+
+    return Table(table.name, read, notes=table.notes, remarks=["a row for each member"])

@@ -13,39 +13,55 @@ import pandas as pd
 
 from bayes_pe.answers.labels import counted, quoted
 from bayes_pe.build.arrays import as_pandas
-from bayes_pe.build.draft import finish
+from bayes_pe.build.raw_votes import join_raw_votes, votes_fields
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
+from bayes_pe.readers.columns.entries import with_sets
 from bayes_pe.readers.columns.options import Options
-from bayes_pe.readers.columns.table import Batch, Table, concat, naming
-from bayes_pe.readers.detect.believe import AT_CHANCE, believe_tally
-from bayes_pe.readers.detect.doubt import Doubt
-from bayes_pe.readers.detect.explain import explain
+from bayes_pe.readers.columns.table import Batch, Table, concat
+from bayes_pe.readers.detect.check_plan import (
+    AT_CHANCE,
+    check_figures,
+    check_plan,
+    check_role_options,
+)
 from bayes_pe.readers.detect.guess import make_plan, without_ignored
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.detect.sample import sample_of
-from bayes_pe.readers.detect.truth import read_key
-from bayes_pe.readers.formats.containers import File, bare_name, is_path, open_file
-from bayes_pe.readers.formats.folders import (
+from bayes_pe.readers.detect.truth import read_key, truth_table
+from bayes_pe.readers.errors import Doubt, naming
+from bayes_pe.readers.formats.containers import (
+    File,
     are_parts,
+    bare_name,
+    check_format_options,
+    is_path,
     list_folder,
+    load_arrays,
     member_names,
+    open_file,
     parts_table,
     with_partitions,
 )
 from bayes_pe.readers.formats.frames import frame_table, is_frame, library
-from bayes_pe.readers.formats.logs.opening import open_logs
+from bayes_pe.readers.formats.logs.table import open_logs
 from bayes_pe.readers.formats.records import records_batch, unfold
-from bayes_pe.readers.layouts.choice import make_draft
-from bayes_pe.readers.sources.arrays import load_arrays, read_arrays
-from bayes_pe.readers.sources.ask import ask, untried
-from bayes_pe.readers.sources.members import is_one_member, members_table, same_examples
-from bayes_pe.readers.sources.obey import obey_format, obey_roles
-from bayes_pe.readers.sources.report import describe, tally_to_describe
-from bayes_pe.readers.sources.reshape import has_member_rows, transposed, with_sets
-from bayes_pe.readers.sources.trial import KeyFor, Trial
-from bayes_pe.readers.sources.ways import array_ways
+from bayes_pe.readers.layouts.batch import read_batch
+from bayes_pe.readers.sources.arrays import read_arrays
+from bayes_pe.readers.sources.ask import KeyFor, Trial, ask, untried
+from bayes_pe.readers.sources.describe import describe, tally_to_describe
+from bayes_pe.readers.sources.members import (
+    BY_POSITION,
+    check_not_shared,
+    has_member_rows,
+    is_one_member,
+    members_table,
+    same_examples,
+    transposed,
+)
+from bayes_pe.readers.sources.suggestions import array_fixes
+from bayes_pe.votes.columns import GIVEN, TOKENS
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
@@ -78,6 +94,27 @@ class Source:
         except Doubt as doubt:
             raise (self.ask(doubt) if self.ask else doubt) from None
 
+    def read(self, sampled: bool = False) -> Votes:
+        """All the votes. The rows of a table that is `sampled` need not match its answer key's."""
+        plan, table = self.plan, self.table
+        with self.asking(), naming(table.name):
+            batches = table.select(plan.columns)
+            # An example's rows, a list's members and a member's classes are judged on every row.
+            if plan.layout == "long" or plan.named or plan.classes:
+                raw = read_batch(plan, replace(concat(list(batches)), origin=table.name))
+            else:
+                raw = join_raw_votes([read_batch(plan, batch) for batch in batches])
+            if not sampled:
+                self.check_join(raw.examples, raw.truth.texts if raw.truth else ())
+            fields = votes_fields(raw, plan.reading)
+        times, ids = fields.pop("times", None), fields.get("ids", ())
+        if BY_POSITION in table.remarks and np.array_equal(ids, np.arange(len(ids))):
+            # These only number the rows, and must not be matched with another table's own ids.
+            fields["ids"] = None
+        votes = Votes(**fields)
+        votes = replace(votes, **self.conclude(tally_to_describe(votes, times)))
+        return votes if times is None else votes.repeated(times)
+
     def check_join(self, rows: int, truths: Any) -> None:
         """Check that the answer key fits the table, given its rows and the truths found."""
         if (key := self.plan.key) is None:
@@ -90,14 +127,14 @@ class Source:
                 f"{quoted(key.ids)}. Write them the same way, or name their column in --id (ids=)."
             )
 
-    def conclude(self, tally: Tally) -> tuple[tuple[Note, ...], str]:
-        """Once the votes are believed: all the notes, and the line that says what was read."""
+    def conclude(self, tally: Tally) -> dict[str, Any]:
+        """Check the figures, and give the fields that say what was read."""
         plan, own = self.plan, self.own or self.plan
         with self.asking():
             if plan.joined and tally.max_votes == 1 < tally.n_members and not own.options.ids:
                 reason = f"The files are read as members, but share no id in {quoted(own.ids)}."
                 raise Doubt(reason, {"ignore": own.ids}, {"layout": own.layout}, about=["ids"])
-            notes = (*self.notes, *tally.notes, *believe_tally(tally, own, plan.scored))
+            notes = (*self.notes, *tally.notes, *check_figures(tally, own, plan.scored))
         priced = f"the numbers in {own.answer!r}" if own.priced else None
         costs = quoted(own.costs, 2) if own.costs else priced
         truth = plan.key.name if plan.key else plan.truth and f"column {own.truth or plan.truth!r}"
@@ -109,9 +146,9 @@ class Source:
             layout += f", votes in {column!r}"
         ignored = [name for name in plan.ignored if not names.UNNAMED.fullmatch(name)]
         ignored += [name for name in plan.ignored if name not in ignored and name != "column1"]
-        return notes, describe(
-            self.table.name, layout, tally, truth, ignored, self.table.remarks, costs
-        )
+        line = describe(self.table.name, layout, tally, truth, ignored, self.table.remarks, costs)
+        tokens = any("token" in name.lower() for name in own.costs) if own.costs else own.priced
+        return {"notes": notes, "source": line, "cost_unit": TOKENS if tokens else GIVEN}
 
 
 def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | Votes:
@@ -120,7 +157,9 @@ def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | V
     if several or is_path(source) or hasattr(source, "read"):
         return _open_files(list(source) if several else [source], options, cleanup)
     records = isinstance(source, list | tuple) and bool(source) and isinstance(source[0], dict)
-    obey_format(options, ["records" if records or isinstance(source, Mapping) else "frame"])
+    check_format_options(
+        options, ["records" if records or isinstance(source, Mapping) else "frame"]
+    )
     if library(source) == "xarray" and hasattr(source, "data_vars"):
         if any(array.ndim > 1 for array in source.data_vars.values()):
             arrays = {str(name): array for name, array in source.data_vars.items()}
@@ -128,10 +167,10 @@ def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | V
         source = as_pandas(source)
     if is_frame(source):
         return planned(frame_table(source, options), options, cleanup)
-    if isinstance(source, Mapping):
-        return planned(_records_table(unfold(_listed(source), options)), options, cleanup)
-    if records:
-        return planned(_records_table(unfold(list(source), options)), options, cleanup)
+    if records or isinstance(source, Mapping):
+        rows = unfold(list(source) if records else _listed(source), options)
+        table = Table("records", lambda _: iter([records_batch(rows, range(len(rows)))]))
+        return planned(table, options, cleanup)
     if isinstance(source, list | tuple) or hasattr(source, "shape"):
         return _from_arrays({"votes": source}, "array", options, cleanup)
     raise InputError(
@@ -140,22 +179,23 @@ def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | V
     )
 
 
-def planned(
-    table: Table, options: Options, cleanup: ExitStack, layout: str | None = None
-) -> Source:
-    """A table with the plan that its sample suggests. A `layout` names a tool's own format."""
-    if layout is None:
-        return _settled(lambda _: [table], table.name, options, cleanup, _one_table)
+def planned(table: Table, options: Options, cleanup: ExitStack) -> Source:
+    """A table with the plan that its sample suggests."""
+    return _read_or_ask(lambda _: [table], table.name, options, cleanup, _one_table)
+
+
+def _from_logs(table: Table, options: Options, tool: str, cleanup: ExitStack) -> Source:
+    """A tool's format fixes the roles, so there is no other reading to try."""
     with naming(table.name):
         sample = sample_of(table, options)
         try:
             plan = make_plan(sample, options, truth_table(options, list(sample.columns), cleanup))
         except Doubt as doubt:
             raise untried(table.name, options, doubt) from None
-    return Source(table, plan, layout, ask=partial(untried, table.name, options))
+    return Source(table, plan, tool, ask=partial(untried, table.name, options))
 
 
-def _settled(
+def _read_or_ask(
     tables: Callable[[Options], list[Table]],
     name: str,
     options: Options,
@@ -172,8 +212,8 @@ def _settled(
         return next(iter(keys), None)
 
     def question(doubt: Doubt) -> InputError:
-        trial = Trial(tables, lambda *given: _read_sample(arrange(*given)), key_for)
-        return ask(name, doubt, options, trial.read, trial.ways, trial.is_whole(options))
+        trial = Trial(tables, lambda *given: arrange(*given).read(sampled=True), key_for)
+        return ask(name, doubt, options, trial.read, trial.fixes, trial.is_whole(options))
 
     try:
         return replace(arrange(tables(options), options, key_for), ask=question)
@@ -181,23 +221,12 @@ def _settled(
         raise question(doubt) from None
 
 
-def _read_sample(source: Source) -> Votes:
-    plan = source.plan
-    with naming(source.table.name):
-        draft = make_draft(plan, concat(list(source.table.batches())).only(plan.columns))
-        fields = finish(draft, plan.reading)[0]
-    times = fields.pop("times", None)
-    votes = Votes(**fields)
-    votes = replace(votes, notes=source.conclude(tally_to_describe(votes, times))[0])
-    return votes if times is None else votes.repeated(times)
-
-
 def _one_table(tables: list[Table], options: Options, key_for: KeyFor) -> Source:
-    table, _, plan = _explained(tables[0], options, key_for, alone=True)
+    table, _, plan = _with_plan(tables[0], options, key_for, alone=True)
     return Source(table, plan, None, plan)
 
 
-def _explained(
+def _with_plan(
     table: Table, options: Options, key_for: KeyFor, alone: bool
 ) -> tuple[Table, Batch, Plan]:
     """The table as it is to be read, its sample, and a plan that accounts for that."""
@@ -206,56 +235,14 @@ def _explained(
         sample = sample_of(table, options)
         key = key_for(list(sample.columns))
         if key is not None and not options.layout and has_member_rows(sample, key):
-            return _explained(transposed(table), replace(options, layout="long"), key_for, alone)
+            return _with_plan(transposed(table), replace(options, layout="long"), key_for, alone)
         plan = make_plan(sample, options, key)
-        obey_roles(options, plan, list(sample.columns))
-        return table, sample, explain(plan, without_ignored(sample, options), alone)
-
-
-def truth_table(options: Options, columns: Sequence[str], cleanup: ExitStack) -> Table | None:
-    """The second table that holds the truth, unless the truth is one of `columns`."""
-    truth = options.truth
-    if truth is None or isinstance(truth, int):
-        return None
-    if isinstance(truth, str) and names.match(columns, truth) is not None:
-        return None
-    if isinstance(truth, str) and truth != "-" and not os.path.exists(os.path.expanduser(truth)):
-        raise InputError(
-            f"--truth (truth=) is {truth!r}, which is neither a file nor one of the columns "
-            f"{quoted(columns, 12)}."
-        )
-    plain = Options(
-        options.reading, truth=truth, encoding=options.encoding, decimal=options.decimal
-    )
-    if is_path(truth) or hasattr(truth, "read"):
-        file = open_file(truth, plain, cleanup)
-        if file.kind != "numpy":
-            return file.table()
-        arrays = load_arrays(file)
-        chosen = next(iter(names.named(arrays, "truth") or arrays))
-        return frame_table(_truth_frame(arrays[chosen]), plain, file.name)
-    return frame_table(truth if is_frame(truth) else _truth_frame(truth), plain, "the given truth")
-
-
-def _truth_frame(truth: Any) -> pd.DataFrame:
-    if isinstance(truth, Mapping):
-        return pd.DataFrame({"id": list(truth), "truth": list(truth.values())}, dtype=object)
-    if isinstance(truth, pd.Series):
-        return truth.to_frame("truth")
-    values = np.array(truth, dtype=object) if isinstance(truth, list | tuple) else np.asarray(truth)
-    if values.ndim == 0 or values.size != len(values) or values.dtype.kind == "V":
-        raise InputError(
-            f"--truth (truth=) must give one answer for each example; got shape {values.shape}."
-        )
-    return pd.DataFrame({"truth": values.ravel().astype(values.dtype.newbyteorder("="))})
+        check_role_options(options, plan, list(sample.columns))
+        return table, sample, check_plan(plan, without_ignored(sample, options), alone)
 
 
 def _listed(columns: Mapping[Any, Any]) -> dict[str, Any]:
     return {str(k): v.tolist() if hasattr(v, "tolist") else v for k, v in columns.items()}
-
-
-def _records_table(records: Sequence[Any]) -> Table:
-    return Table("records", lambda _: iter([records_batch(records, range(len(records)))]))
 
 
 def _from_arrays(arrays: dict[str, Any], name: str, options: Options, cleanup: ExitStack) -> Votes:
@@ -273,7 +260,7 @@ def _from_arrays(arrays: dict[str, Any], name: str, options: Options, cleanup: E
     try:
         return read(options)
     except Doubt as doubt:
-        raise ask(name, doubt, options, read, array_ways, whole=True) from None
+        raise ask(name, doubt, options, read, array_fixes, whole=True) from None
 
 
 def _open_files(given: list[Any], options: Options, cleanup: ExitStack) -> Source | Votes:
@@ -294,9 +281,9 @@ def _open_files(given: list[Any], options: Options, cleanup: ExitStack) -> Sourc
     members = member_names([file.path for file in files])
     logs = open_logs(files, name, options)
     with naming(name):
-        obey_format(options, [*(file.kind for file in files), *(["log"] if logs else [])])
+        check_format_options(options, [*(file.kind for file in files), *(["log"] if logs else [])])
     if logs is not None:
-        return planned(*logs[:2], cleanup, logs[2])
+        return _from_logs(*logs, cleanup)
     if all(file.kind == "numpy" for file in files):
         return _from_numpy(files, members, name, options, cleanup)
 
@@ -322,7 +309,7 @@ def _open_files(given: list[Any], options: Options, cleanup: ExitStack) -> Sourc
                 return joined
         return _one_table([parts_table(tables, name)], options, key_for)
 
-    return _settled(lambda given: tables_at(given.rows), name, options, cleanup, arrange)
+    return _read_or_ask(lambda given: tables_at(given.rows), name, options, cleanup, arrange)
 
 
 def _apart_from_truth(paths: list[Path], options: Options) -> tuple[list[Path], Options]:
@@ -361,16 +348,14 @@ def _from_members(
     own = replace(options, layout=None)
     tables = list(tables)
     for at, table in enumerate(tables):
-        tables[at], sample, plan = _explained(table, own, key_for, alone=False)
+        tables[at], sample, plan = _with_plan(table, own, key_for, alone=False)
         samples.append(sample)
         plans.append(plan)
         with naming(table.name):
-            single &= is_one_member(plans[-1], samples[-1])
-            if (
-                not single
-                and len(plans) > 1
-                and not same_examples([plans[0], plans[-1]], [samples[0], samples[-1]])
-            ):
+            single &= is_one_member(plan, sample)
+            if at == 1:
+                check_not_shared(plans, samples)
+            if at and not single and not same_examples([plans[0], plan], [samples[0], sample]):
                 if options.layout is None and not is_one_member(plans[0], samples[0]):
                     return None
                 raise InputError(

@@ -28,13 +28,13 @@ from bayes_pe.models.flexible.model import FlexibleModel
 from bayes_pe.models.urn.model import PEModel
 from bayes_pe.notes import Note
 from bayes_pe.pickling import FORMAT, restore
-from bayes_pe.policy import making
+from bayes_pe.policy import from_pilot
 from bayes_pe.policy.boundary import Boundary, BoundaryLayout
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.storage.policies import pickled_policy, pickled_rule, unpack_rule
 from bayes_pe.storage.upgrade.files import by_stratum, completed, constants_of, refitted
-from bayes_pe.storage.upgrade.golds import with_others
-from bayes_pe.votes.costs import GIVEN
+from bayes_pe.storage.upgrade.golds import unit_in, with_others
+from bayes_pe.votes.columns import GIVEN
 from bayes_pe.votes.tally import Tally
 
 State = dict[str, Any]
@@ -74,6 +74,7 @@ def _study(old: Any) -> Study:
 
 
 def _tally(state: State) -> State:
+    state = state | {"cost_unit": unit_in(state["source"])}
     if state.get("others") is None:
         return state
     return vars(with_others(Tally(**upgraded("", Tally, state)), state["others"]))
@@ -82,7 +83,10 @@ def _tally(state: State) -> State:
 def _votes(state: State) -> State:
     """Only the line on what was read says that the rows came from a histogram."""
     state = state | {"notes": tuple(n for n in state["notes"] if n.code != "several_right")}
-    return state | {"from_histogram": ": histogram," in state["source"]}
+    return state | {
+        "from_histogram": ": histogram," in state["source"],
+        "cost_unit": unit_in(state["source"]),
+    }
 
 
 def _comparison(state: State) -> State:
@@ -120,7 +124,7 @@ def _size(state: State) -> State:
     size, rule = state["size"], state["target"].rule
     if size is None or not rule.elects:
         return state
-    return state | {"_procedure": Procedure(making.counted_by("classes", rule), max_size=size)}
+    return state | {"_procedure": Procedure(from_pilot.counted_by("classes", rule), max_size=size)}
 
 
 def _mix(old: Any) -> MixPosterior:
@@ -145,7 +149,7 @@ def _planned_rule(old: Any) -> PlannedRule:
     """By way of the file that the second release would have written."""
     was = vars(old)
     boundary = _boundary(was["boundary"])
-    rule = making.counted_by("classes", was["rule"])
+    rule = from_pilot.counted_by("classes", was["rule"])
     procedure = Procedure(rule, was["matching"], was["classes"], max_size=boundary.max_size)
     procedure = replace(procedure, boundary=boundary, batch=was["batch"])
     planned = PlannedRule(procedure, old.metric, old.promise)
@@ -176,7 +180,7 @@ def _classifier(state: State) -> State:
     # Those releases sorted the classes as they were spelt, and the second was the positive one.
     classes = classes or tuple(sorted(map(spell, ensemble.classes), key=text_order))
     rule = state["rule"].with_class(classes)
-    procedure = making.of_ensemble(ensemble, rule, state.get("weights"), state["seed"])
+    procedure = from_pilot.of_ensemble(ensemble, rule, state.get("weights"), state["seed"])
     procedure = replace(procedure, classes=classes)
     if "boundary" in state:
         boundary = _boundary(state["boundary"])
