@@ -16,7 +16,7 @@ class InputError(ValueError):
     argument: str | None = None
 
     @classmethod
-    def about(cls, argument: str, problem: str) -> Self:
+    def of(cls, argument: str, problem: str) -> Self:
         error = cls(f"{argument} {problem}")
         error.argument = argument
         return error

@@ -100,7 +100,7 @@ class Rule(Stored):
         if self.threshold is None:
             return np.full(len(classes), self.cut)
         if len(classes) != 2:
-            raise InputError.about(
+            raise InputError.of(
                 "threshold",
                 f"needs votes on two known classes; these have {len(classes)}. "
                 "Leave it out, or give the predictions and the truth.",

@@ -225,7 +225,7 @@ def lead_over(study: Study, target: Target, sizes: Any, floor: Any) -> NDArray[n
 def _check_score(value: Any, name: str, target: Target) -> float:
     value = check_amount(value, name)
     if value > 1 and target.metric.is_share:
-        raise InputError.about(
+        raise InputError.of(
             name, f"is a share, as in {value / 100:g} for {value:g}%; got {value:g}."
         )
     return float(value)

@@ -102,7 +102,7 @@ def plot_counts(study: Study, ax: "Axes | None", ci_prob: float) -> "Axes":
 def plot_posterior(study: Study, ax: "Axes | None") -> "Axes":
     model, draws = study.posterior.model, study.posterior.draws
     if not isinstance(model, UrnModel) and not {"p", "psi"} <= draws.keys():
-        raise InputError.about(
+        raise InputError.of(
             "model", f"{model.name!r} has no 'p' and 'psi'. Plot fit.idata in ArviZ."
         )
     urn = model.urn(draws) if isinstance(model, UrnModel) else (draws["p"], draws["psi"])

@@ -155,7 +155,7 @@ class Metric(Stored):
     def positive(self, classes: Sequence[str]) -> int:
         """The position of the class that a score of two classes is about."""
         if len(classes) != 2:
-            raise InputError.about(
+            raise InputError.of(
                 "metric",
                 f"{self.name!r} needs votes on two known classes; these have "
                 f"{len(classes)}. Give the predictions and the truth, or use another metric.",
@@ -164,7 +164,7 @@ class Metric(Stored):
 
     def require_classes(self, classes: Sequence[str]) -> None:
         if not len(classes):
-            raise InputError.about(
+            raise InputError.of(
                 "metric",
                 f"{self.name!r} needs each example's true class, and these votes have none. "
                 "Give the truth with a fixed set of classes, or use metric='accuracy'.",
@@ -211,7 +211,7 @@ class Metric(Stored):
 
 def unknown_metric(given: Any) -> InputError:
     names = [name for name, metric in _BY_NAME.items() if name == metric.name]
-    return InputError.about(
+    return InputError.of(
         "metric",
         f"must be one of {', '.join(map(repr, sorted(names)))}; got {given!r}. Name a class "
         "as in 'recall:ill', and give error costs from 0 up as in 'cost:ill=20,well=1'.",

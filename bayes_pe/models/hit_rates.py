@@ -120,7 +120,9 @@ class HitRates:
     def run_at(self, group: int, size: Any) -> Any:
         """The group's run, lengthened past the pilot until ψ is within its bound at `size`."""
         run = self.runs[group]
-        return np.where(size > self.pilot, np.maximum(run, 2 * size), run) if run else 0 * size
+        if not run:
+            return np.zeros_like(size)
+        return np.where(size > self.pilot, np.maximum(run, 2 * size), run)
 
     def pmf(self, group: int, n: Any, k: Any, cast: Any = 1.0) -> NDArray[np.float64]:
         """P(k right of n) with nodes on the last axis; a vote is cast with chance `cast`."""
@@ -148,6 +150,11 @@ class HitRates:
         rates, run = self.rates * cast, self.run_at(group, n)
         psi = -1 / run if run else self.psi
         return np.asarray(n * rates * (1 - rates) * (1 + n * psi) / (1 + psi))
+
+
+def hats(points: Any, knots: NDArray[Any]) -> NDArray[np.float64]:
+    """The weights that interpolate linearly between the knots, as (..., knot)."""
+    return np.stack([np.interp(points, knots, unit) for unit in np.eye(len(knots))], axis=-1)
 
 
 def _log_choose(n: Any, k: Any) -> Any:

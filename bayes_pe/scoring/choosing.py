@@ -52,7 +52,7 @@ def member_prices(votes: Votes, costs: Any, needed: bool) -> tuple[Any, list[Not
     prices = given.get("costs", votes.costs)
     if prices is None:
         if needed:
-            raise InputError.about(
+            raise InputError.of(
                 "budget", "needs the members' costs. Give costs=, or costs=1 to count members."
             )
         return None, []

@@ -25,7 +25,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.metrics.metric import Metric
-from bayes_pe.models.families.model import Slots
+from bayes_pe.models.families.model import AnswerCounts
 from bayes_pe.notes import Note
 from bayes_pe.storage import fits, tables, tallies
 from bayes_pe.storage.saved import Saved
@@ -221,7 +221,7 @@ def unpack_mix(saved: Saved) -> MixPosterior:
     pilots = AlignedPilots(
         by_family,
         replace(tables.unpack(arrays, record, ()), counts=arrays["totals"]),
-        Slots(arrays["slots"], **record["slots"]),
+        AnswerCounts(arrays["slots"], **record["slots"]),
         {at: arrays[f"marks{at}"] for at in range(len(by_family)) if f"marks{at}" in arrays},
     )
     target, notes = Target.from_dict(record["target"]), _unpack_notes(record["notes"])

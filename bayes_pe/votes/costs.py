@@ -26,7 +26,7 @@ def vote_cost(tally: Tally, cost: Any, price: Any) -> float | None:
     if price is None:
         return recorded
     if recorded is None:
-        raise InputError.about(
+        raise InputError.of(
             "price", "needs votes that carry tokens. Give the cost of a member instead."
         )
     return check_amount(price, "price") * recorded
@@ -51,5 +51,5 @@ def for_each(values: Any, names: list[str], argument: str) -> list[Any]:
         return [values] * len(names)
     by_name = {str(name): value for name, value in values.items()}
     if set(by_name) != set(names):
-        raise InputError.about(argument, f"must name each of {names} once; got {list(by_name)}.")
+        raise InputError.of(argument, f"must name each of {names} once; got {list(by_name)}.")
     return [by_name[name] for name in names]

@@ -389,7 +389,7 @@ class Votes(VoteColumns):
         known.update({j: j for j in range(self.n_members)})
         unknown = [m for m in members if isinstance(m, bool | np.bool_) or m not in known]
         if unknown or not len(members):
-            raise InputError.about(
+            raise InputError.of(
                 "members",
                 f"must be names or column positions from 0 to {self.n_members - 1}; "
                 f"got {unknown[0] if unknown else 'none'!r}.",

@@ -76,13 +76,13 @@ class Pruning:
         if method is not None and method != self.problem.method:
             path = tuple(c for c in self.yardsticks if c.name == method)
             if not path:
-                raise InputError.about(
+                raise InputError.of(
                     "method", f"{method!r} was not run. Pass it to prune as method=."
                 )
         known: dict[Any, Candidate] = {c.size: c for c in (self.full, *path)}
         known.update({c.name: c for c in (*self.named, self.full)})
         if isinstance(which, bool) or not isinstance(which, Integral | str) or which not in known:
-            raise InputError.about(
+            raise InputError.of(
                 "size",
                 f"must be one of those scored: {', '.join(map(repr, known))}; got {which!r}. "
                 "For another size, pass it to prune in sizes=.",

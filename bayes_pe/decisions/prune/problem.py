@@ -126,13 +126,13 @@ def _sizes(
     else:
         wanted = set(check_sizes(sizes).tolist())
     if max(wanted) > members:
-        raise InputError.about(
+        raise InputError.of(
             "sizes",
             f"can be at most {members:,}, the number of members; got {max(wanted):,}. To "
             "learn what more members would score, use a forecast.",
         )
     if min(wanted) > most:
-        raise InputError.about(
+        raise InputError.of(
             "budget",
             f"is {budget:,.10g}, but the cheapest subset of size {min(wanted)} costs "
             f"{least_cost[min(wanted) - 1]:,.10g}. Raise the budget"
@@ -158,7 +158,7 @@ def _subsets(votes: Votes, subsets: Any) -> dict[str, tuple[int, ...]]:
     for key, members in subsets.items():
         name = str(key)
         if name in (FULL, *METHODS, *named):
-            raise InputError.about(
+            raise InputError.of(
                 "subsets", f"cannot use the name {name!r}, which is taken. Rename it."
             )
         if isinstance(members, str | Mapping) or not np.iterable(members):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_whole
+from bayes_pe.compat import one_thread
 from bayes_pe.decisions.stop.evaluation import Evaluator, Exact, Simulated
 from bayes_pe.decisions.stop.forecast import RuleForecaster
 from bayes_pe.decisions.stop.induction import best_rules
@@ -15,9 +16,13 @@ from bayes_pe.decisions.stop.plan import StopPlan
 from bayes_pe.decisions.stop.rule import Figure, Goal, PlannedRule, RuleDraws, RuleForecast
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.checks.members import are_unlike
-from bayes_pe.forecast.predictors.reordered import Reordered, ReorderedAnswers, ReorderedCounts
-from bayes_pe.forecast.predictors.sequences import AnswerTypes, CountTypes
-from bayes_pe.forecast.sampling import one_thread
+from bayes_pe.forecast.predictors.sequences import (
+    AnswerTypes,
+    CountTypes,
+    Reordered,
+    ReorderedAnswers,
+    ReorderedCounts,
+)
 from bayes_pe.forecast.sizes import beyond_notes, procedure_of
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Asked, Target
@@ -110,7 +115,7 @@ def choose(
     (cost, fixed_cost), (loss, fixed_loss) = draws.cost(goal.per).mean(0), draws.loss.mean(0)
     met, size = bool(goal.met(draws)[0]), int(np.argmax(sizes[fixed, :, 0] == 0)) + 1
     if not met and cost > goal.amount:
-        raise InputError.about(
+        raise InputError.of(
             "budget",
             f"of {goal.amount:,.10g} {goal.per}s does not buy an example's first "
             f"{'vote' if plan.batch == 1 else 'batch'}, which costs {cost:,.4g}. Raise it"
@@ -164,7 +169,7 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
         if not supported:
             raise InputError(f"A stopping rule cannot be planned for {what}. Ask for {way_out}.")
     if goal.name == "within" and goal.amount >= 1 and target.metric.is_share:
-        raise InputError.about(
+        raise InputError.of(
             "within", f"is a share, as in 0.005 for half a point; got {goal.amount:g}."
         )
     size = check_whole(max_size, "max_size", most=MAX_STOP_SIZE)
@@ -174,7 +179,7 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
             f"Give max_size={fewest}, or members='fresh'."
         )
     if check_whole(batch, "batch") > size:
-        raise InputError.about(
+        raise InputError.of(
             "batch", f"can be at most max_size, which is {size:,}; got {batch!r}."
         )
     layout = BoundaryLayout(1 if tally.two_sided else _COLUMNS)

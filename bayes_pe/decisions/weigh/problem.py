@@ -118,11 +118,11 @@ def pose(
     if prices is not None:
         prices = prices * _shares_asked(votes)
     if budget is not None and weights is not None:
-        raise InputError.about(
+        raise InputError.of(
             "budget", "drops members, and weights= are scored as given. Leave one out."
         )
     if budget is not None and not affordable(prices.min(), budget):
-        raise InputError.about(
+        raise InputError.of(
             "budget",
             f"is {budget:,.10g}, but the cheapest member costs {prices.min():,.10g}. "
             "Raise the budget.",
@@ -159,12 +159,12 @@ def _given(weights: Any, names: tuple[str, ...]) -> NDArray[np.float64]:
     if isinstance(weights, Mapping):
         named = {spell(name): weight for name, weight in weights.items()}
         if unknown := sorted(named.keys() - set(names)):
-            raise InputError.about(
+            raise InputError.of(
                 "weights",
                 f"names {quoted(unknown)}, and the members are {quoted(names)}. Use theirs.",
             )
         if lacking := [name for name in names if name not in named]:
-            raise InputError.about(
+            raise InputError.of(
                 "weights", f"lacks {quoted(lacking)}. Give 0 to leave a member out."
             )
         weights = [named[name] for name in names]
@@ -173,12 +173,12 @@ def _given(weights: Any, names: tuple[str, ...]) -> NDArray[np.float64]:
     except (TypeError, ValueError):
         values = np.empty(0)
     if values.shape != (len(names),):
-        raise InputError.about(
+        raise InputError.of(
             "weights",
             f"must be a number for each of the {len(names):,} members, or a fitted "
             "VotingClassifier. Weights of examples go to Votes, or in --weight.",
         )
     if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
-        raise InputError.about("weights", "must be finite numbers from 0 up, and not all 0.")
+        raise InputError.of("weights", "must be finite numbers from 0 up, and not all 0.")
     values /= values.max()
     return np.asarray(values / values.sum())

@@ -1,9 +1,4 @@
-"""The second release's tally of examples that have several right answers.
-
-It took the one with the most votes for the truth, and kept a tally of `others`, with one more
-example for each further one. Such an example has the same counts as the one that it belongs to, and
-so finds it, or one that is voted alike.
-"""
+"""What the first two releases' tallies held otherwise."""
 
 import re
 from collections import defaultdict
@@ -33,7 +28,12 @@ class _Part(NamedTuple):
 
 
 def with_others(tally: Tally, others: Tally) -> Tally:
-    """Today's tally of the same examples."""
+    """Today's tally of examples that have several right answers.
+
+    The second release took the one with the most votes for the truth, and kept a tally of `others`,
+    with one more example for each further one. Such an example has the same counts as the one that
+    it belongs to, and so finds it, or one that is voted alike.
+    """
     alike = defaultdict(list)
     for part in _parts(tally):
         alike[part.votes].append(part)
