@@ -88,7 +88,5 @@ def check_seed(seed: Any) -> int:
 def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     """Return one of `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise InputError.of(
-            name, f"must be one of {', '.join(map(repr, choices))}; got {value!r}."
-        )
+        raise InputError.of(name, f"must be one of {', '.join(map(repr, choices))}; got {value!r}.")
     return value

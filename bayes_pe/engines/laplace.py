@@ -35,13 +35,22 @@ _DENSE = 250
 class PooledPrior:
     """A group's coordinates are ``mean + shared · z + own · group_z``, all z standard normal.
 
-    A point holds z, then each group's z for the coordinates whose `own` is not 0.
+    A point holds z, then each group's z for the coordinates whose `own` is not 0. Each group's
+    first coordinate has its `offsets` added.
     """
 
     mean: NDArray[np.float64]
     shared: NDArray[np.float64]
     own: NDArray[np.float64]
     groups: int
+    offsets: NDArray[np.float64] | float = 0.0
+
+    @cached_property
+    def means(self) -> NDArray[np.float64]:
+        """As (group, coordinate)."""
+        means = np.tile(self.mean, (self.groups, 1))
+        means[:, 0] += self.offsets
+        return means
 
     @cached_property
     def varying(self) -> NDArray[np.intp]:
@@ -69,7 +78,7 @@ class PooledPrior:
     def coordinates(self, points: NDArray[Any]) -> NDArray[np.float64]:
         """(group, coordinate, point) from (dimension, point)."""
         x = (self._map[0] @ points).reshape(self.groups, len(self.mean), -1)
-        return np.asarray(x + self.mean[:, None])
+        return np.asarray(x + self.means[..., None])
 
     def posterior(self, likelihood: GroupLikelihood, points: NDArray[Any]) -> tuple[Any, Any]:
         """The log-density, up to a constant, and its gradient."""

@@ -166,3 +166,13 @@ def test_macro_f1_allows_for_a_class_that_the_pilot_missed_unless_all_are_named(
         return float(bpe.fit(votes, metric="f1_macro").accuracy([15]).quantile(0.1))
 
     assert lower() <= population < lower(classes=range(4))
+
+
+def test_a_class_with_two_examples_is_not_taken_to_be_like_the_common_ones():
+    """Recall falls with a class's size, to 1% for the rarest. Pooling alone makes that over 10%."""
+    sizes = np.array([2, 15, 60, 200, 500])
+    truth, rng = np.repeat(np.arange(5), sizes), np.random.default_rng(0)
+    rates = (sizes / (sizes + 200))[truth]
+    right = rng.binomial(15, rng.beta(3 * rates, 3 * (1 - rates))) * (truth > 0)
+    fit = bpe.fit(bpe.Votes.from_counts(right, 15, truth=truth))
+    assert float(fit.accuracy([1], metric="recall:0").mean()) < 0.06

@@ -179,9 +179,7 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
             f"Give max_size={fewest}, or members='fresh'."
         )
     if check_whole(batch, "batch") > size:
-        raise InputError.of(
-            "batch", f"can be at most max_size, which is {size:,}; got {batch!r}."
-        )
+        raise InputError.of("batch", f"can be at most max_size, which is {size:,}; got {batch!r}.")
     layout = BoundaryLayout(1 if tally.two_sided else _COLUMNS)
     if tally.two_sided and target.needs_classes and len(tally.classes) == 2:
         layout = BoundaryLayout(2, float(rule.cuts(tally.classes)[1]))

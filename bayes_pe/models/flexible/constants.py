@@ -28,6 +28,10 @@ class Constants:
     lean_slope: float = 0.6
     lean_scale: float = 0.11
     lean_freedom: float = 6.0
+    #: With more classes, the standard deviations of the slope of logit p on a class's log size,
+    #: and of what that leaves.
+    size_slope: float = 0.7
+    size_residual: float = 0.5
     #: Where the scales of the hit rates' tilt, of the ordinal traits' (``ladder``) and of the
     #: groups' differences settle when the votes say nothing; that guess's weight, in coordinates;
     #: and the most that a scale can be.

@@ -101,7 +101,7 @@ def _joint_terms(ordinals: Sequence[Ordinal], knots: int) -> NDArray[np.float64]
 def _linear_parts(support: Support, prior: PooledPrior) -> dict[str, Any]:
     """Each flat array that is linear in z, as its ``_mean`` and its matrix ``_by_z``."""
     # The coordinates, as (group, coordinate, 1 + z).
-    x = np.column_stack([np.tile(prior.mean, support.groups), prior.matrix])
+    x = np.column_stack([prior.means.ravel(), prior.matrix])
     x = x.reshape(support.groups, len(prior.mean), -1)
     parts = {"urn": x[:, : (start := support.hit_rates.terms.shape[2])]}
     for name, ordinals in support.traits.items():

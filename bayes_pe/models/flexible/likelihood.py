@@ -256,7 +256,7 @@ class CountDensity:
         matrix = prior.matrix.reshape(groups, len(prior.mean), -1)
         # Each group's logit p, and then each group's log(ψ − floor).
         self._base = np.concatenate([matrix[:, 0], matrix[:, 1]])
-        self._centre, self._floor = prior.mean[:2].repeat(groups)[:, None], urn.floor
+        self._centre, self._floor = prior.means[:, :2].T.reshape(-1, 1), urn.floor
 
         # Log-weights by (group, node) are linear in the point, α, β, log α and log β.
         terms = np.broadcast_to(urn.terms, (groups, *urn.terms.shape[1:]))

@@ -86,7 +86,7 @@ def _start(support: Support, prior: PooledPrior) -> NDArray[np.float64]:
     moments, size = support.moments, len(prior.mean)
     base = (
         np.column_stack([logit(moments.p), np.log(np.clip(moments.psi, 0.002, 20))])
-        - prior.mean[:2]
+        - prior.means[:, :2]
     )
     point = np.zeros(len(prior.scales))
     point[:2] = base.mean(axis=0) / prior.shared[:2]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from copy import copy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property, partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
@@ -22,7 +22,13 @@ from bayes_pe.models.flexible.member_variance import design_effect, logit_shift,
 from bayes_pe.models.flexible.mixture import DIMS, Mixture, by_type, reported
 from bayes_pe.models.flexible.mode import Mode, find_mode
 from bayes_pe.models.flexible.simple_cases import WIDTH, SimpleCases, SimplePosterior
-from bayes_pe.models.flexible.support import FEW_GROUPS, Observations, Support, counts_of
+from bayes_pe.models.flexible.support import (
+    FEW_GROUPS,
+    Observations,
+    Support,
+    class_offsets,
+    counts_of,
+)
 from bayes_pe.models.flexible.unsolved import Unsolved
 from bayes_pe.models.predictive import Predictive
 from bayes_pe.models.priors import describe_prior, group_sizes, log_sizes, not_saved, shares_at_rank
@@ -62,7 +68,7 @@ class FlexibleModel(Model, InternalModel):
         self.constants, self._scales, self.priors = constants or Constants(), scales, priors or {}
         self.draws_members = draws_members and tally.members is not None
         self.design_effect = design_effect(tally) if self.draws_members else 1.0
-        self.support = self._support(tally)
+        self.support = replace(self._support(tally), offsets=class_offsets(tally, self.constants))
         self._fails_often = _unanswered_in_errors(tally) > self.constants.most_unanswered
         self._shift_arrays: dict[str, Any] = {}
         if self.draws_members:

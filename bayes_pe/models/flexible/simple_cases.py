@@ -69,7 +69,9 @@ class SimpleCases:
         means, deviations = np.transpose([p, p, psi, p, psi, known.skew])
         own = (groups > 1) * self.scales["group"] ** 2 * np.eye(groups)
         covariance = np.kron(np.diag(deviations**2), np.ones((groups, groups)))
-        return means.repeat(groups), np.linalg.cholesky(covariance + np.kron(np.eye(WIDTH), own))
+        means = np.outer(means, np.ones(groups))
+        means[[place.start for place in PLACES.values()]] += self.support.offsets
+        return means.ravel(), np.linalg.cholesky(covariance + np.kron(np.eye(WIDTH), own))
 
     def hit_rates(self, name: str, points: NDArray[Any]) -> NDArray[np.float64]:
         """One case's weights as (group, node, point), from its own part of the points."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logit, xlog1py, xlogy
+from scipy.special import expit, logit, xlog1py, xlogy
 
 from bayes_pe.answers.keyed import distinct, stack, sum_by
 from bayes_pe.engines.laplace import PooledPrior
@@ -101,6 +101,8 @@ class Support:
     grid: HitRates
     rivals: RivalShapes | None
     abstaining: NDArray[np.float64]
+    #: What each group adds to the prior mean of its logit p; see `class_offsets`.
+    offsets: NDArray[np.float64] | float = 0.0
 
     @classmethod
     def of(cls, observed: Observations, wrong_answers: int, constants: Constants) -> Self:
@@ -178,7 +180,7 @@ class Support:
         if self.groups == 1:
             shared = np.hypot(shared, own * (each["group_scale"] != "group"))
             own = np.zeros_like(own)
-        return PooledPrior(each["mean"], shared, own, self.groups)
+        return PooledPrior(each["mean"], shared, own, self.groups, self.offsets)
 
     def scale_names(self, prior: PooledPrior) -> NDArray[np.str_]:
         """Which of the scales multiplies each dimension of a point."""
@@ -281,3 +283,30 @@ class Support:
         sizes = [prior.size for prior in priors]
         columns = zip(Normal._fields, zip(*priors, strict=True), strict=True)
         return {name: np.repeat(column, sizes) for name, column in columns}
+
+
+def class_offsets(tally: Tally, constants: Constants) -> NDArray[np.float64] | float:
+    """Members learn a rare class worst, so its prior is not that of the usual class.
+
+    With three or more classes, logit p is linear in the log of a class's size. The slope is the
+    mode of a logistic regression with a normal residual for each class, by penalised
+    quasi-likelihood (Breslow and Clayton, 1993). An example's votes count as two trials.
+    """
+    if not tally.split_by[1] or len(tally.classes) < 3 or not constants.size_slope:
+        return 0.0
+    trials = 2 * tally.by_class(tally.effective)
+    right = 2 * tally.by_class(tally.effective * tally.k / np.maximum(tally.n, 1))
+    seen = trials > 1e-6
+    log_size = np.log(trials[seen] / trials[seen].max())
+    design = np.column_stack([np.ones(len(log_size)), log_size - log_size.mean()])
+    precision = np.diag(np.array([2 * constants.logit_p[1], constants.size_slope]) ** -2.0)
+    coefficients = np.zeros(2)
+    for _ in range(30):
+        p = expit(design @ coefficients)
+        information = trials[seen] * p * (1 - p)
+        kept = 1 / (1 + information * constants.size_residual**2)
+        score = design.T @ (kept * (right[seen] - trials[seen] * p)) - precision @ coefficients
+        coefficients += np.linalg.solve(design.T * (kept * information) @ design + precision, score)
+    offsets = np.zeros(len(seen))
+    offsets[seen] = coefficients[1] * design[:, 1]
+    return np.asarray(offsets[tally.class_of_groups()])

@@ -148,6 +148,7 @@ def constants_of(saved: Mapping[str, Any]) -> dict[str, Any]:
     constants = dict(saved)
     constants["simple_shares"] = (0.0, 0.0, constants.pop("two_kinds"))
     constants["most_unanswered"] = sys.float_info.max
+    constants["size_slope"] = 0.0
     return constants
 
 
