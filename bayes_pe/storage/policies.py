@@ -16,8 +16,8 @@ from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.policy.record import from_record, to_record, with_lists
+from bayes_pe.storage.earlier import upgraded_rule
 from bayes_pe.storage.files import check_output, write_whole
-from bayes_pe.storage.upgrade.rules import upgraded
 
 POLICY, STOPPING_RULE = "bayes-pe policy", "bayes-pe stopping rule"
 VERSIONS = {POLICY: 1, STOPPING_RULE: 2}
@@ -102,7 +102,7 @@ def pack_rule(rule: PlannedRule) -> dict[str, Any]:
 
 
 def unpack_rule(saved: dict[str, Any]) -> PlannedRule:
-    saved = upgraded(saved)
+    saved = upgraded_rule(saved)
     procedure = from_record(saved)
     if procedure.boundary is None:
         raise InputError("stop_at must be a table")

@@ -10,7 +10,7 @@ from bayes_pe.answers.matching import Matching
 from bayes_pe.answers.probabilities import Probabilities
 from bayes_pe.metrics.probability import LEAST
 from bayes_pe.notes import Note
-from bayes_pe.storage.upgrade.tallies import unit_in
+from bayes_pe.storage.earlier import unit_in
 from bayes_pe.votes.soft import least_probability
 from bayes_pe.votes.table import Votes
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.matching import Matching
 from bayes_pe.notes import Note
-from bayes_pe.storage.upgrade.tallies import unit_in, with_others
+from bayes_pe.storage.earlier import unit_in, with_others
 from bayes_pe.votes.design import Clusters
 from bayes_pe.votes.mistakes import WrongClasses
 from bayes_pe.votes.tally import MemberTable, Patterns, Tally

@@ -31,9 +31,9 @@ from bayes_pe.pickling import FORMAT, restore
 from bayes_pe.policy import from_pilot
 from bayes_pe.policy.boundary import Boundary, BoundaryLayout
 from bayes_pe.policy.procedure import Procedure
+from bayes_pe.storage.earlier import unit_in, with_others
 from bayes_pe.storage.policies import pickled_policy, pickled_rule, unpack_rule
 from bayes_pe.storage.upgrade.files import by_stratum, completed, constants_of, refitted
-from bayes_pe.storage.upgrade.tallies import unit_in, with_others
 from bayes_pe.votes.columns import GIVEN
 from bayes_pe.votes.tally import Tally
 
