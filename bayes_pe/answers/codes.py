@@ -16,6 +16,10 @@ ABSENT = -2
 #: The two answers of a table that says only right or wrong.
 WRONG, RIGHT = 0, 1
 
+#: What a vote's cost is counted in: a log's tokens, or whatever the user's own costs are in.
+TOKENS = "tokens"
+GIVEN = "the units of the members' costs"
+
 _BLOCK_CELLS = 1 << 21
 
 

@@ -138,7 +138,7 @@ class Forecast(Result[Study]):
 
     def _plots(self, ci_prob: float) -> Plots:
         study, drawn = self._decision, dict(super()._plots(ci_prob))
-        if not study.soft:
+        if study.fitted_count_check is not None:
             caption = "Examples by their number of right votes. Bars should end near the dots."
             drawn[caption] = partial(plots.plot_counts, study, ci_prob=ci_prob)
         if {"p", "psi"} <= study.posterior.draws.keys():

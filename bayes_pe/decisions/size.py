@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import GIVEN
 from bayes_pe.arguments import check_amount, check_probability
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.predictors.predictor import interval
@@ -15,7 +16,6 @@ from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note
 from bayes_pe.pickling import former_names
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.votes.columns import GIVEN
 from bayes_pe.votes.costs import cost_unit, vote_cost
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayes_pe.answers.codes import GIVEN
 from bayes_pe.decisions.prune import METHODS, Candidate, Pruning
 from bayes_pe.display import style
 from bayes_pe.display.page import (
@@ -19,7 +20,6 @@ from bayes_pe.display.page import (
     sentence,
     short,
 )
-from bayes_pe.votes.columns import GIVEN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

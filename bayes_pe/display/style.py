@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import TOKENS
 from bayes_pe.display.page import level, number, percent, printable, sentence
 from bayes_pe.metrics.metric import Metric
-from bayes_pe.votes.columns import TOKENS
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from bayes_pe.answers.codes import GIVEN
 from bayes_pe.decisions.weigh import Weighing
 from bayes_pe.decisions.weigh.members import correlations
 from bayes_pe.display import style
@@ -21,7 +22,6 @@ from bayes_pe.display.page import (
 )
 from bayes_pe.display.records import with_notes
 from bayes_pe.metrics.recalls import Accuracy
-from bayes_pe.votes.columns import GIVEN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.answers.probabilities import notes_for
-from bayes_pe.answers.rule import Rule
 from bayes_pe.arguments import check_sizes
 from bayes_pe.compat import with_fixed_dims
 from bayes_pe.errors import InputError
@@ -78,11 +77,6 @@ class Study(Pilot):
             tally = grouped_softly(pilot.tally, recipe.by, metric)
             posterior = recipe.run_soft(pilot.rows("A soft vote"), tally, metric, resolved.rule)
         return cls(pilot.tally, pilot.votes, recipe, target, posterior)
-
-    @property
-    def soft(self) -> bool:
-        """Whether `posterior` is of a soft vote. Either kind of fit answers for the other."""
-        return not self.posterior.is_of(Rule())
 
     @property
     def count_posterior(self) -> CountPosterior:

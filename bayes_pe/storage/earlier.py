@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_pe.answers.codes import GIVEN, TOKENS
 from bayes_pe.answers.keyed import distinct, stack, sum_by
 from bayes_pe.notes import UNLIKE_MEMBERS
-from bayes_pe.votes.columns import GIVEN, TOKENS
 from bayes_pe.votes.tally import Patterns, Tally, cell_scores
 
 

@@ -46,7 +46,7 @@ def pack_comparison(scores: JointScores) -> Saved:
         of_fit, fit = _pack_fit(study)
         arrays |= _prefixed(f"fit{at}_", of_fit)
         ensembles.append({"name": name, "fit": fit, "target": target.to_dict()})
-        if target.rule.soft and not study.soft:
+        if target.rule.soft and not study.posterior.needs_rows:
             # Its curve is fitted from the rows, which the file of a hard vote's fit does not keep.
             rows, ensembles[at]["table"] = tables.pack(study.rows("A soft vote"), soft=True)
             arrays |= _prefixed(f"rows{at}_", rows)

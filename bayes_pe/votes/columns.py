@@ -7,16 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.answers.codes import RIGHT, Kind
+from bayes_pe.answers.codes import GIVEN, RIGHT, Kind
 from bayes_pe.answers.matching import Matching
 from bayes_pe.answers.probabilities import Probabilities, no_probabilities
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored
-
-#: What costs are counted in: a log's tokens, or whatever the user's own are in.
-TOKENS = "tokens"
-GIVEN = "the units of the members' costs"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from bayes_pe.answers.codes import GIVEN
 from bayes_pe.arguments import check_amount
 from bayes_pe.errors import InputError
-from bayes_pe.votes.columns import GIVEN
 from bayes_pe.votes.tally import Tally
 
 

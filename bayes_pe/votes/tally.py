@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.answers.codes import Kind
+from bayes_pe.answers.codes import GIVEN, Kind
 from bayes_pe.answers.keyed import distinct, stack, sum_by
 from bayes_pe.answers.labels import label_order, normalise, quoted, text_order
 from bayes_pe.answers.matching import Matching
@@ -16,7 +16,6 @@ from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored
-from bayes_pe.votes.columns import GIVEN
 from bayes_pe.votes.design import Clusters, Design, cluster_effect, merge_clusters
 from bayes_pe.votes.mistakes import WrongClasses
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_pe.answers.codes import GIVEN, TOKENS
 from bayes_pe.answers.labels import counted, quoted
 from bayes_pe.build.arrays import as_pandas
 from bayes_pe.build.raw_votes import join_raw_votes, votes_fields
@@ -61,7 +62,6 @@ from bayes_pe.readers.sources.members import (
     transposed,
 )
 from bayes_pe.readers.sources.suggestions import array_fixes
-from bayes_pe.votes.columns import GIVEN, TOKENS
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
+from bayes_pe.answers.codes import GIVEN
 from bayes_pe.answers.labels import spell, text_order
 from bayes_pe.decisions.compare import JointScores
 from bayes_pe.decisions.mix.forecast import MixPosterior
@@ -34,7 +35,6 @@ from bayes_pe.policy.procedure import Procedure
 from bayes_pe.storage.earlier import unit_in, with_others
 from bayes_pe.storage.policies import pickled_policy, pickled_rule, unpack_rule
 from bayes_pe.storage.upgrade.files import by_stratum, completed, constants_of, refitted
-from bayes_pe.votes.columns import GIVEN
 from bayes_pe.votes.tally import Tally
 
 State = dict[str, Any]

@@ -36,7 +36,7 @@ def uneven_members(failing=0.0, zeros=0.0):
     ],
 )
 def test_p_and_limit_are_the_forecasts_of_one_member_and_of_endless_ones(faults, asked):
-    fit = bpe.fit(uneven_members(**faults), draws=50, **asked)
+    fit = bpe.fit(uneven_members(**faults), draws=150, **asked)
     drawn, forecast = fit.idata["posterior"], fit.accuracy([1, 10**6]).to_numpy()
     np.testing.assert_allclose(drawn["p"], forecast[..., 0], atol=1e-7)
     if "zeros" in faults:
@@ -48,7 +48,7 @@ def test_p_and_limit_are_the_forecasts_of_one_member_and_of_endless_ones(faults,
 
 @pytest.mark.parametrize("asked", [{"rule": "soft"}, {"metric": "log_loss"}])
 def test_the_graph_has_the_fast_engines_variables_and_densities(asked):
-    fit = bpe.fit(uneven_members(failing=0.2), draws=20, **asked)
+    fit = bpe.fit(uneven_members(failing=0.2), draws=150, **asked)
     posterior = fit._study.posterior
     graph = heavy("pymc.model.transform.conditioning").remove_value_transforms(fit.model)
     draws, free = posterior.draws, [variable.name for variable in graph.free_RVs]
