@@ -89,6 +89,10 @@ class Metric(Stored):
         if "name" in vars(cls):
             _BY_NAME.update(dict.fromkeys((cls.name, *vars(cls).get("aliases", ())), cls))
 
+    def __post_init__(self) -> None:
+        if not hasattr(self, "name"):
+            raise InputError("Build a metric with Metric.parse, as in Metric.parse('f1').")
+
     @staticmethod
     def parse(metric: Any) -> "Metric":
         """Read a ``metric=`` argument.

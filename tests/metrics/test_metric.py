@@ -42,6 +42,17 @@ def test_an_unknown_metric_is_refused_with_the_way_out(spec, message):
         bpe.Metric.parse(spec)
 
 
+def test_the_base_class_is_no_metric():
+    with pytest.raises(bpe.InputError, match="parse"):
+        bpe.Metric("f1")
+
+
+def test_an_error_carries_its_argument():
+    with pytest.raises(bpe.InputError) as caught:
+        bpe.Metric.parse("f2")
+    assert pickle.loads(pickle.dumps(caught.value)).argument == "metric"
+
+
 def test_pass_hat_n_is_the_share_of_subsets_that_are_all_right():
     answers = np.random.default_rng(0).choice(["a", "b", None], (200, 6), p=[0.8, 0.1, 0.1])
     votes = bpe.Votes.from_predictions(answers, ["a"] * 200, open_ended=True, missing="abstain")
