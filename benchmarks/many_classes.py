@@ -1,7 +1,7 @@
 """Do the intervals of macro F1, kappa, MCC and pass^n hold, on pools of three or more classes?
 
 A pilot is 25 members on examples drawn with replacement. The truth is scikit-learn's score on the
-whole pool: of many random ensembles' answers together or, for members="these", of the pilot's own.
+whole pool: of many random ensembles' answers together or, with --these, of the pilot's own.
 """
 
 from functools import cache, partial
@@ -42,37 +42,38 @@ def population(name, size):
     return scores([votes[:, columns] for columns in chosen], truth, rng) | all_right
 
 
-def trial(name, examples, number, seed):
+def trial(name, examples, number, seed, these):
     (votes, truth), rng = POOLS[name], runner.rng_for("many", name, examples, number, seed)
     rows = rng.choice(len(truth), examples)
     members = votes[:, rng.choice(votes.shape[1], MEMBERS, replace=False)]
-    fit = bpe.fit(bpe.Votes.from_predictions(members[rows], truth[rows]), seed=number)
+    pilot = bpe.Votes.from_predictions(members[rows], truth[rows])
+    fit = bpe.fit(pilot, members="these" if these else "fresh", seed=number)
     cell = {"pool": name, "examples": examples, "pilot": f"{name} {examples} {number}"}
-    results = []
-    for metric, size in product([*SCORES, "pass^n"], SIZES):
-        case = {"members": "fresh", "metric": metric, "size": size}
-        draws = fit.accuracy([size], metric=metric).to_numpy()
-        results.append(
-            cell | case | {"truth": population(name, size)[metric]} | runner.of_draws(draws)
-        )
-    for metric, score in scores([members] * 10, truth, rng).items():
-        case = {"members": "these", "metric": metric, "size": MEMBERS}
-        draws = fit.accuracy([MEMBERS], metric=metric, members="these").to_numpy()
-        results.append(cell | case | {"truth": score} | runner.of_draws(draws))
-    return results
+    if these:
+        truths = {(m, MEMBERS): score for m, score in scores([members] * 10, truth, rng).items()}
+    else:
+        truths = {(m, n): score for n in SIZES for m, score in population(name, n).items()}
+    return [
+        cell
+        | {"metric": metric, "size": size, "truth": score}
+        | runner.of_draws(fit.accuracy([size], metric=metric).to_numpy())
+        for (metric, size), score in truths.items()
+    ]
 
 
 def main(argv=None):
     parser = runner.parser(__doc__, "many_classes", pilots=30)
     parser.add_argument("pools", nargs="?", help="a folder of .npz files")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--these", action="store_true")
     args = parser.parse_args(argv)
     POOLS.update({n: p for n, p in pools.load_pools(args.pools).items() if not pools.is_binary(p)})
     cells = product(range(args.pilots), POOLS, (300, 1000))
-    rows = runner.run_trials(trial, [(name, n, i, args.seed) for i, name, n in cells], args)
+    keys = [(name, n, i, args.seed, args.these) for i, name, n in cells]
+    rows = runner.run_trials(trial, keys, args)
     rows["bias"] = 100 * (rows["mean"] - rows["truth"])
     for by in (["examples", "size"], []):
-        by = ["members", "metric", "pool", *by]
+        by = ["metric", "pool", *by]
         table = runner.score(rows, by)[["cover90", "±90", "error", "width"]]
         runner.show(", ".join(by), table.assign(bias=rows.groupby(by)["bias"].mean()).sort_index())
 

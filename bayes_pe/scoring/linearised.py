@@ -4,6 +4,7 @@ An example's credit is taken to be the metric plus its own influence on it. Thei
 metric, and their spread gives its variance by the delta method.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from bayes_pe.metrics.confusion import ConfusionMetric
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.metrics.probability import ProbabilityMetric
 from bayes_pe.metrics.recalls import Accuracy
-from bayes_pe.scoring.estimate import DRAWS
-from bayes_pe.scoring.scorer import Scorer
+from bayes_pe.scoring.estimate import DRAWS, Estimate
+from bayes_pe.scoring.scorer import Credit, Scorer
+from bayes_pe.votes.mistakes import chance_of_another_class
 from bayes_pe.votes.observed import mistakes_of
 from bayes_pe.votes.soft import SoftBallots
 from bayes_pe.votes.table import Votes
@@ -71,6 +73,9 @@ class ConfusionScorer(Scorer):
             tally = votes if isinstance(votes, Tally) else votes.tally()
             confusion = mistakes_of(tally, Rule(), np.array([1])).matrix(len(votes.classes))
         self._confusion = confusion
+        self._another_class = 0.0
+        if self.needs_answers and not votes.all_classes:
+            self._another_class = chance_of_another_class(self.n_examples * self.class_shares)
 
     def credit(self, outcomes: NDArray[Any]) -> NDArray[np.float64]:
         result = np.empty(outcomes.shape[:2])
@@ -87,6 +92,24 @@ class ConfusionScorer(Scorer):
         of_right, of_wrong, of_mistaken = self._slopes(self._totals(*self._split(outcome)))
         gain = of_right - of_wrong - self._confusion @ of_mistaken
         return np.asarray(self.weights * np.maximum(gain, 0)[self.truth])
+
+    def _posterior(self, credit: Credit) -> tuple[Estimate, NDArray[np.float64], float]:
+        """New examples have classes that these lack, as in `Mistakes.score`.
+
+        Those scale a mean over classes by a factor that is independent of the rest, so the
+        moments multiply. They leave any other score as it is.
+        """
+        estimate, moves, of_prior = super()._posterior(credit)
+        if not (self.needs_answers and self.metric.weighs_every_class):
+            return estimate, moves, of_prior
+        factors = np.count_nonzero(self.class_shares) / (len(self._classes) + np.arange(2))
+        chances = np.array([1 - self._another_class, self._another_class])
+        mean, square = chances @ factors, chances @ factors**2
+        variance = square * estimate.variance + (square - mean**2) * estimate.centre**2
+        scaled = replace(
+            estimate, mean=mean * estimate.mean, centre=mean * estimate.centre, variance=variance
+        )
+        return scaled, moves, of_prior
 
     def _split(self, outcome: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each example's credit, and its chance of being wrongly given each class."""

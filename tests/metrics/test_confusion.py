@@ -168,6 +168,15 @@ def test_macro_f1_allows_for_a_class_that_the_pilot_missed_unless_all_are_named(
     assert lower() <= population < lower(classes=range(4))
 
 
+def test_the_members_at_hand_are_scored_on_named_classes_that_have_no_example():
+    truth = np.repeat(np.arange(3), 300)
+    votes = bpe.Votes.from_predictions(np.tile(truth[:, None], 5), truth, classes=range(4))
+    population = SCORES["f1_macro"](np.append(truth, 3), np.append(truth, 0))
+    pruned = bpe.prune(votes, [3], metric="f1_macro").summary()
+    assert pruned["uncorrected"].item() == pytest.approx(1)
+    assert pruned["mean"].item() == pytest.approx(population, abs=0.01)
+
+
 def test_a_class_with_two_examples_is_not_taken_to_be_like_the_common_ones():
     """Recall falls with a class's size, to 1% for the rarest. Pooling alone makes that over 10%."""
     sizes = np.array([2, 15, 60, 200, 500])
