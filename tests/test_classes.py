@@ -182,7 +182,7 @@ def votes():
 
 @pytest.fixture(scope="module")
 def fit(votes):
-    return bpe.fit(votes, metric="recall", threshold=0.3, draws=100)
+    return bpe.fit(votes, metric="recall", threshold=0.3)
 
 
 def test_every_result_names_the_positive_class(votes, fit):
@@ -196,7 +196,7 @@ def test_every_result_names_the_positive_class(votes, fit):
         bpe.compare({"a": fit, "b": fit}),
         bpe.prune(votes, **asked),
         bpe.weigh(votes, **asked),
-        bpe.mix(families, draws=50, **asked),
+        bpe.mix(families, **asked),
     ):
         for page in (result.page().text(), result.page().html()):
             assert "recall of class fraud" in " ".join(page.lower().split()), type(result)
@@ -232,7 +232,7 @@ def test_a_rule_replays_on_its_own_class_whatever_the_logs_order(votes, fit):
 
 
 def test_fits_are_not_compared_on_different_positive_classes(fit):
-    other = bpe.fit(Votes.from_predictions(SAID, TRUTH), metric="recall", threshold=0.3, draws=100)
+    other = bpe.fit(Votes.from_predictions(SAID, TRUTH), metric="recall", threshold=0.3)
     for asked in ({}, {"metric": "accuracy"}):
         with pytest.raises(bpe.InputError, match="'fraud' for a, 'legit' for b"):
             bpe.compare({"a": fit, "b": other}, **asked)

@@ -153,9 +153,7 @@ def test_these_members_and_each_example_are_scored_by_the_election(fit):
 def test_three_equal_right_answers_seldom_have_a_majority_whatever_the_model(model):
     chances, right = np.tile([0.3, 0.3, 0.3, 0.1, 0, 0, 0, 0], (500, 1)), RIGHT[:500] | True
     right[:, 3:] = False
-    fit = bpe.fit(
-        made.votes(chances, right, 15, anonymous=True), model=model, rule="majority", draws=100
-    )
+    fit = bpe.fit(made.votes(chances, right, 15, anonymous=True), model=model, rule="majority")
     truth = [made.simulated(chances, right, n, 100, rule="majority").mean() for n in (1, 3, 15)]
     np.testing.assert_allclose(fit.summary([1, 3, 15])["mean"], truth, atol=0.04)
 
@@ -163,7 +161,7 @@ def test_three_equal_right_answers_seldom_have_a_majority_whatever_the_model(mod
 def test_each_group_loses_what_its_own_right_answers_cost_it():
     chances = np.repeat([[0.3, 0.3, 0.4], [0.6, 0, 0.4]], 300, axis=0) @ np.eye(3, 8)
     right, groups = np.tile(np.arange(8) < 2, (600, 1)), np.repeat(["two", "one"], 300)
-    fit = bpe.fit(made.votes(chances, right, 15, anonymous=True, groups=groups), draws=100)
+    fit = bpe.fit(made.votes(chances, right, 15, anonymous=True, groups=groups))
     truth = made.simulated(chances, right, 15, 100)
     for group in ("one", "two"):
         found = fit.by_group([15])["mean"][group, 15]
@@ -225,5 +223,8 @@ def test_families_that_favour_different_right_answers_do_not_pool_in_a_mix():
     }
     rng = np.random.default_rng(0)
     counts = sum(rng.multinomial(6, own, (100, 400)) for own in chances.values())
-    found = bpe.mix(pilots).summary({"x": 6, "y": 6})["mean"].item()
+    # Which answer each family favours is slow to change, and the sampler says so.
+    with pytest.warns(bpe.ConvergenceWarning):
+        mixed = bpe.mix(pilots, draws=100)
+    found = mixed.summary({"x": 6, "y": 6})["mean"].item()
     assert found == pytest.approx(made.credit(counts, right).mean(), abs=0.04)

@@ -128,7 +128,7 @@ def recommend_size(
     }
     goals = [name for name, value in given.items() if value is not None]
     if len(goals) > 1:
-        raise InputError(f"Give one goal, not both {goals[0]} and {goals[1]}.")
+        raise InputError(f"Give one goal, not both {goals[0]}= and {goals[1]}=.")
     goal = goals[0] if goals else "within" if budget is None else "budget"
     within = 0.005 if within is None else _check_score(within, "within", asked)
     amount = {**given, "within": within, "budget": budget}[goal]

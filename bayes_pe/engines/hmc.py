@@ -69,13 +69,14 @@ def run_hmc(
     draws: int,
     rng: np.random.Generator,
     latent: Collection[str] = (),
+    efforts: Sequence[int] = EFFORTS,
 ) -> Sample:
     """Sample, with more effort if need be."""
     with np.errstate(all="ignore"):
         state, root, step = _warm_up(density, max(chains, WALKERS), rng)
         state = state.take(np.arange(chains))
         moves: list[tuple[NDArray[Any], ...]] = []
-        for effort in EFFORTS:
+        for effort in efforts:
             while len(moves) < effort * draws:
                 found = _move(density, state, root, step, rng)
                 moves.append((*found, state.value.copy(), state.point.T.copy()))

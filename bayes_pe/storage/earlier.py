@@ -1,4 +1,4 @@
-"""Tallies and stopping rules as earlier releases held them, made into today's."""
+"""Tallies as earlier releases held them, made into today's."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import GIVEN, TOKENS
 from bayes_pe.answers.keyed import distinct, stack, sum_by
-from bayes_pe.notes import UNLIKE_MEMBERS
 from bayes_pe.votes.tally import Patterns, Tally, cell_scores
 
 
@@ -95,23 +94,3 @@ def unit_in(source: str) -> str:
     """Only the line on what was read said what the costs were counted in."""
     tokens = re.search(r"; costs from (the numbers in|[^;]*token)", source, re.IGNORECASE)
     return TOKENS if tokens else GIVEN
-
-
-def upgraded_rule(saved: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 named no members, and only its warnings say what kind of pilot it had."""
-    if saved["version"] > 1:
-        return saved
-    warned = {note["code"] for note in saved["forecast"]["notes"]}
-    unlike, rule = not warned.isdisjoint(UNLIKE_MEMBERS), saved["rule"]
-    if "one_wrong_answer" in warned and rule["abstain"] == "skip":
-        rule = rule | {"vote": "plurality"}
-    return saved | {
-        **dict.fromkeys(("members", "weights", "counts", "costs", "newcomer")),
-        "pilot": [],
-        "order": "random" if unlike else "given",
-        "unlike": unlike,
-        "seed": 0,
-        "answers": saved["answers"] | {"missing": "abstain"},
-        "rule": rule,
-        "forecast": saved["forecast"] | {"members": "fresh"},
-    }

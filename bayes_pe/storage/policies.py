@@ -13,10 +13,9 @@ from bayes_pe.arguments import check_amount, check_choice, check_probability, ch
 from bayes_pe.decisions.stop.rule import Figure, Goal, PlannedRule, RuleForecast
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
-from bayes_pe.notes import Note
+from bayes_pe.notes import UNLIKE_MEMBERS, Note
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.policy.record import from_record, to_record, with_lists
-from bayes_pe.storage.earlier import upgraded_rule
 from bayes_pe.storage.files import check_output, write_whole
 
 POLICY, STOPPING_RULE = "bayes-pe policy", "bayes-pe stopping rule"
@@ -102,7 +101,7 @@ def pack_rule(rule: PlannedRule) -> dict[str, Any]:
 
 
 def unpack_rule(saved: dict[str, Any]) -> PlannedRule:
-    saved = upgraded_rule(saved)
+    saved = _upgraded_rule(saved)
     procedure = from_record(saved)
     if procedure.boundary is None:
         raise InputError("stop_at must be a table")
@@ -165,3 +164,23 @@ def pickled_policy(procedure: Procedure) -> dict[str, Any]:
 
 def pickled_rule(rule: PlannedRule) -> dict[str, Any]:
     return pack_rule(rule) | {"answers": pickled_matching(rule.procedure.matching)}
+
+
+def _upgraded_rule(saved: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 named no members, and only its warnings say what kind of pilot it had."""
+    if saved["version"] > 1:
+        return saved
+    warned = {note["code"] for note in saved["forecast"]["notes"]}
+    unlike, rule = not warned.isdisjoint(UNLIKE_MEMBERS), saved["rule"]
+    if "one_wrong_answer" in warned and rule["abstain"] == "skip":
+        rule = rule | {"vote": "plurality"}
+    return saved | {
+        **dict.fromkeys(("members", "weights", "counts", "costs", "newcomer")),
+        "pilot": [],
+        "order": "random" if unlike else "given",
+        "unlike": unlike,
+        "seed": 0,
+        "answers": saved["answers"] | {"missing": "abstain"},
+        "rule": rule,
+        "forecast": saved["forecast"] | {"members": "fresh"},
+    }

@@ -17,8 +17,8 @@ def test_the_simulated_truth_is_the_binomial_tail_where_that_is_known():
 
 
 def test_intervals_hold_on_kinds_drawn_at_random():
-    trials = [made_up.judge(*made_up.draw_case(2, n, 20_000), n, draws=100) for n in range(24)]
-    rows = pd.DataFrame([row for trial in trials for row in trial]).assign(converged=True)
+    trials = [made_up.judge(*made_up.draw_case(2, n, 20_000), n) for n in range(24)]
+    rows = pd.DataFrame([row for trial in trials for row in trial])
     scores = runner.score(rows, ["n"], made_up.SLACK)
     assert scores["cover90"][["N", "8N"]].mean() >= 77
     assert scores["score"]["8N"] < 28

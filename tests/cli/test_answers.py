@@ -116,7 +116,7 @@ def test_a_warning_that_undermines_the_answer_stands_in_it():
         ("forecast --costs -1", "--costs must"),
         ("forecast --target 0.9 --within 0.1", "both --target and --within"),
         ("forecast --budget 5", "--budget needs"),
-        ("forecast --members these --sizes 99", "--sizes 99"),
+        ("forecast --members these --sizes 99", "size 99 is out of reach"),
         ("forecast --by group", "Give them --group"),
         ("forecast --metric max_size", "got 'max_size'"),
         ("forecast --weight nope", "--weight (weights=) names"),

@@ -123,7 +123,7 @@ def stopping_case(classes, failing):
     )
     table = pd.DataFrame(answers, columns=["ada", "bo", "cy", "di", "eve", "flo", "gus"])
     votes = bpe.Votes.from_predictions(table, labels[truth], abstain=FAILED)
-    return table, labels[truth], bpe.fit(votes, draws=100)
+    return table, labels[truth], bpe.fit(votes)
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,7 @@ def test_a_pickled_fit_keeps_its_rows_its_function_and_how_it_was_asked_for():
     assert again.check().to_dict() == fit.check().to_dict()
     assert again.recommend_size().policy.matching.normalise is kinds.first_letter
 
-    hard = bpe.fit(kinds.soft_votes(), draws=100)
+    hard = bpe.fit(kinds.soft_votes())
     soft = pickle.loads(pickle.dumps(hard)).summary([5], rule="soft")
     assert soft.equals(hard.summary([5], rule="soft"))
 

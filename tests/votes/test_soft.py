@@ -210,7 +210,7 @@ def test_what_is_not_probabilities_is_refused(make, words):
         (lambda: Votes.from_estimator([GaussianNB().fit(X, Y)], X, Y), {"metric": "auc"}, "two"),
         (lambda: Votes.from_predictions(np.c_[Y], Y), {"metric": "f1"}, "two known classes"),
         (made_up.soft_votes, {"metric": "brier", "rule": "plurality"}, "needs rule='soft'"),
-        (made_up.soft_votes, {"rule": "soft", "abstain": "wrong"}, "Leave abstain out"),
+        (made_up.soft_votes, {"rule": "soft", "abstain": "wrong"}, "Leave abstain= out"),
         (made_up.soft_votes, {"metric": "pass@8"}, "give n as a size"),
     ],
 )

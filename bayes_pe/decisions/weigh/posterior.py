@@ -7,7 +7,7 @@ import numpy as np
 from bayes_pe.compat import one_thread
 from bayes_pe.decisions.weigh.learn import Learned
 from bayes_pe.decisions.weigh.problem import WeighProblem
-from bayes_pe.engines.hmc import run_hmc
+from bayes_pe.engines.hmc import EFFORTS, run_hmc
 from bayes_pe.engines.nuts import sample_graph
 from bayes_pe.engines.sample import Sample
 from bayes_pe.errors import InputError
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 #: The chains are judged on the weights, and not on the gamma factors behind them.
 _LATENT = ("own",)
+#: No other engine takes over, and the weights beside a dominant member have long tails.
+_EFFORTS = (*EFFORTS, 13, 21, 34)
 
 
 def graph(problem: WeighProblem, learned: Learned) -> "pm.Model":
@@ -39,4 +41,6 @@ def sample(problem: WeighProblem, learned: Learned) -> Sample:
         return sample_graph(problem.engine, graph(problem, learned), "weights", _LATENT, **options)
     with one_thread():
         density = learned.mode(problem).density()
-        return run_hmc(density, CHAINS, draws, stream(problem.draws_seed, "engine"), _LATENT)
+        return run_hmc(
+            density, CHAINS, draws, stream(problem.draws_seed, "engine"), _LATENT, _EFFORTS
+        )
