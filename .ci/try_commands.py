@@ -17,6 +17,7 @@ ANSWERS = {
     "prune a.csv --sizes 3": "recommended",
     "weigh a.csv --save-policy policy.json": "weights",
     "vote b.csv --with policy.json": "answers",
+    "label a.csv b.csv --no-truth -n 20": "rows",
     "mix a.csv b.csv --size 5": "best",
     "compare fit.nc b.csv": "ensembles",
     "stop fit.nc --max-size 15": "stop_at",

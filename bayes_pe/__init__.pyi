@@ -8,6 +8,8 @@ from .api.fit_result import Fit as Fit
 from .api.fitting import fit as fit
 from .api.forecast import Check as Check
 from .api.forecast import SizeRecommendation as SizeRecommendation
+from .api.labelling import LabelPlan as LabelPlan
+from .api.labelling import choose_labels as choose_labels
 from .api.loading import load as load
 from .api.majority import limit_accuracy as limit_accuracy
 from .api.majority import majority_accuracy as majority_accuracy

@@ -131,5 +131,18 @@ def binomial_majority(rates, size):
     return stats.binom.sf(size // 2, size, rates) + tie / 2
 
 
+def partly_labelled(answers, truth, known, **options):
+    """Votes with the truth of only the `known` rows."""
+    given = np.full(len(truth), None)
+    given[known] = truth[known]
+    return Votes.from_predictions(answers, given, **options)
+
+
+def two_class_answers(rates, members, seed=0):
+    """The answers of members that are right at each example's rate, and the truth."""
+    truth = np.random.default_rng([seed, 11]).integers(2, size=len(rates))
+    return np.where(table(rates, members, seed), truth[:, None], 1 - truth[:, None]), truth
+
+
 def codes(result):
     return {note.code for note in result.notes}

@@ -181,3 +181,11 @@ class AllRight(Rule):
     @property
     def tie_credit(self) -> float:
         return 1.0
+
+
+@dataclass(frozen=True)
+class Settled(Rule):
+    """What stability scores: a plurality, for which the likeliest answer counts as the truth."""
+
+    def __str__(self) -> str:
+        return "plurality of hard votes"

@@ -163,7 +163,9 @@ def compare(
         raise InputError("ensembles must map two or more names to votes, as in {'a': …, 'b': …}.")
     recipe = Recipe(model, seed=check_seed(seed))
     studies = {
-        str(name): given._study if isinstance(given, Fit) else Study.run(given, recipe, **asked)
+        str(name): given._about(asked)
+        if isinstance(given, Fit)
+        else Study.run(comparing.for_a_difference(given, asked.get("metric")), recipe, **asked)
         for name, given in ensembles.items()
     }
     options = {"sizes": sizes, "costs": costs, "prices": prices, "budget": budget, "rope": rope}

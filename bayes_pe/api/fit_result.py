@@ -95,8 +95,9 @@ class Fit(Shown, Stored):
     @spelled_out
     def accuracy(self, sizes: Any = None, **asked: Unpack[Asked]) -> "xr.DataArray":
         """Draws of the score at each size, as (chain, draw, size)."""
-        sizes, target = self._ask(sizes, asked)
-        array = idata.labelled(self._study.draws(sizes, target), self._study.posterior, size=sizes)
+        study = self._about(asked)
+        sizes, target = _ask(study, sizes, asked)
+        array = idata.labelled(study.draws(sizes, target), study.posterior, size=sizes)
         return array.rename("accuracy").assign_attrs(target=str(target), rule=str(target.rule))
 
     @spelled_out
@@ -110,9 +111,10 @@ class Fit(Shown, Stored):
         >>> round(float(prior.mean()), 1)
         0.5
         """
-        sizes, target = self._ask(sizes, asked)
-        draws = self._study.prior_draws(sizes, target)
-        return idata.labelled(draws, self._study.posterior, size=sizes).rename("accuracy")
+        study = self._about(asked)
+        sizes, target = _ask(study, sizes, asked)
+        draws = study.prior_draws(sizes, target)
+        return idata.labelled(draws, study.posterior, size=sizes).rename("accuracy")
 
     @spelled_out
     def summary(
@@ -123,14 +125,16 @@ class Fit(Shown, Stored):
         With more than two answers there is also ``pass_at_n``, the chance that any vote is right;
         with costs, the mean ``cost`` of an example.
         """
-        return tables.by_size(self._study, *self._ask(sizes, asked), check_level(ci_prob))
+        study = self._about(asked)
+        return tables.by_size(study, *_ask(study, sizes, asked), check_level(ci_prob))
 
     @spelled_out
     def by_group(
         self, sizes: Any = None, ci_prob: float = 0.9, by: str | None = None, **asked: Unpack[Asked]
     ) -> pd.DataFrame:
         """Accuracy in each ``"group"`` or true ``"class"``, then overall and balanced."""
-        return tables.by_group(self._study, *self._ask(sizes, asked), check_level(ci_prob), by)
+        study = self._about(asked)
+        return tables.by_group(study, *_ask(study, sizes, asked), check_level(ci_prob), by)
 
     @spelled_out
     def by_example(self, size: int, start: int = 1, **asked: Unpack[Asked]) -> pd.DataFrame:
@@ -138,8 +142,9 @@ class Fit(Shown, Stored):
 
         ``worse`` marks the examples whose chance the added votes lower by more than 2 points.
         """
+        study = self._about(asked)
         size, start = check_sizes([size, start], "size and start")
-        return tables.by_example(self._study, size, start, self._study.ask(**asked))
+        return tables.by_example(study, size, start, study.ask(**asked))
 
     @spelled_out
     def uncertainty(self, sizes: Any = None, **asked: Unpack[Asked]) -> pd.DataFrame:
@@ -148,7 +153,8 @@ class Fit(Shown, Stored):
         ``more_examples`` or ``more_members`` alone would halve the interval. Where both are NaN,
         neither is enough, and it takes four times as many of each.
         """
-        return precision(self._study, *self._ask(sizes, asked))
+        study = self._about(asked)
+        return precision(study, *_ask(study, sizes, asked))
 
     @spelled_out
     def recommend_size(
@@ -184,9 +190,10 @@ class Fit(Shown, Stored):
         max_size : int
             The largest size to consider; by default 1,001 fresh members, or all of these.
         """
+        study = self._about(asked)
         choice = sizing.recommend_size(
-            self._study,
-            self._study.ask(**asked),
+            study,
+            study.ask(**asked),
             within,
             prob,
             target,
@@ -228,10 +235,11 @@ class Fit(Shown, Stored):
         batch : int
             Votes are drawn this many at a time.
         """
+        study = self._about(asked)
         # A forecast should not wait for the planner's imports.
         from bayes_pe.decisions.stop.choose import choose
 
-        choice = choose(self._study, asked, max_size, within, prob, budget, per, batch)
+        choice = choose(study, asked, max_size, within, prob, budget, per, batch)
         warn(note for note in choice.rule.notes if note not in self.notes)
         return StoppingRule(choice.rule, choice)
 
@@ -249,21 +257,22 @@ class Fit(Shown, Stored):
         >>> bool(0 < gain["lower"] < gain["mean"] < gain["upper"])
         True
         """
+        study = self._about(asked)
         size, to = check_sizes([size, to], "size and to")
-        gains = tables.gains(
-            self._study, size, [to], self._study.ask(**asked), check_level(ci_prob)
-        )
+        gains = tables.gains(study, size, [to], study.ask(**asked), check_level(ci_prob))
         return gains.iloc[0].rename("gain")
 
     @spelled_out
     def prob_helps(self, size: int, to: int, by: float = 0.0, **asked: Unpack[Asked]) -> float:
         """The probability that going from `size` members `to` another gains more than `by`."""
-        return sizing.prob_helps(self._study, self._study.ask(**asked), size, to, by)
+        study = self._about(asked)
+        return sizing.prob_helps(study, study.ask(**asked), size, to, by)
 
     @spelled_out
     def prob_reaches(self, size: int, floor: float, **asked: Unpack[Asked]) -> float:
         """The probability that the score at `size` is above `floor`; for a loss, below it."""
-        return sizing.prob_reaches(self._study, self._study.ask(**asked), size, floor)
+        study = self._about(asked)
+        return sizing.prob_reaches(study, study.ask(**asked), size, floor)
 
     def check(self) -> Check:
         """Compare the model with the counts and their exact score, and back-test it."""
@@ -283,12 +292,14 @@ class Fit(Shown, Stored):
 
         `recommended` is a size to mark, or what `recommend_size` gave; by default, the usual.
         """
-        target = self._study.ask(**asked)
-        largest = largest_size(self._study, target, max_size, None, None)
+        asked = self._shown(asked)
+        study = self._about(asked)
+        target = study.ask(**asked)
+        largest = largest_size(study, target, max_size, None, None)
         if recommended is True:
-            recommended = sizing.recommend_size(self._study, target, max_size=largest)
+            recommended = sizing.recommend_size(study, target, max_size=largest)
         return plots.plot_accuracy(
-            self._study, target, largest, recommended or None, ax, check_level(ci_prob)
+            study, target, largest, recommended or None, ax, check_level(ci_prob)
         )
 
     @spelled_out
@@ -301,9 +312,10 @@ class Fit(Shown, Stored):
         **asked: Unpack[Asked],
     ) -> "Axes":
         """Plot curves of the score that the prior allows, behind the forecast."""
-        target = self._study.ask(**{**asked, "members": "fresh"})
-        largest = largest_size(self._study, target, max_size, None, None)
-        return plots.plot_prior(self._study, target, largest, ax, check_level(ci_prob))
+        study = self._about(asked)
+        target = study.ask(**{**asked, "members": "fresh"})
+        largest = largest_size(study, target, max_size, None, None)
+        return plots.plot_prior(study, target, largest, ax, check_level(ci_prob))
 
     def plot_counts(self, ax: "Axes | None" = None, ci_prob: float = 0.9) -> "Axes":
         """Plot the observed against the predicted counts of right votes."""
@@ -316,27 +328,41 @@ class Fit(Shown, Stored):
     @spelled_out
     def page(self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]) -> Page:
         """The forecast in words and tables; it has ``text()`` and ``html()``."""
-        return forecast_page(self._study, *self._ask(sizes, asked), check_level(ci_prob))
+        asked = self._shown(asked)
+        study = self._about(asked)
+        return forecast_page(study, *_ask(study, sizes, asked), check_level(ci_prob))
 
     @spelled_out
     def to_dict(
         self, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
     ) -> dict[str, Any]:
         """The forecast, its settings and its warnings as JSON values."""
-        return forecast_record(self._study, *self._ask(sizes, asked), check_level(ci_prob))
+        asked = self._shown(asked)
+        study = self._about(asked)
+        return forecast_record(study, *_ask(study, sizes, asked), check_level(ci_prob))
 
     @spelled_out
     def report(
         self, path: Any, sizes: Any = None, ci_prob: float = 0.9, **asked: Unpack[Asked]
     ) -> None:
         """Write the answer, plots, checks and settings as one self-contained HTML file."""
+        asked = self._shown(asked)
+        study = self._about(asked)
         advice = self.recommend_size(**asked)
-        Forecast.of(self._study, sizes, self._study.ask(**asked), advice).report(path, ci_prob)
+        Forecast.of(study, sizes, study.ask(**asked), advice).report(path, ci_prob)
 
     def save(self, path: Any) -> None:
         """Write a netCDF file that `load` and ArviZ open. An earlier file survives a failure."""
         netcdf.save_fit(self._study, path)
 
-    def _ask(self, sizes: Any, asked: Asked) -> tuple[NDArray[Any], Target]:
-        target = self._study.ask(**asked)
-        return self._study.default_sizes(target) if sizes is None else check_sizes(sizes), target
+    def _about(self, asked: Asked) -> Study:
+        return self._study.about(asked.get("metric"))
+
+    def _shown(self, asked: Asked) -> Asked:
+        """A page names its metric, so with no truth it can be of stability unasked."""
+        return asked if asked.get("metric") else asked | {"metric": self._study.own_metric}
+
+
+def _ask(study: Study, sizes: Any, asked: Asked) -> tuple[NDArray[Any], Target]:
+    target = study.ask(**asked)
+    return study.default_sizes(target) if sizes is None else check_sizes(sizes), target

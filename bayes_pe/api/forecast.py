@@ -91,7 +91,7 @@ class Forecast(Result[Study]):
         One that was asked for, and so is on the page. A report has the check in any case.
     """
 
-    caption = "The forecast at each size, and what these members scored."
+    caption = "The forecast at each size, and any scores of these members."
 
     sizes: NDArray[np.int64]
     target: Target
@@ -139,10 +139,14 @@ class Forecast(Result[Study]):
     def _plots(self, ci_prob: float) -> Plots:
         study, drawn = self._decision, dict(super()._plots(ci_prob))
         if study.fitted_count_check is not None:
-            caption = "Examples by their number of right votes. Bars should end near the dots."
+            counted = (
+                "right votes" if study.tally.has_truth else "votes that agree with one of them"
+            )
+            caption = f"Examples by their number of {counted}. Bars should end near the dots."
             drawn[caption] = partial(plots.plot_counts, study, ci_prob=ci_prob)
         if {"p", "psi"} <= study.posterior.draws.keys():
-            caption = "The members' mean accuracy, and how much they err together."
+            score = "accuracy" if study.tally.has_truth else "agreement"
+            caption = f"The members' mean {score}, and how much they err together."
             drawn[caption] = partial(plots.plot_posterior, study)
         return drawn
 

@@ -54,6 +54,17 @@ class WeighResult(ResultWithDraws[Weighing]):
         return pd.Series(self._decision.weights, index, name="weight")
 
     @property
+    def class_weights(self) -> pd.DataFrame | None:
+        """By member and class, its weight when it gives that answer; `weights` is their mean.
+
+        Only unlabelled examples can show such differences, so it is None without them.
+        """
+        if (factors := self._decision.by_class) is None:
+            return None
+        classes = pd.Index(self._decision.problem.votes.classes, name="class")
+        return pd.DataFrame(factors, self.weights.index, classes).mul(self.weights, axis=0)
+
+    @property
     def recommended(self) -> VoteName:
         """A row of `summary`. ``"equal"`` means only that the weights are not sure to help."""
         return self._decision.recommended
@@ -126,7 +137,8 @@ class WeighResult(ResultWithDraws[Weighing]):
         """For ArviZ: the posterior of each member's ``weight``, sampled on first use.
 
         It is of all the members, before any are dropped for their cost. ``constant_data`` holds
-        the weights of `policy`, and ``predictions`` `accuracy`.
+        the weights of `policy`, and ``predictions`` `accuracy`. With unlabelled examples it is a
+        blend, and ``weight_from_labels`` is the part that `model` describes.
         """
         warn(self._decision.sample.problems)
         return super().idata
@@ -186,6 +198,12 @@ class WeighResult(ResultWithDraws[Weighing]):
             name: (("chain", "draw", *sample.dims.get(name, ())), draws)
             for name, draws in sample.variables.items()
         }
+        if weighing.learned.agreed is not None and weighing.trust is not None:
+            own, agreed = sample.variables["weight"], weighing.learned.agreed.mean(axis=1)
+            blend = (1 - weighing.trust) * own + weighing.trust * agreed
+            dims = variables["weight"][0]
+            variables["weight"] = dims, blend / blend.sum(axis=-1, keepdims=True)
+            variables["weight_from_labels"] = dims, own
         return idata.groups(
             variables,
             self.accuracy(),
@@ -221,7 +239,8 @@ def weigh(
     ----------
     votes : Votes
         Named members' votes on examples that they were not trained on. Row weights and clusters
-        are honoured; groups are pooled.
+        are honoured; groups are pooled. Unlabelled examples suggest weights too, for each class,
+        and the labels decide how far to follow them.
     weights : sequence, mapping or fitted ensemble, optional
         Weights of your own to score, in place of learning any. They get no correction, so they must
         have been chosen without these examples. A ``VotingClassifier`` gives its weights, and its

@@ -93,6 +93,8 @@ def table_fields(
     truth = joined(truth) if not graded and lists_golds(truth) else truth
     truth = None if truth is None else column(truth, "truth", shape[0])
     true = None if truth is None else code_array(truth)
+    if true is not None and not (graded or any(true.texts)):
+        true, reading = None, replace(reading, scored=False)
 
     kept: dict[str, Any] = {}
     if len(shape) == 3:

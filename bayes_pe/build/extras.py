@@ -55,6 +55,8 @@ def check_extras(
             continue
         if name == "costs":
             extras[name] = _costs(values, rows, width, names)
+        elif name == "chances":
+            extras[name] = column(values, "truth", rows)
         elif name == "weights":
             extras[name] = _weights(column(values, name, rows))
         else:

@@ -24,6 +24,7 @@ _LEFT_OUT = {
     "no_votes": "no vote",
     "no_weight": "a weight of zero",
 }
+_OF_LABELS = ("truth", "also_right", "chances")
 _PER_VOTE = {"costs": np.nan, "also_right": False}
 
 
@@ -41,8 +42,8 @@ class RawVotes:
         The votes came as a list of answers per example.
     extras : mapping
         Checked `ids`, `groups`, `weights`, `clusters` and `costs`, where given; and for a
-        histogram, the `times` that each row stands for an example. `voters`, `also_right`
-        and `scores` are as in `Votes`.
+        histogram, the `times` that each row stands for an example. `voters`, `also_right`,
+        `scores`, `places` and `chances` are as in `Votes`.
     """
 
     answers: Coded | None = None
@@ -88,7 +89,21 @@ def votes_fields(raw: RawVotes, reading: Reading) -> dict[str, Any]:
     fields, losses = encode(raw, scheme, reading)
     notes += loss_notes(losses, raw.examples)
     notes += repeated_ids(fields.get("ids"), fields["truth"], "clusters" in fields)
+    if "chances" in fields and scheme.kind == "classes" and reading.classes is None:
+        notes += _unvoted_labels(raw.census(), reading)
     return {**fields, "notes": (*raw.notes, *notes)}
+
+
+def _unvoted_labels(census: Census, reading: Reading) -> list[Note]:
+    """Labels that a person typed, of which a slip would count against every member."""
+    voted = {"", *map(reading.key, census.answers)}
+    if not (odd := sorted(text for text in census.truths if reading.key(text) not in voted)):
+        return []
+    message = (
+        f"No member ever says the label {quoted(odd)}, so every vote on it is wrong. Correct it if "
+        "it is misspelt; if not, list all the --classes (classes=)."
+    )
+    return [Note("unvoted_label", message)]
 
 
 def encode(raw: RawVotes, scheme: Scheme, reading: Reading) -> tuple[dict[str, Any], Counter[str]]:
@@ -109,9 +124,10 @@ def encode(raw: RawVotes, scheme: Scheme, reading: Reading) -> tuple[dict[str, A
     losses: Counter[str] = Counter()
     unusable: dict[str, NDArray[np.bool_]] = {}
     truth = answers = None
-    if raw.truth is not None:
+    if raw.truth is not None and (reading.scored or raw.graded):
         truth = raw.truth.recode([code(text) for text in raw.truth.texts], len(labels))
-        unusable["no_truth"] = truth < 0
+        # Marks need no label, so there a missing truth is only a class that is not known.
+        unusable["no_truth" if raw.graded else "unlabelled"] = truth < 0
     if raw.graded and not scheme.labels:
         truth, labels = None, []
     if raw.answers is None:
@@ -130,13 +146,19 @@ def encode(raw: RawVotes, scheme: Scheme, reading: Reading) -> tuple[dict[str, A
 
     fields = {"answers": answers, "truth": truth, "counts": raw.counts, **raw.extras}
     dropped = np.zeros(len(raw), bool)
-    for cause, rows in unusable.items() if reading.scored else ():
-        losses[cause] = int(np.sum((rows & ~dropped) * raw.extras.get("times", True)))
+    for cause in (*_LEFT_OUT, "unlabelled") if reading.scored else ():
+        rows = unusable.get(cause, False) & ~dropped
+        losses[cause] = int(np.sum(rows * raw.extras.get("times", True)))
         dropped |= rows
     if dropped.any():
-        for name, value in fields.items():
-            if value is not None and (name != "costs" or value.ndim == 2):
-                fields[name] = value[~dropped]
+        if not raw.graded:
+            fields.setdefault("places", np.arange(len(raw)))
+        by_row = [n for n, v in fields.items() if v is not None and (n != "costs" or v.ndim == 2)]
+        unlabelled = {name: fields[name][rows] for name in by_row if name not in _OF_LABELS}
+        fields |= {name: fields[name][~dropped] for name in by_row}
+        fields["without_truth"] = unlabelled if rows.any() else None
+    if "chances" in fields:
+        fields["weights"] = fields.get("weights", 1) / fields["chances"]
     if (others := fields.get("also_right")) is not None:
         cast = fields["answers"]
         others = others & (cast >= 0) & (cast != fields["truth"][:, None])
@@ -158,16 +180,28 @@ def encode(raw: RawVotes, scheme: Scheme, reading: Reading) -> tuple[dict[str, A
 def loss_notes(losses: Counter[str], rows: int) -> list[Note]:
     """Say what was left out of `rows` examples, and refuse a table with nothing left."""
     causes = [cause for cause in _LEFT_OUT if losses[cause]]
-    if sum(losses[cause] for cause in causes) == rows:
-        why = ", ".join(f"{losses[cause]:,} with {_LEFT_OUT[cause]}" for cause in causes)
+    if sum(losses[cause] for cause in causes) + losses["unlabelled"] == rows:
+        lacking = losses + Counter(no_truth=losses["unlabelled"])
+        why = ", ".join(
+            f"{lacking[c]:,} with {words}" for c, words in _LEFT_OUT.items() if lacking[c]
+        )
+        way_out = ", or read the votes alone with --no-truth (truth=False)" * bool(
+            losses["unlabelled"]
+        )
         raise InputError(
             f"There are no examples to score{f' ({why})' if why else ''}. Give at least one "
-            "example that has a vote and its truth."
+            f"example that has a vote and its truth{way_out}."
         )
     notes = [
         Note(cause, f"Left out {losses[cause]:,} of {rows:,} examples with {_LEFT_OUT[cause]}.")
         for cause in causes
     ]
+    if losses["unlabelled"]:
+        message = (
+            f"{losses['unlabelled']:,} of {rows:,} examples have no truth. Scores are from the "
+            "labelled ones, helped by the votes on the rest."
+        )
+        notes.append(Note("no_truth", message, "info"))
     if losses["abstentions"]:
         failed = counted(losses["abstentions"], "empty or failed vote")
         notes.append(Note("abstentions", f"{failed} read as abstentions.", "info"))

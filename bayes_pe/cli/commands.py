@@ -11,6 +11,7 @@ from bayes_pe.cli import reading
 from bayes_pe.cli.console import Console, write_picture
 from bayes_pe.cli.gates import check_gate, drift_gate, exit_code, floor_gate, no_worse_gate
 from bayes_pe.cli.input import read_options
+from bayes_pe.cli.label import label
 from bayes_pe.cli.steps import (
     ASKED,
     FITTING,
@@ -40,7 +41,7 @@ _STOP_GOALS = ("max_size", "within", "prob", "budget", "per", "batch")
 
 def run(args: argparse.Namespace) -> int:
     """Run the command that `args` names, and return its exit code."""
-    commands = (demo, read, forecast, report, compare, prune, weigh, stop, mix, vote)
+    commands = (demo, read, forecast, report, compare, prune, weigh, stop, mix, label, vote)
     return {command.__name__: command for command in commands}[args.command](args, Console(args))
 
 
@@ -71,13 +72,14 @@ def forecast(args: argparse.Namespace, console: Console) -> int:
 def _forecast(fit: bpe.Fit, args: argparse.Namespace, console: Console) -> int:
     console.working("Forecasting")
     asked: Any = given(args, *ASKED)
+    fit = bpe.Fit(fit._about(asked))
     advice = fit.recommend_size(cost=args.costs, **given(args, *_SIZE_GOALS), **asked)
     check = fit.check() if args.check or args.require_check else None
-    sizes, target = fit._ask(args.sizes, asked)
+    target = fit._study.ask(**asked)
     gate = None if args.floor is None else floor_gate(args, fit._study, target)
     checked = check_gate(check) if check and args.require_check else None
     if args.per_example:
-        table = fit.by_example(sizes.max(), **asked)
+        table = fit.by_example(max(args.sizes or fit._study.default_sizes(target)), **asked)
         write_whole(args.per_example, to_csv(table).encode(errors="replace"))
     save(args, fit, lambda: advice.policy)
     findings = check and check.to_dict() | (checked.to_dict() if checked else {})

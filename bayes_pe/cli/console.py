@@ -24,7 +24,7 @@ from bayes_pe.storage.files import check_output, is_our_report, write_whole
 
 _PICTURES = (".png", ".svg", ".pdf")
 _NAMED_FILES = 6
-_OUTPUTS = ("output", "plot", "save", "per_example", "heat_map", "save_policy")
+_OUTPUTS = ("output", "plot", "save", "per_example", "heat_map", "save_policy", "labels")
 _REPORT = "report.html"
 
 

@@ -41,6 +41,7 @@ def _off(help: str) -> dict[str, Any]:
 _SECTIONS = {
     "input": [
         ("--truth", "truth", _one("COLUMN_OR_FILE", "where the right answers are")),
+        ("--no-truth", "truth", _off("there is none; read the votes alone")),
         (
             "--out-of",
             "out_of",
@@ -142,7 +143,9 @@ def as_flags(options: dict[str, Any]) -> list[str]:
     words = []
     for flag, keyword, settings in (option for part in _SECTIONS.values() for option in part):
         value, action = options.get(keyword), settings.get("action")
-        if value is None or (keyword == "normalise" and (value is False) != (flag == "--exact")):
+        # These two keywords have a flag for False, and another for their values.
+        other = keyword in ("normalise", "truth") and (value is False) != (action == "store_const")
+        if value is None or other:
             continue
         if action is argparse.BooleanOptionalAction:
             words.append(flag if value else f"--no-{flag[2:]}")
@@ -159,5 +162,5 @@ def as_flags(options: dict[str, Any]) -> list[str]:
 def input_paths(args: argparse.Namespace) -> list[Path]:
     """The existing files that the options name, which no output may overwrite."""
     truth = read_options(args).get("truth")
-    path = None if truth is None else Path(os.path.expanduser(truth))
+    path = None if not truth else Path(os.path.expanduser(truth))
     return [path] if path is not None and os.path.isfile(path) else []

@@ -17,6 +17,7 @@ _COMMANDS = {
     "compare": "which of several ensembles is best, and from what size on",
     "stop": "when to stop voting on each example, and what that costs in accuracy",
     "mix": "the accuracy of a vote that mixes several models, and the best mix for a budget",
+    "label": "which examples to label, as a sheet to fill in and give back as --truth",
     "vote": "each example's answer, by a saved policy or an equal vote; no truth is needed",
     "report": "a forecast or any saved result, with its plots, as one HTML file",
 }
@@ -27,6 +28,7 @@ _FILES = {
     "report": "votes, as for forecast, or any saved result",
     "read": "votes: one file, one for each member, or - for standard input",
     "vote": "votes: one file, one for each member or a mix's family, or - for standard input",
+    "label": "votes with few labels or none; or a file for each ensemble to compare",
     "compare": "a file of votes, or a saved fit, for each ensemble; or a saved result",
     "mix": "a file of votes for each family, on the same examples, or a saved result",
 }
@@ -71,6 +73,7 @@ def make_parser() -> argparse.ArgumentParser:
                 "stop": _add_stop,
                 "weigh": _add_weigh,
                 "mix": _add_mix,
+                "label": _add_label,
             }
             adders.get(name, _add_forecast)(command)
         add_input_options(command)
@@ -99,7 +102,12 @@ def _add_common(command: argparse.ArgumentParser, name: str) -> None:
     add("--json", action="store_true", help="print JSON in place of tables")
     written = "also write the result here; .json, .csv, .html, .png and .nc set the form"
     report = "the HTML file to write (default report.html)"
-    add("--output", "-o", metavar="FILE", help=report if name == "report" else written)
+    if name == "label":
+        sheet = "the CSV sheet to write (default to_label.csv)"
+        add("--output", "-o", dest="labels", default="to_label.csv", metavar="FILE", help=sheet)
+        command.set_defaults(output=None)
+    else:
+        add("--output", "-o", metavar="FILE", help=report if name == "report" else written)
     add("--plot", metavar="FILE", help="write a plot, as .png, .svg or .pdf")
     add("--verbose", "-v", action="store_true", help="also print the detail behind the answer")
     add("--quiet", action="store_true", help="no progress or notes; warnings still show")
@@ -110,10 +118,10 @@ def _add_question(command: argparse.ArgumentParser, name: str) -> None:
     add(
         "--metric",
         help="accuracy, balanced_accuracy, recall:CLASS, f1, f1_macro, f1_weighted, precision, "
-        "mcc, kappa, log_loss, brier, auc, pass@n, pass^n, or cost:CLASS=5,CLASS=1",
+        "mcc, kappa, log_loss, brier, auc, pass@n, pass^n, stability, or cost:CLASS=5,CLASS=1",
     )
     _add_rule(add)
-    if name in ("prune", "weigh", "mix"):
+    if name in ("prune", "weigh", "mix", "label"):
         return
     whose = "the mean over new ensembles (default), one new ensemble or run, or these members"
     add("--members", choices=["fresh", "one", "these"], help=whose)
@@ -237,6 +245,14 @@ def _add_mix(command: argparse.ArgumentParser) -> None:
     add("--budget", type=float, help="find the best mix at this cost of an example")
     add("--save", metavar="FILE", help="save the result as netCDF")
     _add_policy(add, "the best mix")
+
+
+def _add_label(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("choosing labels").add_argument
+    add("--n", "-n", type=int, metavar="N", help="how many examples to label (default 100)")
+    goals = "the vote's score; its gain between two --sizes; or, for several files, which is better"
+    add("--goal", choices=["score", "size", "difference"], help=goals)
+    add("--names", type=comma_separated, metavar="A,B", help="the ensembles' names")
 
 
 def _add_stop(command: argparse.ArgumentParser) -> None:

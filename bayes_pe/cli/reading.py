@@ -55,7 +55,8 @@ def reading_record(
         "examples": len(votes),
         "members": votes.n_members,
         "classes": list(votes.classes),
-        "observed_accuracy": votes.accuracy(),
+        "observed_accuracy": votes.accuracy() if votes.has_truth else None,
+        "unlabelled": len(votes.unlabelled or ()),
         "columns": roles,
         "first_examples": [_example(votes, at) for at in range(min(len(votes), _EXAMPLES))],
         "flags": as_flags({**settings, **given}),
@@ -81,9 +82,9 @@ def reading_page(votes: Votes, record: Mapping[str, Any]) -> Page:
     header = ["example", "truth", *map(_short, who[:width])]
     padded = [row + [""] * (width + 2 - len(row)) for row in rows]
     parts.append(TextTable(header, padded, "The first examples:"))
-    answer = (
-        f"{votes.source}. The vote as cast has accuracy {percent(record['observed_accuracy'])}."
-    )
+    answer = f"{votes.source}."
+    if votes.has_truth:
+        answer += f" The vote as cast has accuracy {percent(record['observed_accuracy'])}."
     return Page("", parts, votes.notes, answer)
 
 

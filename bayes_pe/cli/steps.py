@@ -87,6 +87,8 @@ def read_input(
     source, options = files[0] if len(files) == 1 else files, read_options(args)
     if _is_soft(args):
         options = {"cells": "probabilities", **options}
+    if args.metric and not bpe.Metric.parse(args.metric).needs_truth:
+        options = {"truth": False, **options}
     if stream:
         votes: Any = bpe.read_tally(source, progress=console.progress, **options)
     else:

@@ -18,10 +18,13 @@ from bayes_pe.forecast.predictors.predictor import interval
 from bayes_pe.forecast.sizes import ScoreBySize, beyond_pilots, largest_size, with_owners
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.pickling import former_names
+from bayes_pe.scoring.choosing import label_notes
 from bayes_pe.seeds import salted, stream
 from bayes_pe.votes.costs import for_each, member_costs, shared_unit
+from bayes_pe.votes.table import Votes
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,6 +208,19 @@ def compare(
         unit=shared_unit(tallies, costs, prices),
         seed=seed,
     )
+
+
+def for_a_difference(votes: Any, metric: Any) -> Any:
+    """Without the unlabelled examples, unless they are what is scored.
+
+    They would correct each ensemble's score by its own votes. The two corrections add noise to the
+    difference, of which the votes explain next to nothing.
+    """
+    if not (isinstance(votes, Votes) and votes.unlabelled):
+        return votes
+    if not Metric.parse(metric or "accuracy").needs_truth:
+        return votes
+    return replace(votes, without_truth=None, notes=(*votes.notes, *label_notes(votes.tally())))
 
 
 def _check_one_positive(names: list[str], targets: list[Target]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.answers.rule import Rule
+from bayes_pe.answers.rule import Rule, Settled
 from bayes_pe.decisions.size import SizeChoice
 from bayes_pe.display.page import (
     Later,
@@ -31,6 +31,7 @@ from bayes_pe.display.style import (
     interval_text,
     score_columns,
     score_format,
+    stability_words,
     tolerance_text,
 )
 from bayes_pe.forecast import tables
@@ -53,6 +54,8 @@ def forecast_page(
     who = "member" if tally.members is not None else "vote"
     title = f"Forecast from {count(tally.n_examples, 'example')} × {count(tally.n_members, who)}"
     opening = f"The vote as cast has {target.metric} {score(study.as_cast(target))}."
+    if not target.metric.needs_truth:
+        opening = stability_words(target.members)
     baseline = study.baseline(target)
     if baseline is not None:
         opening += f" {constant_words(target.metric)} has {score(baseline)}."
@@ -63,13 +66,15 @@ def forecast_page(
         **score_columns(table, target.metric, ci_prob),
         "observed": list(map(score, study.observed(sizes, target))),
     }
+    if not (target.metric.needs_truth or target.members == "these"):
+        del columns["observed"]
     if tally.two_sided and target.is_plain:
         columns["plug-in"] = list(map(percent, table["plug_in"]))
     if "pass_at_n" in table:
         columns["pass@n"] = list(map(percent, table["pass_at_n"]))
     columns |= cost_column(table)
     columns |= {} if choice is None else advice_column(choice, sizes)
-    usual = target.rule in (Rule(), Rule("soft")) or (
+    usual = target.rule in (Rule(), Rule("soft"), Settled()) or (
         tally.two_sided and target.rule == Rule("majority")
     )
     vote = f"; {'soft' if target.rule.soft else 'hard'} vote" if usual else f"; {target.rule}"
@@ -114,7 +119,8 @@ def _advised(page: Page, choice: SizeChoice) -> Page:
 
 def size_page(choice: SizeChoice) -> Page:
     details = [_considered_text(choice), f"Rule: {choice.target.rule}."]
-    return Page("", [], choice.notes, size_text(choice), details)
+    parts = [] if choice.target.metric.needs_truth else [stability_words(choice.target.members)]
+    return Page("", parts, choice.notes, size_text(choice), details)
 
 
 def forecast_record(
@@ -129,8 +135,8 @@ def forecast_record(
     record = {
         "examples": tally.n_examples,
         "members": tally.n_members,
-        "observed_accuracy": study.as_cast(Target(rule=electing)),
-        "observed": study.as_cast(target),
+        "observed_accuracy": study.as_cast(Target(rule=electing)) if tally.has_truth else None,
+        "observed": study.as_cast(target) if tally.has_truth else None,
         "baseline": study.baseline(target),
         "forecast": table.assign(observed=study.observed(sizes, target)),
         "gain": _gains(study, sizes, target, ci_prob).assign(over=tally.max_votes),
@@ -236,7 +242,8 @@ def size_record(choice: SizeChoice) -> dict[str, Any]:
 
 def check_page(findings: Findings) -> Page:
     counts, backtest = findings.counts, findings.backtest
-    parts = []
+    peers = "With no truth, one of each example's own votes stands in for it in these checks."
+    parts = [peers] * findings.peer_truth
     if counts is not None:
         parts.append(
             f"Counts: {'passed' if counts.passed else 'failed'}. The model's histogram of right "
@@ -268,7 +275,7 @@ def _gains(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) ->
 
 
 def _group_table(study: Study, size: NDArray[Any], target: Target, ci_prob: float) -> TextTable:
-    metric = Accuracy() if target.rule.elects else target.metric
+    metric = target.metric if target.metric.rule else Accuracy()
     target = replace(target, metric=metric, test_size=None)
     table = tables.by_group(study, size, target, ci_prob, "group")
     columns = {
@@ -308,8 +315,9 @@ def _method_text(study: Study, target: Target) -> str:
     votes = (
         f" Examples have {study.tally.n.min()} to {study.tally.max_votes} votes." if ragged else ""
     )
+    score = "accuracy" if study.tally.has_truth else "agreement"
     return (
-        f"Rule: {target.rule}.{votes} Members: accuracy {percent(plug_in.p)}, correlation "
+        f"Rule: {target.rule}.{votes} Members: {score} {percent(plug_in.p)}, correlation "
         f"{plug_in.rho:.3f}. Model: {model}; engine {posterior.sample.engine}; "
         f"seed {study.recipe.seed}."
     )

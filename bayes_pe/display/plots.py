@@ -48,7 +48,8 @@ def plot_accuracy(
             sizes, study.plug_in.accuracy(sizes), "--", color=style.ORANGE, label="paper's plug-in"
         )
     seen = np.unique([*sizes[sizes <= at_hand], min(at_hand, max_size)])
-    ax.plot(seen, study.observed(seen, target), "o", color="black", markersize=4, label="observed")
+    if not np.isnan(observed := study.observed(seen, target)).all():
+        ax.plot(seen, observed, "o", color="black", markersize=4, label="observed")
     if max_size > at_hand:
         ax.axvline(at_hand, color=style.GREY, ls=":", label=f"extrapolation starts ({at_hand:,})")
     if isinstance(chosen, SizeChoice):
@@ -82,8 +83,9 @@ def plot_prior(
 
 
 def plot_counts(study: Study, ax: "Axes | None", ci_prob: float) -> "Axes":
-    ax, check, most = style.axes(ax), study.count_check, study.tally.max_votes
-    same = study.tally.n.min() == most
+    ax, check, tally = style.axes(ax), study.count_check, study.tally.without_peer()
+    most, counted = tally.max_votes, "Right" if study.tally.has_truth else "Agreeing"
+    same = tally.n.min() == most
     x = check.shares * (most if same else 100)
     band = interval(100 * check.predicted, ci_prob)
     width = 0.85 * np.diff(x).max(initial=0.5)
@@ -92,7 +94,7 @@ def plot_counts(study: Study, ax: "Axes | None", ci_prob: float) -> "Axes":
     errors = style.bar_lengths(band)
     label = f"predicted by {style.literal(name)} ({level(ci_prob)} interval)"
     ax.errorbar(x, band["mean"], errors, fmt="o", color="black", markersize=3, lw=1, label=label)
-    ax.set_xlabel(f"Right votes on an example ({f'of {most:,}' if same else '% of its votes'})")
+    ax.set_xlabel(f"{counted} votes on an example ({f'of {most:,}' if same else '% of its votes'})")
     ax.set_ylabel("Examples (%)")
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     style.legend(ax)
@@ -129,6 +131,7 @@ def plot_posterior(study: Study, ax: "Axes | None") -> "Axes":
         label = f"not valid for {most:,} members"
         ax.fill_between(grid, bottom, bound, color=style.GREY, alpha=0.3, lw=0, label=label)
     ax.set(xlim=(grid[0], grid[-1]), ylim=(bottom, top))
-    ax.set(xlabel="p: mean member accuracy (%)", ylabel="ψ: erring together (no unit)")
+    score = "accuracy" if study.tally.has_truth else "agreement with another"
+    ax.set(xlabel=f"p: mean member {score} (%)", ylabel="ψ: erring together (no unit)")
     style.legend(ax)
     return ax

@@ -42,6 +42,11 @@ def policy_page(procedure: Procedure) -> Page:
     members, columns = procedure.members or (), {}
     if procedure.weights is not None:
         columns["weight"] = [percent(w / sum(procedure.weights)) for w in procedure.weights]
+    if procedure.class_weights is not None and len(procedure.classes) <= 6:
+        for name, factors in zip(
+            procedure.classes, zip(*procedure.class_weights, strict=True), strict=True
+        ):
+            columns[f"× for {short(name, 10)}"] = [f"{factor:.2f}" for factor in factors]
     if procedure.counts is not None:
         columns["votes"] = [f"{votes:,}" for votes in procedure.counts]
     if procedure.costs is not None:
@@ -91,7 +96,8 @@ def rule_page(rule: PlannedRule) -> Page:
     title = f"Stopping rule for at most {count(size, 'vote')}{batches}"
     order = " Each example must ask the members in a random order." * rule.procedure.unlike
     answer = answer.strip() + order + caution(forecast.notes)
-    return Page(title, [TextTable.of(table, caption)], forecast.notes, answer, details)
+    parts = [] if metric.needs_truth else [style.stability_words(forecast.members)]
+    return Page(title, [TextTable.of(table, caption), *parts], forecast.notes, answer, details)
 
 
 def replay_page(replay: "ReplayOutcome", ci_prob: float) -> Page:

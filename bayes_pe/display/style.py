@@ -79,6 +79,15 @@ def cost_text(amount: float, unit: str) -> str:
     return f"{number(amount)} an example (in {unit})"
 
 
+def stability_words(members: str) -> str:
+    """What every page of stability must say."""
+    whole = "all these members" if members == "these" else "an endless vote"
+    return (
+        f"Stability is not accuracy. It is the chance of giving the answer of {whole}, which may "
+        "be wrong. It bounds only what is lost: 95% stable is at most 5 points less accurate."
+    )
+
+
 def constant_words(metric: Metric) -> str:
     """What a baseline is the score of."""
     soft = metric.needs_probabilities

@@ -36,7 +36,17 @@ def weighing_page(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -> 
     method = "The weights are yours, and are taken to be chosen without these examples."
     if problem.given is None:
         method = "Expected is corrected for learning the weights, and for picking the best member."
-    parts = [_votes_table(weighing, ci_prob), _members_table(weighing, members, ci_prob)]
+    parts: list[str | TextTable] = [
+        _votes_table(weighing, ci_prob),
+        _members_table(weighing, members, ci_prob),
+    ]
+    if weighing.trust is not None:
+        unlabelled = count(len(votes.unlabelled or ()), "unlabelled example")
+        parts.append(
+            f"The weights follow the votes on {unlabelled} "
+            f"by {percent(weighing.trust, 0)}, which is as far as the labels bear them out"
+            f"{', and differ by the class given' * (weighing.leaning is not None)}."
+        )
     details = [f"{method} Uncorrected is the score on these examples. Rule: {problem.rule}."]
     return Page(title, parts, weighing.notes, _advice(weighing, ci_prob), details)
 
@@ -58,6 +68,16 @@ def weighing_record(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -
         **{name: getattr(problem, name) for name in ("within", "prob", "budget", "seed")},
         "source": problem.votes.source,
     }
+    if weighing.trust is not None:
+        by_class = weighing.by_class
+        record |= {"unlabelled": len(problem.votes.unlabelled or ()), "trust": weighing.trust}
+        record["class_weights"] = (
+            by_class is not None
+            and {
+                name: dict(zip(problem.votes.classes, weight * own, strict=True))
+                for name, weight, own in zip(problem.names, weighing.weights, by_class, strict=True)
+            }
+        ) or None
     return with_notes(record, weighing.notes)
 
 

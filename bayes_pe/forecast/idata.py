@@ -39,7 +39,7 @@ def small_groups(study: Study) -> dict[str, "xr.Dataset"]:
     """The groups whose size does not grow with draws × examples."""
     import xarray as xr
 
-    posterior, target = study.posterior, study.ask()
+    posterior, target = study.posterior, study.ask(metric=study.own_metric)
     sample, latent = posterior.sample, posterior.internal.latent
     if posterior.tally.patterns.also_right is not None and "limit" in sample.variables:
         # The graph's limit is of right votes that pool.

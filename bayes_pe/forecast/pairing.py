@@ -119,12 +119,17 @@ def joint_draws(
     for (i, j), (rows_i, rows_j) in matches.items():
         clusters = studies[i].rows("Pairing").clusters
         clusters = None if clusters is None else clusters[rows_i]
-        shared = _by_cluster(moves[i][rows_i], clusters) * _by_cluster(moves[j][rows_j], clusters)
+        shared = sum(
+            np.sum(_by_cluster(a[rows_i], clusters) * _by_cluster(b[rows_j], clusters), axis=0)
+            for a, b in zip(moves[i], moves[j], strict=False)
+        )
+        if _by_one_plan(studies[i], studies[j], rows_i, rows_j) and targets[i].is_at_hand:
+            shared += _shared_prior(moves[i][:, rows_i], moves[j][:, rows_j], draws[i], draws[j])
         same = draws[i].shape == draws[j].shape and (draws[i] == draws[j]).all(axis=0)
         # Two ensembles made the same way still each have their own luck.
         same &= targets[i].members != "one"
-        same &= np.isclose(moves[i][rows_i], moves[j][rows_j], atol=1e-12).all(axis=0)
-        correlation[:, i, j] = correlation[:, j, i] = np.where(same, 1.0, shared.sum(axis=0))
+        same &= np.isclose(moves[i][0, rows_i], moves[j][0, rows_j], atol=1e-12).all(axis=0)
+        correlation[:, i, j] = correlation[:, j, i] = np.where(same, 1.0, shared)
 
     values, vectors = np.linalg.eigh(correlation)
     roots = vectors * np.sqrt(np.where(values > 1e-12, values, 0))[:, None]
@@ -141,16 +146,45 @@ def joint_draws(
 def _row_moves(
     study: Study, target: Target, sizes: NDArray[Any], draws: NDArray[Any]
 ) -> NDArray[Any]:
-    """Each example's influence, in standard deviations of the forecast: (example, size)."""
+    """Each example's influence, in standard deviations of the forecast: (source, example, size).
+
+    With unlabelled examples there are two sources, as in `Calibration.moves`.
+    """
     votes, predictor = study.rows("Pairing"), study.predictor(target)
     moves = predictor.influence(sizes, target)[predictor.pattern_of(votes)]
     weights = np.ones((len(votes), 1)) if votes.weights is None else votes.weights[:, None]
+    if (design := votes.design).calibration is not None:
+        moves = moves - np.average(moves, 0, design.weights)
+        moves = design.moves(moves.T).T * weights.sum() / design.weights.sum()
+        total = np.maximum(np.sum(moves**2, axis=0), draws.var(axis=0))
+        return np.asarray(moves / np.sqrt(total + 1e-300)).reshape(2, len(votes), -1)
     moves = weights * (moves - np.sum(weights * moves, axis=0) / weights.sum())
     explained = np.sum(_by_cluster(moves, votes.clusters) ** 2, axis=0)
     total = np.maximum(explained, draws.var(axis=0))
     if target.test_size is None and target.members != "one":
         total = predictor.total_variance(moves, explained, draws.var(axis=0))
-    return np.asarray(moves / np.sqrt(np.maximum(total, 1e-300)))
+    return np.asarray(moves / np.sqrt(np.maximum(total, 1e-300)))[None]
+
+
+def _by_one_plan(a: Study, b: Study, rows_a: NDArray[Any], rows_b: NDArray[Any]) -> bool:
+    first, second = (study.rows("Pairing").chances for study in (a, b))
+    if first is None or second is None or not len(first) == len(second) == len(rows_a):
+        return False
+    return np.array_equal(first[rows_a], second[rows_b])
+
+
+def _shared_prior(a: NDArray[Any], b: NDArray[Any], *draws: NDArray[Any]) -> NDArray[np.float64]:
+    """The correlation that the prior adds to the moves of two ensembles' chosen labels.
+
+    What the moves leave of a score's variance is the prior's example, which weighs as much as a
+    label of a thinly sampled stratum. A plan samples thinly only where the two answer alike, and
+    there that example moves both. All that they do not share is half of a label like the weightiest
+    that tells them apart.
+    """
+    first, second = (own.std(axis=0) for own in draws)
+    left = [np.maximum(1 - np.sum(moves**2, axis=(0, 1)), 0) for moves in (a, b)]
+    apart = 0.5 * np.max((a[0] * first - b[0] * second) ** 2, axis=0)
+    return np.asarray(np.sqrt(left[0] * left[1]) - apart / (2 * first * second + 1e-300))
 
 
 def _by_cluster(moves: NDArray[Any], clusters: NDArray[Any] | None) -> NDArray[Any]:

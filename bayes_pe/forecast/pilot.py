@@ -44,7 +44,7 @@ class Pilot:
 
     def baseline(self, target: Target) -> float | None:
         """The score of the best constant prediction, where classes are known."""
-        if not self.tally.classes:
+        if not self.tally.split_by[1]:
             return None
         shares = self.tally.by_class(self.tally.weight) / self.tally.weight.sum()
         return target.metric.baseline(self.tally.classes, shares)

@@ -47,9 +47,10 @@ class Recipe:
         check_probability(self.target_accept, "target_accept")
 
     def run(self, tally: Tally, need_classes: bool) -> CountPosterior:
+        of_peers = tally.peer_truth
         tally = grouped(tally, self.by, self.model, need_classes)
         with one_thread():
-            model = make_model(self.model, self.priors, tally, self.member_uncertainty)
+            model = make_model(self.model, self.priors, tally, self.member_uncertainty, of_peers)
         return self.fit(model, tally)
 
     def fit(self, model: Model, tally: Tally) -> CountPosterior:

@@ -22,11 +22,15 @@ from bayes_pe.forecast.predictors.predictor import Predictor
 from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.target import Target
 from bayes_pe.limits import MAX_LISTED
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.metrics.recalls import Accuracy
+from bayes_pe.metrics.stability import Stability
 from bayes_pe.models.choice import grouped_softly
 from bayes_pe.notes import Note, warn
+from bayes_pe.scoring.choosing import label_notes
+from bayes_pe.votes.columns import no_truth
 from bayes_pe.votes.point import PointEstimate, point_estimate
-from bayes_pe.votes.table import Votes
+from bayes_pe.votes.table import Votes, scored_against
 from bayes_pe.votes.tally import Tally
 
 if TYPE_CHECKING:
@@ -44,12 +48,15 @@ class Study(Pilot):
     saved : dict
         A loaded fit's ``plug_in``, ``notes`` and ``patterns``, which took the rows to work out; and
         the ``earlier`` draws of one that had to be fitted again.
+    labelled : Votes, Tally or None
+        What was given, if that has a truth and this study sets the votes against their peers.
     """
 
     recipe: Recipe
     target: Target
     posterior: Posterior
     saved: dict[str, Any] = field(default_factory=dict)
+    labelled: Votes | Tally | None = None
 
     @classmethod
     def run(cls, votes: Any, recipe: Recipe, **options: Any) -> "Study":
@@ -58,14 +65,28 @@ class Study(Pilot):
                 f"votes must be Votes or a Tally; got {type(votes).__name__}. Build one with "
                 "read_votes, or with Votes.from_estimator, from_predictions or from_correct."
             )
+        target = Target().changed(votes.kind, **options)
+        # With no truth there is only stability, but it is never given unless it is asked for.
+        named = votes.has_truth or options.get("metric") is not None
+        fitted = target if named else replace(target, metric=Stability())
+        labelled = votes if votes.has_truth and not fitted.metric.needs_truth else None
+        if not named and (target.rule.soft or target.needs_classes):
+            raise no_truth("that vote cannot be scored")
+        votes = scored_against(votes, fitted.metric)
+        if not fitted.metric.needs_truth and recipe.model not in ("auto", "plurality"):
+            raise InputError.of("model", f"must be 'auto' for {fitted.metric}. Leave it out.")
         pilot = Pilot(votes.tally(), votes) if isinstance(votes, Votes) else Pilot(votes, None)
+        if not pilot.tally.has_truth and pilot.tally.max_votes < 2:
+            raise InputError(
+                "One vote on each example shows nothing of how far votes agree. Give two or more "
+                "on each, or a truth and a score of it."
+            )
         if recipe.member_uncertainty and pilot.tally.members is None:
             raise InputError(
                 "member_uncertainty needs to know who cast each vote, and these are counts "
                 "or anonymous samples. Give the table of votes, or leave it out."
             )
-        target = Target().changed(pilot.tally.kind, **options)
-        resolved = target.resolved(
+        resolved = fitted.resolved(
             pilot.tally.members is None, pilot.tally.classes, options.get("rule")
         )
         pilot.as_cast(resolved)
@@ -76,7 +97,33 @@ class Study(Pilot):
             target = replace(target, rule=replace(target.rule, vote="soft", abstain="skip"))
             tally = grouped_softly(pilot.tally, recipe.by, metric)
             posterior = recipe.run_soft(pilot.rows("A soft vote"), tally, metric, resolved.rule)
-        return cls(pilot.tally, pilot.votes, recipe, target, posterior)
+        return cls(pilot.tally, pilot.votes, recipe, target, posterior, labelled=labelled)
+
+    def about(self, metric: Any) -> "Study":
+        """The study that answers for a ``metric=``. Stability and the rest take a fit each."""
+        if metric is None or Metric.parse(metric).needs_truth == self.tally.has_truth:
+            return self
+        return self._other
+
+    @cached_property
+    def _other(self) -> "Study":
+        metric: Metric
+        if self.tally.has_truth:
+            recipe = replace(self.recipe, model="auto", priors=None, by="auto", engine="auto")
+            votes, metric = self.votes or self.tally, Stability()
+        elif self.labelled is None:
+            raise no_truth("only their stability can be forecast")
+        else:
+            recipe, votes, metric = self.recipe, self.labelled, Accuracy()
+        asked = {name: getattr(self.target, name) for name in ("members", "rule", "test_size")}
+        study = Study.run(votes, recipe, metric=metric, **asked)
+        warn(note for note in study.notes if note not in (*self.notes, *study.tally.notes))
+        return study
+
+    @property
+    def own_metric(self) -> Metric:
+        """What a page or a file shows unless it is told."""
+        return self.target.metric if self.tally.has_truth else Stability()
 
     @property
     def count_posterior(self) -> CountPosterior:
@@ -86,6 +133,8 @@ class Study(Pilot):
     def ask(self, **options: Any) -> Target:
         """The target of one call, with the rule that can be forecast."""
         target = self.target.changed(self.tally.kind, **options)
+        if target.metric.needs_truth and not self.tally.has_truth:
+            raise no_truth(f"their {target.metric} is not known")
         target = target.resolved(
             self.tally.members is None, self.tally.classes, options.get("rule")
         )
@@ -121,7 +170,9 @@ class Study(Pilot):
 
     def observed(self, sizes: NDArray[Any], target: Target) -> NDArray[np.float64]:
         """The pilot's exact score at each size where it estimates the target; otherwise NaN."""
-        return self.exact(sizes, target, self._predictors.get(target).observed_until)
+        # A few of these votes agree with all of them more often than with an endless vote.
+        comparable = target.metric.needs_truth or target.members == "these"
+        return self.exact(sizes, target, comparable * self._predictors.get(target).observed_until)
 
     def default_sizes(self, target: Target) -> NDArray[np.int64]:
         odd = self.tally.two_sided and target.rule.elects
@@ -167,7 +218,8 @@ class Study(Pilot):
 
     @cached_property
     def plug_in(self) -> PointEstimate:
-        return self.saved.get("plug_in") or point_estimate(self.votes or self.tally)
+        votes = self.votes or self.tally if self.tally.has_truth else self.tally.without_peer()
+        return self.saved.get("plug_in") or point_estimate(votes)
 
     @property
     def count_check(self) -> CountCheck:
@@ -199,6 +251,7 @@ class Study(Pilot):
             *misfit_notes(self.posterior, self.fitted_count_check, self.exact_check),
             *scope_notes(model, self.tally, fresh.member_uncertainty, self.target.rule.elects),
             *class_notes(self.tally),
+            *label_notes(self.tally),
         )
 
     def notes_on(self, sizes: NDArray[Any], target: Target) -> tuple[Note, ...]:

@@ -83,6 +83,11 @@ class Target:
         return self.metric == Accuracy() and self.rule.threshold is None and not self.rule.soft
 
     @property
+    def is_at_hand(self) -> bool:
+        """Whether the examples are its only source of doubt."""
+        return self.members == "these" and self.test_size is None
+
+    @property
     def needs_classes(self) -> bool:
         return self.metric.needs_classes or self.rule.threshold is not None
 

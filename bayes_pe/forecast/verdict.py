@@ -38,7 +38,7 @@ class Backtest:
 class Findings:
     """What the check found. Without a `backtest`, `skipped` says why.
 
-    A soft vote has no `counts`.
+    A soft vote has no `counts`. With a `peer_truth`, what is checked is agreement with one vote.
     """
 
     counts: CountCheck | None
@@ -46,6 +46,7 @@ class Findings:
     skipped: str
     notes: tuple[Note, ...]
     exact: ExactCheck | None = None
+    peer_truth: bool = False
 
     @property
     def passed(self) -> bool:
@@ -101,13 +102,15 @@ class Findings:
 def check(study: Study) -> Findings:
     notes = tuple(note for note in study.notes if note.kind in ("member", "misfit", "convergence"))
     counts = study.fitted_count_check
-    if study.votes is None:
+    if not study.tally.has_truth:
+        skipped = "no pilot shows an endless vote's answer"
+    elif study.votes is None:
         skipped = "it needs the rows, and a streamed or loaded fit has only their tally"
     elif study.tally.max_votes < 5:
         skipped = "it needs at least 5 votes on an example"
     else:
         return Findings(counts, _backtest(study, study.votes), "", notes, study.exact_check)
-    return Findings(counts, None, skipped, notes, study.exact_check)
+    return Findings(counts, None, skipped, notes, study.exact_check, study.tally.peer_truth)
 
 
 def _backtest(study: Study, votes: Votes) -> Backtest:

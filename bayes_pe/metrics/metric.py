@@ -33,6 +33,8 @@ class Metric(Stored):
         A scale on which its noise is about normal, even near the end of its range.
     needs_classes, needs_probabilities : bool
         Whether it needs the accuracy on each true class apart, or the mean probabilities.
+    needs_truth : bool
+        False if it sets the votes against one another.
     is_linear : bool
         Whether it is a weighted sum of the classes' recalls, and so has `weights`.
     is_stratified : bool
@@ -74,6 +76,7 @@ class Metric(Stored):
     link: ClassVar[Literal["arcsine", "log", "identity"]] = "arcsine"
     needs_classes: ClassVar[bool] = True
     needs_probabilities: ClassVar[bool] = False
+    needs_truth: ClassVar[bool] = True
     is_linear: ClassVar[bool] = True
     is_stratified: ClassVar[bool] = False
     weighs_every_class: ClassVar[bool] = False
@@ -105,6 +108,7 @@ class Metric(Stored):
         Two classes also have ``"f1"`` and ``"precision"``, which name a class as recall does. Soft
         votes have ``"log_loss"``, ``"brier"`` and, with two classes, ``"auc"``. ``"pass@n"`` is the
         share of examples on which any vote is right, and ``"pass^n"`` that on which all are.
+        ``"stability"`` needs no truth: it is the chance of giving an endless vote's answer.
 
         scikit-learn's scorer names for these work too. Its ``"neg_log_loss"`` and
         ``"neg_brier_score"`` give the losses themselves, of which less is better.

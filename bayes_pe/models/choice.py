@@ -10,6 +10,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_GROUPS
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.models.contract import Model
+from bayes_pe.models.flexible.constants import OF_PEERS
 from bayes_pe.models.flexible.model import FlexibleModel, PluralityModel
 from bayes_pe.models.priors import check_priors
 from bayes_pe.models.urn.model import PEModel
@@ -22,7 +23,11 @@ _ENOUGH_OF_A_CLASS = 10
 
 
 def make_model(
-    model: Any, priors: Mapping[str, Any] | None, tally: Tally, member_uncertainty: bool | None
+    model: Any,
+    priors: Mapping[str, Any] | None,
+    tally: Tally,
+    member_uncertainty: bool | None,
+    of_peers: bool = False,
 ) -> Model:
     """The model that ``model=`` names, for a tally that is already grouped."""
     if isinstance(model, type) and issubclass(model, Model):
@@ -39,7 +44,12 @@ def make_model(
         return PEModel(priors or {}, dispersed=model == "pe")
     kind = FlexibleModel if model == "flexible" or tally.two_sided else PluralityModel
     check_priors({} if priors is None else priors, ("p", "psi"), kind.name)
-    return kind(tally, priors=priors, draws_members=member_uncertainty is not False)
+    return kind(
+        tally,
+        OF_PEERS if of_peers else None,
+        priors=priors,
+        draws_members=member_uncertainty is not False,
+    )
 
 
 def grouped(tally: Tally, by: Grouping, model: Any, need_classes: bool) -> Tally:
@@ -57,7 +67,7 @@ def grouped(tally: Tally, by: Grouping, model: Any, need_classes: bool) -> Tally
             f"These votes fall into {fitted.n_groups:,} groups and classes, and at most "
             f"{MAX_GROUPS} can be fitted. Merge some, or use by='none' and metric='accuracy'."
         )
-    return fitted
+    return fitted.without_peer()
 
 
 def grouped_softly(tally: Tally, by: Grouping, metric: Metric) -> Tally:

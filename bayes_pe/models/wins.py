@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, ndtr
 
-from bayes_pe.answers.rule import Rule
+from bayes_pe.answers.rule import Rule, Settled
 from bayes_pe.models.hit_rates import HitRates
+from bayes_pe.models.likeliest import at_likeliest
 from bayes_pe.models.rivals import RivalShapes
 from bayes_pe.models.vote_splitting import SplitRule
 
@@ -32,6 +33,8 @@ def wins(
 
     The last axis has length 1 when the rivals do not matter.
     """
+    if isinstance(rule, Settled):
+        return at_likeliest(wins(grid, group, rivals, abstaining, size, Rule(), cut), grid, rivals)
     rivals, rule = None if rule.by_share else rivals, replace(rule, positive=None)
     if rule.by_share and rule.abstain == "wrong":
         tables = [_of_cast(grid, group, None, size, rule, cut, 1 - rate) for rate in abstaining]

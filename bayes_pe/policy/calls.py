@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -55,8 +55,8 @@ class Asking:
         self.answers += [_one_answer(self._procedure, result) for result in results]
 
     def result(self) -> Stopped:
-        weights = self._procedure.weights_of(self._members[: len(self.answers)])
-        leader, decided = _leader(self._procedure, self.answers, self._key, weights)
+        members = self._members[: len(self.answers)]
+        leader, decided = _leader(self._procedure, self.answers, self._key, members)
         return Stopped(leader if decided else None, self.answers)
 
     def exhausted(self) -> InputError:
@@ -204,17 +204,18 @@ def _key_of_samples(procedure: Procedure) -> Keys:
 
 
 def _leader(
-    procedure: Procedure, answers: Sequence[Any], key: Keys, weights: Any
+    procedure: Procedure, answers: Sequence[Any], key: Keys, members: Any
 ) -> tuple[Any, bool]:
     """As it was first given, and whether the rule makes it the answer."""
-    weights = None if weights is None else weights[None]
     if procedure.rule.soft:
         table = np.array([_probabilities(procedure, answer) for answer in answers])
         codes = np.where(table.any(axis=1), 0, -1)
-        ballots = Ballots(codes[None], table.shape[1], weights, probabilities=table[None])
+        ballots = Ballots(codes[None], table.shape[1], probabilities=table[None])
     else:
         codes = _codes(procedure, answers)
-        ballots = Ballots(codes[None], max(int(codes.max()) + 1, len(procedure.classes)), weights)
+        ballots = Ballots(codes[None], max(int(codes.max()) + 1, len(procedure.classes)))
+    if members is not None:
+        ballots = replace(ballots, weights=procedure.weights_of(members, ballots.codes))
     (leader,), (decided,) = count(procedure, ballots).winners(lambda _: key, procedure.seed)
     if leader < 0:
         return None, False

@@ -27,15 +27,17 @@ def of_members(
     prices: NDArray[Any] | None,
     seed: int,
     newcomer: float = 0.0,
+    by_class: NDArray[Any] | None = None,
 ) -> Procedure:
     """The vote of the members that have weight, and in a crowd of a `newcomer` with that one."""
     assert votes.members is not None
     kept, tally = np.flatnonzero(weights), votes.tally()
-    equal = np.ptp(weights[kept]) == 0 and newcomer in (0, weights[kept[0]])
+    equal = np.ptp(weights[kept]) == 0 and newcomer in (0, weights[kept[0]]) and by_class is None
     return replace(
         with_class_axis(_like(tally, rule, seed), votes),
         members=tuple(votes.members[member] for member in kept),
         weights=None if equal else tuple(weights[kept].astype(float).tolist()),
+        class_weights=None if by_class is None else tuple(map(tuple, by_class[kept].tolist())),
         costs=None if prices is None else tuple(prices[kept].tolist()),
         newcomer=float(newcomer > 0 if equal else newcomer) if _is_crowd(tally) else None,
     )

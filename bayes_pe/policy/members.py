@@ -73,12 +73,11 @@ class Panel:
             follow = _in_one_order if procedure.order == "given" else _in_own_orders
             counts = follow(procedure, Asker(ensemble, self._code_of, X), self._answers)
             return counts, counts.sum(axis=0, dtype=np.intp)
-        weights = procedure.weights_of(np.arange(len(ensemble)))
         table = ensemble.probabilities(X) if procedure.rule.soft else None
         codes = (
             self._code_of[ensemble.codes(X)] if table is None else np.zeros(table.shape[:2], int)
         )
-        weights = None if weights is None else np.broadcast_to(weights, codes.shape)
+        weights = procedure.weights_of(np.arange(len(ensemble)), codes)
         ballots = Ballots(codes, self._answers, weights, probabilities=table)
         if (size := procedure.max_size or len(ensemble)) < len(ensemble):
             ballots = in_order(procedure, ballots, feature_keys(X), size)

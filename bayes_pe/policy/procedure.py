@@ -27,6 +27,8 @@ class Procedure:
         Those who may be asked; for a mix, the families. None if any will do.
     weights, costs, counts : tuple or None
         For each of `members`: what its vote counts for and costs, and a family's number of votes.
+    class_weights : tuple of tuple, or None
+        By member and class, what multiplies its weight when it gives that answer.
     pilot : tuple of str
         All the pilot's members in its order, by which a table with no names is read.
     newcomer : float or None
@@ -58,6 +60,7 @@ class Procedure:
     boundary: Boundary | None = None
     batch: int = 1
     seed: int = 0
+    class_weights: tuple[tuple[float, ...], ...] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rule", self.rule.with_class(self.classes))
@@ -81,12 +84,15 @@ class Procedure:
             codes |= {key: at for at, key in enumerate(others, len(own))}
         return [codes.get(key, -1) for key in keys]
 
-    def weights_of(self, members: NDArray[np.intp]) -> NDArray[np.float64] | None:
-        """By position in `members`, where −1 is a newcomer; None if all count alike."""
+    def weights_of(self, members: NDArray[np.intp], codes: Any) -> NDArray[np.float64] | None:
+        """Of votes with these `codes`; None if all count alike. A member of −1 is a newcomer."""
         if self.weights is None:
             return None
-        weights = np.array([*self.weights, self.newcomer or 0])
-        return np.asarray(weights[members] / np.mean(self.weights))
+        weights = np.array([*self.weights, self.newcomer or 0])[members] / np.mean(self.weights)
+        if self.class_weights is None:
+            return np.broadcast_to(weights, codes.shape)
+        factors = np.pad(self.class_weights, (0, 1), constant_values=1)
+        return np.asarray(weights * factors[members, codes.clip(-1, len(self.classes))])
 
     def elect(self, totals: NDArray[Any], failed: Any = 0) -> Election:
         """From totals as (code, example)."""

@@ -23,6 +23,7 @@ def to_record(procedure: Procedure) -> dict[str, Any]:
     boundary, answers = procedure.boundary, procedure.matching.to_dict()
     return {
         **with_lists({name: getattr(procedure, name) for name in (*_LISTS, *_AS_THEY_ARE)}),
+        **({"class_weights": list(map(list, own))} if (own := procedure.class_weights) else {}),
         "cut": boundary and boundary.layout.cut,
         "stop_at": boundary and boundary.needed.tolist(),
         "answers": with_lists(answers),
@@ -64,7 +65,16 @@ def from_record(saved: dict[str, Any]) -> Procedure:
         boundary=None if saved["stop_at"] is None else _boundary(saved, rule, classes),
         batch=check_whole(saved["batch"], "batch", most=size or 1),
         seed=check_whole(saved["seed"], "seed", least=0),
+        class_weights=_class_weights(saved, weights, classes),
     )
+
+
+def _class_weights(saved: dict[str, Any], weights: Any, classes: tuple[str, ...]) -> Any:
+    if (rows := saved.get("class_weights")) is None:
+        return None
+    if [len(row) for row in rows] != [len(classes)] * len(weights or ()) or not weights:
+        raise InputError("class_weights must have a row for each of weights, by class")
+    return tuple(tuple(check_amount(v, "each of class_weights") for v in row) for row in rows)
 
 
 def _boundary(saved: dict[str, Any], rule: Rule, classes: tuple[str, ...]) -> Boundary:

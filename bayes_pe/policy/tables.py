@@ -156,10 +156,8 @@ def _compared(procedure: Procedure, cells: Cells) -> TableBallots:
     costs = cells.costs
     if procedure.costs is not None:
         costs = np.array([*procedure.costs, np.mean(procedure.costs)])[cells.members]
-    weights, costs = (
-        None if values is None else np.broadcast_to(values, codes.shape)
-        for values in (procedure.weights_of(cells.members), costs)
-    )
+    costs = None if costs is None else np.broadcast_to(costs, codes.shape)
+    weights = procedure.weights_of(cells.members, codes)
     spellings = None if one_spelling else written.codes + np.int32(classes)
     return TableBallots(
         Ballots(codes, answers, weights, costs, cells.probabilities, spellings),

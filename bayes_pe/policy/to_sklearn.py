@@ -25,11 +25,19 @@ def plain_vote(procedure: Procedure, ensemble: Ensemble) -> Any:
 
     It is soft whatever the rule: a hard vote is the mean of probabilities that are all 0 or 1.
     """
-    members = [
-        (_step_name(name, at), FrozenEstimator(_member(ensemble, at, procedure.rule.soft)))
-        for at, name in enumerate(ensemble.names)
-    ]
     weights = None if procedure.weights is None else list(procedure.weights)
+    sureness = np.ones((len(ensemble), len(ensemble.classes)))
+    if procedure.class_weights is not None:
+        codes = np.array(
+            [procedure.code(procedure.matching.keys(ensemble.classes))] * len(ensemble)
+        )
+        by_class: Any = procedure.weights_of(np.arange(len(ensemble))[:, None], codes)
+        weights = by_class.max(axis=1).tolist()
+        sureness = by_class / by_class.max(axis=1, keepdims=True)
+    members = [
+        (_step_name(name, at), FrozenEstimator(_member(ensemble, at, procedure.rule.soft, own)))
+        for at, (name, own) in enumerate(zip(ensemble.names, sureness, strict=True))
+    ]
     # Frozen members ignore these rows, from which the vote learns only the classes.
     labels = ensemble.classes.repeat(2)
     rows = np.zeros((len(labels), 1))
@@ -53,8 +61,11 @@ def alone(ensemble: Ensemble, member: int) -> Any:
     return _pipeline([*_before_the_members(ensemble), _member(ensemble, member, soft=False)])
 
 
-def _member(ensemble: Ensemble, at: int, soft: bool) -> Any:
-    """A member that takes every column, and gives a probability for every class."""
+def _member(ensemble: Ensemble, at: int, soft: bool, sureness: Any = 1.0) -> Any:
+    """A member that takes every column, and gives a probability for every class.
+
+    A hard vote gives its answer that answer's `sureness`, and spreads the rest evenly.
+    """
     member, features = ensemble.members[at], ensemble.features[at]
     steps = [] if features is None else [_picker(features.tolist(), ensemble.n_features, None)]
     if soft:
@@ -67,8 +78,11 @@ def _member(ensemble: Ensemble, at: int, soft: bool) -> Any:
         return _pipeline([*steps, member])
     places = np.arange(len(ensemble.classes))
     encoder = OrdinalEncoder().fit((places if ensemble.encoded else ensemble.classes)[:, None])
-    # Each class twice, since scikit-learn takes labels that never repeat for a regression's.
-    certain = DecisionTreeClassifier().fit(places.repeat(2)[:, None], ensemble.classes.repeat(2))
+    chances = np.eye(len(places)) * sureness + (1 - np.reshape(sureness, (-1, 1))) / len(places)
+    said, classes = np.indices(chances.shape).reshape(2, -1)
+    certain = DecisionTreeClassifier().fit(
+        said[:, None], ensemble.classes[classes], chances.ravel()
+    )
     steps += map(FunctionTransformer, (member.predict, methodcaller("reshape", -1, 1)))
     return _pipeline([*steps, encoder, certain])
 

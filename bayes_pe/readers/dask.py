@@ -115,7 +115,7 @@ def _tally_array(array: Any, options: Options, progress: bool) -> Tally:
                 f"{truth.shape}."
             )
         truths = list(truth.rechunk(array.chunks[:1]).to_delayed())
-    graded = truth is None or options.cells == "marks"
+    graded = (truth is None and options.reading.scored) or options.cells == "marks"
     members = None if options.anonymous else member_names(None, array.shape[1])
     read_part = partial(_read_array, members, graded)
     pairs = [

@@ -31,8 +31,9 @@ def read_votes(
         lm-evaluation-harness, promptfoo or EvalPlus; text may be compressed. Several files are the
         parts of one table, or one file for each member.
     truth : column name, path, mapping, Series or array, optional
-        A file, mapping or Series is joined on the examples' ids, and may cover only some of them.
-        False reads every example's votes and no truth, for a policy to vote on.
+        A file, mapping or Series is joined on the examples' ids, and may cover only some of them;
+        the rest are kept as ``unlabelled``. A sheet from `choose_labels` brings its design. False
+        reads every example's votes and no truth.
     out_of : int or column name, optional
         The votes behind each count of right votes.
     layout : {"wide", "long", "lists", "counts", "histogram", "members"}, optional
@@ -94,6 +95,14 @@ def read_with_plan(
     with ExitStack() as cleanup:
         opened = open_source(*_computed(source, parsed if scored else parsed.unscored()), cleanup)
         return (opened, None) if isinstance(opened, Votes) else (opened.read(), opened)
+
+
+def read_for_labels(
+    source: Any, options: Mapping[str, Any], cleanup: ExitStack
+) -> tuple[Votes, Source | None]:
+    """With any truth that there is. The source can be read again until the `cleanup`."""
+    opened = open_source(source, replace(parse_options(options), for_labels=True), cleanup)
+    return (opened, None) if isinstance(opened, Votes) else (opened.read(), opened)
 
 
 def _computed(source: Any, options: Options) -> tuple[Any, Options]:

@@ -33,9 +33,10 @@ from bayes_pe.readers.errors import naming
 from bayes_pe.readers.layouts.batch import read_batch
 from bayes_pe.readers.layouts.long import first_spellings
 from bayes_pe.readers.sources.source import Source
-from bayes_pe.votes.counting import count_votes
+from bayes_pe.votes.counting import count_unlabelled, count_votes
 from bayes_pe.votes.table import Votes
-from bayes_pe.votes.tally import MemberTable, Tally, merge
+from bayes_pe.votes.tally import MemberTable, Tally, merge, merge_any
+from bayes_pe.votes.unlabelled import against_peers
 
 _BUCKETS = 32
 #: Each level splits on its own five bits of one 64-bit hash.
@@ -51,6 +52,7 @@ class PartTally:
     losses: Counter[str]
     members: tuple[str, ...] | None
     notes: tuple[Note, ...]
+    unlabelled: Tally | None = None
 
 
 class Spill:
@@ -116,8 +118,9 @@ def tally_part(raw: RawVotes, scheme: Scheme | None, reading: Reading) -> PartTa
     times = fields.pop("times", None)
     votes = Votes(**fields)
     notes = (*raw.notes, *repeated_ids(votes.ids, votes.truth, votes.clusters is not None))
-    tally = count_votes(votes, times).tally if len(votes) else None
-    return PartTally(raw.census(), tally, losses, raw.members, notes)
+    labelled = replace(votes, without_truth=None) if votes.has_truth else against_peers(votes)
+    tally = count_votes(labelled, times).tally if len(votes) else None
+    return PartTally(raw.census(), tally, losses, raw.members, notes, count_unlabelled(votes))
 
 
 def combine(parts: Sequence[PartTally | None]) -> PartTally | None:
@@ -125,11 +128,13 @@ def combine(parts: Sequence[PartTally | None]) -> PartTally | None:
     if not (found := [part for part in parts if part is not None]):
         return None
     tallies = [part.tally for part in found if part.tally is not None]
+    unlabelled = [part.unlabelled for part in found if part.unlabelled is not None]
     members = None
     if all(part.members is not None for part in found):
         members = tuple(dict.fromkeys(name for part in found for name in part.members or ()))
     else:
         tallies = [replace(tally, members=None) for tally in tallies]
+        unlabelled = [replace(tally, members=None) for tally in unlabelled]
     notes: dict[str, Note] = {}
     for note in (note for part in found for note in part.notes):
         notes.setdefault(note.code, note)
@@ -142,6 +147,7 @@ def combine(parts: Sequence[PartTally | None]) -> PartTally | None:
         sum((part.losses for part in found), Counter()),
         members,
         tuple(notes.values()),
+        merge_any(unlabelled),
     )
 
 
@@ -178,7 +184,7 @@ def tally_in_passes(
         assert whole is not None
     notes += loss_notes(whole.losses, whole.census.rows)
     assert whole.tally is not None
-    tally = replace(whole.tally, notes=(*notes, *whole.notes))
+    tally = replace(whole.tally, notes=(*notes, *whole.notes), unlabelled=whole.unlabelled)
     return tally if whole.members is None else _with_members(tally, whole.members)
 
 

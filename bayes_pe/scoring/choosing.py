@@ -9,9 +9,11 @@ from bayes_pe.answers.codes import ABSENT
 from bayes_pe.answers.labels import quoted
 from bayes_pe.build.extras import check_extras
 from bayes_pe.errors import InputError
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.metrics.recalls import FEW_EXAMPLES, rare_class_notes
 from bayes_pe.notes import Note
 from bayes_pe.scoring.scorer import Scorer
+from bayes_pe.votes.columns import no_truth
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
@@ -40,8 +42,17 @@ def check_named(votes: Any, task: str) -> None:
             "samples. If each column is one member, name the columns or pass anonymous=False; "
             "otherwise use a forecast to choose how many samples to draw, or mix."
         )
-    # This refuses votes that have no truth.
-    votes.right(slice(1))
+    if not votes.has_truth:
+        raise no_truth(f"{task.lower()} has nothing to go by")
+
+
+def check_needs_truth(metric: Metric, task: str) -> None:
+    if not metric.needs_truth:
+        raise InputError.of(
+            "metric",
+            f"{metric.name!r} is for forecasts, sizes and stopping rules. {task} by it would "
+            "reward members for agreeing, and not for being right. Use a score of the truth.",
+        )
 
 
 def member_prices(votes: Votes, costs: Any, needed: bool) -> tuple[Any, list[Note]]:
@@ -75,10 +86,21 @@ def affordable(cost: NDArray[np.float64] | float, budget: float) -> NDArray[np.b
     return np.asarray(cost <= budget * (1 + 1e-9))
 
 
+def label_notes(tally: Tally) -> list[Note]:
+    if not tally.labels_differ:
+        return []
+    message = (
+        "The members agree more, or less, on the labelled examples than on the rest, so the labels "
+        "are not a random sample, and scores may not hold for the rest. `bayes-pe label` "
+        "(choose_labels) picks examples whose scores do."
+    )
+    return [Note("labels_not_random", message, "decision")]
+
+
 def metric_notes(votes: Votes, scorer: Scorer) -> list[Note]:
     """What limits any choice of members, or of their weights, by this metric."""
     metric, classes = scorer.metric, votes.classes
-    notes = []
+    notes = label_notes(votes.tally()) if votes.unlabelled else []
     if classes:
         notes += rare_class_notes(classes, np.bincount(scorer.truth, minlength=len(classes)))
     unseen = [c for c, share in zip(classes, scorer.class_shares, strict=False) if not share]

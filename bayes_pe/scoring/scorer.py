@@ -98,8 +98,11 @@ class Scorer:
         self._stratum_weights = stratum_weights[counted]
         self._strata = _domains(stratum, len(counted))[counted]
         self.n_units = int(self.design.n_units(1.0 * (self.share > 0)))
-        units = self.design.by_unit(given).size
+        units = self.design.moves(given).size
         self.copula = Copula((1 + 2 * MOST_REPEATS) * units, draws, seed)
+        self._alone = None
+        if isinstance(votes, Votes) and votes.unlabelled is not None:
+            self._alone = Scorer(votes.take(slice(None)), metric)
 
     @property
     def clustered(self) -> bool:
@@ -125,6 +128,11 @@ class Scorer:
     def score(self, credit: NDArray[Any]) -> float:
         """The metric of each example's credit."""
         return self.bottom + (self.top - self.bottom) * self._from_loss(self.weights @ (1 - credit))
+
+    def as_cast(self, credit: NDArray[Any]) -> float:
+        """`score` on the labelled examples alone, which the unlabelled ones do not move."""
+        weights = self._alone.weights if self._alone else self.weights
+        return self.bottom + (self.top - self.bottom) * self._from_loss(weights @ (1 - credit))
 
     def estimate(self, credit: Credit) -> Estimate:
         """The metric on new examples."""
@@ -165,7 +173,7 @@ class Scorer:
     def covariance(self, credits: NDArray[Any]) -> NDArray[np.float64]:
         """Of the mean credits of some votes that the examples did not choose: (vote, example)."""
         scale = self._stratum_weights * np.sqrt(self.design.correction(self._strata))
-        moves = self.design.by_unit(self._residuals(self.price * credits, scale))
+        moves = self.design.moves(self._residuals(self.price * credits, scale))
         of_prior = (self.prices**2).mean() / (2 * self.effective(credits[0])) ** 2
         return np.asarray(moves @ moves.T + of_prior * np.eye(len(credits)))
 
@@ -205,8 +213,11 @@ class Scorer:
             sources += [*self.price * (unseen - credit.seen) / np.sqrt(2 * len(unseen))]
         scale = weights * np.sqrt(kept * self.design.correction(strata))
         residuals = self._residuals(np.array(sources), scale)
-        moves = self.design.by_unit(residuals)
+        moves = self.design.moves(residuals)
         sampling = float(weights**2 @ (kept * means.variance))
+        if self.design.calibration is not None:
+            # What is known of all the examples ties the classes' means together.
+            sampling = float(moves[0] @ moves[0])
         if self.clustered and len(weights) > 1:
             # A cluster that spans classes moves their means together.
             by_class = self.design.by_unit(strata * residuals[0])
@@ -229,7 +240,7 @@ def _rows(votes: Votes | Tally) -> tuple[Design, NDArray[np.intp], int]:
     """The design, each row's true class, and how many examples the rows stand for."""
     if isinstance(votes, Votes):
         truth = votes.truth if votes.classes else np.zeros(len(votes))
-        return Design.of(votes), np.asarray(truth, np.intp), len(votes)
+        return votes.design, np.asarray(truth, np.intp), len(votes)
     group = votes.group[votes.patterns.cell]
     truth = votes.class_of_groups()[group] if votes.split_by[1] else 0 * group
     return votes.design, np.asarray(truth, np.intp), votes.n_examples

@@ -63,7 +63,7 @@ def tallies_of(saved: Saved) -> tuple[Tally, Tally]:
     """The whole tally, and the one that the model was fitted to."""
     tally = tallies.unpack(saved.arrays, saved.record["tally"])
     by_group, by_class = saved.record["told_apart"]
-    return tally, tally.regroup(groups=by_group, classes=by_class)
+    return tally, tally.regroup(groups=by_group, classes=by_class).without_peer()
 
 
 def rows_of(saved: Saved, tally: Tally) -> Votes | None:

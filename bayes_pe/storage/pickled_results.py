@@ -11,6 +11,8 @@ from bayes_pe.answers.matching import Matching
 from bayes_pe.answers.probabilities import Probabilities
 from bayes_pe.build.estimators import Ensemble, Preprocessing
 from bayes_pe.decisions.compare import JointScores
+from bayes_pe.decisions.label import Labelling
+from bayes_pe.decisions.label.question import Question
 from bayes_pe.decisions.mix.forecast import MixForecast, MixPosterior
 from bayes_pe.decisions.mix.search import MixChoice
 from bayes_pe.decisions.prune.crossfit import Picks
@@ -41,7 +43,7 @@ def _attributes(**coders: Coder) -> Coder:
     """For a mapping of attributes, of which the named ones are neither plain nor public."""
 
     def coded(values: Form, way: int) -> Form:
-        given = {name: value for name in coders if (value := values[name]) is not None}
+        given = {name: value for name in coders if (value := values.get(name)) is not None}
         return values | {name: coders[name][way](value) for name, value in given.items()}
 
     return lambda state: coded(state, 0), lambda form: coded(form, 1)
@@ -115,6 +117,7 @@ def _pack_study(study: Study) -> Form:
         "votes": study.votes,
         "model": None if isinstance(recipe.model, SavedUrn) else recipe.model,
         "priors": recipe.priors,
+        "labelled": study.labelled,
     }
 
 
@@ -122,6 +125,7 @@ def _unpack_study(form: Form) -> Study:
     model = form["model"]
     own_model = None if isinstance(model, str) else model
     study = fits.unpack(_SAVED[1](form["saved"]), own_model, form["priors"] or None, form["votes"])
+    study = replace(study, labelled=form.get("labelled"))
     return study if model is None else replace(study, recipe=replace(study.recipe, model=model))
 
 
@@ -159,7 +163,11 @@ _SCORES: Coder = (
     lambda form: Probabilities(**form),
 )
 FORMS: dict[str, Coder] = {
-    "votes": _attributes(scores=_SCORES, matching=(pickled_matching, Matching.from_dict)),
+    "votes": _attributes(
+        scores=_SCORES,
+        matching=(pickled_matching, Matching.from_dict),
+        without_truth=_attributes(scores=_SCORES),
+    ),
     "tally": (_pack_tally, _unpack_tally),
     "fit": _result(_STUDY, "_study"),
     "check": _attributes(
@@ -172,6 +180,7 @@ FORMS: dict[str, Coder] = {
     "weighing": _result(_with_rows("weighing")),
     "mix": _result(_MIX),
     "best mix": _result(_record(MixChoice, posterior=_MIX, forecasts=_listed(_FORECAST))),
+    "label plan": _result(_record(Labelling, question=_record(Question))),
     "stopping rule": (_pack_rule, _unpack_rule),
     "replay": _result(
         _record(ReplayOutcome, rule=(pickled_rule, unpack_rule), score=_record(Estimate))

@@ -17,6 +17,7 @@ _AS_THEY_ARE = (
     "rule",
     "pass@n",
     "pass^n",
+    "stability",
     "metric",
     "point estimate",
     "table",

@@ -5,7 +5,7 @@ result needs.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from bayes_pe.metrics.metric import Metric
 from bayes_pe.models.families.model import AnswerCounts
 from bayes_pe.notes import Note
 from bayes_pe.storage import fits, tables, tallies
-from bayes_pe.storage.saved import Saved
+from bayes_pe.storage.saved import Saved, prefixed, under
 from bayes_pe.votes.observed import agreed
 from bayes_pe.votes.table import Votes
 
@@ -44,12 +44,12 @@ def pack_comparison(scores: JointScores) -> Saved:
     for at, (name, study) in enumerate(scores.studies.items()):
         target = scores.targets[at]
         of_fit, fit = _pack_fit(study)
-        arrays |= _prefixed(f"fit{at}_", of_fit)
+        arrays |= prefixed(f"fit{at}_", of_fit)
         ensembles.append({"name": name, "fit": fit, "target": target.to_dict()})
         if target.rule.soft and not study.posterior.needs_rows:
             # Its curve is fitted from the rows, which the file of a hard vote's fit does not keep.
             rows, ensembles[at]["table"] = tables.pack(study.rows("A soft vote"), soft=True)
-            arrays |= _prefixed(f"rows{at}_", rows)
+            arrays |= prefixed(f"rows{at}_", rows)
     record = {
         "ensembles": ensembles,
         "settings": {name: getattr(scores, name) for name in _COMPARISON_SETTINGS},
@@ -73,9 +73,9 @@ def unpack_comparison(saved: Saved, own_model: Any = None) -> JointScores:
     for at, ensemble in enumerate(record["ensembles"]):
         votes = None
         if "table" in ensemble:
-            votes = tables.unpack(_under(f"rows{at}_", arrays), ensemble["table"], ())
+            votes = tables.unpack(under(f"rows{at}_", arrays), ensemble["table"], ())
         model = own_model if is_own[at] else None
-        study = _unpack_fit(_under(f"fit{at}_", arrays), ensemble["fit"], model, votes)
+        study = _unpack_fit(under(f"fit{at}_", arrays), ensemble["fit"], model, votes)
         studies[ensemble["name"]] = study
         target = Target.from_dict(ensemble["target"])
         targets.append(target.resolved(study.tally.members is None, study.tally.classes))
@@ -146,7 +146,9 @@ def pack_weighing(weighing: Weighing) -> Saved:
     """The posterior is kept if it has been sampled."""
     problem, votes = weighing.problem, weighing.problem.votes
     arrays, table = tables.pack(votes, problem.rule.soft)
-    arrays |= {f"learned_{name}": values for name, values in vars(weighing.learned).items()}
+    arrays |= prefixed(
+        "learned_", {n: v for n, v in vars(weighing.learned).items() if v is not None}
+    )
     arrays |= {name: v for name in _BY_MEMBER if (v := getattr(problem, name)) is not None}
     record = {
         **table,
@@ -171,7 +173,7 @@ def unpack_weighing(saved: Saved, votes: Votes | None = None) -> Weighing:
         notes=of_problem,
         **record["settings"],
     )
-    learned = Learned(*(arrays[f"learned_{field.name}"] for field in fields(Learned)))
+    learned = Learned(**under("learned_", arrays))
     weighing = Weighing(problem, learned)
     if saved.sample is not None:
         vars(weighing)["sample"] = saved.sample
@@ -191,7 +193,7 @@ def pack_mix(posterior: MixPosterior) -> Saved:
     families = []
     for at, (name, tally) in enumerate(pilots.tallies.items()):
         part, facts = tallies.pack(tally)
-        arrays |= _prefixed(f"family{at}_", part)
+        arrays |= prefixed(f"family{at}_", part)
         families.append({"name": name, "tally": facts})
     record = {
         **table,
@@ -208,7 +210,7 @@ def pack_mix(posterior: MixPosterior) -> Saved:
         record |= {"salted_seed": posterior.fits.seed, "diagnostics": posterior.diagnostics}
         for at, study in enumerate(posterior.fits.studies):
             part, families[at]["fit"] = _pack_fit(study)
-            arrays |= _prefixed(f"fit{at}_", part)
+            arrays |= prefixed(f"fit{at}_", part)
     return Saved(arrays, record)
 
 
@@ -216,7 +218,7 @@ def unpack_mix(saved: Saved) -> MixPosterior:
     arrays, record = saved.arrays, saved.record
     by_family = {}
     for at, family in enumerate(record["families"]):
-        part = _under(f"family{at}_", arrays)
+        part = under(f"family{at}_", arrays)
         by_family[family["name"]] = tallies.unpack(part, family["tally"])
     pilots = AlignedPilots(
         by_family,
@@ -229,7 +231,7 @@ def unpack_mix(saved: Saved) -> MixPosterior:
     if "order" not in arrays:
         return posterior
     studies = [
-        _unpack_fit(_under(f"fit{at}_", arrays), family["fit"])
+        _unpack_fit(under(f"fit{at}_", arrays), family["fit"])
         for at, family in enumerate(record["families"])
     ]
     fitted = FamilyFits(studies, arrays["order"], record["salted_seed"])
@@ -240,8 +242,8 @@ def _pack_fit(study: Study) -> tuple[dict[str, Any], dict[str, Any]]:
     """With its draws among the arrays, since ArviZ's groups are the whole result's."""
     saved, sample = fits.pack(study), study.posterior.sample
     facts = {"engine": sample.engine, "diagnostics": sample.diagnostics, "dims": sample.dims}
-    arrays = _prefixed("array_", saved.arrays) | _prefixed("draws_", sample.variables)
-    return arrays | _prefixed("stats_", sample.stats), {**saved.record, "sample": facts}
+    arrays = prefixed("array_", saved.arrays) | prefixed("draws_", sample.variables)
+    return arrays | prefixed("stats_", sample.stats), {**saved.record, "sample": facts}
 
 
 def _unpack_fit(
@@ -250,9 +252,9 @@ def _unpack_fit(
     own_model: Any = None,
     votes: Votes | None = None,
 ) -> Study:
-    variables, stats = _under("draws_", arrays), _under("stats_", arrays)
+    variables, stats = under("draws_", arrays), under("stats_", arrays)
     sample = Sample(variables=variables, stats=stats, **record["sample"])
-    return fits.unpack(Saved(_under("array_", arrays), record, sample), own_model, votes=votes)
+    return fits.unpack(Saved(under("array_", arrays), record, sample), own_model, votes=votes)
 
 
 def _pack_notes(notes: Iterable[Note]) -> list[dict[str, str]]:
@@ -261,14 +263,6 @@ def _pack_notes(notes: Iterable[Note]) -> list[dict[str, str]]:
 
 def _unpack_notes(saved: Iterable[Mapping[str, str]]) -> tuple[Note, ...]:
     return tuple(Note(**note) for note in saved)
-
-
-def _prefixed(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
-    return {prefix + name: values for name, values in arrays.items()}
-
-
-def _under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
-    return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}
 
 
 #: By the ``result`` that a file says it is: the decision to its saved form, and back.

@@ -1,5 +1,6 @@
 """`Saved`: a result as plain values, which is what a netCDF file and a pickle both hold."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,3 +25,11 @@ class Saved:
     record: dict[str, Any]
     sample: Sample | None = None
     earlier: dict[str, Any] = field(default_factory=dict)
+
+
+def prefixed(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {prefix + name: values for name, values in arrays.items()}
+
+
+def under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}

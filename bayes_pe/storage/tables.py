@@ -11,10 +11,16 @@ from bayes_pe.answers.probabilities import Probabilities
 from bayes_pe.metrics.probability import LEAST
 from bayes_pe.notes import Note
 from bayes_pe.storage.earlier import unit_in
+from bayes_pe.storage.saved import prefixed, under
 from bayes_pe.votes.soft import least_probability
 from bayes_pe.votes.table import Votes
 
-_NUMBERS = ("answers", "truth", "weights", "costs", "voters", "also_right")
+#: Each field of numbers, and its array's name. A mix has an array of `chances` of its own.
+_NUMBERS = {
+    **{name: name for name in ("answers", "truth", "weights", "costs", "voters", "also_right")},
+    "places": "label_places",
+    "chances": "label_chances",
+}
 _FACTS = ("kind", "labels", "members", "source", "all_classes", "cost_unit")
 _LABELS = ("ids", "groups", "clusters")
 
@@ -22,7 +28,7 @@ _LABELS = ("ids", "groups", "clusters")
 def pack(votes: Votes, soft: bool) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     """The probabilities are kept only for a `soft` vote."""
     given = {name: v for name in (*_NUMBERS, *_LABELS) if (v := getattr(votes, name)) is not None}
-    arrays = {name: value for name, value in given.items() if name in _NUMBERS}
+    arrays = {_NUMBERS[name]: value for name, value in given.items() if name in _NUMBERS}
     if soft:
         assert votes.scores is not None
         # Their precision sets what log loss charges for a zero.
@@ -34,6 +40,9 @@ def pack(votes: Votes, soft: bool) -> tuple[dict[str, NDArray[Any]], dict[str, A
         "class_axis": votes.scores.labels if soft and votes.scores else None,
         "matching": votes.matching and votes.matching.to_dict(),
     }
+    if votes.unlabelled is not None:
+        others, record["unlabelled"] = pack(votes.unlabelled, soft)
+        arrays |= prefixed("without_truth_", others)
     return arrays, record
 
 
@@ -44,9 +53,12 @@ def unpack(
         n: tuple(v) if isinstance(v, list) else v for n, v in record["votes"].items()
     }
     fields |= {name: np.array(labels) for name, labels in record["per_example"].items()}
-    fields |= {name: arrays[name] for name in _NUMBERS if name in arrays}
+    fields |= {name: arrays[stored] for name, stored in _NUMBERS.items() if stored in arrays}
     fields.setdefault("cost_unit", unit_in(fields["source"]))
     if "probabilities" in arrays:
         fields["scores"] = Probabilities(arrays["probabilities"], record["class_axis"])
     matching = record["matching"] and Matching.from_dict(record["matching"])
+    if "unlabelled" in record:
+        others = unpack(under("without_truth_", arrays), record["unlabelled"], ())
+        fields["without_truth"] = others.by_example()
     return Votes(**fields, notes=notes, matching=matching)

@@ -1,6 +1,7 @@
 """A tally as plain arrays and JSON, and back."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from bayes_pe.answers.matching import Matching
 from bayes_pe.notes import Note
 from bayes_pe.storage.earlier import unit_in, with_others
+from bayes_pe.storage.saved import prefixed, under
+from bayes_pe.votes.calibration import Chosen
 from bayes_pe.votes.design import Clusters
 from bayes_pe.votes.mistakes import WrongClasses
 from bayes_pe.votes.tally import MemberTable, Patterns, Tally
@@ -22,6 +25,7 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         for name in ("kind", "strata", "classes", "spending", "source", "independent")
     }
     facts |= {"all_classes": tally.all_classes, "cost_unit": tally.cost_unit}
+    facts["peer_truth"] = tally.peer_truth
     facts["notes"] = [note.to_dict() for note in tally.notes]
     if tally.matching is not None:
         facts["matching"] = tally.matching.to_dict()
@@ -38,6 +42,11 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     if tally.wrong_classes is not None:
         arrays["wrong_class_keys"] = tally.wrong_classes.keys
         arrays["wrong_class_weights"] = tally.wrong_classes.weight
+    if tally.chosen is not None:
+        arrays |= {f"chosen_{name}": values for name, values in tally.chosen._asdict().items()}
+    if tally.unlabelled is not None:
+        of_others, facts["unlabelled"] = pack(replace(tally.unlabelled, matching=None, notes=()))
+        arrays |= prefixed("unlabelled_", of_others)
     return arrays, facts
 
 
@@ -72,8 +81,12 @@ def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tall
         independent=facts.get("independent", False),
         matching=Matching.from_dict(facts["matching"]) if "matching" in facts else None,
         wrong_classes=wrong_classes,
+        chosen=Chosen(**under("chosen_", arrays)) if "chosen_row" in arrays else None,
+        peer_truth=facts.get("peer_truth", False),
     )
+    if "unlabelled" in facts:
+        unlabelled = unpack(under("unlabelled_", arrays), facts["unlabelled"])
+        tally = replace(tally, unlabelled=replace(unlabelled, matching=tally.matching))
     if "others" not in facts:
         return tally
-    more = {n.removeprefix("others_"): v for n, v in arrays.items() if n.startswith("others_")}
-    return with_others(tally, unpack(more, facts["others"]))
+    return with_others(tally, unpack(under("others_", arrays), facts["others"]))

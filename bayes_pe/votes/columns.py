@@ -1,8 +1,9 @@
 """The arrays of a vote table. What counts or scores them needs no more of `Votes` than this."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,29 @@ from bayes_pe.answers.probabilities import Probabilities, no_probabilities
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored
+
+#: The fields that have a row for each example, as `costs` may.
+PER_EXAMPLE = (
+    "answers",
+    "truth",
+    "counts",
+    "ids",
+    "groups",
+    "weights",
+    "clusters",
+    "voters",
+    "also_right",
+    "scores",
+    "places",
+    "chances",
+)
+
+
+def no_truth(consequence: str) -> InputError:
+    return InputError(
+        f"These votes have no truth, so {consequence}. Give it (truth=), or let `bayes-pe label` "
+        "(choose_labels) pick the examples to label. Only metric='stability' needs none."
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +76,14 @@ class VoteColumns(Stored):
         The votes that are for a right answer other than `truth`, where an example has several.
     scores : Probabilities or None
         Where `probabilities` come from.
+    places : ndarray of int or None
+        Each example's position among the rows that were given, unless it is its own.
+    chances : ndarray of float or None
+        Each example's chance of being labelled, if a plan chose them; `weights` allow for it.
+    without_truth : mapping or None
+        The fields by example of `unlabelled`.
+    peer_truth : bool
+        Whether `truth` is only one of the example's own votes; see `votes.unlabelled`.
     """
 
     kind: Kind
@@ -79,6 +111,10 @@ class VoteColumns(Stored):
     #: Whether the classes were named, so that there are no others.
     all_classes: bool = False
     cost_unit: str = GIVEN
+    places: NDArray[Any] | None = None
+    chances: NDArray[Any] | None = None
+    without_truth: Mapping[str, Any] | None = None
+    peer_truth: bool = False
 
     @property
     def n_examples(self) -> int:
@@ -106,8 +142,42 @@ class VoteColumns(Stored):
             raise no_probabilities("these votes hold none")
         return self.scores.table(self.labels, self.answers >= 0)
 
+    @property
+    def has_truth(self) -> bool:
+        return self.kind == "graded" or (self.truth is not None and not self.peer_truth)
+
+    @cached_property
+    def unlabelled(self) -> Self | None:
+        """The examples that have no truth, where others have one."""
+        return None if self.without_truth is None else self._with_rows(self.without_truth)
+
     def __len__(self) -> int:
         return self.n_examples
+
+    def by_example(self) -> dict[str, Any]:
+        """The fields that have a row for each example."""
+        by_vote = self.costs is not None and self.costs.ndim == 2
+        names = [*PER_EXAMPLE, *["costs"] * by_vote]
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def take(self, rows: Any) -> Self:
+        """The votes on some of the labelled examples, given by positions, a mask or a slice."""
+        kept = {name: value[rows] for name, value in self.by_example().items()}
+        return self._with_rows(kept | {"places": None, "chances": None})
+
+    def all_examples(self) -> Self:
+        """The labelled and the `unlabelled` in their given order, with no truth."""
+        rows = self.by_example() | {"truth": None, "also_right": None, "chances": None}
+        if self.chances is not None:
+            rows["weights"] = rows["weights"] * self.chances
+        if (others := self.without_truth) is not None:
+            order = np.argsort(np.concatenate([self.places, others["places"]]))
+            rows = {name: _joined(rows[name], others[name], order) for name in others}
+        return self._with_rows(rows)
+
+    def _with_rows(self, rows: Mapping[str, Any]) -> Self:
+        emptied: dict[str, Any] = dict.fromkeys(PER_EXAMPLE)
+        return replace(self, **emptied | dict(rows), without_truth=None)
 
     def right(self, rows: Any = slice(None)) -> NDArray[np.bool_]:
         """Whether each vote is right, as (example, member)."""
@@ -116,9 +186,12 @@ class VoteColumns(Stored):
         if self.kind == "graded":
             return np.asarray(self.answers[rows] == RIGHT)
         if self.truth is None:
-            raise InputError(
-                "These votes have no truth, so they cannot be scored. Give it (truth=), or for "
-                "cells that say right or wrong, use Votes.from_correct."
-            )
+            raise no_truth("they cannot be scored")
         right = self.answers[rows] == self.truth[rows, None].astype(self.answers.dtype)
         return np.asarray(right if self.also_right is None else right | self.also_right[rows])
+
+
+def _joined(first: Any, second: Any, order: NDArray[np.intp]) -> Any:
+    if not isinstance(first, Probabilities):
+        return np.concatenate([first, second])[order]
+    return Probabilities(lambda: _joined(first.read(), second.read(), order), first.labels)

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from bayes_pe.answers.codes import ABSENT, ABSTAINED, blocks
 from bayes_pe.answers.keyed import distinct, stack, sum_by
 from bayes_pe.answers.labels import text_order
+from bayes_pe.votes.calibration import Chosen
 from bayes_pe.votes.columns import VoteColumns
 from bayes_pe.votes.design import Clusters
 from bayes_pe.votes.mistakes import WrongClasses
 from bayes_pe.votes.tally import MemberTable, Patterns, Stratum, Tally, cell_scores
+from bayes_pe.votes.unlabelled import sample_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +63,18 @@ def count_votes(votes: VoteColumns, times: NDArray[Any] | None = None) -> Counte
         all_classes=votes.all_classes,
         cost_unit=votes.cost_unit,
         wrong_classes=_wrong_classes(votes, pattern),
+        chosen=_chosen(votes, pattern),
+        unlabelled=count_unlabelled(votes),
+        peer_truth=votes.peer_truth,
     )
     return Counted(tally, pattern)
+
+
+def count_unlabelled(votes: VoteColumns) -> Tally | None:
+    """`Tally.unlabelled`."""
+    if votes.unlabelled is None or votes.kind == "graded":
+        return None
+    return count_votes(sample_of(votes.unlabelled, len(votes))).tally
 
 
 def _strata(votes: VoteColumns) -> tuple[tuple[Stratum, ...], NDArray[np.int32]]:
@@ -73,12 +85,12 @@ def _strata(votes: VoteColumns) -> tuple[tuple[Stratum, ...], NDArray[np.int32]]
         groups = sorted({str(value) for value in values}, key=text_order)
         position = {name: code for code, name in enumerate(groups)}
         keys[0] = np.array([position[str(value)] for value in values])[codes]
-    if votes.classes and votes.truth is not None:
+    if votes.classes and votes.truth is not None and not votes.peer_truth:
         keys[1] = np.asarray(votes.truth)
     elif votes.groups is None:
         return ((None, None),), keys[0]
     pairs, stratum = distinct(keys.T)
-    classes = votes.classes or (None,)
+    classes = (not votes.peer_truth and votes.classes) or (None,)
     return tuple((groups[g], classes[c]) for g, c in pairs), stratum.astype(np.int32)
 
 
@@ -119,11 +131,18 @@ def _by_answer(votes: VoteColumns, right: bool) -> NDArray[np.int32]:
     return stack(parts)
 
 
+def _chosen(votes: VoteColumns, pattern: NDArray[Any]) -> Chosen | None:
+    if votes.chances is None:
+        return None
+    assert votes.weights is not None
+    return Chosen(pattern, votes.weights, votes.chances)
+
+
 def _wrong_classes(votes: VoteColumns, pattern: NDArray[np.intp]) -> WrongClasses | None:
     classes = len(votes.classes)
     if votes.kind != "classes" or classes < 3 or votes.answers is None:
         return None
-    if votes.also_right is not None:
+    if votes.also_right is not None or votes.peer_truth:
         return None
     keys, weights = [], []
     for rows in blocks(len(votes), max(votes.answers.shape[1], classes)):

@@ -1,7 +1,7 @@
 """How the examples were drawn: their weights and clusters, and the variance that these give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bayes_pe.answers.keyed import sum_by
+from bayes_pe.votes.calibration import Calibration, Chosen, tilted
 from bayes_pe.votes.columns import VoteColumns
 
 #: Values whose root mean square departure is under the root of this do not vary.
@@ -53,6 +54,8 @@ class Design:
         The total weight of a row's examples, and their total squared weight.
     clusters : sparse array, (row, cluster), or None
         The weight that each row has in each cluster.
+    calibration : Calibration or None
+        What the unlabelled examples add, where there are no clusters.
 
     Examples
     --------
@@ -64,9 +67,11 @@ class Design:
     weights: NDArray[np.float64]
     squares: NDArray[np.float64]
     clusters: sparse.csr_array | None = None
+    calibration: Calibration | None = None
 
     @classmethod
     def of(cls, votes: VoteColumns) -> Self:
+        """By their weights and clusters alone. `Votes.design` adds the unlabelled examples."""
         weights = np.ones(len(votes)) if votes.weights is None else votes.weights
         return cls.of_examples(weights / weights.max(), votes.clusters)
 
@@ -80,6 +85,20 @@ class Design:
             weights, weights**2, sparse.csr_array((weights, codes, np.arange(len(codes) + 1)))
         )
 
+    def stratified(self, chosen: Chosen) -> Self:
+        scaled = chosen._replace(weight=chosen.weight * self.weights.sum() / chosen.weight.sum())
+        return replace(self, calibration=Calibration.of_strata(scaled, len(self.weights)))
+
+    def regressed(self, values: NDArray[Any], mean: float, examples: float) -> Self:
+        """Given a value for each row, whose `mean` is known from so many `examples`."""
+        if np.ptp(values) < 1e-9:
+            return self
+        weights = tilted(self.weights, values, mean)
+        squares = self.squares * (weights / self.weights) ** 2
+        centred = values - np.average(values, weights=weights)
+        calibration = Calibration.of_regression(weights, squares, centred, examples)
+        return replace(self, weights=weights, squares=squares, calibration=calibration)
+
     @cached_property
     def unit(self) -> NDArray[np.intp]:
         """Each row's unit, where a row is one example."""
@@ -92,6 +111,20 @@ class Design:
         if self.clusters is None:
             return residuals * np.sqrt(self.squares)
         return residuals @ self.clusters
+
+    def moves(self, residuals: NDArray[Any]) -> NDArray[np.float64]:
+        """`by_unit`, less what is known without labels. Their squares sum to the variance."""
+        return np.asarray((self.calibration.moves if self.calibration else self.by_unit)(residuals))
+
+    def equivalent(self, values: NDArray[Any]) -> NDArray[np.float64]:
+        """The random examples that would tell as much of each mean of values between 0 and 1.
+
+        Each variance gets half of an example that is unlike the rest, since strata can look pure.
+        """
+        means, shares = self.means(values), self.weights / self.weights.sum()
+        kish = means.effective
+        spread = (values - means.mean[:, None]) ** 2 @ shares + 0.5 / kish
+        return np.asarray(spread / (means.variance + 0.5 / kish**2))
 
     def n_units(self, domains: Any) -> NDArray[np.intp]:
         """The units with weight in each domain. A domain is 1 on its rows and 0 on the others."""
@@ -112,6 +145,8 @@ class Design:
         squares = domains @ self.squares + 1e-300
         apart = (residuals * residuals) @ self.squares
         examples = totals**2 / squares
+        if self.calibration is not None:
+            apart = self.calibration.variance(residuals)
         if self.clusters is None:
             return Means(mean, apart / divisor**2, examples, np.full(len(mean), np.inf))
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.keyed import distinct, sum_by
 from bayes_pe.answers.probabilities import no_probabilities
-from bayes_pe.answers.rule import AnyRight, Rule
+from bayes_pe.answers.rule import AnyRight, Rule, Settled
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.votes.mistakes import Mistakes
@@ -48,6 +48,11 @@ def agreed(
             metric = replace(metric, label=str(rule.positive))
         elif rule.positive is None and rule.threshold is not None:
             rule = replace(rule, positive=metric.label)
+    if not metric.needs_truth and (rule.by_share or rule.soft or rule.ties != "split"):
+        raise InputError(
+            f"{str(metric).capitalize()} is of a plurality of hard votes, with ties split. Leave "
+            "rule=, ties= and threshold= out."
+        )
     if metric.rule is not None:
         return metric, metric.rule
     if metric.needs_probabilities:
@@ -83,6 +88,9 @@ def pattern_credit(tally: Tally, rule: Rule, sizes: NDArray[Any] | None = None) 
             return credit_as_cast(rule, *votes)[:, None]
         return credit_of_subsample(rule, *votes, sizes)
 
+    if isinstance(rule, Settled):
+        # The most that the votes at hand can settle on is their own leader.
+        return of_answer(tally.ranked[:, 0], tally.ranked[:, 1:], slice(None))
     right = tally.right_votes
     if patterns.also_right is None:
         return of_answer(right[:, 0], patterns.wrong, slice(None))

@@ -12,6 +12,7 @@ from bayes_pe.arguments import check_choice, check_sizes
 from bayes_pe.errors import InputError
 from bayes_pe.pickling import Stored
 from bayes_pe.urn import clip_psi, diversity, majority_accuracy
+from bayes_pe.votes.columns import no_truth
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
 
@@ -105,6 +106,8 @@ def point_estimate(votes: Votes | Tally, measure: str = "sneath_sokal") -> Point
             f"votes must be Votes or a Tally; got {type(votes).__name__}. "
             "Build one with Votes.from_predictions, from_correct or from_counts."
         )
+    if not votes.has_truth:
+        raise no_truth("the members' accuracy is not known")
     tally = votes.tally() if isinstance(votes, Votes) else votes
     weight = tally.weight * (tally.n > 0)
     if not weight.any():

@@ -20,24 +20,13 @@ from bayes_pe.build.from_probabilities import probability_fields
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import warn
-from bayes_pe.votes.columns import VoteColumns
+from bayes_pe.votes.columns import VoteColumns, no_truth
 from bayes_pe.votes.counting import Counted, count_votes
+from bayes_pe.votes.design import Design
 from bayes_pe.votes.observed import agreed, hard_score, make_rule, require_at_hand
 from bayes_pe.votes.soft import soft_score
 from bayes_pe.votes.tally import Tally
-
-_PER_EXAMPLE = (
-    "answers",
-    "truth",
-    "counts",
-    "ids",
-    "groups",
-    "weights",
-    "clusters",
-    "voters",
-    "also_right",
-    "scores",
-)
+from bayes_pe.votes.unlabelled import against_peers
 
 
 class Votes(VoteColumns):
@@ -83,9 +72,10 @@ class Votes(VoteColumns):
             An array of (example, member, class) probabilities gives each member's likeliest class,
             and is kept for a soft vote.
         truth : array of (example,), or the name of a column of `predictions`, optional
-            Examples with no truth, or no vote, are left out and counted in `notes`. With no truth
-            at all every example is kept, for a policy to vote on; nothing can then be scored. An
-            example with several right answers has a set of them, or a list of their texts.
+            Examples whose truth is None or NaN are kept apart as `unlabelled`, and those with no
+            vote are left out; `notes` counts both. With no truth at all, only stability can be
+            scored. An example with several right answers has a set of them, or a list of their
+            texts.
         members : sequence of str, optional
             Names; by default the table's column names or positions.
         ids, groups, weights, clusters : array of (example,) or column name, optional
@@ -338,19 +328,13 @@ class Votes(VoteColumns):
         who = "anonymous votes" if self.members is None else "members"
         what = {"graded": "right or wrong", "open": "open-ended answers"}.get(self.kind)
         what = what or f"{len(self.labels)} classes"
-        what += ", no truth" * (self.truth is None and self.kind != "graded")
+        what += ", no truth" * (not self.has_truth)
+        what += f", and {len(self.unlabelled):,} unlabelled" if self.unlabelled else ""
         return f"<Votes: {self.n_examples:,} examples × {self.n_members:,} {who}, {what}>"
-
-    def take(self, rows: Any) -> "Votes":
-        """The votes on some examples, given by positions, a mask or a slice."""
-        kept = {n: v[rows] for n in _PER_EXAMPLE if (v := getattr(self, n)) is not None}
-        if self.costs is not None and self.costs.ndim == 2:
-            kept["costs"] = self.costs[rows]
-        return replace(self, **kept)
 
     def repeated(self, times: NDArray[Any]) -> "Votes":
         """The examples that a histogram's rows of counts stand for, tallied from those rows."""
-        rows = {n: v.repeat(times, 0) for n in _PER_EXAMPLE if (v := getattr(self, n)) is not None}
+        rows = {name: value.repeat(times, 0) for name, value in self.by_example().items()}
         votes, counted = replace(self, **rows, from_histogram=True), count_votes(self, times)
         pattern = counted.pattern.astype(np.min_scalar_type(len(self))).repeat(times)
         vars(votes)["counted"] = Counted(counted.tally, pattern)
@@ -379,6 +363,7 @@ class Votes(VoteColumns):
             also_right=chosen(self.also_right, False),
             scores=None if self.scores is None else self.scores[:, columns],
             voters=None,
+            without_truth=self.unlabelled.select(columns).by_example() if self.unlabelled else None,
         )
 
     def positions(self, members: Sequence[Any] | NDArray[Any]) -> list[int]:
@@ -403,7 +388,17 @@ class Votes(VoteColumns):
     @cached_property
     def counted(self) -> Counted:
         """The tally, with each example's place in it."""
-        return count_votes(self)
+        return count_votes(self if self.has_truth else against_peers(self))
+
+    @cached_property
+    def design(self) -> Design:
+        """How the labelled examples stand for all, with a row for each."""
+        plain = Design.of(self)
+        if self.chances is None and self.unlabelled is None:
+            return plain
+        tally = self.tally()
+        chosen = tally.chosen and tally.chosen._replace(row=np.arange(len(self)))
+        return tally.calibrated(plain, self.counted.pattern, chosen)
 
     @spelled_out
     def accuracy(
@@ -433,16 +428,36 @@ class Votes(VoteColumns):
         return observed_score(self, size, metric=metric, **rule)
 
 
+def scored_against(votes: Votes | Tally, metric: Metric) -> Votes | Tally:
+    """The votes with what this metric takes as their truth."""
+    if metric.needs_truth:
+        if not votes.has_truth:
+            raise no_truth(f"their {metric} is not known")
+        return votes
+    if isinstance(votes, Votes):
+        return against_peers(votes)
+    if votes.peer_truth:
+        return votes
+    if votes.unlabelled is None:
+        raise InputError(
+            "A tally of labelled examples, as a streamed or loaded fit has, does not keep what "
+            f"{metric} needs. Read the votes again with --no-truth (truth=False)."
+        )
+    return replace(votes.unlabelled, source=votes.source)
+
+
 def observed_score(
     votes: Votes | Tally, size: Any = None, metric: Any = "accuracy", **options: Any
 ) -> Any:
     """The metric of the vote as cast, or of a random `size` of each example's votes."""
+    metric = Metric.parse(metric)
+    votes = scored_against(votes, metric)
     tally = votes if isinstance(votes, Tally) else votes.tally()
     sizes = None if size is None else check_sizes(size, "size")
     if sizes is not None:
         require_at_hand(tally, sizes)
     rule = make_rule(tally.kind, **options)
-    metric, rule = agreed(Metric.parse(metric), rule, options.get("rule"))
+    metric, rule = agreed(metric, rule, options.get("rule"))
     if rule.soft and not isinstance(votes, Tally):
         scores = soft_score(votes, metric, rule, sizes)
     else:

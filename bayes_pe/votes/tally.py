@@ -16,11 +16,14 @@ from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_LISTED
 from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored
+from bayes_pe.votes.calibration import Chosen
 from bayes_pe.votes.design import Clusters, Design, cluster_effect, merge_clusters
 from bayes_pe.votes.mistakes import WrongClasses
 
 #: A user-given group and a true class; either is None when not known or not told apart.
 Stratum = tuple[str | None, str | None]
+#: With fewer labels, a regression on the votes adds more noise than it takes away.
+FEW_LABELS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +121,12 @@ class Tally(Stored):
         Sets `listing`, for a tally that a graph is built from.
     wrong_classes : WrongClasses or None
         Kept where the votes are on three or more classes.
+    chosen : Chosen or None
+        Each example's pattern, where a plan chose the labels.
+    unlabelled : Tally or None
+        Of the examples that have no truth, or of a weighted sample of very many.
+    peer_truth : bool
+        As in `Votes`.
 
     Examples
     --------
@@ -145,6 +154,13 @@ class Tally(Stored):
     all_classes: bool = False
     cost_unit: str = GIVEN
     wrong_classes: WrongClasses | None = None
+    chosen: Chosen | None = None
+    unlabelled: "Tally | None" = None
+    peer_truth: bool = False
+
+    @property
+    def has_truth(self) -> bool:
+        return not self.peer_truth
 
     @property
     def group(self) -> NDArray[np.int64]:
@@ -163,6 +179,16 @@ class Tally(Stored):
         """Each pattern's votes for each right answer, largest first."""
         further = self.patterns.further
         return np.column_stack([self.k[self.patterns.cell] - further.sum(axis=1), further])
+
+    @property
+    def ranked(self) -> NDArray[np.int64]:
+        """Each pattern's votes for each answer, right or wrong, largest first."""
+        return np.asarray(-np.sort(-np.hstack([self.right_votes, self.patterns.wrong])))
+
+    @property
+    def leads(self) -> NDArray[np.float64]:
+        """Each pattern's leading answer's share of the votes, which takes no truth to know."""
+        return np.asarray(self.ranked[:, 0] / np.maximum(self.n[self.patterns.cell], 1))
 
     @property
     def examples(self) -> NDArray[np.int64]:
@@ -225,7 +251,15 @@ class Tally(Stored):
     @property
     def effective_patterns(self) -> NDArray[np.float64]:
         """Each pattern's share of its cell's `effective`."""
-        return self.patterns.weight * (self.effective / self.weight)[self.patterns.cell]
+        return self.among_patterns(self.effective)
+
+    def among_patterns(self, amounts: NDArray[Any]) -> NDArray[np.float64]:
+        """An amount for each cell, shared among its patterns by their weight in the `design`."""
+        weights, totals = self.patterns.weight, self.weight
+        if self._is_calibrated:
+            weights = self.design.weights
+            totals = np.bincount(self.patterns.cell, weights)
+        return np.asarray(weights * (amounts / np.maximum(totals, 1e-300))[self.patterns.cell])
 
     @cached_property
     def effective(self) -> NDArray[np.float64]:
@@ -235,6 +269,10 @@ class Tally(Stored):
         share of right votes or of the majority's accuracy, whichever is the less certain.
         """
         weight, total = self.weight, self.weight.sum()
+        if self._is_calibrated:
+            design, cell = self.design, self.patterns.cell
+            size = design.equivalent(cell_scores(self.n, self.k)[cell].T).min()
+            return np.asarray(np.bincount(cell, design.weights) * max(size, 1) / total)
         if self.clusters is None and np.array_equal(self.mass[:, 2], self.mass[:, 0]):
             return self.mass[:, 0]
         scores = cell_scores(self.n, self.k)
@@ -258,10 +296,60 @@ class Tally(Stored):
         """With a row for each pattern. If their clusters are not known, `effective` stands in."""
         weight, squares = self.patterns.weight, self.patterns.mass[:, 2]
         if self.clusters is None:
-            return Design(weight, squares)
+            return self.calibrated(Design(weight, squares), slice(None), self.chosen)
         if self.clusters.patterns is None:
             return Design(weight, weight * self.weight.sum() / self.effective.sum())
         return Design(weight, squares, self.clusters.patterns)
+
+    @property
+    def _is_calibrated(self) -> bool:
+        known = self.chosen is not None or self.unlabelled is not None
+        return known and self.clusters is None and self.design.calibration is not None
+
+    def calibrated(self, design: Design, patterns: Any, chosen: Chosen | None) -> Design:
+        """A design of rows with these `patterns`, with what the unlabelled examples add to it.
+
+        Which clusters there are is a noise that labels and votes share, so with clusters only the
+        weights count.
+        """
+        if self.clusters is not None:
+            return design
+        if chosen is not None:
+            return design.stratified(chosen)
+        others, labelled = self.unlabelled, self.n_examples
+        if others is None or labelled < FEW_LABELS or 4 * others.n_examples < labelled:
+            return design
+        leads, mass = zip(
+            *((part.leads, part.patterns.mass) for part in (self, others)), strict=True
+        )
+        _, weights, squares = np.vstack(mass).T
+        mean = float(np.average(np.concatenate(leads), weights=weights))
+        return design.regressed(leads[0][patterns], mean, weights.sum() ** 2 / squares.sum())
+
+    @property
+    def labels_differ(self) -> bool:
+        """Whether the labelled examples' votes are clearer or closer than a random few's are."""
+        others = self.unlabelled
+        if others is None or self.chosen is not None or self.clusters is not None:
+            return False
+        parts = [
+            (part.leads, part.patterns.weight, part.patterns.mass[:, 2]) for part in (self, others)
+        ]
+        own, rest = (np.average(leads, weights=weights) for leads, weights, _ in parts)
+        leads, weights, _ = map(np.concatenate, zip(*parts, strict=True))
+        noise = sum(squares.sum() / weights.sum() ** 2 for _, weights, squares in parts)
+        return bool((own - rest) ** 2 > 16 * noise * np.cov(leads, aweights=weights, ddof=0) + 1e-9)
+
+    def without_peer(self) -> "Tally":
+        """What a model is fitted to: the other votes, of which k agree with the peer's."""
+        if not self.peer_truth:
+            return self
+        cells, keys = self.cells.copy(), self.patterns.keys.copy()
+        cells[:, 1:] = np.maximum(cells[:, 1:] - 1, 0)
+        # Where every vote failed, it is one of those that goes.
+        keys[:, 1] = np.minimum(keys[:, 1], cells[keys[:, 0], 1])
+        patterns = replace(self.patterns, keys=keys)
+        return replace(self, cells=cells, patterns=patterns, peer_truth=False)
 
     def by_group(self, values: NDArray[Any]) -> NDArray[np.float64]:
         """Sum a value per cell (first axis) over each group."""
@@ -319,6 +407,8 @@ def merge(tallies: Sequence[Tally]) -> Tally:
     for name, trait in (
         ("kind of answer", lambda t: t.kind),
         ("named members", lambda t: t.members is None),
+        ("truth", lambda t: t.peer_truth),
+        ("choice of labels", lambda t: t.chosen is None),
         ("clusters", lambda t: t.clusters is None),
         ("groups or true classes", lambda t: t.split_by),
     ):
@@ -346,6 +436,8 @@ def merge(tallies: Sequence[Tally]) -> Tally:
     mass = np.vstack([t.patterns.mass for t in tallies])
     further = stack([t.patterns.further for t in tallies])
     patterns, at = Patterns.of(keys, further, lambda place, size: sum_by(place, mass, size))
+    rows = np.split(at, np.cumsum([len(t.patterns.keys) for t in tallies])[:-1])
+    chosen = [tally.chosen for tally in tallies if tally.chosen is not None]
     units = {tally.cost_unit for tally in tallies}
     return Tally(
         kind=tallies[0].kind,
@@ -363,18 +455,26 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         independent=all(tally.independent for tally in tallies),
         all_classes=all(tally.all_classes for tally in tallies),
         cost_unit=units.pop() if len(units) == 1 else GIVEN,
-        wrong_classes=_merge_wrong_classes(tallies, at, classes, spelt),
+        wrong_classes=_merge_wrong_classes(tallies, rows, classes, spelt),
+        chosen=Chosen.joined(chosen, rows) if chosen else None,
+        unlabelled=merge_any([tally.unlabelled for tally in tallies]),
+        peer_truth=tallies[0].peer_truth,
     )
 
 
+def merge_any(tallies: Sequence[Tally | None]) -> Tally | None:
+    """The tally of those that there are."""
+    found = [tally for tally in tallies if tally is not None]
+    return merge(found) if len(found) > 1 else next(iter(found), None)
+
+
 def _merge_wrong_classes(
-    tallies: Sequence[Tally], at: NDArray[np.intp], classes: Sequence[str], spelt: dict[Any, str]
+    tallies: Sequence[Tally], places: Sequence[Any], classes: Sequence[str], spelt: dict[Any, str]
 ) -> WrongClasses | None:
-    """`at` is where the tallies' patterns, end to end, stand among the merged ones."""
+    """`places` is where each tally's patterns stand among the merged ones."""
     if len(classes) < 3:
         return None
     position = {label: code for code, label in enumerate(classes)}
-    places = np.split(at, np.cumsum([len(t.patterns.keys) for t in tallies])[:-1])
     keys, weights = [], []
     for tally, place in zip(tallies, places, strict=True):
         if (part := tally.wrong_classes or _of_two_classes(tally)) is None:

@@ -39,7 +39,8 @@ class WeightedBallots:
         As in `Rule.credit`.
     """
 
-    def __init__(self, votes: Votes, rule: Rule, metric: Metric) -> None:
+    def __init__(self, votes: Votes, rule: Rule, metric: Metric, by_class: Any = None) -> None:
+        """`by_class` is what a hard vote counts for in place of 1, as (member, class)."""
         assert votes.answers is not None
         codes, right = votes.answers, votes.right()
         self.rule, self.n_members, self.n_examples = rule, votes.n_members, len(votes)
@@ -81,6 +82,10 @@ class WeightedBallots:
         slot[codes == ABSTAINED] = slots
         counted = codes != ABSENT if self._against else codes >= 0
         self.table = self._matrix(counted, slot, len(self.answers))
+        if by_class is not None:
+            members = np.arange(codes.shape[1]) if self._voters is None else self._voters
+            values = np.where(codes >= 0, by_class[members, codes.clip(0)], 0)
+            self.table = self._matrix(counted, slot, len(self.answers), values)
 
     @cached_property
     def tilt(self) -> NDArray[np.float64]:
@@ -140,17 +145,23 @@ class WeightedBallots:
         leaders = np.sum(election.leads & self._right_slots[:, None, at], axis=0)
         return np.asarray(leaders * election.chance)
 
-    def _matrix(self, held: NDArray[np.bool_], slot: Any = None, slots: int = 1) -> Any:
-        """1 for each vote that is `held`, in its member's row and its slot's column."""
+    def _matrix(
+        self, held: NDArray[np.bool_], slot: Any = None, slots: int = 1, values: Any = 1
+    ) -> Any:
+        """The value of each vote that is `held`, in its member's row and its slot's column."""
         shape = self.n_members, slots * self.n_examples
         full = _DENSE_SHARE * np.prod(shape) <= np.count_nonzero(held)
         if self._voters is None and full and np.prod(shape) <= _DENSE_CELLS:
             parts = [held if slot is None else held & (slot == at) for at in range(slots)]
-            return np.vstack(parts).T.astype(float)
+            return np.vstack(
+                [part * values if np.ndim(values) else part for part in parts]
+            ).T.astype(float)
         example, column = np.nonzero(held)
         member = column if self._voters is None else self._voters[held]
         cell = example if slot is None else slot[held].astype(np.intp) * self.n_examples + example
-        return sparse.csr_array((np.ones(len(cell)), (member, cell)), shape)
+        return sparse.csr_array(
+            (values[held] if np.ndim(values) else np.ones(len(cell)), (member, cell)), shape
+        )
 
 
 def _of_leader(codes: NDArray[Any]) -> NDArray[np.bool_]:

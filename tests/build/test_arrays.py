@@ -152,7 +152,7 @@ def test_columns_can_be_named_in_place_of_arrays():
         (lambda: Votes.from_predictions([], []), "no examples"),
         (lambda: Votes.from_predictions([0, 1], [0, 1]), "list of votes"),
         (lambda: Votes.from_predictions(TABLE, TRUTH[:3]), "transposing"),
-        (lambda: Votes.from_predictions(TABLE, [None] * 4), "4 with no truth"),
+        (lambda: Votes.from_predictions(TABLE, [None] * 4).accuracy(), "no truth"),
         (lambda: Votes.from_predictions([[0, 1], [1, 1]], ["cat", "dog"]), "never match"),
         (lambda: Votes.from_predictions([[0.2, 0.7], [0.9, 0.6]], [0, 1]), "probabilities"),
         (lambda: Votes.from_predictions(TABLE, TRUTH, weights=[1, -1, 1, 1]), "row 1"),

@@ -125,7 +125,7 @@ def test_nothing_scores_votes_that_have_no_truth():
     assert repr(votes) == "<Votes: 60 examples × 3 members, 3 classes, no truth>"
     soft = bpe.Votes.from_probabilities(np.eye(3)[ANSWERS])
     for score in (
-        bpe.fit,
+        lambda own: bpe.fit(own).summary(),
         bpe.prune,
         bpe.weigh,
         bpe.point_estimate,

@@ -18,7 +18,7 @@ def parse(*words):
 
 def test_every_option_has_a_flag():
     keywords = {field.name for kind in (Options, Reading) for field in fields(kind)}
-    keywords -= {"reading", "policy", "scored", "words"}
+    keywords -= {"reading", "policy", "for_labels", "scored", "words"}
     assert {name.removeprefix("input_") for name in vars(parse())} == keywords
     assert flags.read_options(parse()) == {}
 

@@ -95,7 +95,14 @@ def test_every_kind_that_pickles_is_among_the_fixtures_or_new():
         json.loads(stored("b028937")["expected.json"])[n]["class"] for n in RELEASES["b028937"]
     }
     classes = {place.rpartition(".")[2] for place in pickling._KINDS.values()}
-    assert classes - pickled == {"Policy", "AnyRight", "AllRight", "TextTable"}
+    assert classes - pickled == {
+        "Policy",
+        "AnyRight",
+        "AllRight",
+        "TextTable",
+        "Settled",
+        "LabelPlan",
+    }
 
 
 def test_the_first_releases_many_class_fit_opens_in_a_process_that_has_imported_nothing():

@@ -17,13 +17,19 @@ from bayes_pe.errors import InputError
 from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.sizes import with_owners
 from bayes_pe.forecast.target import Target
+from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
+from bayes_pe.scoring.choosing import check_needs_truth
 from bayes_pe.seeds import stream
+from bayes_pe.votes.columns import no_truth
 from bayes_pe.votes.table import Votes
 
 
 def run(families: Mapping[str, Votes], asked: Mapping[str, Any], recipe: Recipe) -> MixPosterior:
     """See `bayes_pe.mix`."""
+    check_needs_truth(Metric.parse(asked.get("metric") or "accuracy"), "Mixing")
+    if not all(votes.has_truth for votes in families.values()):
+        raise no_truth("a mix cannot be scored")
     pilots, tables, notes = join(families, stream(recipe.seed, "mix rows"))
     examples = pilots.examples
     target = Target().changed(examples.kind, **asked)

@@ -201,7 +201,7 @@ class SubsetScorer:
             members,
             picks is not None and not whole,
             estimate,
-            uncorrected=scorer.score(credit.seen),
+            uncorrected=scorer.as_cast(credit.seen),
             random=scorer.score(self.full_credit if whole else self.random_credit[size]),
             cost=self.problem.cost(members),
             votes=self.problem.votes,

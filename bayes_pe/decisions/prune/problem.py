@@ -20,7 +20,7 @@ from bayes_pe.decisions.prune.search import METHODS
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
-from bayes_pe.scoring.choosing import affordable, check_named, member_prices
+from bayes_pe.scoring.choosing import affordable, check_named, check_needs_truth, member_prices
 from bayes_pe.seeds import salted
 from bayes_pe.votes.observed import agreed, make_rule
 from bayes_pe.votes.table import Votes
@@ -94,6 +94,7 @@ def pose(
     budget = None if budget is None else check_amount(budget, "budget")
     prices, price_notes = member_prices(votes, costs, needed=budget is not None)
     reachable, size_notes = _sizes(sizes, votes.n_members, prices, budget)
+    check_needs_truth(Metric.parse(metric), "Pruning")
     scored = make_rule(votes.kind, **rule)
     metric, scored = agreed(Metric.parse(metric), scored, rule.get("rule"), votes.classes)
     return Problem(

@@ -30,7 +30,7 @@ from bayes_pe.notes import Note
 from bayes_pe.policy.boundary import MAX_STOP_SIZE, Boundary, BoundaryLayout
 
 WITHIN = 0.005
-_LINEAR = "accuracy or balanced_accuracy or recall or cost"
+_LINEAR = "accuracy or balanced_accuracy or recall or cost or stability"
 #: Prices of a vote, in errors, from one that buys every vote to one that buys none.
 _PRICES = np.geomspace(1e-6, 0.5, 160)
 #: From planning on the posterior mean to planning only to agree with the full vote.
@@ -188,13 +188,15 @@ def _plan(study: Study, target: Target, goal: Goal, max_size: Any, batch: Any) -
 
 def _forecaster(study: Study, target: Target, plan: StopPlan) -> RuleForecaster:
     predictor, these = study.predictor(target), target.members == "these"
+    settled = not target.metric.needs_truth
     evaluator: Evaluator
     if study.tally.two_sided:
-        evaluator = Exact(plan, (ReorderedCounts if these else CountTypes).of(predictor, plan.size))
+        types = (ReorderedCounts if these else CountTypes).of(predictor, plan.size, settled)
+        evaluator = Exact(plan, types)
     elif these:
-        evaluator = Simulated(plan, ReorderedAnswers.of(predictor, plan.size))
+        evaluator = Simulated(plan, ReorderedAnswers.of(predictor, plan.size, settled))
     else:
-        evaluator = Simulated(plan, AnswerTypes.of(predictor))
+        evaluator = Simulated(plan, AnswerTypes.of(predictor, settled))
     return RuleForecaster(study, target.metric, evaluator)
 
 

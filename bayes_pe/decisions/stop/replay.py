@@ -71,6 +71,8 @@ def replay(rule: PlannedRule, votes: Any) -> ReplayOutcome:
             f"got {'counts' if isinstance(votes, Votes) else f'a {type(votes).__name__}'}."
         )
     _check_classes(rule.procedure, votes)
+    if not rule.metric.needs_truth:
+        votes = votes.all_examples()
     by_example = _follow(rule.procedure, votes)
     estimates, score = _estimates(rule, votes, by_example)
     notes = list(votes.notes)
@@ -89,7 +91,8 @@ def replay(rule: PlannedRule, votes: Any) -> ReplayOutcome:
     size = rule.boundary.max_size
     ran_out = int(by_example["ran_out"].sum())
     if "loss" not in estimates:
-        message = "The log has no truth, so drift is judged by what the examples took alone."
+        lacking = "has no truth" if rule.metric.needs_truth else "has no endless vote"
+        message = f"The log {lacking}, so drift is judged by what the examples took alone."
         notes.append(Note("no_truth_to_score", message, "info"))
     elif np.mean(by_example["logged"] < size) > _SHORT:
         del estimates["loss"]

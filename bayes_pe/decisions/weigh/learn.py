@@ -1,6 +1,6 @@
 """The weights with all the examples and without each fold, and the best single member."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bayes_pe.decisions.weigh.problem import WeighProblem
+from bayes_pe.models.weights.agreement import from_agreement, trust
 from bayes_pe.models.weights.model import WeightMode, WeightModel
 from bayes_pe.scoring import fold_weightings, kept_in
+from bayes_pe.votes.weighted import WeightedBallots
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,10 @@ class Learned:
         On the model's scale, and 0 for a member that was dropped.
     best : ndarray, (1,)
         The best single member. Earlier releases stored one for each weighting.
+    agreed : ndarray, (member, class) or (member, 1), or None
+        The weights that the unlabelled votes suggest.
+    trust : ndarray, (weighting,), or None
+        The share of each weighting's weights that follows them.
     """
 
     fold: NDArray[np.intp]
@@ -35,6 +41,29 @@ class Learned:
     points: NDArray[np.float64]
     weights: NDArray[np.float64]
     best: NDArray[np.intp]
+    agreed: NDArray[np.float64] | None = None
+    trust: NDArray[np.float64] | None = None
+
+    def blended(self, problem: WeighProblem) -> NDArray[np.float64]:
+        """`weights`, before any member is dropped."""
+        weights = self.model(problem).weights(self.points[:, :-1])
+        if self.agreed is None or self.trust is None:
+            return weights
+        agreed = self._following(problem)[:, None] * self.agreed.mean(axis=1)
+        return np.asarray((1 - self.trust[:, None]) * weights + agreed)
+
+    def leaning(self, problem: WeighProblem) -> "Leaning | None":
+        """How far each answer's weight is from its member's, if they differ."""
+        if self.agreed is None or self.agreed.shape[1] == 1:
+            return None
+        apart = self.agreed - self.agreed.mean(axis=1, keepdims=True)
+        ballots = WeightedBallots(problem.votes, problem.rule, problem.metric, apart)
+        return Leaning(apart, self._following(problem), ballots)
+
+    def _following(self, problem: WeighProblem) -> NDArray[np.float64]:
+        """`trust` on the model's scale."""
+        assert self.trust is not None
+        return np.asarray(self.trust * self.model(problem).weights(self.points[:, :-1]).sum(axis=1))
 
     def model(self, problem: WeighProblem) -> WeightModel:
         """The model on every weighting."""
@@ -42,6 +71,27 @@ class Learned:
 
     def mode(self, problem: WeighProblem) -> WeightMode:
         return WeightMode(WeightModel(problem.ballots, self.counts[None]), self.points[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Leaning:
+    """What is added to a member's weight by the class that it gives: `scale` times `apart`.
+
+    Attributes
+    ----------
+    apart : ndarray, (member, class)
+    scale : ndarray, (weighting,)
+    ballots : WeightedBallots
+        In which each vote counts for its `apart`.
+    """
+
+    apart: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    ballots: WeightedBallots
+
+    def totals(self, weights: NDArray[Any]) -> NDArray[np.float64]:
+        """What that adds to the totals of each weighting's members."""
+        return self.ballots.totals(self.scale[: len(weights), None] * (weights > 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +142,29 @@ def learn(problem: WeighProblem) -> Learned:
     model = WeightModel(ballots, mode.model.counts * used)
     points = mode.climb(model)
     weights = model.weights(points[:, :-1])
-    if problem.prices is not None:
-        weights = drop_for_cost(problem, weights, Reweighting.of(mode, model, weights), used)
-    return Learned(fold, mode.model.counts[0], points, weights, best)
+    learned = Learned(fold, mode.model.counts[0], points, weights, best)
+    if problem.votes.unlabelled is not None and not problem.rule.soft:
+        learned = _with_agreement(problem, learned, model)
+    if problem.prices is None:
+        return learned
+    reweighting = Reweighting.of(mode, model, weights)
+    return replace(learned, weights=drop_for_cost(problem, learned.weights, reweighting, used))
+
+
+def _with_agreement(problem: WeighProblem, learned: Learned, model: WeightModel) -> Learned:
+    """Blend in what the unlabelled votes suggest, as far as the labels bear it out."""
+    votes, ballots = problem.votes, problem.ballots
+    # A threshold is the user's own weight for each class.
+    if (agreed := from_agreement(votes, problem.rule.threshold is None)) is None:
+        return learned
+    by_class = np.broadcast_to(agreed, (len(agreed), len(votes.labels)))
+    suggested = WeightedBallots(votes, problem.rule, problem.metric, by_class)
+    totals = ballots.totals(learned.weights / learned.weights.sum(axis=1, keepdims=True))
+    held_out = totals[learned.fold, :, np.arange(len(votes))].swapaxes(1, 2)
+    of_agreement = suggested.totals(np.ones((1, len(agreed))))[0]
+    shares = trust(model, held_out, of_agreement, model.counts)
+    learned = replace(learned, agreed=agreed, trust=shares)
+    return replace(learned, weights=learned.blended(problem))
 
 
 def _best_member(problem: WeighProblem) -> NDArray[np.intp]:

@@ -39,7 +39,9 @@ def losses(weighing: Weighing) -> NDArray[np.float64]:
     if problem.given is None:
         reweighting = Reweighting.of(learned.mode(problem), learned.model(problem), weights)
     fold, examples = learned.fold, np.arange(ballots.n_examples)
-    totals = ballots.totals(weights)[fold, :, examples].swapaxes(1, 2)
+    leaning = weighing.leaning
+    totals = ballots.totals(weights) + (0 if leaning is None else leaning.totals(weights))
+    totals = totals[fold, :, examples].swapaxes(1, 2)
     whole = weights.sum(axis=1)[fold][:, None]
 
     outcome = ballots.outcome(totals / whole)
@@ -57,6 +59,9 @@ def losses(weighing: Weighing) -> NDArray[np.float64]:
         theirs, own = ballots.votes_of(concerned)[..., at], fold[:, at]
         taken = theirs[place[1:][own], :, np.arange(own.shape[1])].swapaxes(1, 2)
         moved = gain[own][:, None] * taken - weights[own, member][:, None] * theirs[place[0]]
+        if leaning is not None:
+            scale = leaning.scale[own] * (weights[own, member] > 0)
+            moved -= scale[:, None] * leaning.ballots.votes_of(np.array([member]))[..., at]
         after = outcome.copy()
         after[:, at] = ballots.outcome((totals[..., at] + moved) / whole[..., at], at)
         result[member] = problem.metric.sign * (full - score(after)) + 0.0

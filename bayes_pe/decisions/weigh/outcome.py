@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bayes_pe.answers.probabilities import notes_for
 from bayes_pe.compat import one_thread
 from bayes_pe.decisions.weigh import posterior
-from bayes_pe.decisions.weigh.learn import Learned, learn
+from bayes_pe.decisions.weigh.learn import Leaning, Learned, learn
 from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.engines.sample import Sample
 from bayes_pe.notes import Note
@@ -55,6 +55,23 @@ class Weighing:
     def weights(self) -> NDArray[np.float64]:
         return np.asarray(self.learned.weights[0] / self.learned.weights[0].sum())
 
+    @cached_property
+    def leaning(self) -> Leaning | None:
+        return self.learned.leaning(self.problem)
+
+    @property
+    def by_class(self) -> NDArray[np.float64] | None:
+        """What multiplies each member's weight by the class that it gives."""
+        if self.leaning is None:
+            return None
+        weights = np.where(self.weights > 0, self.learned.weights[0], np.inf)
+        return np.maximum(1 + self.leaning.scale[0] * self.leaning.apart / weights[:, None], 0)
+
+    @property
+    def trust(self) -> float | None:
+        """The share of the weights that follows the unlabelled votes."""
+        return None if self.learned.trust is None else float(self.learned.trust[0])
+
     @property
     def best_member(self) -> str:
         return self.problem.names[self.learned.best[0]]
@@ -75,7 +92,7 @@ class Weighing:
         """The weighted vote of all the members, if costs dropped some."""
         if self.problem.given is not None or self.weights.all():
             return None
-        return self._learned(self.learned.model(self.problem).weights(self.learned.points[:, :-1]))
+        return self._learned(self.learned.blended(self.problem))
 
     @cached_property
     def sample(self) -> Sample:
@@ -117,8 +134,15 @@ class Weighing:
     def procedure(self, vote: VoteName) -> Procedure:
         problem, weights = self.problem, self.weights_of(vote)
         newcomer = 0.0 if vote == "best" else float(np.median(weights))
+        by_class = self.by_class if vote == "weighted" else None
         return of_members(
-            problem.votes, problem.rule, weights, problem.vote_prices, problem.seed, newcomer
+            problem.votes,
+            problem.rule,
+            weights,
+            problem.vote_prices,
+            problem.seed,
+            newcomer,
+            by_class,
         )
 
     @cached_property
@@ -169,12 +193,13 @@ class Weighing:
     def _carried(self) -> bool:
         """Whether the best member alone decides the weighted vote on every example."""
         own = self.weights[self.learned.best[0]]
-        weighted, alone = self._outcome(np.array([self.weights, self.weights_of("best")]))
+        weighted = self._outcome(self.learned.weights[:1], self.leaning)
+        alone = self._outcome(self.weights_of("best")[None])
         return bool(own == 1 or (own > 0.5 and np.abs(weighted - alone).max() < 1e-12))
 
     def _learned(self, weights: NDArray[Any]) -> Scored:
         """Weights that were learned on each weighting of the examples."""
-        scored = self._score(weights)
+        scored = self._score(weights, self.leaning)
         if not self.problem.pooled:
             return scored
         own, dropped = (scored.estimate, scored.draws), not weights[0].all()
@@ -185,14 +210,19 @@ class Weighing:
         prices = self.problem.prices
         return None if prices is None else float(prices[weights > 0].sum())
 
-    def _outcome(self, weights: NDArray[Any]) -> NDArray[np.float64]:
-        ballots = self.problem.ballots
-        return ballots.outcome(ballots.totals(weights / weights.sum(axis=1, keepdims=True)))
+    def _outcome(
+        self, weights: NDArray[Any], leaning: Leaning | None = None
+    ) -> NDArray[np.float64]:
+        ballots, whole = self.problem.ballots, weights.sum(axis=1, keepdims=True)
+        totals = ballots.totals(weights / whole)
+        if leaning is not None:
+            totals += leaning.totals(weights) / whole[..., None]
+        return ballots.outcome(totals)
 
-    def _score(self, weights: NDArray[Any]) -> Scored:
+    def _score(self, weights: NDArray[Any], leaning: Leaning | None = None) -> Scored:
         """Weights for each weighting of the examples, or one row that they had no part in."""
         problem, fold = self.problem, self.learned.fold
-        scorer, outcome = problem.scorer, self._outcome(weights)
+        scorer, outcome = problem.scorer, self._outcome(weights, leaning)
         unseen = None if len(weights) == 1 else outcome[fold, np.arange(fold.shape[1])]
         credit = Credit(
             scorer.credit(outcome[:1])[0], None if unseen is None else scorer.credit(unseen)
@@ -200,7 +230,7 @@ class Weighing:
         # Two ways that are the same vote get the same draws.
         name = str((weights[0] / weights[0].max()).round(9).tolist())
         estimate, draws = scorer.forecast(credit, blake2b(name.encode(), digest_size=8).hexdigest())
-        return Scored(estimate, scorer.score(credit.seen), draws, self._cost(weights[0]))
+        return Scored(estimate, scorer.as_cast(credit.seen), draws, self._cost(weights[0]))
 
 
 def solve(problem: WeighProblem) -> Weighing:

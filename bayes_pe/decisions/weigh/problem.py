@@ -18,7 +18,7 @@ from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.scoring import Panel, Scorer, scorer_of
-from bayes_pe.scoring.choosing import affordable, check_named, member_prices
+from bayes_pe.scoring.choosing import affordable, check_named, check_needs_truth, member_prices
 from bayes_pe.seeds import salted
 from bayes_pe.votes.observed import agreed, make_rule
 from bayes_pe.votes.table import Votes
@@ -104,6 +104,7 @@ def pose(
     if hasattr(weights, "fit"):
         weights, vote = own_vote(weights)
         rule["rule"] = rule.get("rule") or vote
+    check_needs_truth(Metric.parse(metric), "Weighting")
     scored = make_rule(votes.kind, **rule)
     metric, scored = agreed(Metric.parse(metric), scored, rule.get("rule"), votes.classes)
     if not scored.elects:

@@ -52,7 +52,9 @@ class CountCheck:
 
 
 def check_counts(posterior: CountPosterior) -> CountCheck:
-    tally, effective = posterior.tally, posterior.capped
+    tally = posterior.tally
+    # An example whose only vote is its peer has no count.
+    effective = posterior.capped * (tally.n > 0)
     share = tally.k / np.maximum(tally.n, 1)
     most = tally.max_votes
     step = max(np.ceil(np.ptp(share) * most / (_BINS - 1)), 1) / most

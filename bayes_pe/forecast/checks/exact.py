@@ -69,7 +69,9 @@ def check_exact(tally: Tally, rule: Rule, by_group: Callable[..., NDArray[Any]])
     lengths = np.unique(asked)
     if len(lengths) > _LENGTHS:
         lengths = np.unique(np.geomspace(lengths[0], lengths[-1], _LENGTHS).round().astype(int))
-    near = hats(asked, lengths)
+    # An example whose only vote is its peer has none left, and scores 0 in both.
+    voted = tally.n[:, None] > 0
+    near, credit = hats(asked, lengths) * voted, credit * voted[tally.patterns.cell]
     totals, effective = tally.by_group(tally.weight), tally.by_group(tally.effective)
     mix = sum_by(tally.group, near, tally.n_groups, tally.weight) / totals[:, None]
 

@@ -1,6 +1,7 @@
 """Signs that the members are not independent draws from one procedure."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,9 @@ def member_notes(tally: Tally, votes: Votes | None) -> list[Note]:
     notes = _duplicates(tally, votes, disagreements)
     if not any(note.kind == "member" for note in tally.notes):
         unlike = _families(tally) or _spread(tally, disagreements)
-        notes += unlike or ([] if votes is None else _sequence(votes))
+        unlike = unlike or ([] if votes is None else _sequence(votes))
+        scale = "Here a member scores by agreeing with another. " * tally.peer_truth
+        notes += [replace(note, message=scale + note.message) for note in unlike]
     return notes
 
 

@@ -32,7 +32,7 @@ def misfit_notes(posterior: Posterior, counts: CountCheck | None, exact: ExactCh
 
 
 def class_notes(tally: Tally) -> list[Note]:
-    if not tally.classes:
+    if not tally.split_by[1]:
         return []
     return rare_class_notes(tally.classes, tally.by_class(tally.examples).astype(int))
 

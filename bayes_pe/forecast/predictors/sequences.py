@@ -1,6 +1,7 @@
 """The answers that members would give, one after another, on each type of example.
 
-Whatever a stopping rule does is a mean over types, so each posterior draw only weighs them.
+Whatever a stopping rule does is a mean over types, so each posterior draw only weighs them. Where
+they are `settled`, for stability, each one's likeliest answer is its truth.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from bayes_pe.forecast.posterior import CountPosterior
 from bayes_pe.forecast.predictors.predictor import Predictor
 from bayes_pe.models.flexible.mixture import Mixture
 from bayes_pe.models.flexible.model import MixturePredictive
+from bayes_pe.models.likeliest import likeliest, stands_for
 from bayes_pe.votes.standings import STRAY, TRUTH, right_codes
 from bayes_pe.votes.subsample import log_choose
 from bayes_pe.votes.tally import Tally
@@ -74,9 +76,12 @@ class CountTypes(Types):
     """
 
     @classmethod
-    def of(cls, predictor: Predictor, size: int) -> Self:
+    def of(cls, predictor: Predictor, size: int, settled: bool) -> Self:
         group, k = np.divmod(np.arange(predictor.tally.n_groups * (size + 1)), size + 1)
-        weights = np.exp(_posterior(predictor).fresh.log_prob(group, size, k))
+        fresh: Any = _posterior(predictor).fresh
+        if settled:
+            fresh = fresh.mixture.folded()
+        weights = np.exp(fresh.log_prob(group, size, k))
         return cls.weighed(predictor, size, weights)
 
     @classmethod
@@ -103,7 +108,7 @@ class AnswerTypes(Types):
     divided: NDArray[np.float64] | None = None
 
     @classmethod
-    def of(cls, predictor: Predictor) -> Self:
+    def of(cls, predictor: Predictor, settled: bool) -> Self:
         posterior = _posterior(predictor)
         fresh = posterior.fresh
         if not isinstance(fresh, MixturePredictive) or not fresh.model.scores_plurality:
@@ -113,17 +118,19 @@ class AnswerTypes(Types):
                 "are more than two, or some fail. Fit with model='auto' to stop early.",
             )
         mixture = fresh.mixture
-        answers, chances = _all_types(mixture)
+        answers, chances = _all_types(mixture, settled)
         second, first = np.sort(chances[1:4], axis=0)[1:]
         close = closeness(first, second)
         rng, picks, weights = posterior.rng("types"), [], []
         splitting, shapes = posterior.splitting, []
         for group, share in enumerate(predictor.shares.mean(axis=0)):
-            wanted = mixture.averaged(group).ravel() * close
+            averaged = mixture.averaged(group)
+            times = stands_for(mixture.support.grid, mixture.support.rivals) if settled else 1.0
+            wanted = (averaged * times).ravel() * close
             number = max(round(TYPES * share), LEAST_TYPES)
             steps = (np.arange(number) + rng.random(number)) / number * wanted.sum()
             picked = np.minimum(np.searchsorted(np.cumsum(wanted), steps), len(wanted) - 1)
-            own = _weights_of(mixture, group, picked) / wanted[picked] + 1e-300
+            own = _weights_of(mixture, group, picked) / (averaged.ravel() * close)[picked] + 1e-300
             if splitting is not None:
                 rates = chances[1, picked] / np.maximum(1 - chances[0, picked], 1e-12)
                 shape, relative = splitting.draw_shapes(group, rates, rng)
@@ -176,11 +183,11 @@ class ReorderedCounts(Reordered, CountTypes):
     """Two answers: the right votes among some of an example's are hypergeometric."""
 
     @classmethod
-    def of(cls, predictor: Predictor, size: int) -> Self:
+    def of(cls, predictor: Predictor, size: int, settled: bool) -> Self:
         posterior, weights, k = predictor.posterior, [], np.arange(size + 1)
         rng = posterior.rng("reordered")
         for group in range(predictor.tally.n_groups):
-            votes, effective = _patterns(predictor.tally, group, size)
+            votes, effective = _patterns(predictor.tally, group, size, settled)
             n, right = votes.sum(axis=1)[:, None], votes[:, 1:2]
             ways = log_choose(right, k) + log_choose(n - right, size - k)
             chances = np.exp(ways - log_choose(n, size))
@@ -202,11 +209,11 @@ class ReorderedAnswers(Reordered):
     votes: NDArray[np.int64]
 
     @classmethod
-    def of(cls, predictor: Predictor, size: int) -> Self:
+    def of(cls, predictor: Predictor, size: int, settled: bool) -> Self:
         posterior, kept, weights = predictor.posterior, [], []
         rng = posterior.rng("reordered")
         for group, share in enumerate(predictor.shares.mean(axis=0)):
-            votes, effective = _patterns(predictor.tally, group, size)
+            votes, effective = _patterns(predictor.tally, group, size, settled)
             second, first = np.sort(votes[:, 1:] / votes.sum(axis=1)[:, None], axis=1).T[-2:]
             due = effective * closeness(first, second)
             due *= max(TYPES * share, LEAST_TYPES) / due.sum()
@@ -236,11 +243,15 @@ class ReorderedAnswers(Reordered):
         return drawn
 
 
-def _patterns(tally: Tally, group: int, size: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def _patterns(
+    tally: Tally, group: int, size: int, settled: bool
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """A group's patterns and the prior's, as `ReorderedAnswers.votes`; their effective sizes."""
     patterns, right = tally.patterns, np.arange(size + 1)
     own = tally.group[patterns.cell] == group
     hits, wrong = tally.right_votes, np.pad(patterns.wrong, [(0, 0), (0, not patterns.wrong.size)])
+    if settled:
+        hits, wrong = np.hsplit(tally.ranked, [1])
     seen = np.column_stack([patterns.abstained, hits, wrong])[own]
     prior = np.zeros((size + 1, seen.shape[1]), int)
     prior[:, 1], prior[:, 1 + hits.shape[1]] = right, size - right
@@ -262,13 +273,16 @@ def _posterior(predictor: Predictor) -> CountPosterior:
     return predictor.posterior
 
 
-def _all_types(mixture: Mixture) -> tuple[NDArray[Any], NDArray[Any]]:
+def _all_types(mixture: Mixture, settled: bool) -> tuple[NDArray[Any], NDArray[Any]]:
     """`answers` and `chances` of every type, in the order of `Mixture.averaged`."""
     support, lone = mixture.support, np.array([[1], [0], [0]])
     answers, shares = (lone, lone) if (r := support.rivals) is None else (r.answers, r.shares)
     shape = len(support.grid.rates), len(support.abstaining), shares.shape[1]
     node, level, rivals = np.indices(shape).reshape(3, -1)
     rate, failing = support.grid.rates[node], support.abstaining[level]
+    if settled:
+        rates, shapes = likeliest(support.grid, support.rivals)
+        rate, rivals = rates[node, rivals], shapes[node, rivals]
     wrong = (1 - failing) * (1 - rate) * (shares * (answers > 0))[:, rivals]
     return (
         np.vstack([np.ones((2, len(node)), int), answers[:, rivals]]),

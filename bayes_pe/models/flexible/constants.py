@@ -53,3 +53,8 @@ class Constants:
     #: The largest effective size that a group's counts are given, and that the wrong answers are.
     max_worth: int = 3000
     max_wrong_worth: int = 500
+
+
+#: A peer's vote is for each answer as often as any other vote is. That rules out the binomial, and
+#: puts two kinds of example, which independent voters then give, about as far from their mean.
+OF_PEERS = Constants(simple_shares=(0.0, 0.3, 0.3), skew=(-0.3, 0.5))

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, softmax
+from scipy.special import softmax
 
 from bayes_pe.answers.codes import blocks
-from bayes_pe.answers.rule import Rule
+from bayes_pe.answers.rule import Rule, Settled
 from bayes_pe.models.flexible.likelihood import FLOOR
 from bayes_pe.models.flexible.member_variance import shifted_rates
 from bayes_pe.models.flexible.moment_matching import match_moments, target_moments
 from bayes_pe.models.flexible.support import Support
+from bayes_pe.models.likeliest import likeliest, stands_for, truth_leads
 from bayes_pe.models.wins import wins
 
 #: Each summary, and the trait that it varies with beside the hit rate.
@@ -53,6 +54,13 @@ class Mixture:
         grid = self.support.grid
         rates = shifted_rates(grid.rates[:, None], shift.T[:, None])
         return self.with_hit_rates(grid.weights_at(rates, self.hit_rates))
+
+    def folded(self) -> "Mixture":
+        """With the likelier of two answers as the truth."""
+        grid = self.support.grid
+        rates = np.broadcast_to(likeliest(grid, None)[0], self.hit_rates.shape)
+        weights = self.hit_rates * stands_for(grid, None)[:, 0] + FLOOR
+        return self.with_hit_rates(grid.weights_at(rates, weights / weights.sum(1, keepdims=True)))
 
     def with_moments(self, p: NDArray[Any], psi: NDArray[Any], shares: NDArray[Any]) -> "Mixture":
         """With each draw's p and ψ overall, given the `shares` by (draw, group)."""
@@ -124,8 +132,9 @@ class Mixture:
         """As (draw, group, size)."""
         # Groups with the same run and cut have the same table.
         runs, table = self.support.grid.runs, cache(partial(self._wins, rule))
+        mean = self._settled_mean if isinstance(rule, Settled) else self.mean
         means = [
-            [self.mean(group, table(runs.index(runs[group]), size, cut)) for size in sizes]
+            [mean(group, table(runs.index(runs[group]), size, cut)) for size in sizes]
             for group, cut in enumerate(cuts)
         ]
         return np.clip(np.transpose(means, (2, 0, 1)), 0, 1)
@@ -151,6 +160,10 @@ class Mixture:
                 result[in_group[part]] = np.transpose(sums[1:] / sums[0])
         return result
 
+    def _settled_mean(self, group: int, table: NDArray[Any]) -> NDArray[np.float64]:
+        times = stands_for(self.support.grid, self.support.rivals) + FLOOR
+        return np.asarray(self.mean(group, times * table) / self.mean(group, times))
+
     def _wins(self, rule: Rule, group: int, size: int, cut: float) -> NDArray[np.float64]:
         support = self.support
         return wins(support.grid, group, support.rivals, support.abstaining, int(size), rule, cut)
@@ -175,9 +188,7 @@ def by_type(support: Support) -> dict[str, NDArray[np.float64]]:
         name: np.array([support.pmf(group, votes, 1).T[..., None] for group in groups])
         for name, votes in (("p", 1), ("split", 2))
     }
-    lead = 1.0 if rivals is None else rivals.shares[0]
-    spread = np.sqrt(support.grid.psi[:, None, None] * rates * (1 - rates)) + 1e-12
-    shared = {"limit": ndtr((rates - lead / (1 + lead)) / spread)}
+    shared = {"limit": truth_leads(support.grid, rivals)}
     if rivals is not None:
         shared["wrong_agreement"] = np.broadcast_arrays(rates, rivals.agreement)[1]
     if len(support.abstaining) > 1:

@@ -52,7 +52,7 @@ class Observations:
     def of_answers(cls, tally: Tally, effective: NDArray[Any], most: int) -> Self:
         """With abstentions, and the wrong answers of a systematic sample of `most` examples."""
         patterns = tally.patterns
-        effective = patterns.weight * (effective / np.maximum(tally.weight, 1e-300))[patterns.cell]
+        effective = tally.among_patterns(effective)
         counts, picked, used = counts_of(tally), np.arange(len(effective)), effective
         if not most:
             picked, used = picked[:0], used[:0]

@@ -72,7 +72,7 @@ class WeightModel:
         self.pooled = ballots.soft is not None and ballots.soft.metric.needs_probabilities
         voted = ballots.totals(np.ones((1, ballots.n_members)))[0] > 0
         with np.errstate(divide="ignore"):
-            self._offset = np.log(ballots.answers * np.where(voted, 1, UNVOTED))
+            self.offset = np.log(ballots.answers * np.where(voted, 1, UNVOTED))
         self._table = ballots.table if self.pooled else ballots.leads
 
     def weights(self, points: NDArray[Any]) -> NDArray[np.float64]:
@@ -144,7 +144,7 @@ class WeightModel:
     def build(self, likeness: float, names: tuple[str, ...]) -> "pm.Model":
         """The PyMC graph, for the first weighting of the examples."""
         pm, pt = heavy("pymc"), heavy("pytensor.tensor")
-        votes, shape = sparse.coo_array(self.ballots.table), self._offset.shape
+        votes, shape = sparse.coo_array(self.ballots.table), self.offset.shape
         with pm.Model(coords={"member": names}) as graph:
             own = pm.Gamma("own", likeness, likeness, dims="member")
             slope = pm.Normal("slope", self.centre[0], self.spread[0])
@@ -156,7 +156,7 @@ class WeightModel:
             if self.pooled:
                 logs = pt.log(totals[0] / (totals.sum(axis=0) + 1e-100) + FLOOR)
             else:
-                scores = totals * self.ballots.tilt + np.maximum(self._offset, -1e4)
+                scores = totals * self.ballots.tilt + np.maximum(self.offset, -1e4)
                 logs = pt.special.log_softmax(scores, axis=0)[0]
             pm.Potential("truth", (logs * self.counts[0]).sum())
         return graph
@@ -181,7 +181,7 @@ class WeightModel:
             return np.log(mean + FLOOR), totals
         if sparse.issparse(self._table):
             totals = totals[:, 1:] - totals[:, :1]
-        totals += (self._offset[1:] - self._offset[0]).astype(kind)
+        totals += (self.offset[1:] - self.offset[0]).astype(kind)
         top = totals.max(axis=1, initial=0)
         odds = np.exp(totals - top[:, None], out=totals)
         whole = odds.sum(axis=1) + np.exp(-top)

@@ -71,6 +71,8 @@ class Options:
     ----------
     policy : Procedure or None
         The one that the votes are read for. They then need no truth, though any is kept.
+    for_labels : bool
+        The same, for a plan of labels.
     """
 
     reading: Reading
@@ -103,6 +105,7 @@ class Options:
     sheet: str | None = None
     rows: str | None = None
     policy: Procedure | None = None
+    for_labels: bool = False
 
     def unscored(self) -> "Options":
         return replace(self, reading=replace(self.reading, scored=False))

@@ -26,6 +26,7 @@ from bayes_pe.readers.columns.table import Batch, Table
 from bayes_pe.readers.detect.lists import DETAILS, answer_columns, list_column, plan_lists
 from bayes_pe.readers.detect.long import example_columns, id_columns, plan_long, varies
 from bayes_pe.readers.detect.plan import Plan
+from bayes_pe.readers.detect.sheet import refuse_as_votes
 from bayes_pe.readers.detect.truth import AnswerKey, read_key, truth_column
 from bayes_pe.readers.detect.wide import plan_wide, survey
 from bayes_pe.readers.errors import Doubt, NoTruthError
@@ -35,13 +36,13 @@ _ROLES = ("answer", "mark", "count", "frequency", "groups", "weights", "clusters
 
 def make_plan(sample: Batch, options: Options, truth: Table | None) -> Plan:
     """Give each column its role. `truth` is the second table, if the truth is not a column."""
-    if options.policy is None or not options.reading.scored:
+    if not (options.policy or options.for_labels) or not options.reading.scored:
         return _planned(sample, options, truth)
     try:
         plan = _planned(sample, options, truth)
     except NoTruthError:
         return _planned(sample, options.unscored(), truth)
-    if _are_classes(plan, options.policy.classes):
+    if _are_classes(plan, options.policy.classes if options.policy else ("0", "1")):
         return _planned(sample, options.unscored(), truth)
     return plan
 
@@ -63,14 +64,19 @@ def _planned(sample: Batch, options: Options, truth: Table | None) -> Plan:
     everything = list(sample.columns)
     sample = without_ignored(sample, options)
     options = _of_objects(sample, _of_policy(sample, options))
+    if options.policy is None:
+        refuse_as_votes(sample)
     implied = _are_probabilities(sample, options)
     options = replace(options, cells="probabilities") if implied else options
     key = None if truth is None else read_key(truth, list(sample.columns), options.ids)
-    plan = _lay_out(_shared_roles(sample, options, key), sample)
+    if key and key.replaces in sample.columns:
+        options = replace(options, ignore=(*options.ignore, str(key.replaces)))
+        sample = without_ignored(sample, replace(options, ignore=options.ignore[-1:]))
+    plan = _lay_out(_shared_roles(sample, options, key), sample).noting(*(key.notes if key else ()))
     if plan.layout == "long" and key and key.ids is None and isinstance(options.truth, pd.Series):
         # Rows of votes have no order to pair by, so even an index of 0, 1, 2 holds the ids.
         plan = replace(plan, key=replace(key, ids=options.truth.index.astype(str).astype(object)))
-    if plan.by_position and key is not None and (plan.ids or key.ids is not None):
+    if plan.by_position and key and key.chances is None and (plan.ids or key.ids is not None):
         message = (
             f"The votes and {key.name} share no column of ids, so they are paired by position. If "
             "their orders differ, give both such a column and name it in --id (ids=)."

@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bayes_pe.answers.coding import Coded, code_array, code_type
 from bayes_pe.answers.labels import counted, quoted
 from bayes_pe.build.golds import joined
 from bayes_pe.errors import InputError
+from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import NESTED, code_named, id_texts, is_nested, with_points
 from bayes_pe.readers.columns.options import Options
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.columns.table import Batch, Table, concat
+from bayes_pe.readers.detect.sheet import design_column, read_sheet
 from bayes_pe.readers.errors import Doubt, naming
 from bayes_pe.readers.formats.containers import (
     is_path,
@@ -37,15 +40,27 @@ class AnswerKey:
         Distinct ids as text. None when the truth is paired with the examples by position.
     shared : tuple of str
         The columns of the votes that the ids are known to be in.
+    chances, replaces, notes
+        Of a plan's sheet: each truth's `Votes.chances`, and as in `DesignCell`.
     """
 
     name: str
     truth: Coded
     ids: Any = None
     shared: tuple[str, ...] = ()
+    chances: NDArray[np.float64] | None = None
+    replaces: str | None = None
+    notes: tuple[Note, ...] = ()
 
     def look_up(self, batch: Batch, ids: Any) -> Coded:
         """The truth of a batch's examples, whose ids are given as Arrow text or None."""
+        at, texts = self.rows_of(batch, ids), [*self.truth.texts, ""]
+        codes = self.truth.codes[at].astype(code_type(len(texts)))
+        codes[at < 0] = len(texts) - 1
+        return Coded(codes, texts).compact()
+
+    def rows_of(self, batch: Batch, ids: Any) -> NDArray[np.intp]:
+        """Where each example is in the key; −1 if it is not."""
         if ids is not None and self.ids is not None:
             at = self.ids.get_indexer(pd.Index(ids.to_numpy(zero_copy_only=False), dtype=object))
         elif batch.places is None:
@@ -55,10 +70,18 @@ class AnswerKey:
             )
         else:
             at = np.where(batch.places < len(self.truth.codes), batch.places, -1)
-        texts = [*self.truth.texts, ""]
-        codes = self.truth.codes[at].astype(code_type(len(texts)))
-        codes[at < 0] = len(texts) - 1
-        return Coded(codes, texts).compact()
+        return np.asarray(at)
+
+    def check_all_used(self, labelled: int) -> None:
+        """A plan's labels stand for other examples, so none may be lost."""
+        if self.chances is None:
+            return
+        if labelled != (given := int(np.count_nonzero(self.truth.values()))):
+            raise InputError(
+                f"{self.name} has {counted(given, 'label')}, and they label {labelled:,} of these "
+                "examples. Give the votes that it was made from, and leave empty any truth that is "
+                "not an answer."
+            )
 
     def check_length(self, rows: int) -> None:
         """Refuse a truth that is paired by position with another number of examples."""
@@ -77,6 +100,8 @@ def read_key(table: Table, vote_columns: Sequence[str], ids: Sequence[str]) -> A
             raise InputError("There are no examples. Give a row of id and truth for each one.")
         batch = concat(batches)
         columns = list(batch.columns)
+        if (design := design_column(batch)) is not None:
+            return AnswerKey(table.name, **read_sheet(batch, design, bool(vote_columns))._asdict())
         own = _id_columns(batch, vote_columns, ids)
         rest = [name for name in columns if name not in own]
         try:

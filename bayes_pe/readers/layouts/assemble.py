@@ -100,6 +100,8 @@ def assemble(
     extras: dict[str, Any] = check_extras(len(batch), width, members, given)
     if ids is not None:
         extras["ids"] = id_values(ids)
+    if plan.key and plan.key.chances is not None and plan.scored:
+        extras["chances"] = plan.key.chances[plan.key.rows_of(batch, ids)]
     also_right = None
     if plan.classes and plan.scored:
         require_one_truth(truth)

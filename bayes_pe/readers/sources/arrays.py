@@ -53,6 +53,8 @@ def read_arrays(
     truth = key.truth.values() if key else truth
     out_of, classes = values.pop("out_of", options.out_of), values.pop("classes", None)
     reading = options.reading
+    if key and key.chances is not None:
+        values["chances"] = key.chances
     if options.out_of is not None or (out_of is not None and np.ndim(table) == 1):
         values.pop("members", None)
         if options.cells not in (None, "counts") or options.layout not in (None, "counts"):
@@ -89,7 +91,8 @@ def read_arrays(
                 head, list(map(str, range(table.shape[1]))), code_array(np.ravel(truth))
             )
         says_mark = options.mark or names.rank(roles["votes"], "mark") is not None
-        answers = not reading.scored or bool(options.policy and options.policy.classes)
+        answers = not reading.scored or options.for_labels
+        answers = answers or bool(options.policy and options.policy.classes)
         marks = says_mark or (truth is None and not answers)
         graded = options.cells == "marks" or (not options.cells and marks)
         values["anonymous"], layout = options.cells == "counts" or options.anonymous, "array"
@@ -100,7 +103,7 @@ def read_arrays(
     origin = key.name if key else f"array {roles['truth']!r}" if "truth" in roles else None
     ignored = [found for found in arrays if found not in roles.values()]
     tally, scored = tally_to_describe(votes), votes.truth is not None
-    notes = (*votes.notes, *check_figures(tally, scored=scored))
+    notes = (*votes.notes, *(key.notes if key else ()), *check_figures(tally, scored=scored))
     source = describe(name, layout, tally, origin if scored else None, ignored)
     return replace(votes, notes=notes, source=source)
 

@@ -29,6 +29,7 @@ _HOPELESS = 0.02
 _EXTENDED = ("ignore", "abstain")
 _WIDENED = ("extract", "ids")
 _POOR = {"chance_level", "labels_never_match", "mostly_unanswered"}
+_NO_TRUTH = "If there is none, see `bayes-pe label`, or --no-truth (truth=False)."
 _OPTIONS_ABOUT = {
     "truth": ("truth",),
     "votes": ("columns", "answer", "mark", "out_of"),
@@ -101,7 +102,8 @@ def ask(
         return Question(errors[0]) if errors and not doubt.about else untried(name, options, doubt)
     sampled = "" if whole else "; the figures are from a sample"
     elsewhere = isinstance(doubt, NoTruthError) and options.truth is None
-    ending = f"If the truth is in a file of its own, give that in {flag('truth')}." * elsewhere
+    ending = f"If the truth is in a file of its own, give that in {flag('truth')}. {_NO_TRUTH}"
+    ending *= elsewhere
     return Question(f"{name}: {doubt} Choose a reading{sampled}:", choices, ending)
 
 
@@ -109,7 +111,8 @@ def untried(name: str, options: Options, doubt: Doubt) -> Question:
     """With no reading to offer: the options that bear on the doubt, and were not given."""
     bearing = [option for topic in doubt.about for option in _OPTIONS_ABOUT[topic]]
     unset = [flag(option) for option in bearing if _given(options, option) is None]
-    return Question(f"{name}: {doubt}" + f" See {', '.join(unset)}." * bool(unset))
+    ending = f" {_NO_TRUTH}" * (isinstance(doubt, NoTruthError) and options.truth is None)
+    return Question(f"{name}: {doubt}" + f" See {', '.join(unset)}." * bool(unset) + ending)
 
 
 def _search(

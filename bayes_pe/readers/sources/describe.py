@@ -14,7 +14,7 @@ from bayes_pe.votes.tally import Tally
 
 def tally_to_describe(votes: Votes, times: Any = None) -> Tally:
     """Votes with no truth are tallied against any, since `describe` reads only their shape."""
-    if votes.truth is None and votes.kind != "graded":
+    if not votes.has_truth:
         votes = replace(votes, truth=np.zeros(len(votes), np.int8))
     return count_votes(votes, times).tally
 
@@ -43,7 +43,7 @@ def describe(
         ", ".join([layout, *remarks]),
         f"{counted(tally.n_examples, 'example')} × {who}",
         held or f"{len(tally.classes):,} class{'es' * (len(tally.classes) != 1)}",
-        f"truth from {truth}" if truth else "",
+        f"truth from {truth}" + ", by a plan" * (tally.chosen is not None) if truth else "",
         f"costs from {costs}" if costs else "",
         counted(abstentions, "abstention"),
         f"ignored {quoted(ignored, 8)}" if ignored else "",

@@ -106,13 +106,15 @@ class Source:
                 raw = join_raw_votes([read_batch(plan, batch) for batch in batches])
             if not sampled:
                 self.check_join(raw.examples, raw.truth.texts if raw.truth else ())
-            fields = votes_fields(raw, plan.reading)
+            empty = plan.options.for_labels and raw.truth and not any(raw.truth.texts)
+            fields = votes_fields(raw, replace(plan.reading, scored=plan.scored and not empty))
         times, ids = fields.pop("times", None), fields.get("ids", ())
         if BY_POSITION in table.remarks and np.array_equal(ids, np.arange(len(ids))):
             # These only number the rows, and must not be matched with another table's own ids.
             fields["ids"] = None
         votes = Votes(**fields)
-        votes = replace(votes, **self.conclude(tally_to_describe(votes, times)))
+        read = self if votes.has_truth else replace(self, plan=_unscored(plan))
+        votes = replace(votes, **read.conclude(tally_to_describe(votes, times), sampled))
         return votes if times is None else votes.repeated(times)
 
     def check_join(self, rows: int, truths: Any) -> None:
@@ -127,9 +129,11 @@ class Source:
                 f"{quoted(key.ids)}. Write them the same way, or name their column in --id (ids=)."
             )
 
-    def conclude(self, tally: Tally) -> dict[str, Any]:
+    def conclude(self, tally: Tally, sampled: bool = False) -> dict[str, Any]:
         """Check the figures, and give the fields that say what was read."""
         plan, own = self.plan, self.own or self.plan
+        if plan.key and plan.scored and not sampled:
+            plan.key.check_all_used(tally.n_examples)
         with self.asking():
             if plan.joined and tally.max_votes == 1 < tally.n_members and not own.options.ids:
                 reason = f"The files are read as members, but share no id in {quoted(own.ids)}."
@@ -149,6 +153,10 @@ class Source:
         line = describe(self.table.name, layout, tally, truth, ignored, self.table.remarks, costs)
         tokens = any("token" in name.lower() for name in own.costs) if own.costs else own.priced
         return {"notes": notes, "source": line, "cost_unit": TOKENS if tokens else GIVEN}
+
+
+def _unscored(plan: Plan) -> Plan:
+    return replace(plan, options=plan.options.unscored())
 
 
 def open_source(source: Any, options: Options, cleanup: ExitStack) -> Source | Votes:
@@ -238,7 +246,7 @@ def _with_plan(
             return _with_plan(transposed(table), replace(options, layout="long"), key_for, alone)
         plan = make_plan(sample, options, key)
         check_role_options(options, plan, list(sample.columns))
-        return table, sample, check_plan(plan, without_ignored(sample, options), alone)
+        return table, sample, check_plan(plan, without_ignored(sample, plan.options), alone)
 
 
 def _listed(columns: Mapping[Any, Any]) -> dict[str, Any]:

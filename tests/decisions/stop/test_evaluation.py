@@ -26,7 +26,7 @@ def predictor(fit):
 def exact(threshold=None, size=SIZE, batch=1):
     layout = BoundaryLayout() if threshold is None else BoundaryLayout(2, threshold)
     plan = StopPlan(size, batch, Rule(threshold=threshold), layout, True)
-    return Exact(plan, CountTypes.of(predictor(binary_fit()), size))
+    return Exact(plan, CountTypes.of(predictor(binary_fit()), size, settled=False))
 
 
 def enumerated(stops, cut=0.5):
@@ -94,7 +94,7 @@ def test_simulated_votes_score_what_the_model_forecasts_draw_by_draw(monkeypatch
     monkeypatch.setattr(Posterior, "rng", lambda *_: rng)
     # One simulation has a standard error of 0.003.
     for _ in range(9):
-        evaluator = Simulated(plan, AnswerTypes.of(predictor(fit)))
+        evaluator = Simulated(plan, AnswerTypes.of(predictor(fit), settled=False))
         lost, votes = evaluator.follow(np.array([plan.fixed(1), plan.fixed(4), plan.decided]))
         runs.append(evaluator.types.means(lost)[:, 0])
     found = np.mean(runs, axis=0)
