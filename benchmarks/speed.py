@@ -8,6 +8,7 @@ import tempfile
 import tracemalloc
 import warnings
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -193,6 +194,28 @@ def plurality():
     )
 
 
+def unlabelled():
+    """What a million unlabelled rows add to each task, over the time to read them."""
+    table = with_truth(1_000_300, 25)
+    table["truth"] = table["truth"].astype("Int8").where(table.index < 300)
+    with written(table) as csv:
+        reading = seconds(lambda: bpe.read_votes(csv), 2)
+        votes = bpe.read_votes(csv)
+    alone = votes.take(slice(None))
+    tasks = {
+        "forecast": forecast,
+        "weigh": lambda own: bpe.weigh(own).summary(),
+        "prune": lambda own: bpe.prune(own).summary(),
+        "stability": lambda own: bpe.fit(own, metric="stability").summary(),
+    }
+    for name, task in tasks.items():
+        # A new table each time, so that its tally is paid for too.
+        times = [seconds(lambda v=v, run=task: run(replace(v)), 3) for v in (votes, alone)]
+        report(f"{name}, what 1 million unlabelled add", times[0] - times[1], reading, "at most 2×")
+    planning = seconds(lambda: bpe.choose_labels(replace(votes)), 3)
+    report("choose_labels among 1 million", planning, reading, "at most 2×")
+
+
 def growth():
     def cost(shape, size):
         table = predictions(*shape)
@@ -230,6 +253,7 @@ def main(argv=None):
         "soft": soft_against_hard,
         "examples": many_examples,
         "plurality": plurality,
+        "unlabelled": unlabelled,
         "growth": growth,
         "floor": against_floor,
     }
