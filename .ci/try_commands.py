@@ -18,6 +18,8 @@ ANSWERS = {
     "weigh a.csv --save-policy policy.json": "weights",
     "vote b.csv --with policy.json": "answers",
     "label a.csv b.csv --no-truth -n 20": "rows",
+    "escalate a.csv --risk 0.15 --save escalation.nc": "cut",
+    "cascade a.csv b.csv --costs a=10,b=1 --within 0.05": "steps",
     "mix a.csv b.csv --size 5": "best",
     "compare fit.nc b.csv": "ensembles",
     "stop fit.nc --max-size 15": "stop_at",

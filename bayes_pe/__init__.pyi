@@ -1,9 +1,13 @@
 from .answers.codes import ABSENT as ABSENT
 from .answers.codes import ABSTAINED as ABSTAINED
 from .answers.rule import Rule as Rule
+from .api.cascading import CascadeResult as CascadeResult
+from .api.cascading import cascade as cascade
 from .api.classifiers import SizedVotingClassifier as SizedVotingClassifier
 from .api.comparison import Comparison as Comparison
 from .api.comparison import compare as compare
+from .api.escalation import EscalateResult as EscalateResult
+from .api.escalation import escalate as escalate
 from .api.fit_result import Fit as Fit
 from .api.fitting import fit as fit
 from .api.forecast import Check as Check

@@ -39,9 +39,11 @@ _KINDS = {
     "mix": "api.mixing.MixResult",
     "best mix": "api.mixing.BestMix",
     "label plan": "api.labelling.LabelPlan",
+    "escalation": "api.escalation.EscalateResult",
+    "cascade": "api.cascading.CascadeResult",
     "policy": "api.policy.Policy",
     "stopping rule": "api.stopping.StoppingRule",
-    "replay": "api.stopping.Replay",
+    "replay": "api.replay.Replay",
     "classifier": "api.vote_classifier.VoteClassifier",
     "sized classifier": "api.classifiers.SizedVotingClassifier",
 }

@@ -106,6 +106,30 @@ def against_floor(turns=9):
         report(title, *np.median(times[1:], axis=0), "at most 2×")
 
 
+def against_weigh(turns=3):
+    """Whole processes, on a table of nine priced members with scores."""
+    for examples in (1000, 10_000):
+        truth = rng.integers(4, size=examples)
+        appeal = rng.gamma(3, 1.2, (examples, 1)) * np.eye(4)[truth] + rng.normal(
+            size=(examples, 4)
+        )
+        table = pd.DataFrame({"truth": truth})
+        for at, noise in enumerate(np.geomspace(2.5, 0.3, 9)):
+            seen = appeal + rng.normal(0, noise, appeal.shape)
+            table[f"model{at}"], table[f"model{at}_logprob"] = seen.argmax(axis=1), seen.max(axis=1)
+        costs = ",".join(f"model{at}={1.6**at}" for at in range(9))
+        commands = ["weigh"], ["escalate", "--risk=0.04"], ["cascade", f"--costs={costs}"]
+        with written(table) as csv:
+            words = [sys.executable, "-m", "bayes_pe"], [csv, "--score-column=*_logprob"]
+            run = partial(subprocess.run, check=True, capture_output=True)
+            works = [partial(run, words[0] + command + words[1]) for command in commands]
+            weigh, *others = np.median(
+                [[seconds(w, 1) for w in works] for _ in range(turns)], axis=0
+            )
+        for command, took in zip(commands[1:], others, strict=True):
+            report(f"{command[0]} against weigh, {examples:,} × 9", took, weigh, "at most 3×")
+
+
 def against_pymc():
     for examples, members in ((1000, 25), (10_000, 100)):
         with written(with_truth(examples, members)) as csv:
@@ -256,6 +280,7 @@ def main(argv=None):
         "unlabelled": unlabelled,
         "growth": growth,
         "floor": against_floor,
+        "weigh": against_weigh,
     }
     parser.add_argument(
         "--only", action="append", choices=parts, help="run this part alone; may be repeated"

@@ -144,5 +144,14 @@ def two_class_answers(rates, members, seed=0):
     return np.where(table(rates, members, seed), truth[:, None], 1 - truth[:, None]), truth
 
 
+def ladder(examples, noises=(1.6, 1.2, 0.3), seed=0):
+    """Answers among four, each one's margin as its score, and the truth. Noise makes one cheap."""
+    rng = np.random.default_rng([seed, 21])
+    truth = rng.integers(4, size=examples)
+    appeal = rng.gamma(3, 1.2, (examples, 1)) * np.eye(4)[truth] + rng.normal(size=(examples, 4))
+    seen = appeal[:, None] + rng.normal(size=(examples, len(noises), 4)) * np.c_[list(noises)]
+    return seen.argmax(axis=2), np.diff(np.sort(seen)[..., -2:])[..., 0], truth
+
+
 def codes(result):
     return {note.code for note in result.notes}

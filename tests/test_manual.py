@@ -84,7 +84,7 @@ def test_each_of_the_readmes_questions_is_answered_by_its_line():
     lines = re.findall(r"^\| .*\? \| `(.*?)` \|", (ROOT / "README.md").read_text(), re.M)
     votes, other = (made_up.panel_votes([0.7] * 5, 80, seed=0), made_up.panel_votes([0.8] * 4, 80))
     names = {"bpe": bpe, "votes": votes, "other": other, "unlabelled": votes.all_examples()}
-    assert len(lines) >= 9
+    assert len(lines) >= 11
     for line in lines:
         assert re.search(r"\d", repr(eval(line, names))), line
 

@@ -47,15 +47,16 @@ def load(
             return StoppingRule(policies.read(path, policies.unpack_rule, normalise))
         return as_policy(policies.read(path, from_record, normalise))
 
+    from bayes_pe.api.cascading import CascadeResult
     from bayes_pe.api.comparison import Comparison
+    from bayes_pe.api.escalation import EscalateResult
     from bayes_pe.api.fit_result import Fit
     from bayes_pe.api.mixing import MixResult
     from bayes_pe.api.pruning import PruneResult
     from bayes_pe.api.weighing import WeighResult
     from bayes_pe.storage import netcdf
 
-    results: dict[str, Any] = {
-        result._saved_as: result for result in (Comparison, PruneResult, WeighResult, MixResult)
-    }
+    kinds = Comparison, PruneResult, WeighResult, MixResult, EscalateResult, CascadeResult
+    results: dict[str, Any] = {result._saved_as: result for result in kinds}
     kind, decision = netcdf.load(path, model, normalise)
     return Fit(decision) if kind == "fit" else results[kind](decision)

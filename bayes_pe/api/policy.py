@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from bayes_pe.api.replay import Replay
 from bayes_pe.display.page import Page, Shown
 from bayes_pe.display.policies import policy_page
-from bayes_pe.errors import InputError
+from bayes_pe.notes import warn
 from bayes_pe.pickling import Stored
 from bayes_pe.policy import calls
 from bayes_pe.policy.calls import Asking, Draws, Stopped
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from bayes_pe.api.vote_classifier import VoteClassifier
+    from bayes_pe.votes.table import Votes
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +32,7 @@ class Policy(Shown, Procedure, Stored):
     >>> from bayes_pe import Votes, weigh
     >>> votes = Votes.from_predictions({"a": [1, 0], "b": [1, 1], "c": [0, 0]}, [1, 0])
     >>> policy = weigh(votes, {"a": 3, "b": 1, "c": 1}).policy
-    >>> policy.apply({"c": [0, 1], "b": [0, 1], "a": [1, None]})
+    >>> policy.apply({"c": [0, 1], "b": [0, 1], "a": [1, None]})[["answer", "cost"]]
        answer  cost
     0       1     3
     1       1     3
@@ -47,20 +49,32 @@ class Policy(Shown, Procedure, Stored):
             As in `Votes.from_predictions`, or for a soft vote `Votes.from_probabilities`. No truth
             is needed. Members are found by name, and other columns are ignored. A mix takes a
             mapping from each family to its table.
-        scores : None
-            For a policy that was learned with a score for each vote; any other refuses them.
+        scores : table, optional
+            Laid out as `answers`, for a policy that was learned with a score for each vote. `Votes`
+            may carry their own.
 
         Returns
         -------
         DataFrame by example
             The ``answer``, which is None where the rule gives none; and the ``cost`` of the votes
             that were asked for: by the members' costs, else by the votes' own, else their number.
+            From `weigh`, `escalate` and `cascade`, the answer's ``chance`` of being right. From the
+            last two, whether it is ``escalated``: only a suggestion, for a person to review.
         """
         from bayes_pe.policy.tables import apply
 
-        if scores is not None:
-            raise InputError("This policy was learned without scores. Leave them out.")
-        return apply(self, answers)
+        return apply(self, answers, scores)
+
+    def replay(self, votes: "Votes") -> "Replay":
+        """Apply a policy of `escalate` or `cascade` to a log, and set that beside its forecast.
+
+        A log with no truth shows how much is answered, how surely, and at what cost.
+        """
+        from bayes_pe.decisions.stop.replay import replay_steps
+
+        outcome = replay_steps(self, votes)
+        warn(note for note in outcome.notes if note not in votes.notes)
+        return Replay(outcome)
 
     def classifier(self, estimator: Any) -> "VoteClassifier":
         """A fitted classifier that holds the members that this asks, and casts its vote.
@@ -84,7 +98,7 @@ class Policy(Shown, Procedure, Stored):
         draw : callable, or mapping of member to callable
             Each call returns an answer or an ``(answer, tokens)`` pair; None or an exception
             object is a failed vote. One function serves only for samples, or members that are
-            alike.
+            alike. A policy that goes by scores takes ``(answer, tokens, score)``.
         shuffled : bool
             The one function asks unlike members in a new random order for each example.
         id : optional

@@ -1,11 +1,12 @@
-"""`StoppingRule` and its replay. A loaded rule runs without pandas, SciPy or PyMC."""
+"""`StoppingRule`. A loaded rule runs without pandas, SciPy or PyMC."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from bayes_pe.api.policy import Policy, as_policy
-from bayes_pe.api.result import Result, View, check_level
+from bayes_pe.api.replay import Replay
+from bayes_pe.api.result import Result, check_level
 from bayes_pe.decisions.stop.rule import PlannedRule
 from bayes_pe.display import policies as display
 from bayes_pe.display.page import Page
@@ -18,14 +19,11 @@ from bayes_pe.policy.calls import Draws, Stopped
 from bayes_pe.storage import policies
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
     from matplotlib.axes import Axes
-    from numpy.typing import NDArray
 
     from bayes_pe.api.vote_classifier import VoteClassifier
     from bayes_pe.decisions.stop.choose import StopChoice
-    from bayes_pe.decisions.stop.replay import ReplayOutcome
     from bayes_pe.votes.table import Votes
 
 
@@ -111,7 +109,7 @@ class StoppingRule(Result[PlannedRule]):
         """
         return self.policy.classifier(estimator)
 
-    def replay(self, votes: "Votes") -> "Replay":
+    def replay(self, votes: "Votes") -> Replay:
         """Apply the policy to a log, and set the result beside the forecast.
 
         Samples are taken in the order logged, and named members in the policy's. A log with no
@@ -167,30 +165,3 @@ class StoppingRule(Result[PlannedRule]):
                 "fit."
             )
         return self._choice
-
-
-class Replay(Result[Any]):
-    """What `StoppingRule.replay` returns."""
-
-    caption = "The votes that examples took, beside the forecast."
-    _view = View(display.replay_page, display.replay_record, display.plot_used)
-    _decision: "ReplayOutcome"
-
-    @property
-    def used(self) -> "NDArray[np.int64]":
-        """The votes that each example took."""
-        return self._decision.used
-
-    @property
-    def ran_out(self) -> int:
-        """How many examples' votes ended before the rule stopped."""
-        return self._decision.ran_out
-
-    @property
-    def drifted(self) -> tuple[str, ...] | None:
-        """The figures that are far from their forecast; None if too many ran out to tell."""
-        return self._decision.drifted
-
-    def summary(self, ci_prob: float = 0.9) -> "pd.DataFrame":
-        """By figure: the log's ``mean``, ``lower`` and ``upper``, and the rule's ``forecast``."""
-        return display.replay_table(*self._shown(ci_prob))

@@ -107,7 +107,7 @@ class VoteClassifier(Stored, ClassifierMixin, BaseEstimator):
         return np.asarray(totals / totals.sum(axis=1, keepdims=True))
 
     def decided(self, X: Any) -> NDArray[np.bool_]:
-        """Whether the rule makes each example's leading class its answer."""
+        """Whether each example's leading class is the rule's answer, and is not handed over."""
         return self._vote(X)[1]
 
     def votes_used(self, X: Any) -> NDArray[np.intp]:
@@ -135,15 +135,15 @@ class VoteClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         members = "members" if self.policy.weights is None else "weighted members"
-        most = "up to " * (self.policy.boundary is not None)
+        most = "up to " * (self.policy.boundary is not None or len(self.policy.steps) > 1)
         size = self.policy.max_size or len(self.ensemble)
         return f"<VoteClassifier: {most}{size:,} {members}; {self.rule}>"
 
     def _vote(self, X: Any) -> tuple[NDArray[np.intp], NDArray[np.bool_], NDArray[np.float64]]:
         """The leading class, whether it is decided, and the totals as (example, class)."""
         panel = Panel(self.policy, self.ensemble)
-        totals = panel.totals(X)[0]
+        totals, _, escalated = panel.totals(X)
         election = panel.procedure.elect(totals[1:], totals[0])
         leader, decided = settle(election, partial(feature_keys, X), self.policy.seed)
         by_class = np.eye(len(self.classes_))[panel.class_of[:-1]]
-        return panel.class_of[leader], decided, totals[1:].T @ by_class
+        return panel.class_of[leader], decided & ~escalated, totals[1:].T @ by_class

@@ -1,6 +1,6 @@
 """`weigh` and its result."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 import numpy as np
@@ -79,9 +79,12 @@ class WeighResult(ResultWithDraws[Weighing]):
 
     def policy_for(self, vote: VoteName | None = None) -> Policy:
         """Any row of `summary`: ``"weighted"``, ``"equal"`` or ``"best"``."""
-        chosen = self._decision.deployed if vote is None else vote
-        check_choice(chosen, "vote", get_args(VoteName))
-        return as_policy(self._decision.procedure(chosen))
+        return as_policy(self._decision.with_chance(self._named(vote)))
+
+    @property
+    def score_slope(self) -> float:
+        """What a standard deviation of a score's rank adds to its vote's log weight; often 0."""
+        return self._decision.slope
 
     @property
     def best_member(self) -> str:
@@ -148,7 +151,9 @@ class WeighResult(ResultWithDraws[Weighing]):
         """The PyMC graph of the weights."""
         return posterior.graph(self._decision.problem, self._decision.learned)
 
-    def predict(self, answers: Any, vote: VoteName | None = None) -> NDArray[Any]:
+    def predict(
+        self, answers: Any, vote: VoteName | None = None, scores: Any = None
+    ) -> NDArray[Any]:
         """The answer of `policy` on new examples, as an array.
 
         Parameters
@@ -157,6 +162,8 @@ class WeighResult(ResultWithDraws[Weighing]):
             As in `Policy.apply`. A crowd's new worker votes with the median weight, and a warning.
         vote : {"weighted", "equal", "best"}, optional
             As in `policy_for`.
+        scores : table, optional
+            As in `Policy.apply`.
 
         Returns
         -------
@@ -164,7 +171,7 @@ class WeighResult(ResultWithDraws[Weighing]):
             Text, or whole numbers if every answer is one; None where no vote was cast. The leading
             answer is given even without a majority.
         """
-        return leaders(self.policy_for(vote), answers)
+        return leaders(self._decision.procedure(self._named(vote)), answers, scores)
 
     def classifier(self, estimators: Any, vote: VoteName | None = None) -> "VoteClassifier":
         """A fitted classifier that holds the members of `policy`, and casts its vote.
@@ -182,6 +189,11 @@ class WeighResult(ResultWithDraws[Weighing]):
         """Plot `correlations` as a heat map, with members that err together side by side."""
         return display.plot_correlations(self._decision, ax)
 
+    def _named(self, vote: VoteName | None) -> VoteName:
+        chosen = self._decision.deployed if vote is None else vote
+        check_choice(chosen, "vote", get_args(VoteName))
+        return chosen
+
     @cached_property
     def _losses(self) -> NDArray[np.float64]:
         return members.losses(self._decision)
@@ -190,7 +202,16 @@ class WeighResult(ResultWithDraws[Weighing]):
         return self._decision, self.members(ci_prob), ci_prob
 
     def _plots(self, ci_prob: float) -> Plots:
-        return {**super()._plots(ci_prob), "Which members err together.": self.plot_correlations}
+        problem, plots = self._decision.problem, {}
+        if not problem.anonymous:
+            plots = {
+                **super()._plots(ci_prob),
+                "Which members err together.": self.plot_correlations,
+            }
+        if problem.scores is not None:
+            caption = "How often a vote is right, by its score."
+            plots[caption] = partial(display.plot_scores, self._decision)
+        return plots
 
     def _groups(self) -> dict[str, "xr.Dataset"]:
         weighing, sample = self._decision, self._decision.sample
@@ -240,7 +261,8 @@ def weigh(
     votes : Votes
         Named members' votes on examples that they were not trained on. Row weights and clusters
         are honoured; groups are pooled. Unlabelled examples suggest weights too, for each class,
-        and the labels decide how far to follow them.
+        and the labels decide how far to follow them. The same holds for the votes' ``scores``,
+        with which anonymous samples are taken too.
     weights : sequence, mapping or fitted ensemble, optional
         Weights of your own to score, in place of learning any. They get no correction, so they must
         have been chosen without these examples. A ``VotingClassifier`` gives its weights, and its

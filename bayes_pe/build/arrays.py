@@ -107,7 +107,7 @@ def table_fields(
         if true is not None and reading.scored:
             check_axis(axis, means, true, reading)
         soft = Coded(likeliest(means, labels), labels)
-        kept["scores"] = _kept(given.table, labels, answers.codes)
+        kept["soft_votes"] = _kept(given.table, labels, answers.codes)
         if reading.classes is None and not reading.open_ended:
             reading = replace(reading, classes=sorted(labels, key=reading.order))
         message = "Each member votes for its most probable class, and this hard vote is scored."

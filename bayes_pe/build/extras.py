@@ -1,4 +1,4 @@
-"""Checks of what may come with the votes: names, ids, groups, weights, clusters and costs."""
+"""Checks of what may come with the votes: names, ids, groups, weights, clusters, costs, scores."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -55,6 +55,8 @@ def check_extras(
             continue
         if name == "costs":
             extras[name] = _costs(values, rows, width, names)
+        elif name == "scores":
+            extras[name] = check_scores(values, rows, width, names)
         elif name == "chances":
             extras[name] = column(values, "truth", rows)
         elif name == "weights":
@@ -112,6 +114,38 @@ def _weights(values: Any) -> NDArray[np.float64]:
     return weights
 
 
+def _rows_of_numbers(values: Any, name: str) -> NDArray[np.float64]:
+    """Lists of different lengths are filled out with NaN."""
+    if isinstance(values, list | tuple) and values and all(map(np.ndim, values)):
+        flat = _numbers([number for row in values for number in row], name)
+        return np.asarray(pad(flat, np.array([len(row) for row in values]), np.nan))
+    return _numbers(values, name)
+
+
+def check_scores(values: Any, rows: int, width: int | None, names: Any) -> NDArray[np.float64]:
+    """As (example, vote). Columns that bear the members' `names` are matched by those."""
+    if isinstance(values, Mapping | pd.DataFrame):
+        given = {spell(name): own for name, own in values.items()}
+        if names is not None and not given.keys().isdisjoint(names):
+            if lacking := [name for name in names if name not in given]:
+                raise InputError.of("scores", f"lacks {quoted(lacking)}. Give NaN for no score.")
+            given = {name: given[name] for name in names}
+        values = _rows_of_numbers(list(given.values()), "scores").T
+    elif isinstance(values, np.ma.MaskedArray):
+        values = np.where(values.mask, np.nan, values.data)
+    elif isinstance(values, pd.Series):
+        values = values.tolist()
+    scores = _rows_of_numbers(values, "scores")
+    scores = scores[:, None] if scores.ndim == 1 else scores
+    if scores.ndim != 2 or scores.shape != (rows, width or scores.shape[1]):
+        raise InputError.of(
+            "scores",
+            f"must have a number for each vote, as {rows:,} examples × {width or 'their'} votes; "
+            f"got shape {scores.shape}.",
+        )
+    return scores
+
+
 def _costs(values: Any, rows: int, width: int | None, names: Any) -> NDArray[np.float64]:
     if width is None:
         raise InputError.of(
@@ -127,10 +161,7 @@ def _costs(values: Any, rows: int, width: int | None, names: Any) -> NDArray[np.
                 "costs", f"must give a price to every member by name, but {lacking}."
             )
         values = [prices[name] for name in names]
-    if isinstance(values, list | tuple) and values and all(map(np.ndim, values)):
-        flat = _numbers([cost for row in values for cost in row], "costs")
-        values = pad(flat, np.array([len(row) for row in values]), np.nan)
-    costs = _numbers(values, "costs")
+    costs = _rows_of_numbers(values, "costs")
     if costs.ndim == 0:
         costs = np.full(width, costs)
     if costs.shape not in ((width,), (rows, width)):

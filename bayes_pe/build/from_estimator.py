@@ -59,7 +59,7 @@ def estimator_fields(
     extras = dict(check_extras(len(codes), len(ensemble), names, extras))
     # Forests, bagging and boosting average in float64, whatever their members give.
     scores = partial(ensemble.probabilities, X, narrow=not ensemble.on_arrays)
-    extras["scores"] = Probabilities(
+    extras["soft_votes"] = Probabilities(
         lambda: if_unchanged(np.array_equal(ensemble.codes(X), codes), scores), labels
     )
     if oob:

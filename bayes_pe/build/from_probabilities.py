@@ -73,7 +73,7 @@ def probability_fields(
         scores = np.ma.array(scores, mask=np.broadcast_to(absent, scores.shape))
     extras |= {name: value for name, value in found.items() if extras[name] is None}
     fields = table_fields(scores, truth, reading, graded=False, axis=axis, **extras)
-    fields["scores"].read()
+    fields["soft_votes"].read()
     return fields
 
 

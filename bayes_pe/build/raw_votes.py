@@ -25,7 +25,7 @@ _LEFT_OUT = {
     "no_weight": "a weight of zero",
 }
 _OF_LABELS = ("truth", "also_right", "chances")
-_PER_VOTE = {"costs": np.nan, "also_right": False}
+_PER_VOTE = {"costs": np.nan, "scores": np.nan, "also_right": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class RawVotes:
     extras : mapping
         Checked `ids`, `groups`, `weights`, `clusters` and `costs`, where given; and for a
         histogram, the `times` that each row stands for an example. `voters`, `also_right`,
-        `scores`, `places` and `chances` are as in `Votes`.
+        `scores`, `soft_votes`, `places` and `chances` are as in `Votes`.
     """
 
     answers: Coded | None = None

@@ -9,6 +9,7 @@ from bayes_pe.api.forecast import Forecast
 from bayes_pe.arguments import check_choice, check_probability
 from bayes_pe.cli import reading
 from bayes_pe.cli.console import Console, write_picture
+from bayes_pe.cli.escalate import cascade, escalate
 from bayes_pe.cli.gates import check_gate, drift_gate, exit_code, floor_gate, no_worse_gate
 from bayes_pe.cli.input import read_options
 from bayes_pe.cli.label import label
@@ -41,7 +42,20 @@ _STOP_GOALS = ("max_size", "within", "prob", "budget", "per", "batch")
 
 def run(args: argparse.Namespace) -> int:
     """Run the command that `args` names, and return its exit code."""
-    commands = (demo, read, forecast, report, compare, prune, weigh, stop, mix, label, vote)
+    commands: tuple[Any, ...] = (
+        demo,
+        read,
+        forecast,
+        report,
+        compare,
+        prune,
+        weigh,
+        stop,
+        mix,
+        label,
+        vote,
+    )
+    commands += (escalate, cascade)
     return {command.__name__: command for command in commands}[args.command](args, Console(args))
 
 

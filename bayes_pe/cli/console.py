@@ -4,7 +4,7 @@ import argparse
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ import pandas as pd
 from bayes_pe.api.result import Result, check_level
 from bayes_pe.cli.flags import with_flags
 from bayes_pe.cli.input import input_paths
-from bayes_pe.display.page import note_text, printable
-from bayes_pe.display.records import to_csv, to_json
+from bayes_pe.display.page import TextTable, note_text, printable
+from bayes_pe.display.records import plain, to_csv, to_json
 from bayes_pe.display.report import Plot, picture
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
@@ -24,7 +24,7 @@ from bayes_pe.storage.files import check_output, is_our_report, write_whole
 
 _PICTURES = (".png", ".svg", ".pdf")
 _NAMED_FILES = 6
-_OUTPUTS = ("output", "plot", "save", "per_example", "heat_map", "save_policy", "labels")
+_OUTPUTS = ("output", "plot", "save", "per_example", "heat_map", "save_policy", "labels", "queue")
 _REPORT = "report.html"
 
 
@@ -90,13 +90,16 @@ class Console:
         heading: str = "",
         more: Mapping[str, Any] | None = None,
         table: Callable[[float], pd.DataFrame] | None = None,
+        parts: Sequence[TextTable] = (),
     ) -> None:
         """Print and write a result. Only the forms that were asked for are worked out.
 
-        The `heading` opens the page, `more` ends the JSON, and `table` replaces the summary as CSV.
+        The `heading` opens the page and the `parts` end it. `more` ends the JSON, and `table`
+        replaces the summary as CSV.
         """
         args, ci_prob = self.args, self.args.ci_prob
         page = result.page(ci_prob)
+        page = replace(page, parts=[*page.parts, *parts])
         if heading:
             page = replace(page, answer=f"{heading}\n\n{page.answer}")
         if files := getattr(args, "files", ()):
@@ -105,7 +108,7 @@ class Console:
             page = replace(page, title=f"{page.title} ({', '.join(shown)}{rest})")
         command = {"command": shlex.join(["bayes-pe", *args.words])}
         forms = {
-            ".json": lambda: to_json({**result.to_dict(ci_prob), **(more or {})}),
+            ".json": lambda: to_json({**result.to_dict(ci_prob), **plain(more or {})}),
             ".txt": lambda: page.text(notes=False, details=args.verbose) + "\n",
             ".csv": lambda: to_csv((table or result.summary)(ci_prob)),
             ".html": lambda: result._html(page, ci_prob, command),

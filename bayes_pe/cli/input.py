@@ -51,6 +51,7 @@ _SECTIONS = {
         ("--weight", "weights", _one("COLUMN", "sampling weight of each example")),
         ("--cluster", "clusters", _one("COLUMN", "sets of related examples")),
         ("--cost-column", "costs", _one("COLUMN", "tokens or price of each vote")),
+        ("--score-column", "scores", _one("COLUMN", "each vote's confidence, as in '*_logprob'")),
         ("--anonymous", "anonymous", _switch("the votes are samples, not named members")),
     ],
     "layout (guessed unless given)": [

@@ -17,6 +17,8 @@ _COMMANDS = {
     "compare": "which of several ensembles is best, and from what size on",
     "stop": "when to stop voting on each example, and what that costs in accuracy",
     "mix": "the accuracy of a vote that mixes several models, and the best mix for a budget",
+    "escalate": "which answers are sure enough, with a promise on their error, and which to review",
+    "cascade": "whom to ask first, and when to go on to a dearer member",
     "label": "which examples to label, as a sheet to fill in and give back as --truth",
     "vote": "each example's answer, by a saved policy or an equal vote; no truth is needed",
     "report": "a forecast or any saved result, with its plots, as one HTML file",
@@ -29,6 +31,8 @@ _FILES = {
     "read": "votes: one file, one for each member, or - for standard input",
     "vote": "votes: one file, one for each member or a mix's family, or - for standard input",
     "label": "votes with few labels or none; or a file for each ensemble to compare",
+    "escalate": "votes (one file, one for each member, or - for standard input), or a saved result",
+    "cascade": "votes of priced members, a file for each family, or a saved result",
     "compare": "a file of votes, or a saved fit, for each ensemble; or a saved result",
     "mix": "a file of votes for each family, on the same examples, or a saved result",
 }
@@ -65,6 +69,9 @@ def make_parser() -> argparse.ArgumentParser:
         )
         if name == "vote":
             _add_vote(command)
+        elif name in ("escalate", "cascade"):
+            (_add_escalate if name == "escalate" else _add_cascade)(command)
+            _add_handing_over(command)
         elif name != "read":
             _add_question(command, name)
             adders = {
@@ -95,7 +102,7 @@ def _add_common(command: argparse.ArgumentParser, name: str) -> None:
         return
     stated = ", or one each, as in a=25,b=101" if name == "compare" else ""
     kind = _sizes_or_named if name == "compare" else _sizes
-    if name not in ("weigh", "mix"):
+    if name not in ("weigh", "mix", "cascade"):
         add("--sizes", type=kind, metavar="N,N", help=f"ensemble sizes, as in 25,101{stated}")
     add("--seed", type=int, default=0, help="the same seed gives the same output (default 0)")
     add("--ci-prob", type=float, default=0.9, metavar="P", help="interval level (default 0.9)")
@@ -146,9 +153,10 @@ def _add_rule(add: Callable[..., Any]) -> None:
 
 def _add_vote(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("how to vote").add_argument
-    saved = "a saved policy or stopping rule, or a saved result of prune or weigh"
+    saved = "a saved policy or stopping rule, or a saved result that has one policy"
     add("--with", dest="policy", metavar="POLICY", help=f"{saved} (default an equal vote)")
-    add("--names", type=comma_separated, metavar="A,B", help="for a mix, each file's family")
+    add("--names", type=comma_separated, metavar="A,B", help="each file's family, if it has them")
+    add("--queue", metavar="FILE", help="write the escalated examples here for review, as CSV")
     _add_rule(add)
 
 
@@ -255,6 +263,38 @@ def _add_label(command: argparse.ArgumentParser) -> None:
     add("--names", type=comma_separated, metavar="A,B", help="the ensembles' names")
 
 
+def _add_escalate(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("escalating").add_argument
+    add("--risk", type=float, metavar="ERROR", help="the most error among the answers, as in 0.05")
+    add("--budget", type=float, help="or the share, or number, of examples that people can review")
+    text = "equal, or as in a=2,b=1 (default learned, if that helps)"
+    add("--member-weights", type=_weights_or_equal, metavar="A=W,B=W", help=text)
+    add("--engine", choices=["hmc", "nutpie", "pymc"], help="the sampler")
+
+
+def _add_cascade(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("cascading").add_argument
+    _add_several(add, "families")
+    text = "the vote to match: a, or a,b, or of families a=5 (default the best)"
+    add("--reference", type=_reference, metavar="NAME", help=text)
+    add("--within", type=float, metavar="GAP", help="the cheapest this near it (default 0.01)")
+    add("--budget", type=float, help="or the best at this mean cost of an example")
+    add("--risk", type=float, metavar="ERROR", help="or end with a person, and err at most this")
+    add("--review-cost", type=float, metavar="COST", help="the person's (default 10 × reference)")
+
+
+def _add_handing_over(command: argparse.ArgumentParser) -> None:
+    """What escalate and cascade share."""
+    add = command.add_argument_group("the policy").add_argument
+    add("--prob", type=float, metavar="P", help="how sure to be (default 0.9)")
+    _add_rule(add)
+    add("--save", metavar="FILE", help="save the result as netCDF")
+    _add_policy(add, "the policy")
+    add("--replay", metavar="POLICY", help="apply this saved policy to FILE, and look for drift")
+    add("--no-drift", action="store_true", help="exit 3 unless the replay shows no drift")
+    command.set_defaults(metric=None)
+
+
 def _add_stop(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("choosing a rule").add_argument
     add("--max-size", type=int, metavar="N", help="the most votes on an example (default 101)")
@@ -321,6 +361,14 @@ def _weights(text: str) -> list[float] | dict[str, float]:
         return _named(text, float) if "=" in text else list(map(float, comma_separated(text)))
     except ValueError:
         raise argparse.ArgumentTypeError(f"give them as in a=2,b=1 or 2,1; got {text!r}") from None
+
+
+def _weights_or_equal(text: str) -> Any:
+    return text if text == "equal" else _weights(text)
+
+
+def _reference(text: str) -> list[str] | dict[str, int]:
+    return _named(text, _size) if "=" in text else comma_separated(text)
 
 
 def _subset(text: str) -> tuple[str, list[str]]:

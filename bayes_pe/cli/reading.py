@@ -28,6 +28,7 @@ _ROLES = {
     "frequency": ("examples", "frequency"),
     "failed": ("failed votes", None),
     "costs": ("cost", None),
+    "scores": ("score", None),
     "groups": ("group", "groups"),
     "weights": ("weight", "weights"),
     "clusters": ("cluster", "clusters"),

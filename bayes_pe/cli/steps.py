@@ -12,7 +12,8 @@ from bayes_pe.errors import InputError
 from bayes_pe.readers.read_votes import read_with_plan
 from bayes_pe.storage.netcdf import is_netcdf
 
-RULE = ("metric", "rule", "ties", "abstain", "threshold", "positive")
+COUNTING = ("rule", "ties", "abstain", "threshold", "positive")
+RULE = ("metric", *COUNTING)
 ASKED = (*RULE, "members", "test_size")
 FITTING = ("model", "by", "engine")
 _KINDS = {
@@ -21,6 +22,8 @@ _KINDS = {
     "PruneResult": "pruning result",
     "WeighResult": "weighting",
     "MixResult": "mix",
+    "EscalateResult": "escalation",
+    "CascadeResult": "cascade",
     "StoppingRule": "stopping rule",
     "Policy": "policy",
 }
@@ -107,6 +110,17 @@ def read_for(
     votes = read_with_plan(source, read_options(args), policy, scored)[0]
     console.tell(votes.source)
     return votes
+
+
+def read_logs(policy: Any, args: argparse.Namespace, console: Console, scored: bool) -> Any:
+    """The files as one table; or for a policy of families, a mapping from each to its own."""
+    files, given_names = args.files, getattr(args, "names", None)
+    if given_names and policy.counts is None:
+        raise InputError("--names is for a policy of families. Leave it out.")
+    if policy.counts is None or len(files) == 1 < len(policy.counts):
+        return read_for(policy, files, args, console, scored)
+    named = zip(names_for(args) if len(files) > 1 else policy.members, files, strict=True)
+    return {name: read_for(policy, [file], args, console, scored) for name, file in named}
 
 
 def fit_input(args: argparse.Namespace, console: Console) -> Any:

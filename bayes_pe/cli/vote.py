@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import bayes_pe as bpe
@@ -15,35 +16,37 @@ from bayes_pe.answers.probabilities import notes_for
 from bayes_pe.arguments import check_seed
 from bayes_pe.cli.console import Console
 from bayes_pe.cli.input import read_options
-from bayes_pe.cli.steps import given, names_for, read_for
+from bayes_pe.cli.steps import COUNTING, given, read_logs
 from bayes_pe.display.page import count
 from bayes_pe.display.records import to_csv, to_json, with_notes
 from bayes_pe.errors import InputError
 from bayes_pe.notes import BayesPEWarning
 from bayes_pe.policy.procedure import Procedure
+from bayes_pe.readers.read_votes import read_own_columns
 from bayes_pe.storage.files import write_whole
 from bayes_pe.votes.observed import make_rule
-
-_RULE = ("rule", "ties", "abstain", "threshold", "positive")
 
 
 def vote(args: argparse.Namespace, console: Console) -> int:
     form = Path(args.output or "").suffix.lower()
     if form in (".html", ".png", ".svg", ".pdf"):
         raise InputError(f"--output cannot write the answers to {args.output}. Use .csv or .json.")
+    if args.queue is not None and Path(args.queue).suffix.lower() != ".csv":
+        raise InputError(f"The queue is written as CSV, so {args.queue} must end in .csv.")
     policy = _policy(args)
-    if args.names and policy.counts is None:
-        raise InputError("--names is for the families of a mix's policy. Leave it out.")
-    if policy.counts is not None and (len(args.files) > 1 or len(policy.counts) == 1):
-        names = names_for(args) if len(args.files) > 1 else policy.members
-        read = {
-            name: _read(policy, [file], args, console)
-            for name, file in zip(names, args.files, strict=True)
-        }
-        answers: Any = read
-    else:
-        answers = _read(policy, args.files, args, console)
-        read = {"": answers}
+    if args.queue is not None and not policy.hands_over:
+        raise InputError(
+            "--queue is for a policy that hands examples over: that of escalate, or of cascade "
+            "with --risk. Leave it out."
+        )
+    answers = read_logs(policy, args, console, scored=False)
+    read = answers if isinstance(answers, dict) else {"": answers}
+    for file, votes in zip(args.files, read.values(), strict=False):
+        if votes.kind == "graded":
+            raise InputError(
+                f"{file} says only which votes are right, so there is no answer to elect. Give the "
+                "members' answers; for whole responses, the pattern of the answer in --extract."
+            )
     with warnings.catch_warnings(record=True, action="always", category=BayesPEWarning) as caught:
         table = _as_read(policy, next(iter(read.values())), args).apply(answers)
     raised = [one.message.note for one in caught if isinstance(one.message, BayesPEWarning)]
@@ -64,6 +67,12 @@ def vote(args: argparse.Namespace, console: Console) -> int:
     if args.output is not None:
         write_whole(args.output, as_text(form == ".json").encode(errors="replace"))
         console.tell(f"Wrote the answers on {count(len(table), 'example')} to {args.output}")
+    if policy.hands_over:
+        handed = count(int(table["escalated"].sum()), "example")
+        where = f"they are in {args.queue}" if args.queue else "--queue FILE writes them apart"
+        console.tell(f"Escalated {handed}, whose answers are only suggestions; {where}.")
+    if args.queue is not None:
+        _write_queue(table, policy, args)
     if unanswered := int(table["answer"].isna().sum()):
         console.tell(f"The vote gives no answer on {count(unanswered, 'example')}.")
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -75,7 +84,7 @@ def vote(args: argparse.Namespace, console: Console) -> int:
 
 def _policy(args: argparse.Namespace) -> Any:
     """The saved one, or else an equal vote of all the members."""
-    rule = given(args, *_RULE)
+    rule = given(args, *COUNTING)
     if args.policy is None:
         return bpe.Policy(make_rule("classes", **rule), seed=check_seed(args.seed or 0))
     if rule:
@@ -92,14 +101,19 @@ def _policy(args: argparse.Namespace) -> Any:
     return policy if args.seed is None else replace(policy, seed=check_seed(args.seed))
 
 
-def _read(policy: Procedure, files: list[str], args: argparse.Namespace, console: Console) -> Any:
-    votes = read_for(policy, files, args, console, scored=False)
-    if votes.kind == "graded":
-        raise InputError(
-            f"{files[0]} says only which votes are right, so there is no answer to elect. Give the "
-            "members' answers; for whole responses, the pattern of the answer in --extract."
-        )
-    return votes
+def _write_queue(table: pd.DataFrame, policy: Procedure, args: argparse.Namespace) -> None:
+    """The examples that are handed over, the least sure first, with the input's own columns."""
+    places = np.flatnonzero(table["escalated"])
+    places = places[np.argsort(table["chance"].to_numpy()[places], kind="stable")]
+    queue = table.iloc[places][["answer", "chance"]].rename(columns={"answer": "suggestion"})
+    # Standard input has been used up, and a family's file has its own order.
+    if policy.counts is None and "-" not in args.files and len(places):
+        source = args.files[0] if len(args.files) == 1 else args.files
+        own = read_own_columns(source, read_options(args), policy, places, table.index)
+        taken = {"id", *queue}
+        own = own.rename(columns={name: f"input {name}" for name in taken})
+        queue = pd.concat([queue, own.set_axis(queue.index)], axis=1)
+    write_whole(args.queue, to_csv(queue).encode("utf-8-sig", errors="replace"))
 
 
 def _as_read(policy: Any, votes: Any, args: argparse.Namespace) -> Any:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayes_pe.decisions.stop.rule import Figure, PlannedRule
+from bayes_pe.decisions.stop.rule import SHARES, Figure, PlannedRule
 from bayes_pe.display import style
 from bayes_pe.display.page import (
     Page,
@@ -55,7 +55,14 @@ def policy_page(procedure: Procedure) -> Page:
     shown = {name: cells[:_LISTED] for name, cells in (names | columns).items()}
     caption = f"The first {_LISTED}:" if len(members) > _LISTED else ""
     parts = [TextTable.of(shown, caption)] if members else []
-    return Page("", parts, answer=f"{_asking(procedure)} Rule: {procedure.rule}.")
+    if len(procedure.steps) > 1:
+        parts.insert(0, TextTable.of(style.step_columns(procedure)))
+    text = _asking(procedure)
+    if procedure.scale and procedure.needs_scores:
+        text += " Each vote needs its score."
+    if procedure.hands_over:
+        text += f" Hand over {style.cut_words(procedure.steps[-1].cut)}."
+    return Page("", parts, answer=f"{text} Rule: {procedure.rule}.")
 
 
 def rule_page(rule: PlannedRule) -> Page:
@@ -101,7 +108,7 @@ def rule_page(rule: PlannedRule) -> Page:
 
 
 def replay_page(replay: "ReplayOutcome", ci_prob: float) -> Page:
-    forecast, metric = replay.rule.forecast, replay.rule.metric
+    (forecast, its_level), metric = replay.forecast(ci_prob), replay.metric
     figures = replay.figures(ci_prob)
     names = list(figures)
     if replay.drifted is None:
@@ -113,15 +120,16 @@ def replay_page(replay: "ReplayOutcome", ci_prob: float) -> Page:
     table = {
         "": [_title(name, metric) for name in names],
         f"this log ({level(ci_prob)})": _cells(figures, names, metric),
-        f"forecast ({level(forecast.ci_prob)})": _cells(forecast.figures, names, metric),
+        f"forecast ({level(its_level)})": _cells(forecast, names, metric),
     }
-    title = f"Replay of a stopping rule on {count(len(replay.used), 'example')}"
-    details = [f"Rule: {replay.rule.procedure.rule}."]
+    what = "policy" if replay.procedure.steps else "stopping rule"
+    title = f"Replay of a {what} on {count(len(replay.used), 'example')}"
+    details = [f"Rule: {replay.procedure.rule}."]
     return Page(title, [TextTable.of(table)], replay.notes, verdict, details)
 
 
 def replay_table(replay: "ReplayOutcome", ci_prob: float) -> "pd.DataFrame":
-    forecast = figures_table(replay.rule.forecast.figures)["mean"]
+    forecast = figures_table(replay.forecast(ci_prob)[0])["mean"]
     return figures_table(replay.figures(ci_prob)).assign(forecast=forecast)
 
 
@@ -131,8 +139,8 @@ def replay_record(replay: "ReplayOutcome", ci_prob: float) -> dict[str, Any]:
         "ran_out": replay.ran_out,
         "drifted": replay.drifted,
         "ci_prob": ci_prob,
-        "metric": replay.rule.metric.spec,
-        "rule": replay.rule.procedure.rule.to_dict(),
+        "metric": replay.metric.spec,
+        "rule": replay.procedure.rule.to_dict(),
         "figures": replay_table(replay, ci_prob).to_dict("index"),
     }
     return with_notes(record, replay.notes)
@@ -143,6 +151,13 @@ def figures_table(figures: Mapping[str, Figure]) -> "pd.DataFrame":
 
     table = pd.DataFrame(list(figures.values()), pd.Index(list(figures), name="figure"))
     return table.drop(columns="sd")
+
+
+def draws_table(draws: Mapping[Any, Any], ci_prob: float) -> "pd.DataFrame":
+    """As `figures_table`. A draw of NaN, in which a figure does not exist, is left out."""
+    kept = {name: own[~np.isnan(own)] for name, own in draws.items()}
+    nothing = Figure(*[np.nan] * 4)
+    return figures_table({n: Figure.of(v, ci_prob) if v.size else nothing for n, v in kept.items()})
 
 
 def plot_rule(choice: "StopChoice", ci_prob: float, ax: "Axes | None") -> "Axes":
@@ -167,8 +182,31 @@ def plot_rule(choice: "StopChoice", ci_prob: float, ax: "Axes | None") -> "Axes"
     return style.finish(ax, metric, f"Mean {unit} per example")
 
 
-def plot_used(replay: "ReplayOutcome", ci_prob: float, ax: "Axes | None") -> "Axes":
-    ax, due = style.axes(ax), np.minimum(np.cumsum(replay.rule.forecast.used), 1)
+def plot_replay(replay: "ReplayOutcome", ci_prob: float, ax: "Axes | None") -> "Axes":
+    if isinstance(replay.rule, PlannedRule):
+        return _plot_used(replay, replay.rule, ci_prob, style.axes(ax))
+    ax, seen = style.axes(ax), replay.figures(ci_prob)
+    due = replay.forecast(ci_prob)[0]
+    # A cost is shown as a share of the most that an example can take.
+    procedure = replay.procedure
+    most = np.sum(np.multiply(procedure.costs or 1, procedure.counts or 1))
+    units = np.array([100 / (most if name == "cost" else 1) for name in seen])
+    for shift, figures, colour, label in (
+        (-0.1, due, style.BLUE, "forecast"),
+        (0.1, seen, style.ORANGE, "this log"),
+    ):
+        mean, _, lower, upper = units * np.transpose([figures[name] for name in seen])
+        places, bars = np.arange(len(seen)) + shift, np.abs([mean - lower, upper - mean])
+        ax.errorbar(mean, places, None, bars, "o", color=colour, capsize=3, label=label)
+    names = [{"cost": "cost, of the most"}.get(n, _title(n, replay.metric)) for n in seen]
+    ax.set_yticks(range(len(seen)), names)
+    ax.set(xlabel=f"Percent, with {level(ci_prob)} intervals", ylim=(len(seen) - 0.5, -0.5))
+    style.legend(ax)
+    return ax
+
+
+def _plot_used(replay: "ReplayOutcome", rule: PlannedRule, ci_prob: float, ax: "Axes") -> "Axes":
+    due = np.minimum(np.cumsum(rule.forecast.used), 1)
     sizes, examples = np.arange(1, len(due) + 1), len(replay.used)
     seen = np.cumsum(np.bincount(replay.used - 1, minlength=len(due))) / examples
     noise = NormalDist().inv_cdf((1 + ci_prob) / 2) * np.sqrt(seen * (1 - seen) / examples)
@@ -184,6 +222,8 @@ def plot_used(replay: "ReplayOutcome", ci_prob: float, ax: "Axes | None") -> "Ax
 
 
 def _asking(procedure: Procedure) -> str:
+    if len(procedure.steps) > 1:
+        return f"Ask in up to {len(procedure.steps)} steps, until the answer is sure enough."
     if procedure.counts is not None:
         return f"Ask for {count(sum(procedure.counts), 'vote')} on each example."
     if procedure.max_size is None:
@@ -201,7 +241,8 @@ def _asking(procedure: Procedure) -> str:
 
 def _title(name: str, metric: Metric) -> str:
     loss = "loss (points)" if metric.is_share else "loss"
-    return {"score": str(metric), "loss": loss}.get(name, f"mean {name}")
+    titles = {"score": str(metric), "loss": loss, "answered": "answered", "error": "error"}
+    return titles.get(name, f"mean {name}")
 
 
 def _cells(figures: Mapping[str, Figure], names: list[str], metric: Metric) -> list[str]:
@@ -210,6 +251,8 @@ def _cells(figures: Mapping[str, Figure], names: list[str], metric: Metric) -> l
         "loss": (lambda v: f"{100 * v:z.2f}") if metric.is_share else number,
         "votes": lambda v: f"{v:,.1f}",
         "tokens": number,
+        "cost": number,
+        **dict.fromkeys(SHARES, percent),
     }
     return [
         "{0} ({2} to {3})".format(*map(formats[name], figures[name])) if name in figures else "–"

@@ -57,6 +57,6 @@ def to_csv(table: "pd.DataFrame") -> str:
 
     rows, buffer = plain(table), io.StringIO()
     writer = csv.writer(buffer)
-    writer.writerow(map(cell, rows[0]))
+    writer.writerow(map(cell, rows[0] if rows else [*filter(None, table.index.names), *table]))
     writer.writerows(map(cell, row.values()) for row in rows)
     return buffer.getvalue()

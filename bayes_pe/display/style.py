@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import TOKENS
-from bayes_pe.display.page import level, number, percent, printable, sentence
+from bayes_pe.display.page import level, number, percent, printable, sentence, short
 from bayes_pe.metrics.metric import Metric
+from bayes_pe.policy.procedure import Procedure
+from bayes_pe.policy.steps import ANY_ANSWER, NEVER
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,6 +88,39 @@ def stability_words(members: str) -> str:
         f"Stability is not accuracy. It is the chance of giving the answer of {whole}, which may "
         "be wrong. It bounds only what is lost: 95% stable is at most 5 points less accurate."
     )
+
+
+def score_words(slope: float) -> str:
+    """What the slope of a `ScoreScale` does."""
+    times, (more, less) = np.exp(abs(slope) * 3**0.5), ("upper", "lower")[:: 1 if slope > 0 else -1]
+    return (
+        f"Scores count: a vote at their {more} quartile weighs {times:.3g} times as much as one at "
+        f"their {less} quartile."
+    )
+
+
+def cut_words(cut: float) -> str:
+    """The examples that a step passes on."""
+    if cut <= ANY_ANSWER:
+        return "only an example with no answer"
+    return "every example" if cut >= NEVER else f"an answer whose chance is under {percent(cut)}"
+
+
+def step_columns(procedure: Procedure) -> dict[str, list[str]]:
+    """Whom each step of a cascade adds, and when it answers."""
+    names, asks, before = procedure.members or (), [], np.zeros(len(procedure.members or ()), int)
+    for step in procedure.steps:
+        added = [
+            short(name, 30) + f" × {more}" * (procedure.counts is not None)
+            for name, more in zip(names, step.asks - before, strict=True)
+            if more
+        ]
+        asks.append(", ".join(added) if len(added) <= 3 else f"{len(added):,} members")
+        before = np.array(step.asks)
+    words = {0.0: "any", ANY_ANSWER: "any, if it has an answer", NEVER: "none"}
+    cuts = [words.get(step.cut, f"{percent(step.cut)} or more") for step in procedure.steps]
+    steps = [str(at) for at in range(1, len(asks) + 1)]
+    return {"step": steps, "ask": asks, "answer at a chance of": cuts}
 
 
 def constant_words(metric: Metric) -> str:

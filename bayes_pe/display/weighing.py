@@ -32,14 +32,16 @@ _LISTED, _MAPPED, _NAMED = 15, 40, 5
 
 def weighing_page(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -> Page:
     problem, votes = weighing.problem, weighing.problem.votes
-    title = f"Weighting {count(votes.n_members, 'member')} on {count(len(votes), 'example')}"
+    who = "sample" if problem.anonymous else "member"
+    title = f"Weighting {count(votes.n_members, who)} on {count(len(votes), 'example')}"
     method = "The weights are yours, and are taken to be chosen without these examples."
     if problem.given is None:
         method = "Expected is corrected for learning the weights, and for picking the best member."
-    parts: list[str | TextTable] = [
-        _votes_table(weighing, ci_prob),
-        _members_table(weighing, members, ci_prob),
-    ]
+    parts: list[str | TextTable] = [_votes_table(weighing, ci_prob)]
+    if not problem.anonymous:
+        parts.append(_members_table(weighing, members, ci_prob))
+    if weighing.slope:
+        parts.append(style.score_words(weighing.slope))
     if weighing.trust is not None:
         unlabelled = count(len(votes.unlabelled or ()), "unlabelled example")
         parts.append(
@@ -68,6 +70,8 @@ def weighing_record(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -
         **{name: getattr(problem, name) for name in ("within", "prob", "budget", "seed")},
         "source": problem.votes.source,
     }
+    if problem.scores is not None:
+        record["score_slope"] = weighing.slope
     if weighing.trust is not None:
         by_class = weighing.by_class
         record |= {"unlabelled": len(problem.votes.unlabelled or ()), "trust": weighing.trust}
@@ -84,6 +88,8 @@ def weighing_record(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -
 def plot_weights(
     weighing: Weighing, members: pd.DataFrame, ci_prob: float, ax: "Axes | None"
 ) -> "Axes":
+    if weighing.problem.anonymous:
+        return plot_scores(weighing, ax)
     ax, shown = style.axes(ax), members.dropna(subset="accuracy")
     accuracy, weight = 100 * shown["accuracy"], 100 * shown["weight"]
     ax.hlines(weight, 100 * shown["lower"], 100 * shown["upper"], style.SKY, linewidth=0.8)
@@ -100,6 +106,20 @@ def plot_weights(
     ax.set_xlabel(f"Member's own accuracy (%), with its {level(ci_prob)} interval")
     ax.set_ylabel("Weight (% of the vote)")
     ax.set_ylim(-0.03 * weight.max(), 1.1 * weight.max())
+    style.legend(ax)
+    return ax
+
+
+def plot_scores(weighing: Weighing, ax: "Axes | None") -> "Axes":
+    ax, problem = style.axes(ax), weighing.problem
+    assert problem.scores is not None
+    cast = problem.scores.cast
+    places = 50 + 50 * problem.scores.ranks[cast] / 3**0.5
+    votes = pd.DataFrame({"place": places, "right": 100 * problem.votes.right()[cast]})
+    means = votes.groupby(places.clip(max=99) // 10).mean()
+    ax.plot(means["place"], means["right"], "o-", color=style.BLUE, label="votes of like score")
+    ax.axhline(votes["right"].mean(), linestyle="--", color=style.GREY, label="all the votes")
+    ax.set(xlabel="The score's percentile", ylabel="Votes that are right (%)", xlim=(0, 100))
     style.legend(ax)
     return ax
 
@@ -142,7 +162,8 @@ def _advice(weighing: Weighing, ci_prob: float) -> str:
     text = (
         f"{decision}: expect {metric} {score(chosen.estimate.mean)} on new examples "
         f"({level(ci_prob)} interval {bounds}). The weighted vote beats the equal vote with "
-        f"probability {odds[0]}, and the best member alone with probability {odds[1]}."
+        f"probability {odds[0]}, and {best if problem.anonymous else 'the best member'} alone with "
+        f"probability {odds[1]}."
     )
     if (whole := weighing.undropped) is not None:
         text += (
@@ -157,8 +178,9 @@ def _advice(weighing: Weighing, ci_prob: float) -> str:
 def _votes_table(weighing: Weighing, ci_prob: float) -> TextTable:
     metric, table = weighing.problem.metric, weighing.summary(ci_prob)
     score = style.score_format(metric)
+    best = f"best member: {short(weighing.best_member, 30)}"
     columns = {
-        "vote": ["weighted", "equal", f"best member: {short(weighing.best_member, 30)}"],
+        "vote": ["weighted", "equal", "best sample" if weighing.problem.anonymous else best],
         **style.score_columns(table, metric, ci_prob),
         "uncorrected": list(map(score, table["uncorrected"])),
         **style.cost_column(table),

@@ -93,8 +93,10 @@ def run_hmc(
             sample = Sample.of_chains("hmc", variables, latent, stats, density.dims, **tuning)
             if not sample.could_be_better:
                 break
+            if effort == 1 or sample.diverged:
+                root = _rescale(root, kept)
             if effort == 1:
-                root, step = _rescale(root, kept), 0.9 * step
+                step *= 0.9
             if sample.diverged:
                 moves, step = [], 0.7 * step
     return sample

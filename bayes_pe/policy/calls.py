@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.labels import counted, quoted, spell
 from bayes_pe.errors import InputError
+from bayes_pe.policy.chance import asked_by, at_step, only
 from bayes_pe.policy.counting import Ballots, count
 from bayes_pe.policy.hashing import Keys, Orders, fresh_key, keys_of
 from bayes_pe.policy.names import find_voters
@@ -21,11 +22,23 @@ Draw = Callable[[], Any]
 Draws = Draw | Mapping[Any, Draw] | Sequence[Draw]
 
 
-class Stopped(NamedTuple):
-    """A finished vote: the `answer` (None if it gave none), and all the `answers` as drawn."""
-
+class _Pair(NamedTuple):
     answer: Any
     answers: list[Any]
+
+
+class Stopped(_Pair):
+    """A finished vote: the `answer` (None if it gave none), and all the `answers` as drawn.
+
+    It unpacks as those two. Where the policy has them, it also has the answer's `chance` of being
+    right, and whether it is `escalated`: not sure enough, and so for a person to review.
+    """
+
+    chance: float | None = None
+    escalated: bool = False
+
+    def __repr__(self) -> str:
+        return super().__repr__()[:-1] + ", escalated=True" * self.escalated + ")"
 
 
 class Asking:
@@ -34,6 +47,10 @@ class Asking:
     def __init__(self, procedure: Procedure, draw: Draws, shuffled: bool, id: Any) -> None:
         self._procedure = procedure
         self.answers: list[Any] = []
+        self._scores: list[float] = []
+        #: The place in the queue of each vote that has been asked for.
+        self._places: list[int] = []
+        self._step = -1
         self._key = fresh_key() if id is None else keys_of([id])
         if callable(draw):
             self._queue = [draw] * _votes_from_one(procedure, shuffled)
@@ -44,20 +61,57 @@ class Asking:
 
     def next_batch(self) -> list[Draw]:
         """The functions to call now; none once the vote is over."""
-        procedure, asked = self._procedure, len(self.answers)
-        if procedure.boundary is None:
-            return self._queue[asked:]
-        return (
-            [] if should_stop(procedure, self.answers) else self._queue[asked:][: procedure.batch]
-        )
+        procedure = self._procedure
+        places = sorted(set(range(len(self._queue))) - set(self._places))
+        if procedure.boundary is not None:
+            places = [] if should_stop(procedure, self.answers) else places[: procedure.batch]
+        elif self._step + 1 < len(procedure.steps):
+            if self._step >= 0 and not self.result().escalated:
+                return []
+            self._step += 1
+            wanted = asked_by(procedure, procedure.steps[self._step].asks, self._members)
+            places = [at for at in places if wanted[at]]
+        self._places += places
+        return [self._queue[at] for at in places]
 
     def add(self, results: Iterable[Any]) -> None:
-        self.answers += [_one_answer(self._procedure, result) for result in results]
+        for result in results:
+            answer, score = _with_score(self._procedure, result)
+            self.answers.append(answer)
+            self._scores.append(score)
 
     def result(self) -> Stopped:
-        members = self._members[: len(self.answers)]
-        leader, decided = _leader(self._procedure, self.answers, self._key, members)
-        return Stopped(leader if decided else None, self.answers)
+        """At the step that has been reached."""
+        procedure = self._procedure
+        ballots = self._ballots()
+        if not procedure.steps:
+            leader, decided = count(procedure, ballots).winners(self._keys_at, procedure.seed)
+            return Stopped(self._spelt(ballots, leader, decided), self.answers)
+        step = procedure.steps[self._step]
+        evidence, (chance,) = at_step(procedure, step, ballots, self._keys_at)
+        stopped = Stopped(self._spelt(ballots, evidence.leader, evidence.decided), self.answers)
+        stopped.chance, stopped.escalated = float(chance), bool(chance < step.cut)
+        return stopped
+
+    def _ballots(self) -> Ballots:
+        """With each vote at its place in the queue, as a table would have it."""
+        procedure, members = self._procedure, self._members[self._places]
+        ballots = _ballots(procedure, self.answers)
+        ballots = replace(ballots, weights=procedure.weights_of(members, ballots.codes))
+        if procedure.scale and procedure.needs_scores:
+            ballots = replace(
+                ballots, ranks=procedure.scale.ranks(np.array([self._scores]), members)
+            )
+        vote_at = np.full(max(self._places) + 1, -1)
+        vote_at[self._places] = range(len(self._places))
+        return only(ballots.take((slice(None), vote_at)), vote_at >= 0)
+
+    def _keys_at(self, _: Any) -> Keys:
+        return self._key
+
+    def _spelt(self, ballots: Ballots, leader: NDArray[Any], decided: NDArray[Any]) -> Any:
+        codes = ballots.codes[0, self._places]
+        return _as_given(self._procedure, self.answers, codes, leader[0]) if decided[0] else None
 
     def exhausted(self) -> InputError:
         return InputError(
@@ -110,7 +164,26 @@ def should_stop(procedure: Procedure, answers: Sequence[Any]) -> bool:
 
 def winner(procedure: Procedure, answers: Sequence[Any]) -> Any:
     """The leading answer of an equal vote, even where the rule gives none."""
-    return _leader(procedure, answers, _key_of_samples(procedure), None)[0] if answers else None
+    if not answers:
+        return None
+    ballots, key = _ballots(procedure, answers), _key_of_samples(procedure)
+    (leader,), _ = count(procedure, ballots).winners(lambda _: key, procedure.seed)
+    return None if leader < 0 else _as_given(procedure, answers, ballots.codes[0], leader)
+
+
+def _with_score(procedure: Procedure, result: Any) -> tuple[Any, float]:
+    """The answer and score in an ``(answer, tokens, score)``; NaN for no score."""
+    if procedure.scale is None:
+        return _one_answer(procedure, result), np.nan
+    if isinstance(result, tuple) and len(result) == 3 and isinstance(result[2], Real | None):
+        return _one_answer(procedure, result[:2]), np.nan if result[2] is None else float(result[2])
+    answer = _one_answer(procedure, result)
+    if procedure.needs_scores and not _failed(answer):
+        raise InputError(
+            "This policy goes by each vote's score, so a draw must return (answer, tokens, score). "
+            "Give None for either that is not known."
+        )
+    return answer, np.nan
 
 
 def _one_answer(procedure: Procedure, result: Any) -> Any:
@@ -162,6 +235,10 @@ def _votes_from_one(procedure: Procedure, shuffled: bool) -> int:
     members = procedure.members or procedure.pilot
     by_name = f"Give a function for each, as in {{{(*members, 'name')[0]!r}: draw, …}}"
     if procedure.max_size is None:
+        if not members:
+            raise InputError(
+                "This vote has no fixed size. Give a list with a function for each vote."
+            )
         if len(members) != 1:
             raise InputError(f"This vote must know which of {quoted(members)} answers. {by_name}.")
         return (procedure.counts or (1,))[0]
@@ -203,26 +280,22 @@ def _key_of_samples(procedure: Procedure) -> Keys:
     return keys_of([0]) if two_way and not procedure.rule.soft else fresh_key()
 
 
-def _leader(
-    procedure: Procedure, answers: Sequence[Any], key: Keys, members: Any
-) -> tuple[Any, bool]:
-    """As it was first given, and whether the rule makes it the answer."""
+def _ballots(procedure: Procedure, answers: Sequence[Any]) -> Ballots:
+    """Of one example, with equal weights."""
     if procedure.rule.soft:
         table = np.array([_probabilities(procedure, answer) for answer in answers])
         codes = np.where(table.any(axis=1), 0, -1)
-        ballots = Ballots(codes[None], table.shape[1], probabilities=table[None])
-    else:
-        codes = _codes(procedure, answers)
-        ballots = Ballots(codes[None], max(int(codes.max()) + 1, len(procedure.classes)))
-    if members is not None:
-        ballots = replace(ballots, weights=procedure.weights_of(members, ballots.codes))
-    (leader,), (decided,) = count(procedure, ballots).winners(lambda _: key, procedure.seed)
-    if leader < 0:
-        return None, False
-    if procedure.rule.soft or leader not in codes:
-        return procedure.classes[leader], bool(decided)
-    first, matching = answers[int(np.argmax(codes == leader))], procedure.matching
-    return first if matching.extract is None else matching.final(spell(first)), bool(decided)
+        return Ballots(codes[None], table.shape[1], probabilities=table[None])
+    codes = _codes(procedure, answers)
+    return Ballots(codes[None], max(int(codes.max()) + 1, len(procedure.classes)))
+
+
+def _as_given(procedure: Procedure, answers: Sequence[Any], codes: NDArray[Any], code: int) -> Any:
+    """An answer as it was first given."""
+    if procedure.rule.soft or code not in codes:
+        return procedure.classes[code]
+    first, matching = answers[int(np.argmax(codes == code))], procedure.matching
+    return first if matching.extract is None else matching.final(spell(first))
 
 
 def _codes(procedure: Procedure, answers: Sequence[Any]) -> NDArray[np.intp]:

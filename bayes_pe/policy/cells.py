@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import ABSENT, RIGHT, places
 from bayes_pe.answers.coding import Coded, code_frame
-from bayes_pe.answers.labels import quoted
+from bayes_pe.answers.labels import quoted, spell
 from bayes_pe.answers.matching import Matching
 from bayes_pe.build.arrays import as_pandas, split_columns, unwrap, unwrap_labelled
 from bayes_pe.build.class_columns import by_member
-from bayes_pe.build.extras import member_names
+from bayes_pe.build.extras import check_scores, member_names
 from bayes_pe.build.from_probabilities import probability_fields
 from bayes_pe.errors import InputError
 from bayes_pe.policy.names import Voters, find_voters
@@ -41,6 +41,9 @@ class Cells:
         For a soft vote, in the order of `Procedure.classes`.
     truth : ndarray or None
         Positions in the texts, as (example, right answer). A row may repeat one.
+    scores : ndarray, (example, vote), or None
+    columns : ndarray of int or None
+        Where the votes stood in the user's table.
     """
 
     coded: Coded
@@ -51,10 +54,35 @@ class Cells:
     costs: NDArray[np.float64] | None = None
     probabilities: NDArray[np.float64] | None = None
     truth: NDArray[Any] | None = None
+    scores: NDArray[np.float64] | None = None
+    columns: NDArray[np.intp] | None = None
 
 
-def cells_of(procedure: Procedure, answers: Any, what: str) -> Cells:
-    """`what` names the argument, for messages."""
+def cells_of(procedure: Procedure, answers: Any, what: str, scores: Any = None) -> Cells:
+    """`what` names the argument, for messages. `scores` take the place of the votes' own."""
+    cells = _cells(procedure, answers, what)
+    if scores is None:
+        return cells
+    if cells.columns is None:
+        raise InputError.of("scores", f"cannot be lined up with {what}. Give them in the Votes.")
+    names = answers.members if isinstance(answers, Votes) else _column_names(as_pandas(answers))
+    scores, (examples, width) = as_pandas(scores), cells.coded.codes.shape
+    own = None if names is None else [names[at] for at in cells.columns]
+    if own and not set(_column_names(scores) or ()).isdisjoint(own):
+        return replace(cells, scores=check_scores(scores, examples, width, own))
+    table = check_scores(scores, examples, None, None)
+    # By place, they match either the whole table or just its members' columns.
+    if table.shape[1] == width:
+        return replace(cells, scores=table[:, cells.columns.argsort().argsort()])
+    whole = max(len(names or procedure.pilot), int(cells.columns.max()) + 1)
+    return replace(cells, scores=check_scores(table, examples, whole, None)[:, cells.columns])
+
+
+def _column_names(table: Any) -> list[str] | None:
+    return list(map(spell, table)) if isinstance(table, pd.DataFrame | Mapping) else None
+
+
+def _cells(procedure: Procedure, answers: Any, what: str) -> Cells:
     if isinstance(answers, Votes):
         return _of_votes(procedure, answers, what)
     table = as_pandas(answers)
@@ -70,9 +98,8 @@ def cells_of(procedure: Procedure, answers: Any, what: str) -> Cells:
     texts = {cell for row in sample for cell in row if isinstance(cell, str)}
     numeric = not any(procedure.matching.keys(texts))
     matching = procedure.matching
-    return Cells(
-        _final(coded, matching), index, replace(matching, extract=None), numeric, voters.members
-    )
+    coded, matching = _final(coded, matching), replace(matching, extract=None)
+    return Cells(coded, index, matching, numeric, voters.members, columns=voters.columns)
 
 
 def _of_frame(procedure: Procedure, table: Any, what: str) -> tuple[Coded, pd.Index, Voters, Any]:
@@ -162,7 +189,9 @@ def _of_votes(procedure: Procedure, votes: Votes, what: str, voters: Voters | No
     voters = voters or find_voters(procedure, votes.members, votes.n_members, what)
     coded, truth, matching = _as_answers(procedure, votes)
     columns, members, costs = _columns(voters, votes.n_members), voters.members, votes.costs
+    scores, places_given = votes.scores, None
     if votes.voters is None:
+        scores, places_given = None if scores is None else scores[:, columns], voters.columns
         coded = replace(coded, codes=coded.codes[:, columns])
         costs = None if costs is None else costs[..., columns]
     else:
@@ -173,11 +202,13 @@ def _of_votes(procedure: Procedure, votes: Votes, what: str, voters: Voters | No
         costs = costs[votes.voters] if costs is not None and costs.ndim == 1 else costs
     index = pd.RangeIndex(len(votes)) if votes.ids is None else pd.Index(votes.ids, name="id")
     probabilities = _by_class(procedure, votes, what)[:, columns] if procedure.rule.soft else None
-    truths = None if truth is None else _right_answers(votes, truth)
-    return Cells(coded, index, matching, None, members, costs, probabilities, truths)
+    truths = None if truth is None else right_answers(votes, truth)
+    return Cells(
+        coded, index, matching, None, members, costs, probabilities, truths, scores, places_given
+    )
 
 
-def _right_answers(votes: Votes, truth: NDArray[Any]) -> NDArray[Any]:
+def right_answers(votes: Votes, truth: NDArray[Any]) -> NDArray[Any]:
     """The truth, and then the other right answers that got votes."""
     if votes.also_right is None or votes.answers is None:
         return truth[:, None]

@@ -16,7 +16,7 @@ from bayes_pe.policy.procedure import Procedure
 _FEW_ANSWERS = 32
 #: The share of a log's examples that must end just where the rule stops, for it to be the rule's.
 _CUT_SHORT = 0.9
-_PER_VOTE = ("codes", "weights", "costs", "probabilities", "written")
+_PER_VOTE = ("codes", "weights", "costs", "probabilities", "written", "ranks")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,8 @@ class Ballots:
         For a soft vote, by class; 0 where no vote was cast.
     written : ndarray of int or None
         Which spelling each vote had, in the caller's own numbering.
+    ranks : ndarray or None
+        Of the votes' scores. The `weights` do not yet allow for them.
     """
 
     codes: NDArray[Any]
@@ -39,6 +41,7 @@ class Ballots:
     costs: NDArray[np.float64] | None = None
     probabilities: NDArray[np.float64] | None = None
     written: NDArray[Any] | None = None
+    ranks: NDArray[np.float64] | None = None
 
     def take(self, at: Any) -> "Ballots":
         given = {name: getattr(self, name) for name in _PER_VOTE}
@@ -129,20 +132,31 @@ def stops(procedure: Procedure, ballots: Ballots) -> tuple[NDArray[np.intp], NDA
 
 @dataclass(frozen=True, eq=False)
 class Count:
-    """An election among the `numbers` that the `ballots`' answers have in their own example."""
+    """An election among the `numbers` that the `ballots`' answers have in their own example.
+
+    Its `totals` are (number, example).
+    """
 
     ballots: Ballots
     numbers: NDArray[Any]
+    totals: NDArray[Any]
     election: Election
+
+    def settled(self, keys_at: Any, seed: int) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """As `settle`, with the leader as a number."""
+        hard = self.ballots.probabilities is None
+        return settle(self.election, keys_at, seed, self.numbers if hard else None)
+
+    def code_of(self, number: NDArray[np.intp]) -> NDArray[np.intp]:
+        if self.numbers is self.ballots.codes:
+            return number
+        voter = (self.numbers == number[:, None]).argmax(axis=1)
+        return np.where(number < 0, -1, self.ballots.codes[np.arange(len(voter)), voter])
 
     def winners(self, keys_at: Any, seed: int) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
         """As `settle`, with the leader as a code."""
-        hard = self.ballots.probabilities is None
-        leader, decided = settle(self.election, keys_at, seed, self.numbers if hard else None)
-        if self.numbers is not self.ballots.codes:
-            voter = (self.numbers == leader[:, None]).argmax(axis=1)
-            leader = np.where(leader < 0, -1, self.ballots.codes[np.arange(len(voter)), voter])
-        return leader, decided
+        number, decided = self.settled(keys_at, seed)
+        return self.code_of(number), decided
 
     def credit(self, truth: NDArray[Any]) -> NDArray[np.float64]:
         """The chance that each example's answer has this code, or one in its row of codes."""
@@ -157,11 +171,16 @@ class Count:
 
 def count(procedure: Procedure, ballots: Ballots) -> Count:
     """Total the votes that are not absent, and hold the election."""
+    if ballots.ranks is not None and procedure.scale and procedure.scale.slope:
+        factors = procedure.scale.factors(ballots.ranks, ballots.codes >= 0)
+        weights = factors if ballots.weights is None else factors * ballots.weights
+        ballots = replace(ballots, weights=weights)
     if ballots.probabilities is not None:
-        return Count(ballots, ballots.codes, procedure.elect(ballots.sums()))
+        sums = ballots.sums()
+        return Count(ballots, ballots.codes, sums, procedure.elect(sums))
     numbers, answers = _numbered(procedure, ballots)
     totals = totals_of(numbers, answers, ballots.weights)
-    return Count(ballots, numbers, procedure.elect(totals[1:], totals[0]))
+    return Count(ballots, numbers, totals[1:], procedure.elect(totals[1:], totals[0]))
 
 
 def _numbered(procedure: Procedure, ballots: Ballots) -> tuple[NDArray[Any], int]:

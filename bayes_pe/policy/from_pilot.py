@@ -43,6 +43,15 @@ def of_members(
     )
 
 
+def of_everyone(votes: "Votes", rule: Rule, seed: int) -> Procedure:
+    """The equal vote of all the members, or of as many samples as each example has."""
+    if votes.members is not None:
+        return of_members(votes, rule, np.ones(votes.n_members), None, seed, newcomer=1.0)
+    tally = votes.tally()
+    size = tally.max_votes if tally.n.min() == tally.max_votes else None
+    return replace(with_class_axis(_like(tally, rule, seed), votes), max_size=size)
+
+
 def of_size(tally: "Tally", rule: Rule, size: int, unlike: bool, seed: int) -> Procedure:
     """The vote of `size` members like the pilot's.
 
@@ -108,9 +117,9 @@ def of_ensemble(
 
 def with_class_axis(procedure: Procedure, votes: "Votes") -> Procedure:
     """A soft vote takes new probabilities with their classes in the order of the pilot's."""
-    if not procedure.rule.soft or votes.scores is None:
+    if not procedure.rule.soft or votes.soft_votes is None:
         return procedure
-    return replace(procedure, classes=votes.scores.labels)
+    return replace(procedure, classes=votes.soft_votes.labels)
 
 
 def check_deployable(rule: Rule) -> None:

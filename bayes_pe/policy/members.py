@@ -10,12 +10,13 @@ from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import _safe_indexing
 
-from bayes_pe.answers.codes import blocks
+from bayes_pe.answers.codes import ABSENT, blocks
 from bayes_pe.answers.coding import code_type
 from bayes_pe.answers.labels import label_order, quoted, spell
 from bayes_pe.answers.matching import Matching
 from bayes_pe.build.estimators import Ensemble, unpack
 from bayes_pe.errors import InputError
+from bayes_pe.policy.chance import asked_by, at_step
 from bayes_pe.policy.counting import Ballots, Race, in_order, totals_of
 from bayes_pe.policy.hashing import RINGS, Keys, Orders, keys_of, scrambled
 from bayes_pe.policy.names import are_places, find_voters
@@ -25,6 +26,11 @@ from bayes_pe.policy.to_sklearn import alone
 
 def select_members(procedure: Procedure, estimator: Any) -> Ensemble:
     """The estimator's members that the procedure asks, in the order of its weights."""
+    if procedure.needs_scores:
+        raise InputError(
+            "This policy goes by each vote's score, which a classifier does not have. Use apply or "
+            "run, or learn it from votes with no scores."
+        )
     if procedure.counts is not None:
         ensemble = _of_families(procedure, estimator)
     else:
@@ -59,6 +65,8 @@ class Panel:
             classes = tuple(sorted(labels, key=label_order))
         self.procedure = replace(procedure, matching=matching, classes=classes)
         self.ensemble = ensemble
+        counts = procedure.counts or [1] * len(ensemble)
+        self._members = np.arange(len(counts)).repeat(counts)
         self._code_of = np.array(
             self.procedure.code(matching.keys(labels)), code_type(len(labels) + len(classes) + 2)
         )
@@ -66,26 +74,62 @@ class Panel:
         self.class_of = np.zeros(self._answers + 1, np.intp)
         self.class_of[self._code_of[::-1]] = np.arange(len(labels))[::-1]
 
-    def totals(self, X: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-        """As `Race.counts`, and how many members each example asked."""
+    def totals(self, X: Any) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.bool_]]:
+        """As `Race.counts`; how many members each example asked; and whether it is handed over."""
         procedure, ensemble = self.procedure, self.ensemble
         if procedure.boundary is not None:
             follow = _in_one_order if procedure.order == "given" else _in_own_orders
             counts = follow(procedure, Asker(ensemble, self._code_of, X), self._answers)
-            return counts, counts.sum(axis=0, dtype=np.intp)
+            return counts, counts.sum(axis=0, dtype=np.intp), np.zeros(counts.shape[1], bool)
+        if procedure.expected:
+            ballots, escalated = self._by_steps(X)
+        else:
+            ballots = self._all_votes(X)
+            escalated = np.zeros(len(ballots.codes), bool)
+        if ballots.probabilities is None:
+            totals = totals_of(ballots.codes, self._answers, ballots.weights)
+            return totals, ballots.n_votes(), escalated
+        totals = np.zeros((1 + self._answers, len(escalated)))
+        np.add.at(totals, 1 + self._code_of, ballots.sums())
+        return totals, ballots.n_votes(), escalated
+
+    def _weighted(self, codes: NDArray[Any], probabilities: Any = None) -> Ballots:
+        weights = self.procedure.weights_of(self._members, codes)
+        return Ballots(codes, self._answers, weights, probabilities=probabilities)
+
+    def _all_votes(self, X: Any) -> Ballots:
+        procedure, ensemble = self.procedure, self.ensemble
         table = ensemble.probabilities(X) if procedure.rule.soft else None
         codes = (
             self._code_of[ensemble.codes(X)] if table is None else np.zeros(table.shape[:2], int)
         )
-        weights = procedure.weights_of(np.arange(len(ensemble)), codes)
-        ballots = Ballots(codes, self._answers, weights, probabilities=table)
+        ballots = self._weighted(codes, table)
         if (size := procedure.max_size or len(ensemble)) < len(ensemble):
             ballots = in_order(procedure, ballots, feature_keys(X), size)
-        if table is None:
-            return totals_of(ballots.codes, self._answers, ballots.weights), ballots.n_votes()
-        totals = np.zeros((1 + self._answers, len(codes)))
-        np.add.at(totals, 1 + self._code_of, ballots.sums())
-        return totals, ballots.n_votes()
+        return ballots
+
+    def _by_steps(self, X: Any) -> tuple[Ballots, NDArray[np.bool_]]:
+        """A cascade's members are asked only about the rows that reach them."""
+        procedure, keys = self.procedure, feature_keys(X)
+        if not procedure.steps[0].asks:
+            ballots = own = self._all_votes(X)
+            if ballots.probabilities is not None:
+                by_code = np.eye(self._answers)[self._code_of]
+                own = replace(ballots, probabilities=ballots.probabilities @ by_code)
+            step = procedure.steps[0]
+            return ballots, at_step(procedure, step, own, keys.take)[1] < step.cut
+        asker = Asker(self.ensemble, self._code_of, X)
+        codes = np.full((len(asker), len(self.ensemble)), ABSENT, self._code_of.dtype)
+        going, before = np.ones(len(asker), bool), np.zeros(len(self.ensemble), bool)
+        for step in procedure.steps:
+            if not (rows := np.flatnonzero(going)).size:
+                break
+            asked = asked_by(procedure, step.asks, self._members)
+            for member in np.flatnonzero(asked & ~before).tolist():
+                codes[rows, member] = asker.codes(member, asker.pick(asker.table, rows))
+            chance = at_step(procedure, step, self._weighted(codes[rows]), keys[rows].take)[1]
+            going[rows], before = chance < step.cut, asked
+        return self._weighted(codes), going
 
     def unlike_a_plain_vote(self) -> list[str]:
         """How the members' whole vote, with ties given to one class, can differ from this."""
@@ -95,9 +139,11 @@ class Panel:
         favoured = "first" if procedure.rule.threshold is None else "second"
         can_tie = procedure.rule.soft or not odd
         asks_fewer = procedure.boundary is not None or (procedure.max_size or size) < size
+        asks_fewer = asks_fewer or len(procedure.steps) > 1
         differences = {
             f"it gives every tie to the {favoured} of the tied classes": can_tie,
             f"it asks all {size:,} members about every example": asks_fewer,
+            "it hands no example over": procedure.hands_over,
             "it counts a failed vote as one for a class": (self._code_of < 0).any(),
         }
         return [words for words, possible in differences.items() if possible]

@@ -11,6 +11,8 @@ from bayes_pe.answers.election import Election, elect
 from bayes_pe.answers.matching import Matching
 from bayes_pe.answers.rule import Rule
 from bayes_pe.policy.boundary import Boundary
+from bayes_pe.policy.scores import ScoreScale
+from bayes_pe.policy.steps import Step
 
 Order = Literal["given", "random"]
 
@@ -43,6 +45,14 @@ class Procedure:
         When to stop before `max_size`. Votes are drawn `batch` at a time.
     seed : int
         Salts the hashes that settle the order and the ties.
+    scale : ScoreScale or None
+        If the pilot's votes had scores. It has no quantiles if they were of no use.
+    steps : tuple of Step
+        If answers have a chance. What the last step is not sure of is handed over.
+    metered : bool
+        Whether the votes' own costs count before `costs`.
+    expected : tuple of (name, mean, standard deviation)
+        What was forecast of the steps, for a replay.
     """
 
     rule: Rule = field(default_factory=Rule)
@@ -61,6 +71,10 @@ class Procedure:
     batch: int = 1
     seed: int = 0
     class_weights: tuple[tuple[float, ...], ...] | None = None
+    scale: ScoreScale | None = None
+    steps: tuple[Step, ...] = ()
+    metered: bool = False
+    expected: tuple[tuple[str, float, float], ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rule", self.rule.with_class(self.classes))
@@ -71,9 +85,22 @@ class Procedure:
         has_columns = self.boundary is not None and self.boundary.layout.cut is not None
         return has_columns or self.rule.threshold is not None
 
+    @property
+    def most_votes(self) -> int:
+        """On one example; 0 if any number will do."""
+        return self.max_size or sum(self.counts or ()) or len(self.members or ())
+
+    @property
+    def needs_scores(self) -> bool:
+        return self.scale is not None and bool(self.scale.quantiles)
+
+    @property
+    def hands_over(self) -> bool:
+        return bool(self.steps) and self.steps[-1].cut > 0
+
     def for_family(self, size: int) -> "Procedure":
         """The vote of any `size` members from one of a mix's families."""
-        return replace(self, members=None, counts=None, pilot=(), max_size=size)
+        return replace(self, members=None, counts=None, pilot=(), max_size=size, steps=())
 
     def code(self, keys: Sequence[str | None]) -> list[int]:
         """A number for each of `Matching.keys`: the classes' positions first, and −1 if failed."""

@@ -1,6 +1,7 @@
 """A procedure as JSON values, and back from values that may be damaged."""
 
 import re
+from dataclasses import asdict
 from typing import Any, get_args
 
 import numpy as np
@@ -12,6 +13,8 @@ from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.policy.boundary import MAX_STOP_SIZE, Boundary, BoundaryLayout
 from bayes_pe.policy.procedure import Order, Procedure
+from bayes_pe.policy.scores import DECISIVE, ScoreScale
+from bayes_pe.policy.steps import TERMS, Step
 
 _VOTE = ("vote", "ties", "abstain", "threshold", "positive")
 _AS_THEY_ARE = ("order", "unlike", "newcomer", "max_size", "batch", "seed")
@@ -28,6 +31,10 @@ def to_record(procedure: Procedure) -> dict[str, Any]:
         "stop_at": boundary and boundary.needed.tolist(),
         "answers": with_lists(answers),
         "rule": procedure.rule.to_dict(),
+        **({"scores": _as_json(procedure.scale)} if procedure.scale else {}),
+        **({"steps": list(map(_as_json, procedure.steps))} if procedure.steps else {}),
+        **({"metered": True} if procedure.metered else {}),
+        **({"expected": {n: own for n, *own in procedure.expected}} if procedure.expected else {}),
     }
 
 
@@ -66,7 +73,55 @@ def from_record(saved: dict[str, Any]) -> Procedure:
         batch=check_whole(saved["batch"], "batch", most=size or 1),
         seed=check_whole(saved["seed"], "seed", least=0),
         class_weights=_class_weights(saved, weights, classes),
+        scale=_scale(saved["scores"], members) if "scores" in saved else None,
+        steps=_steps(saved.get("steps", []), members, counts),
+        metered=saved.get("metered") is True,
+        expected=tuple(_expected(name, own) for name, own in saved.get("expected", {}).items()),
     )
+
+
+def _expected(name: str, saved: Any) -> tuple[str, float, float]:
+    mean, deviation = _finite(saved, "each of expected", 2)
+    return str(name), mean, deviation
+
+
+def _as_json(part: Any) -> dict[str, Any]:
+    return {name: np.array(value).tolist() for name, value in asdict(part).items()}
+
+
+def _finite(values: Any, name: str, length: int | None = None) -> Any:
+    numbers = np.array(values, float)
+    if numbers.ndim != 1 or not np.isfinite(numbers).all() or length not in (None, len(numbers)):
+        raise InputError(f"{name} must be a list of {length or 'some'} finite numbers")
+    return tuple(numbers.tolist())
+
+
+def _scale(saved: dict[str, Any], members: Any) -> ScoreScale:
+    rows = tuple(_finite(row, "each of quantiles") for row in saved["quantiles"])
+    if len(rows) not in (0, 1, len(members or ())) or np.any(np.diff(np.array(rows, ndmin=2)) < 0):
+        raise InputError("quantiles must have a rising row for all of members, or for each")
+    if not abs(slope := float(saved["slope"])) <= DECISIVE * bool(rows):
+        raise InputError(f"slope must be at most {DECISIVE:g}, and 0 without quantiles")
+    return ScoreScale(rows, slope)
+
+
+def _steps(saved: list[dict[str, Any]], members: Any, counts: Any) -> tuple[Step, ...]:
+    steps = tuple(
+        Step(
+            _finite(step["coefficients"], "coefficients"),
+            check_amount(step["cut"], "cut"),
+            tuple(check_whole(votes, "each of asks", least=0) for votes in step["asks"]),
+        )
+        for step in saved
+    )
+    if any(len(step.coefficients) != len(TERMS) + 2 * max(step.classes, 0) for step in steps):
+        raise InputError(f"a step must have {len(TERMS)} coefficients, and two more for each class")
+    if len(steps) > 1 or any(step.asks for step in steps):
+        most = list(counts or [1] * len(members))
+        more = np.diff([[0] * len(most), *(step.asks for step in steps)], axis=0)
+        if more.min() < 0 or not more.any(axis=1).all() or list(steps[-1].asks) != most:
+            raise InputError("each step's asks must add to the last's, and end with every vote")
+    return steps
 
 
 def _class_weights(saved: dict[str, Any], weights: Any, classes: tuple[str, ...]) -> Any:

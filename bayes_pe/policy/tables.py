@@ -17,6 +17,7 @@ from bayes_pe.build.extras import member_names
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note, warn
 from bayes_pe.policy.cells import Cells, cells_of
+from bayes_pe.policy.chance import follow, only
 from bayes_pe.policy.counting import Ballots, count, in_order, stops
 from bayes_pe.policy.hashing import Keys, fresh_key, keys_of, scrambled
 from bayes_pe.policy.names import find_voters
@@ -26,6 +27,7 @@ from bayes_pe.votes.table import Votes
 _WHOLE, _DECIMAL = re.compile(r"0|-?[1-9]\d{0,17}"), re.compile(r"-?\d+\.\d+")
 #: Votes that are counted at a time, so that they stay in the processor's cache.
 _CACHED_CELLS = 1 << 18
+_NO_EXAMPLES = {"text": int, "decided": bool, "cost": int, "chance": float, "escalated": bool}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,8 @@ class TableBallots:
         Whether the answers came as numbers; None if that is not known.
     truth : ndarray of int or None
         Each example's right answers as a row of codes, for `Votes` that have one.
+    members : ndarray of int
+        As in `Cells`.
     """
 
     ballots: Ballots
@@ -47,26 +51,28 @@ class TableBallots:
     index: pd.Index
     ids: NDArray[Any]
     numeric: bool | None
-    truth: NDArray[Any] | None = None
+    truth: NDArray[Any] | None
+    members: NDArray[np.intp]
 
     def keys(self, rows: Any) -> Keys:
         return keys_of(self.ids[rows])
 
 
-def apply(procedure: Procedure, answers: Any) -> pd.DataFrame:
+def apply(procedure: Procedure, answers: Any, scores: Any = None) -> pd.DataFrame:
     """See `Policy.apply`."""
-    table = read_ballots(procedure, answers)
-    leader, decided, cost = _vote(procedure, table)
-    answer = _labels(table.texts, np.where(decided, leader, -1), table.numeric)
+    table = read_ballots(procedure, answers, scores)
+    voted = vote(procedure, table)
+    answer = _labels(table.texts, np.where(voted["decided"], voted["text"], -1), table.numeric)
     # pandas would make text with gaps a column of its own kind, with NaN for None.
     column = pd.Series(answer, table.index, answer.dtype)
-    return pd.DataFrame({"answer": column, "cost": cost})
+    shown = ["cost", *["chance"] * bool(procedure.steps), *["escalated"] * bool(procedure.expected)]
+    return pd.DataFrame({"answer": column} | {name: voted[name] for name in shown})
 
 
-def leaders(procedure: Procedure, answers: Any) -> NDArray[Any]:
+def leaders(procedure: Procedure, answers: Any, scores: Any = None) -> NDArray[Any]:
     """Each example's leading answer, even where the rule gives none."""
-    table = read_ballots(procedure, answers)
-    return _labels(table.texts, _vote(procedure, table)[0], numeric=None)
+    table = read_ballots(procedure, answers, scores)
+    return _labels(table.texts, vote(replace(procedure, steps=()), table)["text"], numeric=None)
 
 
 def in_blocks(procedure: Procedure, table: TableBallots) -> Iterator[tuple[slice, Ballots]]:
@@ -79,32 +85,46 @@ def in_blocks(procedure: Procedure, table: TableBallots) -> Iterator[tuple[slice
         yield rows, ballots
 
 
-def _vote(procedure: Procedure, table: TableBallots) -> list[NDArray[Any]]:
-    """By example: the leader as a position in the texts, whether it is decided, and the cost."""
-    parts, short = [], 0
+def vote(procedure: Procedure, table: TableBallots, warns: bool = True) -> dict[str, NDArray[Any]]:
+    """By example: the fields of `Outcome`, the leader's `text`, `cost`, `votes`, `ran_out`."""
+    parts = []
     for rows, ballots in in_blocks(procedure, table):
+        part: dict[str, Any] = {"ran_out": np.zeros(len(ballots.codes), bool)}
         if procedure.max_size is not None:
-            used, ran_out = stops(procedure, ballots)
-            ballots, short = ballots.first(used), short + int(ran_out.sum())
+            used, part["ran_out"] = stops(procedure, ballots)
+            ballots = ballots.first(used)
 
         def keys_at(some: NDArray[np.intp], start: int = rows.start) -> Keys:
             return table.keys(start + some)
 
-        leader, decided = count(procedure, ballots).winners(keys_at, procedure.seed)
+        if procedure.steps:
+            members = table.members[rows] if table.members.ndim == 2 else table.members
+            members = members[..., : ballots.codes.shape[1]]
+            part |= follow(procedure, ballots, members, table.keys(rows))._asdict()
+            asked = part.pop("asked")
+            if procedure.steps[0].asks:
+                part["ran_out"] = np.any(asked & (ballots.codes == ABSENT), axis=1)
+            ballots = only(ballots, asked)
+        else:
+            counted_ = count(procedure, ballots)
+            part["leader"], part["decided"] = counted_.winners(keys_at, procedure.seed)
+        part["text"] = leader = part["leader"]
         if ballots.written is not None:
             voter = (ballots.codes == leader[:, None]).argmax(axis=1)
             spelt = ballots.written[np.arange(len(voter)), voter]
-            leader = np.where(leader < len(procedure.classes), leader, spelt)
-        parts.append((leader, decided, ballots.cost()))
-    if short:
+            part["text"] = np.where(leader < len(procedure.classes), leader, spelt)
+        parts.append(part | {"cost": ballots.cost(), "votes": ballots.n_votes()})
+    if not parts:
+        return {name: np.zeros(0, kind) for name, kind in _NO_EXAMPLES.items()}
+    voted = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if warns and (short := int(voted["ran_out"].sum())):
         message = (
             f"On {short:,} of {counted(len(table.index), 'example')} the votes ran out, so those "
-            f"answers are not the vote that was forecast. Give up to {procedure.max_size:,} votes "
-            "on each."
+            f"answers are not the vote that was forecast. Give up to {procedure.most_votes:,} "
+            "votes on each."
         )
         warn([Note("ran_out", message, "decision")])
-    empty = np.zeros(0, np.intp), np.zeros(0, bool), np.zeros(0, np.intp)
-    return [np.concatenate(part) for part in zip(empty, *parts, strict=True)]
+    return voted
 
 
 def _labels(texts: Sequence[str], chosen: NDArray[np.intp], numeric: bool | None) -> NDArray[Any]:
@@ -128,13 +148,21 @@ def _labels(texts: Sequence[str], chosen: NDArray[np.intp], numeric: bool | None
     return np.asarray(lookup[chosen])
 
 
-def read_ballots(procedure: Procedure, answers: Any) -> TableBallots:
-    """See `Policy.apply` for what `answers` may be."""
+def read_ballots(procedure: Procedure, answers: Any, scores: Any = None) -> TableBallots:
+    """See `Policy.apply` for what `answers` and `scores` may be."""
+    if scores is not None and procedure.scale is None:
+        raise InputError("This policy was learned without scores. Leave them out.")
     if procedure.counts is not None:
-        return _compared(procedure, _of_families(procedure, answers))
-    cells = cells_of(procedure, answers, "answers")
+        cells = _of_families(procedure, answers, scores)
+    else:
+        cells = cells_of(procedure, answers, "answers", scores)
     if procedure.boundary is None:
         _require(cells, procedure.max_size or 0, "answers")
+    if procedure.needs_scores and cells.scores is None:
+        raise InputError(
+            "This policy goes by each vote's score, and these votes have none. Give them as the "
+            "pilot's were, in scores= or --score-column."
+        )
     return _compared(procedure, cells)
 
 
@@ -155,17 +183,23 @@ def _compared(procedure: Procedure, cells: Cells) -> TableBallots:
     texts = [written.texts[at] for at in others] if one_spelling else written.texts
     costs = cells.costs
     if procedure.costs is not None:
-        costs = np.array([*procedure.costs, np.mean(procedure.costs)])[cells.members]
+        prices = np.array([*procedure.costs, np.mean(procedure.costs)])[cells.members]
+        own = costs if procedure.metered else None
+        costs = prices if own is None else np.where(np.isnan(own), prices, own)
+    ranks = None
+    if procedure.scale and procedure.needs_scores and cells.scores is not None:
+        ranks = procedure.scale.ranks(cells.scores, cells.members)
     costs = None if costs is None else np.broadcast_to(costs, codes.shape)
     weights = procedure.weights_of(cells.members, codes)
     spellings = None if one_spelling else written.codes + np.int32(classes)
     return TableBallots(
-        Ballots(codes, answers, weights, costs, cells.probabilities, spellings),
+        Ballots(codes, answers, weights, costs, cells.probabilities, spellings, ranks),
         [*procedure.classes, *texts],
         cells.index,
         _ids(cells.index),
         cells.numeric,
         None if truth is None else lookup[truth],
+        cells.members,
     )
 
 
@@ -188,15 +222,17 @@ def _ids(index: pd.Index) -> NDArray[Any]:
     return index.to_numpy() if index.is_unique else np.arange(len(index))
 
 
-def _of_families(procedure: Procedure, answers: Any) -> Cells:
+def _of_families(procedure: Procedure, answers: Any, scores: Any) -> Cells:
     """So many of each family's votes, side by side."""
     assert procedure.counts is not None
     tables = _by_family(as_pandas(answers))
     names = member_names(list(tables), len(tables))
     columns = find_voters(procedure, names, len(names), "answers").columns
     family = procedure.for_family(1)
+    scored = {} if scores is None else _by_family(as_pandas(scores))
+    given = [(table, scored.get(name)) for name, table in tables.items()]
     parts = [
-        cells_of(family, list(tables.values())[at], f"answers[{names[at]!r}]") for at in columns
+        cells_of(family, given[at][0], f"answers[{names[at]!r}]", given[at][1]) for at in columns
     ]
     index = parts[0].index
     taken: list[Ballots] = []
@@ -205,18 +241,32 @@ def _of_families(procedure: Procedure, answers: Any) -> Cells:
         _require(cells, size, f"answers[{names[at]!r}]")
         codes = cells.coded.codes
         costs = None if cells.costs is None else np.broadcast_to(cells.costs, codes.shape)
-        ballots = Ballots(codes, 0, costs=costs).take(_lined_up(cells.index, index, names[at]))
+        own = np.full(codes.shape, np.nan) if cells.scores is None else cells.scores
+        ballots = Ballots(codes, 0, costs=costs, ranks=own)
+        ballots = ballots.take(_lined_up(cells.index, index, names[at]))
         taken.append(in_order(procedure, ballots, scrambled(keys, len(taken)), size))
     coded = [replace(p.coded, codes=own.codes) for p, own in zip(parts, taken, strict=True)]
     spent = [own.costs for own in taken if own.costs is not None]
+    scored_votes = [own.ranks for own in taken if own.ranks is not None]
+    has_scores = any(cells.scores is not None for cells in parts)
+    joined = join(coded, axis=1)
     return Cells(
-        join(coded, axis=1),
+        joined,
         index,
         replace(procedure.matching, extract=None),
         parts[0].numeric,
         np.arange(len(parts)).repeat(procedure.counts),
         np.hstack(spent) if len(spent) == len(parts) else None,
+        truth=_truth_among(parts[0], joined),
+        scores=np.hstack(scored_votes) if has_scores else None,
     )
+
+
+def _truth_among(cells: Cells, joined: Coded) -> NDArray[Any] | None:
+    if cells.truth is None:
+        return None
+    place = {text: at for at, text in enumerate(joined.texts)}
+    return np.asarray(np.array([place[text] for text in cells.coded.texts])[cells.truth])
 
 
 def _by_family(answers: Any) -> Mapping[Any, Any]:

@@ -25,7 +25,8 @@ def plain_vote(procedure: Procedure, ensemble: Ensemble) -> Any:
 
     It is soft whatever the rule: a hard vote is the mean of probabilities that are all 0 or 1.
     """
-    weights = None if procedure.weights is None else list(procedure.weights)
+    each = procedure.counts or 1
+    weights = None if procedure.weights is None else np.repeat(procedure.weights, each).tolist()
     sureness = np.ones((len(ensemble), len(ensemble.classes)))
     if procedure.class_weights is not None:
         codes = np.array(

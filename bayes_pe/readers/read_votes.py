@@ -5,11 +5,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Unpack
 
+import pandas as pd
+
 from bayes_pe.arguments import spelled_out
 from bayes_pe.notes import warn
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.readers.columns.options import Options, ReadKeywords, parse_options
 from bayes_pe.readers.formats.frames import library
+from bayes_pe.readers.sources.own_columns import own_columns
 from bayes_pe.readers.sources.source import Source, open_source
 from bayes_pe.votes.table import Votes
 
@@ -49,6 +52,9 @@ def read_votes(
         The answer or list of answers; a grader's right or wrong; the number of right votes; and
         the number of examples in a row of a histogram.
     groups, weights, clusters, costs : column name, optional
+    scores : column name, optional
+        Each vote's log-probability, confidence or reward. In a wide table, a pattern such as
+        ``"*_logprob"``.
     anonymous, open_ended, abstain, normalise, classes, missing : optional
         As in `Votes.from_predictions`.
     failed_if : str, optional
@@ -103,6 +109,19 @@ def read_for_labels(
     """With any truth that there is. The source can be read again until the `cleanup`."""
     opened = open_source(source, replace(parse_options(options), for_labels=True), cleanup)
     return (opened, None) if isinstance(opened, Votes) else (opened.read(), opened)
+
+
+def read_own_columns(
+    source: Any, options: Mapping[str, Any], policy: Procedure, places: Any, ids: Any
+) -> pd.DataFrame:
+    """Some examples that were read for a policy, as the source has them. Arrays have none."""
+    with ExitStack() as cleanup:
+        opened = open_source(source, parse_options(options, policy).unscored(), cleanup)
+        if isinstance(opened, Votes):
+            return pd.DataFrame(index=range(len(places)))
+        named = ids.is_unique and not isinstance(ids, pd.RangeIndex)
+        own = own_columns(opened, places, [str(name) for name in ids[places]] if named else None)[0]
+        return own.drop(columns=list(opened.plan.ids) * named, errors="ignore")
 
 
 def _computed(source: Any, options: Options) -> tuple[Any, Options]:

@@ -1,12 +1,14 @@
 """What any choice among named members needs of the votes, and what limits it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import ABSENT
-from bayes_pe.answers.labels import quoted
+from bayes_pe.answers.labels import quoted, spell
 from bayes_pe.build.extras import check_extras
 from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
@@ -79,6 +81,39 @@ def member_prices(votes: Votes, costs: Any, needed: bool) -> tuple[Any, list[Not
     if needed or costs is not None:
         raise InputError(f"{message}. Give every member one.")
     return None, [Note("unknown_costs", f"{message}, so costs play no part in the choice.")]
+
+
+def given_weights(weights: Any, names: tuple[str, ...]) -> NDArray[np.float64]:
+    """The user's own, by member. They sum to 1."""
+    if isinstance(weights, pd.Series):
+        by_position = isinstance(weights.index, pd.RangeIndex) and "0" not in names
+        weights = weights.to_numpy() if by_position else weights.to_dict()
+    if isinstance(weights, Mapping):
+        named = {spell(name): weight for name, weight in weights.items()}
+        if unknown := sorted(named.keys() - set(names)):
+            raise InputError.of(
+                "weights",
+                f"names {quoted(unknown)}, and the members are {quoted(names)}. Use theirs.",
+            )
+        if lacking := [name for name in names if name not in named]:
+            raise InputError.of(
+                "weights", f"lacks {quoted(lacking)}. Give 0 to leave a member out."
+            )
+        weights = [named[name] for name in names]
+    try:
+        values = np.array(weights, dtype=float)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.shape != (len(names),):
+        raise InputError.of(
+            "weights",
+            f"must be a number for each of the {len(names):,} members, or a fitted "
+            "VotingClassifier. Weights of examples go to Votes, or in --weight.",
+        )
+    if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
+        raise InputError.of("weights", "must be finite numbers from 0 up, and not all 0.")
+    values /= values.max()
+    return np.asarray(values / values.sum())
 
 
 def affordable(cost: NDArray[np.float64] | float, budget: float) -> NDArray[np.bool_]:

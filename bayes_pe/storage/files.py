@@ -19,8 +19,10 @@ _REPORT = re.compile(
     rb'<!DOCTYPE html>.*<link rel="icon" href="data:,">.*<div class="answer">', re.S
 )
 _OURS = (
-    # A table: of intervals, of weights, of each example's chance, or of each example's answer.
-    rb"\A[^\n]*(?:,mean,lower,upper|,weight,loss_without|,chance,change)[,\r]|\Aid,answer,cost\r\n",
+    # A table: of intervals, of weights, or of each example's chance.
+    rb"\A[^\n]*(?:,mean,lower,upper|,weight,loss_without|,chance,change)[,\r]",
+    # Each example's answer.
+    rb"\Aid,answer,cost(?:,chance)?(?:,escalated)?\r\n",
     # JSON: a policy or a rule, or the warnings at the top level of any other result.
     rb'\A{\s*"format": "bayes-pe |\A{\n  "[\s\S]*\n  "warnings": \[',
     # A page: a paragraph that no table's cell could hold, and later some intervals.

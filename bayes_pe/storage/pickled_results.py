@@ -26,9 +26,10 @@ from bayes_pe.forecast.checks.exact import ExactCheck
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.forecast.verdict import Backtest
+from bayes_pe.policy.procedure import Procedure
 from bayes_pe.policy.record import from_record
 from bayes_pe.scoring import Estimate
-from bayes_pe.storage import fits, results, tallies
+from bayes_pe.storage import fits, results, steps, tallies
 from bayes_pe.storage.models import SavedUrn
 from bayes_pe.storage.policies import pickled_matching, pickled_policy, pickled_rule, unpack_rule
 from bayes_pe.storage.saved import Saved
@@ -55,6 +56,15 @@ def _record(kind: Any, **coders: Coder) -> Coder:
     return (
         lambda value: pack({field.name: getattr(value, field.name) for field in fields(kind)}),
         lambda form: kind(**unpack(form)),
+    )
+
+
+def _renamed(coder: Coder, **stored: str) -> Coder:
+    """For attributes that a form has under other names."""
+    own = {name: attribute for attribute, name in stored.items()}
+    return (
+        lambda state: {stored.get(name, name): v for name, v in coder[0](state).items()},
+        lambda form: coder[1]({own.get(name, name): v for name, v in form.items()}),
     )
 
 
@@ -158,15 +168,31 @@ _MIX: Coder = _pack_mix, lambda form: results.unpack_mix(_SAVED[1](form))
 _TARGET = _record(Target)
 _FORECAST = _record(MixForecast, estimate=_record(Estimate))
 #: A pickle does not drag along the estimator and the examples that would give them.
-_SCORES: Coder = (
+_SOFT_VOTES: Coder = (
     lambda scores: {"scores": scores.read() if scores.known else None, "labels": scores.labels},
     lambda form: Probabilities(**form),
 )
+_ESCALATION: Coder = (
+    lambda own: {
+        "saved": _SAVED[0](steps.pack_escalation(own, pickled_policy)),
+        "votes": own.votes,
+    },
+    lambda form: steps.unpack_escalation(_SAVED[1](form["saved"]), form["votes"]),
+)
+_CASCADE: Coder = (
+    lambda own: _SAVED[0](steps.pack_cascade(own, pickled_policy)),
+    lambda form: steps.unpack_cascade(_SAVED[1](form)),
+)
+_REPLAYED: Coder = (
+    lambda rule: pickled_policy(rule) if isinstance(rule, Procedure) else pickled_rule(rule),
+    lambda form: unpack_rule(form) if "forecast" in form else from_record(form),
+)
+_BY_EXAMPLE = _renamed(_attributes(soft_votes=_SOFT_VOTES), soft_votes="scores", scores="by_vote")
+_OF_VOTES = _attributes(matching=(pickled_matching, Matching.from_dict), without_truth=_BY_EXAMPLE)
 FORMS: dict[str, Coder] = {
-    "votes": _attributes(
-        scores=_SCORES,
-        matching=(pickled_matching, Matching.from_dict),
-        without_truth=_attributes(scores=_SCORES),
+    "votes": (
+        lambda state: _OF_VOTES[0](_BY_EXAMPLE[0](state)),
+        lambda form: _BY_EXAMPLE[1](_OF_VOTES[1](form)),
     ),
     "tally": (_pack_tally, _unpack_tally),
     "fit": _result(_STUDY, "_study"),
@@ -180,10 +206,10 @@ FORMS: dict[str, Coder] = {
     "weighing": _result(_with_rows("weighing")),
     "mix": _result(_MIX),
     "best mix": _result(_record(MixChoice, posterior=_MIX, forecasts=_listed(_FORECAST))),
+    "escalation": _result(_ESCALATION),
+    "cascade": _result(_CASCADE),
     "label plan": _result(_record(Labelling, question=_record(Question))),
     "stopping rule": (_pack_rule, _unpack_rule),
-    "replay": _result(
-        _record(ReplayOutcome, rule=(pickled_rule, unpack_rule), score=_record(Estimate))
-    ),
+    "replay": _result(_record(ReplayOutcome, rule=_REPLAYED, score=_record(Estimate))),
     "classifier": _attributes(ensemble=_record(Ensemble, transform=_record(Preprocessing))),
 }

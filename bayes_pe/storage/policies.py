@@ -19,7 +19,7 @@ from bayes_pe.policy.record import from_record, to_record, with_lists
 from bayes_pe.storage.files import check_output, write_whole
 
 POLICY, STOPPING_RULE = "bayes-pe policy", "bayes-pe stopping rule"
-VERSIONS = {POLICY: 1, STOPPING_RULE: 2}
+VERSIONS = {POLICY: 2, STOPPING_RULE: 2}
 #: No such file is larger, so nothing larger is read to find out.
 _MOST_BYTES = 2**24
 Read = TypeVar("Read")

@@ -27,7 +27,9 @@ from bayes_pe.forecast.target import Target
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.models.families.model import AnswerCounts
 from bayes_pe.notes import Note
-from bayes_pe.storage import fits, tables, tallies
+from bayes_pe.policy.scores import ScoreScale
+from bayes_pe.scoring.weights import Scores
+from bayes_pe.storage import fits, steps, tables, tallies
 from bayes_pe.storage.saved import Saved, prefixed, under
 from bayes_pe.votes.observed import agreed
 from bayes_pe.votes.table import Votes
@@ -157,6 +159,9 @@ def pack_weighing(weighing: Weighing) -> Saved:
         "rule": problem.rule.to_dict(),
         "notes": [_pack_notes(part.notes) for part in (votes, problem)],
     }
+    if problem.scores is not None:
+        arrays["score_quantiles"] = np.array(problem.scores.scale.quantiles)
+        arrays["score_slopes"] = problem.scores.slopes
     return Saved(arrays, record, vars(weighing).get("sample"))
 
 
@@ -173,6 +178,9 @@ def unpack_weighing(saved: Saved, votes: Votes | None = None) -> Weighing:
         notes=of_problem,
         **record["settings"],
     )
+    if (slopes := arrays.get("score_slopes")) is not None:
+        scale = ScoreScale(tuple(map(tuple, arrays["score_quantiles"].tolist())), float(slopes[0]))
+        problem = replace(problem, scores=Scores.of(votes, scale, slopes))
     learned = Learned(**under("learned_", arrays))
     weighing = Weighing(problem, learned)
     if saved.sample is not None:
@@ -271,4 +279,6 @@ FORMS: dict[str, tuple[Any, Any]] = {
     "pruning": (pack_pruning, unpack_pruning),
     "weighing": (pack_weighing, unpack_weighing),
     "mix": (pack_mix, unpack_mix),
+    "escalation": (steps.pack_escalation, steps.unpack_escalation),
+    "cascade": (steps.pack_cascade, steps.unpack_cascade),
 }

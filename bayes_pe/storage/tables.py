@@ -18,6 +18,7 @@ from bayes_pe.votes.table import Votes
 #: Each field of numbers, and its array's name. A mix has an array of `chances` of its own.
 _NUMBERS = {
     **{name: name for name in ("answers", "truth", "weights", "costs", "voters", "also_right")},
+    "scores": "vote_scores",
     "places": "label_places",
     "chances": "label_chances",
 }
@@ -30,14 +31,14 @@ def pack(votes: Votes, soft: bool) -> tuple[dict[str, NDArray[Any]], dict[str, A
     given = {name: v for name in (*_NUMBERS, *_LABELS) if (v := getattr(votes, name)) is not None}
     arrays = {_NUMBERS[name]: value for name, value in given.items() if name in _NUMBERS}
     if soft:
-        assert votes.scores is not None
+        assert votes.soft_votes is not None
         # Their precision sets what log loss charges for a zero.
         kind = np.float32 if least_probability(votes) > LEAST else float
-        arrays["probabilities"] = np.ma.getdata(votes.scores.read()).astype(kind, copy=False)
+        arrays["probabilities"] = np.ma.getdata(votes.soft_votes.read()).astype(kind, copy=False)
     record = {
         "votes": {name: getattr(votes, name) for name in _FACTS},
         "per_example": {name: given[name].tolist() for name in _LABELS if name in given},
-        "class_axis": votes.scores.labels if soft and votes.scores else None,
+        "class_axis": votes.soft_votes.labels if soft and votes.soft_votes else None,
         "matching": votes.matching and votes.matching.to_dict(),
     }
     if votes.unlabelled is not None:
@@ -56,7 +57,7 @@ def unpack(
     fields |= {name: arrays[stored] for name, stored in _NUMBERS.items() if stored in arrays}
     fields.setdefault("cost_unit", unit_in(fields["source"]))
     if "probabilities" in arrays:
-        fields["scores"] = Probabilities(arrays["probabilities"], record["class_axis"])
+        fields["soft_votes"] = Probabilities(arrays["probabilities"], record["class_axis"])
     matching = record["matching"] and Matching.from_dict(record["matching"])
     if "unlabelled" in record:
         others = unpack(under("without_truth_", arrays), record["unlabelled"], ())

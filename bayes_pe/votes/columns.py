@@ -27,6 +27,7 @@ PER_EXAMPLE = (
     "voters",
     "also_right",
     "scores",
+    "soft_votes",
     "places",
     "chances",
 )
@@ -74,7 +75,9 @@ class VoteColumns(Stored):
         and this says whose each one is. `select` gives a column for each member.
     also_right : ndarray of bool or None
         The votes that are for a right answer other than `truth`, where an example has several.
-    scores : Probabilities or None
+    scores : ndarray of float, (example, member), or None
+        A number that comes with each vote, such as its log-probability; NaN where there is none.
+    soft_votes : Probabilities or None
         Where `probabilities` come from.
     places : ndarray of int or None
         Each example's position among the rows that were given, unless it is its own.
@@ -101,7 +104,8 @@ class VoteColumns(Stored):
     source: str = ""
     voters: NDArray[Any] | None = None
     also_right: NDArray[Any] | None = None
-    scores: Probabilities | None = None
+    scores: NDArray[Any] | None = None
+    soft_votes: Probabilities | None = None
     #: How the answers were compared, for a stopping rule to do the same.
     matching: Matching | None = None
     #: Whether the members are known to be independent draws from one procedure, as a forest's are.
@@ -138,9 +142,9 @@ class VoteColumns(Stored):
     @cached_property
     def probabilities(self) -> NDArray[np.float64]:
         """Each vote as (example, member, class), in the order of `labels`; 0 if none was cast."""
-        if self.scores is None or self.answers is None or self.kind != "classes":
+        if self.soft_votes is None or self.answers is None or self.kind != "classes":
             raise no_probabilities("these votes hold none")
-        return self.scores.table(self.labels, self.answers >= 0)
+        return self.soft_votes.table(self.labels, self.answers >= 0)
 
     @property
     def has_truth(self) -> bool:

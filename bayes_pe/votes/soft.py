@@ -197,8 +197,8 @@ class SoftBallots:
 
 def least_probability(votes: VoteColumns) -> float:
     """What log loss raises a 0 to. As in scikit-learn, it is more if they were given as float32."""
-    assert votes.scores is not None
-    narrow = votes.scores.read().dtype == np.float32
+    assert votes.soft_votes is not None
+    narrow = votes.soft_votes.read().dtype == np.float32
     return float(np.finfo(np.float32).eps) if narrow else LEAST
 
 
@@ -207,7 +207,7 @@ def _as_given(votes: VoteColumns) -> NDArray[np.float64]:
 
     That would reorder the examples on which a member is sure, and so move the AUC.
     """
-    table, scores = votes.probabilities, votes.scores
+    table, scores = votes.probabilities, votes.soft_votes
     assert scores is not None
     if table.shape[2] != 2 or len(scores.labels) != 2:
         return table

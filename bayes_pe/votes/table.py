@@ -55,6 +55,7 @@ class Votes(VoteColumns):
         weights: Any = None,
         clusters: Any = None,
         costs: Any = None,
+        scores: Any = None,
         anonymous: bool | None = None,
         open_ended: bool | None = None,
         abstain: Any = (),
@@ -83,6 +84,9 @@ class Votes(VoteColumns):
             examples.
         costs : number, or array of (member,) or (example, member), optional
             The price or tokens of a vote.
+        scores : table of (example, member), optional
+            A log-probability, a confidence or a verifier's reward for each vote, or NaN. `weigh`,
+            `escalate` and `cascade` use them as far as the labels show that they help.
         anonymous : bool, optional
             The votes are samples, so a column means nothing. This is the default for lists of
             different lengths, and for open-ended text with no column names.
@@ -108,7 +112,7 @@ class Votes(VoteColumns):
         """
         reading = Reading(open_ended, abstain, normalise, classes, missing)
         extras = {"ids": ids, "groups": groups, "weights": weights, "clusters": clusters}
-        extras.update(costs=costs, members=members, anonymous=anonymous)
+        extras.update(costs=costs, scores=scores, members=members, anonymous=anonymous)
         return cls._announce(table_fields(predictions, truth, reading, graded=False, **extras))
 
     @classmethod
@@ -276,7 +280,7 @@ class Votes(VoteColumns):
         extras.update(costs=costs, members=members, anonymous=anonymous)
         fields = estimator_fields(estimator, X, y, oob=oob, **extras)
         if probabilities:
-            fields["scores"].read()
+            fields["soft_votes"].read()
         return cls._announce(fields)
 
     @classmethod
@@ -361,7 +365,8 @@ class Votes(VoteColumns):
             members=None if self.members is None else tuple(self.members[c] for c in columns),
             costs=chosen(self.costs, np.nan),
             also_right=chosen(self.also_right, False),
-            scores=None if self.scores is None else self.scores[:, columns],
+            scores=chosen(self.scores, np.nan),
+            soft_votes=None if self.soft_votes is None else self.soft_votes[:, columns],
             voters=None,
             without_truth=self.unlabelled.select(columns).by_example() if self.unlabelled else None,
         )

@@ -1,7 +1,8 @@
 """A vote table as a matrix, so that a weighted vote's totals are one product."""
 
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,11 +82,23 @@ class WeightedBallots:
             self._classes = len(votes.classes)
         slot[codes == ABSTAINED] = slots
         counted = codes != ABSENT if self._against else codes >= 0
-        self.table = self._matrix(counted, slot, len(self.answers))
+        values: Any = 1
         if by_class is not None:
             members = np.arange(codes.shape[1]) if self._voters is None else self._voters
             values = np.where(codes >= 0, by_class[members, codes.clip(0)], 0)
-            self.table = self._matrix(counted, slot, len(self.answers), values)
+        self._cells = counted, slot, values
+        self.table = self._matrix(counted, slot, len(self.answers), values)
+
+    def scaled(self, factors: NDArray[Any]) -> Self:
+        """With each vote counting for its factor too, which is (example, vote)."""
+        scaled = copy(self)
+        vars(scaled).pop("leads", None)
+        if self.soft is not None:
+            scaled.table = self.table * np.tile(factors.T, len(self.answers))
+            return scaled
+        counted, slot, values = self._cells
+        scaled.table = self._matrix(counted, slot, len(self.answers), values * factors)
+        return scaled
 
     @cached_property
     def tilt(self) -> NDArray[np.float64]:

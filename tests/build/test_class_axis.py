@@ -67,10 +67,10 @@ def test_na_is_a_class_if_the_axis_has_a_place_for_it():
 def test_single_precision_is_kept():
     single = P.astype(np.float32)
     for given in (single, pd.DataFrame(single), dict(enumerate(single.T))):
-        assert Votes.from_probabilities(given, SECOND).scores.read().dtype == np.float32
+        assert Votes.from_probabilities(given, SECOND).soft_votes.read().dtype == np.float32
     mixed = {"a": single[:, 0], "b": P[:, 1]}
     np.testing.assert_array_equal(
-        Votes.from_probabilities(mixed, SECOND).scores.read()[:, 1, 1], P[:, 1]
+        Votes.from_probabilities(mixed, SECOND).soft_votes.read()[:, 1, 1], P[:, 1]
     )
 
 

@@ -85,6 +85,9 @@ def test_members_files_that_look_like_our_answers_are_kept_too():
         "stop all.csv --replay rule.json",
         "compare all.csv m0.csv --model pe",
         "mix m0.csv m1.csv",
+        "escalate all.csv --risk 0.2",
+        "escalate all.csv --risk 0.001",
+        "cascade all.csv --costs m0=1,m1=2,m2=3,m3=4",
         "vote all.csv",
     ],
 )

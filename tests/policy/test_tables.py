@@ -115,7 +115,7 @@ def test_a_pilot_of_marks_deploys_a_plurality_and_scores_its_own_marks():
 
 
 def test_an_empty_table_has_no_answers_and_scores_are_refused():
-    assert policy().apply(pd.DataFrame(columns=NAMES)).shape == (0, 2)
+    assert policy().apply(pd.DataFrame(columns=NAMES)).shape == (0, 3)
     with pytest.raises(bpe.InputError, match="without scores"):
         policy().apply(ANSWERS, scores=np.ones(ANSWERS.shape))
 

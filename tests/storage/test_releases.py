@@ -102,6 +102,8 @@ def test_every_kind_that_pickles_is_among_the_fixtures_or_new():
         "TextTable",
         "Settled",
         "LabelPlan",
+        "EscalateResult",
+        "CascadeResult",
     }
 
 

@@ -1,7 +1,7 @@
 """Several families' pilots as one table: the examples that they share, and answers matched."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import ABSENT, ABSTAINED, places
 from bayes_pe.answers.matching import Matching
-from bayes_pe.errors import InputError
-from bayes_pe.forecast.pairing import match
+from bayes_pe.forecast.families import agreed, aligned, check_truths, common_matching
 from bayes_pe.forecast.target import Target
 from bayes_pe.models.families.model import AnswerCounts
 from bayes_pe.notes import Note
@@ -74,11 +73,7 @@ def join(
     """Also returns each family's votes on all the shared examples, weighted as the mix is."""
     names = list(families)
     tallies = {name: votes.tally() for name, votes in families.items()}
-    matching = common_matching(list(tallies.values()))
-    tables, notes = _shared_rows(names, _with_common_labels(list(families.values()), matching))
-    for field in ("weights", "clusters"):
-        agreed: Any = {field: _agreed(names, tables, field)}
-        tables = [t if getattr(t, field) is not None else replace(t, **agreed) for t in tables]
+    tables, matching, notes = aligned(families, "mix")
     shared = tables
     if (total := len(tables[0])) > MOST_EXAMPLES:
         rows = np.sort(rng.choice(total, MOST_EXAMPLES, replace=False))
@@ -94,7 +89,7 @@ def join(
     if kind == "graded":
         slots = _right_and_wrong(tables)
     else:
-        _check_truths(names, tables)
+        check_truths(names, tables)
         slots = _by_answer(tables, kind, matching)
     notes += _repeated_pilots(names, tables) + _thin(slots, rng)
 
@@ -104,98 +99,11 @@ def join(
         truth=None if labelled is None else labelled.truth,
         labels=() if labelled is None else labelled.labels,
         counts=np.column_stack([slots.counts[..., 0].sum(axis=1), slots.counts.sum(axis=(1, 2))]),
-        weights=_agreed(names, tables, "weights"),
-        clusters=_agreed(names, tables, "clusters"),
+        weights=agreed(names, tables, "weights"),
+        clusters=agreed(names, tables, "clusters"),
     )
     marks = {at: _marks(table) for at, table in enumerate(tables) if table.members is not None}
     return AlignedPilots(tallies, examples, slots, marks), shared, notes
-
-
-def common_matching(tallies: Sequence[Tally]) -> Matching:
-    """How to compare one family's labels with another's: as they were read, if that was alike."""
-    ways = [(tally.matching or Matching.usual(tally.classes)).normalise for tally in tallies]
-    if any(way is False for way in ways):
-        return Matching(False)
-    if callable(ways[0]) and all(way is ways[0] for way in ways):
-        return Matching(ways[0])
-    return Matching("math" if "math" in ways else True)
-
-
-def _with_common_labels(tables: list[Votes], matching: Matching) -> list[Votes]:
-    """The same votes, with one code for one answer. The fullest set of labels keeps its order."""
-    texts = [t for table in sorted(tables, key=lambda v: -len(v.labels)) for t in table.labels]
-    codes = pd.factorize(np.array(matching.positions(texts, texts), int))[0]
-    labels = tuple(texts[at] for at in np.unique(codes, return_index=True)[1])
-    code_of, result = dict(zip(texts, codes, strict=True)), []
-    for table in tables:
-        # The last two entries are where the negative codes land.
-        new = np.array([*(code_of[text] for text in table.labels), ABSENT, ABSTAINED], np.int32)
-        truth = None if table.truth is None else new[table.truth]
-        answers = table.answers if table.kind == "graded" else new[table.answers]
-        result.append(replace(table, answers=answers, truth=truth, labels=labels, scores=None))
-    return result
-
-
-def _shared_rows(names: list[str], tables: list[Votes]) -> tuple[list[Votes], list[Note]]:
-    rows = np.full((len(tables), len(tables[0])), -1)
-    rows[0] = range(len(tables[0]))
-    for name, table, taken in zip(names[1:], tables[1:], rows[1:], strict=True):
-        matched = match(tables[0], table)
-        if isinstance(matched, str):
-            raise InputError(
-                f"{names[0]} and {name} cannot be mixed, because {matched}. Give every family's "
-                "votes on the same examples, with the same ids and truths (so options unshuffled)."
-            )
-        taken[matched[0]] = matched[1]
-    rows = rows[:, (rows >= 0).all(axis=0)]
-    if (shared := rows.shape[1]) < 2:
-        raise InputError(
-            f"A mix needs at least 2 examples that every family voted on; these share {shared}. "
-            "Give their votes on the same examples."
-        )
-    had = ", ".join(f"{name} has {len(t):,}" for name, t in zip(names, tables, strict=True))
-    message = f"The mix uses the {shared:,} examples that every family voted on ({had})."
-    notes = [Note("partly_paired", message, "decision")] * (shared < max(map(len, tables)))
-    return [table.take(taken) for table, taken in zip(tables, rows, strict=True)], notes
-
-
-def _check_truths(names: list[str], tables: list[Votes]) -> None:
-    first = tables[0]
-    for name, table in zip(names, tables, strict=True):
-        assert first.truth is not None
-        assert table.truth is not None
-        if (differ := np.flatnonzero(table.truth != first.truth)).size:
-            at = differ[0]
-            said = " and ".join(repr(first.labels[t[at]]) for t in (first.truth, table.truth))
-            raise InputError(
-                f"{names[0]} and {name} disagree on the truth of {differ.size:,} of their examples "
-                f"({said} for {at if first.ids is None else first.ids[at]}), so their wrong "
-                "answers cannot be matched. If the options were shuffled, give each answer's "
-                "text in place of its letter, or give only whether each vote is right."
-            )
-
-
-def _agreed(names: list[str], tables: list[Votes], field: str) -> NDArray[Any] | None:
-    """The weights or clusters of the families that have them."""
-    given = {
-        name: values
-        for name, table in zip(names, tables, strict=True)
-        if (values := getattr(table, field)) is not None
-    }
-    if not given:
-        return None
-    if field == "clusters":
-        given = {n: pd.factorize(v, use_na_sentinel=False)[0] for n, v in given.items()}
-    (first, values), *others = given.items()
-    for name, theirs in others:
-        if not np.allclose(theirs * values.sum(), values * theirs.sum(), rtol=1e-6, atol=0):
-            raise InputError(
-                f"{first} and {name} give their examples different {field}. Give them the same, "
-                "or give them with one family only."
-            )
-    if field == "weights" and not values.any():
-        raise InputError("The examples that the families share all have weight 0. Give others.")
-    return np.asarray(values)
 
 
 def _right_and_wrong(tables: list[Votes]) -> AnswerCounts:

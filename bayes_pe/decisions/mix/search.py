@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from bayes_pe.arguments import check_amount, check_whole
 from bayes_pe.decisions.mix.forecast import Counts, MixForecast, MixPosterior
-from bayes_pe.decisions.mix.pilots import common_matching
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.checks.members import are_unlike, member_notes
+from bayes_pe.forecast.families import common_matching
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.notes import Note
 from bayes_pe.pickling import former_names

@@ -47,8 +47,8 @@ class Picks:
         if costs is not None:
             costs = np.take_along_axis(np.broadcast_to(costs, votes.answers.shape), columns, 1)
         answers = np.take_along_axis(votes.answers, columns, 1)
-        scores = votes.scores and votes.scores[np.arange(len(votes))[:, None], columns]
-        return replace(votes.select(chosen), answers=answers, costs=costs, scores=scores)
+        soft = votes.soft_votes and votes.soft_votes[np.arange(len(votes))[:, None], columns]
+        return replace(votes.select(chosen), answers=answers, costs=costs, soft_votes=soft)
 
 
 def cross_fit(

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from bayes_pe.answers.labels import quoted
-from bayes_pe.decisions.stop.rule import Figure, PlannedRule
+from bayes_pe.decisions.stop.rule import SHARES, Figure, PlannedRule
 from bayes_pe.errors import InputError
+from bayes_pe.metrics.metric import Metric
+from bayes_pe.metrics.recalls import Accuracy
 from bayes_pe.notes import Note
 from bayes_pe.policy.counting import count, stops
 from bayes_pe.policy.procedure import Procedure
-from bayes_pe.policy.tables import in_blocks, read_ballots
+from bayes_pe.policy.tables import in_blocks, read_ballots, vote
 from bayes_pe.scoring import Credit, Estimate, Scorer
 from bayes_pe.votes.design import Design
 from bayes_pe.votes.table import Votes
@@ -33,6 +35,8 @@ class ReplayOutcome:
 
     Attributes
     ----------
+    rule : PlannedRule or Procedure
+        The second is one with steps, which holds its own forecast.
     used : ndarray of int, (example,)
         The votes that each example took.
     ran_out : int
@@ -45,7 +49,7 @@ class ReplayOutcome:
         The posterior that the score's interval comes from; None without a truth.
     """
 
-    rule: PlannedRule
+    rule: PlannedRule | Procedure
     used: NDArray[np.int64]
     ran_out: int
     estimates: Mapping[str, tuple[float, float]]
@@ -53,24 +57,37 @@ class ReplayOutcome:
     notes: tuple[Note, ...]
     score: Estimate | None = None
 
-    def figures(self, ci_prob: float) -> dict[str, Figure]:
+    @property
+    def procedure(self) -> Procedure:
+        return self.rule.procedure if isinstance(self.rule, PlannedRule) else self.rule
+
+    @property
+    def metric(self) -> Metric:
+        return self.rule.metric if isinstance(self.rule, PlannedRule) else Accuracy()
+
+    def forecast(self, ci_prob: float) -> tuple[Mapping[str, Figure], float]:
+        """With the level of its intervals, which a stopping rule has fixed."""
+        if isinstance(self.rule, PlannedRule):
+            return self.rule.forecast.figures, self.rule.forecast.ci_prob
+        return self._normal({name: (m, sd) for name, m, sd in self.rule.expected}, ci_prob), ci_prob
+
+    def _normal(self, estimates: Mapping[str, Any], ci_prob: float) -> dict[str, Figure]:
         z, figures = float(ndtri((1 + ci_prob) / 2)), {}
-        for name, (mean, sd) in self.estimates.items():
+        for name, (mean, sd) in estimates.items():
             least = {"loss": -np.inf, "votes": 1.0}.get(name, 0.0)
-            most = self.rule.metric.highest if name == "score" else np.inf
+            most = self.metric.highest if name in ("score", *SHARES) else np.inf
             figures[name] = Figure(mean, sd, max(mean - z * sd, least), min(mean + z * sd, most))
+        return figures
+
+    def figures(self, ci_prob: float) -> dict[str, Figure]:
+        figures = self._normal(self.estimates, ci_prob)
         if self.score is not None:
             figures["score"] = Figure(*self.estimates["score"], *self.score.interval(ci_prob))
         return figures
 
 
 def replay(rule: PlannedRule, votes: Any) -> ReplayOutcome:
-    if not isinstance(votes, Votes) or votes.answers is None:
-        raise InputError(
-            "A replay needs each example's answers in order, as read_votes gives them from a log; "
-            f"got {'counts' if isinstance(votes, Votes) else f'a {type(votes).__name__}'}."
-        )
-    _check_classes(rule.procedure, votes)
+    _check_log(rule.procedure, votes)
     if not rule.metric.needs_truth:
         votes = votes.all_examples()
     by_example = _follow(rule.procedure, votes)
@@ -98,24 +115,65 @@ def replay(rule: PlannedRule, votes: Any) -> ReplayOutcome:
         del estimates["loss"]
         message = f"The loss is left out: it takes all {size:,} votes on each example."
         notes.append(Note("no_full_vote", message, "info"))
-    drifted: tuple[str, ...] | None = tuple(
-        name
-        for name, (mean, error) in estimates.items()
-        if (due := rule.forecast.figures.get(name)) is not None
-        and abs(mean - due.mean) > _DRIFT * np.hypot(error, due.sd) + 1e-6
-    )
-    if ran_out > _SHORT * len(votes):
-        drifted = None
-        message = (
-            f"On {ran_out:,} of {len(votes):,} examples the votes ended before the rule stopped, "
-            f"so these figures are not the rule's. Log up to {size:,} votes on each."
+    outcome = ReplayOutcome(rule, by_example["votes"], ran_out, estimates, (), tuple(notes), score)
+    return _judged(outcome, size)
+
+
+def replay_steps(procedure: Procedure, votes: Any) -> ReplayOutcome:
+    """`votes` may be a mapping from each family to its own, of which the first gives the truth."""
+    if not procedure.expected:
+        raise InputError(
+            "This policy holds no forecast to set a log against. Replay a stopping rule, or the "
+            "policy of escalate or cascade."
         )
-        notes.append(Note("ran_out", message, "decision"))
-    elif drifted:
-        message = f"Drifted from the forecast: {', '.join(drifted)}. Fit a new pilot."
-        notes.append(Note("drift", message, "decision"))
-    used = by_example["votes"]
-    return ReplayOutcome(rule, used, ran_out, estimates, drifted, tuple(notes), score)
+    by_family = isinstance(votes, Mapping) and procedure.counts is not None
+    logs = dict(votes) if by_family else {"": votes}
+    for log in logs.values():
+        _check_log(procedure, log)
+    first = logs.get((procedure.members or ("",))[0]) or next(iter(logs.values()))
+
+    def follow(tables: Mapping[str, Votes]) -> tuple[dict[str, NDArray[Any]], Any]:
+        table = read_ballots(procedure, tables if by_family else tables[""])
+        return vote(procedure, table, warns=False), table.truth
+
+    whole = {name: log.all_examples() if log.unlabelled else log for name, log in logs.items()}
+    voted, truth = follow(whole)
+    design = Design.of(first.all_examples())
+    by_example = {"answered": ~voted["escalated"], "chance": voted["chance"], "cost": voted["cost"]}
+    estimates = {name: _mean(own, design, float(own.max())) for name, own in by_example.items()}
+    labelled, truth = follow(logs) if first.unlabelled else (voted, truth)
+    notes = list(first.notes)
+    if truth is not None and (answered := ~labelled["escalated"]).any():
+        wrong = ~(labelled["decided"] & (labelled["leader"] == truth.T).any(axis=0))
+        estimates["error"] = _mean(wrong[answered], Design.of(first.take(answered)))
+    else:
+        message = "No answer in the log has a truth, so drift is judged by the votes alone."
+        notes.append(Note("no_truth_to_score", message, "info"))
+    estimates = {name: estimates[name] for name, *_ in procedure.expected if name in estimates}
+    ran_out = int(voted["ran_out"].sum())
+    outcome = ReplayOutcome(procedure, voted["votes"], ran_out, estimates, (), tuple(notes))
+    return _judged(outcome, procedure.most_votes)
+
+
+def _judged(outcome: ReplayOutcome, size: int) -> ReplayOutcome:
+    """With what has drifted."""
+    examples, forecast = len(outcome.used), outcome.forecast(0.9)[0]
+    if outcome.ran_out > _SHORT * examples:
+        message = (
+            f"On {outcome.ran_out:,} of {examples:,} examples the votes ended before the rule "
+            f"stopped, so these figures are not the rule's. Log up to {size:,} votes on each."
+        )
+        notes = (*outcome.notes, Note("ran_out", message, "decision"))
+        return replace(outcome, drifted=None, notes=notes)
+    drifted = tuple(
+        name
+        for name, (mean, error) in outcome.estimates.items()
+        if (due := forecast.get(name)) is not None
+        and abs(mean - due.mean) > _DRIFT * np.hypot(error, due.sd) + 1e-6 * (1 + abs(mean))
+    )
+    message = f"Drifted from the forecast: {', '.join(drifted)}. Fit a new pilot."
+    notes = (*outcome.notes, *[Note("drift", message, "decision")] * bool(drifted))
+    return replace(outcome, drifted=drifted, notes=notes)
 
 
 def _follow(procedure: Procedure, votes: Votes) -> dict[str, NDArray[Any]]:
@@ -134,8 +192,13 @@ def _follow(procedure: Procedure, votes: Votes) -> dict[str, NDArray[Any]]:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _check_classes(procedure: Procedure, votes: Votes) -> None:
-    """Refuse a log whose answers would all be failed votes, or that the columns are not for."""
+def _check_log(procedure: Procedure, votes: Any) -> None:
+    """Also refuse one whose answers would all fail, or that the columns are not for."""
+    if not isinstance(votes, Votes) or votes.answers is None:
+        raise InputError(
+            "A replay needs each example's answers in order, as read_votes gives them from a log; "
+            f"got {'counts' if isinstance(votes, Votes) else f'a {type(votes).__name__}'}."
+        )
     known = procedure.matching.positions(votes.labels, procedure.classes)
     foreign = procedure.matching.classes is not None and set(known) == {None}
     if foreign or (procedure.by_class and (not known or None in known)):
@@ -162,8 +225,8 @@ def _estimates(
     return figures, score
 
 
-def _mean(values: NDArray[Any], design: Design) -> tuple[float, float]:
-    """With its standard error, which is never less than what one more odd example would move."""
+def _mean(values: NDArray[Any], design: Design, step: float = 1.0) -> tuple[float, float]:
+    """With its standard error, which is at least what one example a `step` off would move."""
     means = design.means(values[None].astype(float))
-    heaviest = design.weights.max() / design.weights.sum()
+    heaviest = design.weights.max() / design.weights.sum() * step
     return float(means.mean[0]), float(np.sqrt(means.variance[0] + heaviest**2))

@@ -12,6 +12,8 @@ from bayes_pe.notes import Note
 from bayes_pe.policy.boundary import Boundary
 from bayes_pe.policy.procedure import Procedure
 
+#: The figures of a policy with steps that are shares.
+SHARES = ("answered", "chance", "error")
 _ROUNDING = 1e-9
 #: The mean overshoot of a missed tolerance may be this share of the tolerance.
 _OVERSHOOT = 0.5

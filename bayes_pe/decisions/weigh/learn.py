@@ -11,6 +11,7 @@ from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.models.weights.agreement import from_agreement, trust
 from bayes_pe.models.weights.model import WeightMode, WeightModel
 from bayes_pe.scoring import fold_weightings, kept_in
+from bayes_pe.scoring.weights import learn_vote
 from bayes_pe.votes.weighted import WeightedBallots
 
 
@@ -58,7 +59,7 @@ class Learned:
             return None
         apart = self.agreed - self.agreed.mean(axis=1, keepdims=True)
         ballots = WeightedBallots(problem.votes, problem.rule, problem.metric, apart)
-        return Leaning(apart, self._following(problem), ballots)
+        return Leaning(apart, self._following(problem), problem.scored(ballots))
 
     def _following(self, problem: WeighProblem) -> NDArray[np.float64]:
         """`trust` on the model's scale."""
@@ -125,30 +126,31 @@ class Reweighting:
         return substitute, slopes[each, substitute] / curvature[substitute]
 
 
-def learn(problem: WeighProblem) -> Learned:
-    ballots, scorer = problem.ballots, problem.scorer
-    equal = ballots.outcome(ballots.totals(np.full((1, ballots.n_members), 1 / ballots.n_members)))
-    matters = scorer.search_weights(equal[0])
-    matters, fold = fold_weightings(problem.votes, scorer, matters, problem.seed, "Weighting")
+def learn(problem: WeighProblem) -> tuple[WeighProblem, Learned]:
+    """The problem comes back with what its scores count for."""
+    ballots, scorer, votes = problem.ballots, problem.scorer, problem.votes
+    even = np.full((1, ballots.n_members), 1 / ballots.n_members)
+    matters = scorer.search_weights(ballots.outcome(ballots.totals(even))[0])
+    matters, fold = fold_weightings(votes, scorer, matters, problem.seed, "Weighting")
     used = kept_in(fold)
     best = _best_member(problem)
-    if problem.given is not None:
-        given = np.tile(problem.given, (len(used), 1))
-        return Learned(fold, np.zeros(0), np.zeros((0, 0)), given, best)
+    model = None
+    if problem.given is None:
+        model, points, scores = learn_vote(votes, ballots, matters[0], used, problem.by_member)
+        problem = problem if scores is None else replace(problem, scores=scores)
+    if model is None:
+        given = np.tile(even if problem.given is None else problem.given, (len(used), 1))
+        return problem, Learned(fold, np.zeros(0), np.zeros((0, 0)), given, best)
 
-    # Unequal examples are worth Kish's number of equal ones.
-    counts = matters[0] * matters[0].sum() / (matters[0] ** 2).sum()
-    mode = WeightMode.find(ballots, counts, problem.votes.clusters)
-    model = WeightModel(ballots, mode.model.counts * used)
-    points = mode.climb(model)
     weights = model.weights(points[:, :-1])
-    learned = Learned(fold, mode.model.counts[0], points, weights, best)
-    if problem.votes.unlabelled is not None and not problem.rule.soft:
+    learned = Learned(fold, model.counts[0], points, weights, best)
+    if votes.unlabelled is not None and not problem.rule.soft:
         learned = _with_agreement(problem, learned, model)
     if problem.prices is None:
-        return learned
-    reweighting = Reweighting.of(mode, model, weights)
-    return replace(learned, weights=drop_for_cost(problem, learned.weights, reweighting, used))
+        return problem, learned
+    reweighting = Reweighting.of(learned.mode(problem), model, weights)
+    kept = drop_for_cost(problem, learned.weights, reweighting, used)
+    return problem, replace(learned, weights=kept)
 
 
 def _with_agreement(problem: WeighProblem, learned: Learned, model: WeightModel) -> Learned:
@@ -158,7 +160,7 @@ def _with_agreement(problem: WeighProblem, learned: Learned, model: WeightModel)
     if (agreed := from_agreement(votes, problem.rule.threshold is None)) is None:
         return learned
     by_class = np.broadcast_to(agreed, (len(agreed), len(votes.labels)))
-    suggested = WeightedBallots(votes, problem.rule, problem.metric, by_class)
+    suggested = problem.scored(WeightedBallots(votes, problem.rule, problem.metric, by_class))
     totals = ballots.totals(learned.weights / learned.weights.sum(axis=1, keepdims=True))
     held_out = totals[learned.fold, :, np.arange(len(votes))].swapaxes(1, 2)
     of_agreement = suggested.totals(np.ones((1, len(agreed))))[0]

@@ -36,7 +36,7 @@ def losses(weighing: Weighing) -> NDArray[np.float64]:
     problem, learned = weighing.problem, weighing.learned
     ballots, scorer, weights = problem.ballots, problem.scorer, learned.weights
     reweighting = None
-    if problem.given is None:
+    if problem.by_member:
         reweighting = Reweighting.of(learned.mode(problem), learned.model(problem), weights)
     fold, examples = learned.fold, np.arange(ballots.n_examples)
     leaning = weighing.leaning

@@ -16,9 +16,11 @@ from bayes_pe.decisions.weigh.learn import Leaning, Learned, learn
 from bayes_pe.decisions.weigh.problem import WeighProblem
 from bayes_pe.engines.sample import Sample
 from bayes_pe.notes import Note
-from bayes_pe.policy.from_pilot import of_members
+from bayes_pe.policy.from_pilot import of_everyone, of_members
 from bayes_pe.policy.procedure import Procedure
+from bayes_pe.policy.scores import DECISIVE, ScoreScale
 from bayes_pe.scoring import Credit, Estimate, best_member, with_lead_prior
+from bayes_pe.scoring.chance import calibrated, held_out, shows_agreement, unhelpful_scores
 from bayes_pe.scoring.choosing import metric_notes
 
 VoteName = Literal["weighted", "equal", "best"]
@@ -74,13 +76,23 @@ class Weighing:
 
     @property
     def best_member(self) -> str:
+        """Of samples, it is whichever has the best score on each example."""
+        if self.problem.anonymous:
+            return f"the sample with the {'lowest' if self.slope < 0 else 'highest'} score"
         return self.problem.names[self.learned.best[0]]
+
+    @property
+    def slope(self) -> float:
+        """As in `ScoreScale`; 0 if scores do not count."""
+        return 0.0 if self.problem.scores is None else self.problem.scores.scale.slope
 
     @cached_property
     def scored(self) -> dict[VoteName, Scored]:
         problem, best = self.problem, self._best
         if problem.given is not None:
             weighted = self._score(problem.given[None])
+        elif problem.anonymous and not self.slope:
+            weighted = self._equal
         elif problem.pooled and self._carried:
             weighted = replace(best, cost=self._cost(self.weights))
         else:
@@ -127,23 +139,39 @@ class Weighing:
         members = np.arange(len(self.weights))
         return (
             np.full(len(members), 1 / len(members))
-            if vote == "equal"
+            if vote == "equal" or self.problem.anonymous
             else 1.0 * (members == self.learned.best[0])
         )
 
     def procedure(self, vote: VoteName) -> Procedure:
         problem, weights = self.problem, self.weights_of(vote)
-        newcomer = 0.0 if vote == "best" else float(np.median(weights))
-        by_class = self.by_class if vote == "weighted" else None
-        return of_members(
-            problem.votes,
-            problem.rule,
-            weights,
-            problem.vote_prices,
-            problem.seed,
-            newcomer,
-            by_class,
-        )
+        if problem.anonymous:
+            procedure = of_everyone(problem.votes, problem.rule, problem.seed)
+        else:
+            procedure = of_members(
+                problem.votes,
+                problem.rule,
+                weights,
+                problem.vote_prices,
+                problem.seed,
+                0.0 if vote == "best" else float(np.median(weights)),
+                self.by_class if vote == "weighted" else None,
+            )
+        if problem.scores is None:
+            return procedure
+        slope = {"weighted": self.slope, "best": self._decisive * problem.anonymous}.get(vote, 0)
+        scale = replace(problem.scores.scale, slope=slope).of_members(np.flatnonzero(weights))
+        return replace(procedure, scale=scale if slope else ScoreScale(()))
+
+    def with_chance(self, vote: VoteName) -> Procedure:
+        """The `procedure`, with each answer's chance if the votes say which of them agree."""
+        procedure, votes, learned = self.procedure(vote), self.problem.votes, self.learned
+        if not shows_agreement(votes):
+            return procedure
+        fitted = vote == "weighted" and self.problem.by_member
+        weights = learned.weights[:, self.weights > 0] if fitted else None
+        with one_thread():
+            return calibrated(procedure, held_out(procedure, votes, weights, learned.fold))[0]
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -151,6 +179,8 @@ class Weighing:
         # What the votes say of their members concerns an equal vote, or a forecast of more.
         notes = [n for n in notes_for(problem.rule, problem.votes.notes) if n.kind != "member"]
         notes += [*problem.notes, *metric_notes(problem.votes, problem.scorer)]
+        if problem.scores is not None:
+            notes += unhelpful_scores(self.procedure("weighted"))
         for other, words in (("equal", "the equal vote"), ("best", "the best member alone")):
             chance = self.prob_beats("weighted", other)  # type: ignore[arg-type]
             if chance >= problem.prob or (other == "equal" and self.undropped is not None):
@@ -177,10 +207,16 @@ class Weighing:
 
     @cached_property
     def _equal(self) -> Scored:
-        return self._score(np.ones((1, len(self.weights))))
+        return self._score(np.ones((1, len(self.weights))), slope=0.0)
+
+    @property
+    def _decisive(self) -> float:
+        return -DECISIVE if self.slope < 0 else DECISIVE
 
     @cached_property
     def _best(self) -> Scored:
+        if self.problem.anonymous:
+            return self._score(np.ones((1, len(self.weights))), slope=self._decisive)
         alone = 1.0 * (self.learned.best[:, None] == np.arange(len(self.weights)))
         scored = self._score(alone)
         if not self.problem.pooled:
@@ -192,6 +228,8 @@ class Weighing:
     @cached_property
     def _carried(self) -> bool:
         """Whether the best member alone decides the weighted vote on every example."""
+        if self.problem.anonymous:
+            return False
         own = self.weights[self.learned.best[0]]
         weighted = self._outcome(self.learned.weights[:1], self.leaning)
         alone = self._outcome(self.weights_of("best")[None])
@@ -200,7 +238,8 @@ class Weighing:
     def _learned(self, weights: NDArray[Any]) -> Scored:
         """Weights that were learned on each weighting of the examples."""
         scored = self._score(weights, self.leaning)
-        if not self.problem.pooled:
+        # That prior is of what the members' differences can gain, and scores can gain more.
+        if not self.problem.pooled or self.slope:
             return scored
         own, dropped = (scored.estimate, scored.draws), not weights[0].all()
         estimate, draws = with_lead_prior(self.problem.panel, *own, self._equal.draws, dropped)
@@ -211,28 +250,39 @@ class Weighing:
         return None if prices is None else float(prices[weights > 0].sum())
 
     def _outcome(
-        self, weights: NDArray[Any], leaning: Leaning | None = None
+        self, weights: NDArray[Any], leaning: Leaning | None = None, slope: float | None = None
     ) -> NDArray[np.float64]:
-        ballots, whole = self.problem.ballots, weights.sum(axis=1, keepdims=True)
-        totals = ballots.totals(weights / whole)
+        """Unless a `slope` is given, each weighting has its own."""
+        problem, whole = self.problem, weights.sum(axis=1, keepdims=True)
+        slopes = np.full(len(weights), slope or 0.0)
+        if slope is None and problem.scores is not None:
+            slopes = problem.scores.slopes[: len(weights)]
+        totals = np.empty((len(weights), *problem.plain.answers.shape))
+        for own in np.unique(slopes):
+            ballots = problem.ballots if own == self.slope else problem.scored(problem.plain, own)
+            totals[slopes == own] = ballots.totals((weights / whole)[slopes == own])
         if leaning is not None:
             totals += leaning.totals(weights) / whole[..., None]
-        return ballots.outcome(totals)
+        return problem.ballots.outcome(totals)
 
-    def _score(self, weights: NDArray[Any], leaning: Leaning | None = None) -> Scored:
+    def _score(
+        self, weights: NDArray[Any], leaning: Leaning | None = None, slope: float | None = None
+    ) -> Scored:
         """Weights for each weighting of the examples, or one row that they had no part in."""
         problem, fold = self.problem, self.learned.fold
-        scorer, outcome = problem.scorer, self._outcome(weights, leaning)
+        scorer, outcome = problem.scorer, self._outcome(weights, leaning, slope)
         unseen = None if len(weights) == 1 else outcome[fold, np.arange(fold.shape[1])]
         credit = Credit(
             scorer.credit(outcome[:1])[0], None if unseen is None else scorer.credit(unseen)
         )
         # Two ways that are the same vote get the same draws.
         name = str((weights[0] / weights[0].max()).round(9).tolist())
+        slope = self.slope if slope is None else slope
+        name += f" {slope}" * bool(slope and np.count_nonzero(weights[0]) > 1)
         estimate, draws = scorer.forecast(credit, blake2b(name.encode(), digest_size=8).hexdigest())
         return Scored(estimate, scorer.as_cast(credit.seen), draws, self._cost(weights[0]))
 
 
 def solve(problem: WeighProblem) -> Weighing:
     with one_thread():
-        return Weighing(problem, learn(problem))
+        return Weighing(*learn(problem))

@@ -26,6 +26,8 @@ _EFFORTS = (*EFFORTS, 13, 21, 34)
 def graph(problem: WeighProblem, learned: Learned) -> "pm.Model":
     if problem.given is not None:
         raise InputError("These weights were given, so there is no model. Leave weights= out.")
+    if problem.anonymous:
+        raise InputError("Samples have no weights of their own, so there is no model of those.")
     mode = learned.mode(problem)
     return mode.model.build(mode.likeness, problem.names)
 
@@ -33,8 +35,8 @@ def graph(problem: WeighProblem, learned: Learned) -> "pm.Model":
 def sample(problem: WeighProblem, learned: Learned) -> Sample:
     """Draws of the weights of all the members; given weights are the same in every draw."""
     draws = DRAWS // CHAINS
-    if problem.given is not None:
-        weights = np.tile(problem.given, (CHAINS, draws, 1))
+    if not problem.by_member:
+        weights = np.tile(learned.weights[0], (CHAINS, draws, 1))
         return Sample("none", {"weight": weights}, {}, dims={"weight": ("member",)})
     if problem.engine != "hmc":
         options: Any = {"seed": problem.draws_seed, "chains": CHAINS, "draws": draws}

@@ -1,16 +1,13 @@
 """A question about weights, checked once."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import ABSENT
-from bayes_pe.answers.labels import quoted, spell
 from bayes_pe.answers.rule import Rule
 from bayes_pe.arguments import check_amount, check_choice, check_probability, check_seed
 from bayes_pe.build.estimators import own_vote
@@ -18,8 +15,16 @@ from bayes_pe.errors import InputError
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.notes import Note
 from bayes_pe.scoring import Panel, Scorer, scorer_of
-from bayes_pe.scoring.choosing import affordable, check_named, check_needs_truth, member_prices
+from bayes_pe.scoring.choosing import (
+    affordable,
+    check_named,
+    check_needs_truth,
+    given_weights,
+    member_prices,
+)
+from bayes_pe.scoring.weights import Scores, has_scores
 from bayes_pe.seeds import salted
+from bayes_pe.votes.columns import no_truth
 from bayes_pe.votes.observed import agreed, make_rule
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.weighted import WeightedBallots
@@ -40,6 +45,8 @@ class WeighProblem:
     pooled : bool
         Whether what the examples chose is shrunk, and the seed salted. It is False in what earlier
         releases stored, so that those results keep their figures and their advice.
+    scores : Scores or None
+        What the votes' scores count for, once that has been learned.
     """
 
     votes: Votes
@@ -54,15 +61,33 @@ class WeighProblem:
     seed: int
     notes: tuple[Note, ...]
     pooled: bool = False
+    scores: Scores | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
-        assert self.votes.members is not None
-        return self.votes.members
+        """Samples are known by their places."""
+        return self.votes.members or tuple(map(str, range(self.votes.n_members)))
+
+    @property
+    def anonymous(self) -> bool:
+        return self.votes.members is None
+
+    @property
+    def by_member(self) -> bool:
+        """Whether each member's weight is learned."""
+        return self.given is None and not self.anonymous
+
+    @cached_property
+    def plain(self) -> WeightedBallots:
+        """Whatever their scores."""
+        return WeightedBallots(self.votes, self.rule, self.metric)
 
     @cached_property
     def ballots(self) -> WeightedBallots:
-        return WeightedBallots(self.votes, self.rule, self.metric)
+        return self.scored(self.plain)
+
+    def scored(self, ballots: WeightedBallots, slope: float | None = None) -> WeightedBallots:
+        return ballots if self.scores is None else self.scores.applied(ballots, slope)
 
     @cached_property
     def draws_seed(self) -> int:
@@ -100,7 +125,16 @@ def pose(
     **rule: Any,
 ) -> WeighProblem:
     """Check the arguments of `bayes_pe.weigh`."""
-    check_named(votes, "Weighting")
+    samples = isinstance(votes, Votes) and votes.members is None and has_scores(votes)
+    if not samples:
+        check_named(votes, "Weighting")
+    elif not votes.has_truth:
+        raise no_truth("weighting has nothing to go by")
+    elif any(value is not None for value in (weights, costs, budget)):
+        raise InputError(
+            "These votes are anonymous samples, which only their scores tell apart. Leave out "
+            "weights=, costs= and budget=."
+        )
     if hasattr(weights, "fit"):
         weights, vote = own_vote(weights)
         rule["rule"] = rule.get("rule") or vote
@@ -115,14 +149,14 @@ def pose(
     if votes.voters is not None and (scored.soft or np.ndim(votes.costs) == 2):
         votes = votes.select(range(votes.n_members))
     budget = None if budget is None else check_amount(budget, "budget")
-    prices, notes = member_prices(votes, costs, needed=budget is not None)
+    prices, notes = (None, []) if samples else member_prices(votes, costs, budget is not None)
     if prices is not None:
         prices = prices * _shares_asked(votes)
     if budget is not None and weights is not None:
         raise InputError.of(
             "budget", "drops members, and weights= are scored as given. Leave one out."
         )
-    if budget is not None and not affordable(prices.min(), budget):
+    if budget is not None and prices is not None and not affordable(prices.min(), budget):
         raise InputError.of(
             "budget",
             f"is {budget:,.10g}, but the cheapest member costs {prices.min():,.10g}. "
@@ -131,7 +165,7 @@ def pose(
     check_choice(engine, "engine", get_args(WeightEngine))
     return WeighProblem(
         votes,
-        None if weights is None else _given(weights, votes.members),
+        None if weights is None else given_weights(weights, votes.members),
         metric,
         scored,
         prices,
@@ -151,35 +185,3 @@ def _shares_asked(votes: Votes) -> NDArray[np.float64]:
     if votes.voters is None:
         return np.asarray(asked.mean(axis=0))
     return np.asarray(np.bincount(votes.voters[asked], minlength=votes.n_members) / len(votes))
-
-
-def _given(weights: Any, names: tuple[str, ...]) -> NDArray[np.float64]:
-    if isinstance(weights, pd.Series):
-        by_position = isinstance(weights.index, pd.RangeIndex) and "0" not in names
-        weights = weights.to_numpy() if by_position else weights.to_dict()
-    if isinstance(weights, Mapping):
-        named = {spell(name): weight for name, weight in weights.items()}
-        if unknown := sorted(named.keys() - set(names)):
-            raise InputError.of(
-                "weights",
-                f"names {quoted(unknown)}, and the members are {quoted(names)}. Use theirs.",
-            )
-        if lacking := [name for name in names if name not in named]:
-            raise InputError.of(
-                "weights", f"lacks {quoted(lacking)}. Give 0 to leave a member out."
-            )
-        weights = [named[name] for name in names]
-    try:
-        values = np.array(weights, dtype=float)
-    except (TypeError, ValueError):
-        values = np.empty(0)
-    if values.shape != (len(names),):
-        raise InputError.of(
-            "weights",
-            f"must be a number for each of the {len(names):,} members, or a fitted "
-            "VotingClassifier. Weights of examples go to Votes, or in --weight.",
-        )
-    if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
-        raise InputError.of("weights", "must be finite numbers from 0 up, and not all 0.")
-    values /= values.max()
-    return np.asarray(values / values.sum())

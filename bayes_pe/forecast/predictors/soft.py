@@ -283,5 +283,5 @@ def giving_truth_a_chance(votes: Votes) -> Votes:
         truth=None,
         labels=(),
         groups=None,
-        scores=None,
+        soft_votes=None,
     )

@@ -103,6 +103,10 @@ class WeightModel:
         gradient = slopes.reshape(len(weights), -1) @ self._table.T
         return (logs * self.counts).sum(axis=1), np.asarray(gradient, float)
 
+    def log_chances(self, weights: NDArray[Any]) -> NDArray[np.float64]:
+        """Of each example's truth, as (row of weights, example)."""
+        return np.asarray(self._by_example(weights)[0], float)
+
     def pulls(self, weights: NDArray[Any]) -> Any:
         """Each example's gradient at one set of weights, as (member, example); it may be sparse."""
         slopes, examples = self._by_example(weights[None])[1][0], self.ballots.n_examples

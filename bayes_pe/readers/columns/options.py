@@ -24,6 +24,7 @@ _CHOICES = {"layout": LayoutName, "cells": Cells, "container": Container, "decim
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _FLAGS = {"groups": "group", "weights": "weight", "clusters": "cluster", "ids": "id"}
 _FLAGS |= {"costs": "cost-column", "member": "member-column", "quotes": "no-quotes"}
+_FLAGS |= {"scores": "score-column"}
 _ONE_COLUMN = ("answer", "mark", "count", "frequency", "groups", "weights", "clusters", "costs")
 
 
@@ -44,6 +45,7 @@ class ReadKeywords(TypedDict, total=False):
     weights: str
     clusters: str
     costs: str
+    scores: str
     anonymous: bool
     open_ended: bool
     abstain: Any
@@ -92,6 +94,7 @@ class Options:
     weights: str | None = None
     clusters: str | None = None
     costs: str | None = None
+    scores: str | None = None
     anonymous: bool | None = None
     failed_if: str | None = None
     scorer: str | None = None
@@ -137,7 +140,7 @@ def parse_options(given: Mapping[str, Any], policy: Procedure | None = None) -> 
         elif name in ("columns", "ignore", "ids", "member"):
             several = np.iterable(value) and not isinstance(value, str)
             values[name] = tuple(_column(v, name) for v in (value if several else [value]))
-        elif name in (*_ONE_COLUMN, "sheet", "scorer", "failed_if"):
+        elif name in (*_ONE_COLUMN, "scores", "sheet", "scorer", "failed_if"):
             values[name] = _column(value, name)
         elif name in _CHECKS:
             values[name] = _CHECKS[name](value)

@@ -208,6 +208,7 @@ def check_role_options(options: Options, plan: Plan, columns: Sequence[str]) -> 
         "cells": cells.get(str(options.cells)),
         "out_of": counted_,
         "failed_if": not (counted_ or plan.tallied),
+        "scores": not (plan.graded or plan.tallied or plan.classes),
         "extract": not plan.graded,
         "ids": plan.layout != "histogram",
         "anonymous": options.anonymous or not (counted_ or plan.tallied),

@@ -164,6 +164,10 @@ def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Pla
     plan = replace(plan, ids=ids, member=tuple(member))
     if options.costs is not None:
         plan = replace(plan, costs=(names.find(columns, options.costs, flag("costs")),))
+    if options.scores is not None:
+        plan = replace(
+            plan, scores=tuple(names.find_all(columns, [options.scores], flag("scores")))
+        )
     if options.failed_if is not None:
         pattern = options.failed_if.partition("=")[0]
         plan = replace(plan, failed=tuple(names.find_all(columns, [pattern], flag("failed_if"))))
@@ -173,7 +177,7 @@ def _shared_roles(sample: Batch, options: Options, key: AnswerKey | None) -> Pla
     if key is None and options.truth is not None:
         plan = replace(plan, truth=names.find(columns, str(options.truth), flag("truth")))
     elif key is None:
-        free = [name for name in columns if name not in listed and name != plan.answer]
+        free = [name for name in columns if name not in (*listed, plan.answer, *plan.scores)]
         if not plan.scored:
             # With no truth to look for, "label" and "answer" are likelier to be votes.
             free = [name for name in free if names.rank(name, "answer") is None]

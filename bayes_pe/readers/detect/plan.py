@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from bayes_pe.answers.coding import Coded
-from bayes_pe.answers.labels import FAILURES, as_set, normalise
+from bayes_pe.answers.labels import FAILURES, as_set, normalise, quoted
 from bayes_pe.answers.matching import last_match
 from bayes_pe.answers.scheme import Reading
 from bayes_pe.build.golds import OR
+from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
 from bayes_pe.readers.columns import names
 from bayes_pe.readers.columns.cells import id_texts, with_points
@@ -33,7 +34,7 @@ class Plan:
         The members' columns in a wide table, or their names in a long one, where known.
     member : tuple of str
         The columns that say who cast each vote of a long table.
-    costs : tuple of str
+    costs, scores : tuple of str
         One column, or one for each member of a wide table.
     marks : tuple of str
         One for each member of a wide table.
@@ -68,6 +69,7 @@ class Plan:
     weights: str | None = None
     clusters: str | None = None
     costs: tuple[str, ...] = ()
+    scores: tuple[str, ...] = ()
     members: tuple[str, ...] = ()
     member: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()
@@ -96,8 +98,19 @@ class Plan:
         single = self.truth, self.groups, self.weights, self.clusters, self.answer, self.mark
         counts = self.count, self.out_of, self.frequency
         used = *self.ids, *single, *counts, *self.costs, *self.member, *self.marks, *self.failed
+        used += self.scores
         used += self.members if self.layout != "long" else ()
         return list(dict.fromkeys(name for name in used if isinstance(name, str)))
+
+    @property
+    def score_column(self) -> str:
+        """Of a long table, or of lists."""
+        whole = [name for name in self.scores if name == self.options.scores] or self.scores
+        if len(whole) > 1:
+            raise InputError(
+                f"--score-column (scores=) finds {quoted(self.scores)}. Name one of them."
+            )
+        return whole[0]
 
     @property
     def vote_columns(self) -> tuple[str, ...]:

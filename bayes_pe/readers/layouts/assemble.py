@@ -45,6 +45,7 @@ class FlatVotes:
     costs: NDArray[Any] | None = None
     members: tuple[str, ...] | None = None
     member: NDArray[Any] | None = None
+    scores: NDArray[Any] | None = None
 
 
 def spread(
@@ -69,8 +70,9 @@ def spread(
         coded and Coded(table(coded.codes, ABSENT), coded.texts, gaps=True).compact()
         for coded in (flat.answers, flat.marks)
     )
-    costs = None if flat.costs is None else table(flat.costs, np.nan)
-    raw = assemble(plan, batch, answers, members=members, marks=marks, costs=costs, **more)
+    for name, values in (("costs", flat.costs), ("scores", flat.scores)):
+        more[name] = None if values is None else table(values, np.nan)
+    raw = assemble(plan, batch, answers, members=members, marks=marks, **more)
     voters = {"voters": table(flat.member, 0)} if sparse else {}
     return replace(raw, extras={**raw.extras, **voters})
 
@@ -84,6 +86,7 @@ def assemble(
     members: tuple[str, ...] | None = None,
     marks: Coded | None = None,
     costs: NDArray[Any] | None = None,
+    scores: NDArray[Any] | None = None,
     truth: Coded | None = None,
     notes: Iterable[Note] = (),
 ) -> RawVotes:
@@ -91,7 +94,7 @@ def assemble(
     reading = plan.options.reading
     ids = id_texts(batch, plan.ids) if plan.ids else None
     truth = truth or plan.truths(batch, ids, every=True)
-    given: dict[str, Any] = {"costs": costs}
+    given: dict[str, Any] = {"costs": costs, "scores": scores}
     for name, column in (("groups", plan.groups), ("clusters", plan.clusters)):
         given[name] = None if column is None else id_values(id_texts(batch, [column]))
     if plan.weights is not None:
@@ -109,7 +112,9 @@ def assemble(
         answers = _as_marks(answers, batch, plan.reading)
     elif answers is not None and plan.classes:
         cells = plan.final_cells(answers, batch)
-        answers, extras["scores"], own = read_probabilities(cells, members, plan, truth, batch.rows)
+        answers, extras["soft_votes"], own = read_probabilities(
+            cells, members, plan, truth, batch.rows
+        )
         members, notes = own.members, [*notes, *own.notes]
         extras |= {} if costs is None else {"costs": extras["costs"][:, own.positions[:, 0]]}
     elif answers is not None:

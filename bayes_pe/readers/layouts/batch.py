@@ -1,15 +1,18 @@
 """The votes in a batch, whatever its layout. Wide tables and counts need no rearranging."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from bayes_pe.answers.labels import quoted
 from bayes_pe.build.raw_votes import RawVotes
 from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_HISTOGRAM, MAX_SIZE
 from bayes_pe.readers.columns import names
-from bayes_pe.readers.columns.cells import code_table, failed_cells, whole_numbers
+from bayes_pe.readers.columns.cells import code_table, failed_cells, numbers, whole_numbers
+from bayes_pe.readers.columns.options import flag
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.errors import naming
@@ -23,7 +26,8 @@ def read_batch(plan: Plan, batch: Batch) -> RawVotes:
     with naming(batch.origin):
         if plan.layout == "wide":
             answers, marks, costs = _wide_tables(plan, batch)
-            return assemble(plan, batch, answers, members=_members(plan), marks=marks, costs=costs)
+            beside: Any = {"marks": marks, "costs": costs, "scores": _wide_scores(plan, batch)}
+            return assemble(plan, batch, answers, members=_members(plan), **beside)
         if plan.layout == "lists":
             flat = listed_votes(plan, batch)
             return spread(plan, flat, flat.row, batch)
@@ -42,7 +46,30 @@ def flat_votes(plan: Plan, batch: Batch) -> FlatVotes:
     answers, marks = (table and replace(table, codes=table.codes.ravel()) for table in tables)
     row, member = np.divmod(np.arange(answers.codes.size), len(plan.members))
     costs = None if costs is None else costs.ravel()
-    return FlatVotes(row, answers, marks, costs, _members(plan), member)
+    scores = _wide_scores(plan, batch)
+    scores = None if scores is None else scores.ravel()
+    return FlatVotes(row, answers, marks, costs, _members(plan), member, scores)
+
+
+def _wide_scores(plan: Plan, batch: Batch) -> Any:
+    """A column belongs to the member whose name it has, or else whose number."""
+    if not plan.scores:
+        return None
+    members, columns = _members(plan), []
+    for name in plan.scores:
+        number = re.findall(r"\d+", name)
+        same = [member for member in members if re.findall(r"\d+", member) == number]
+        owner = names.owner(name, members) or (same[0] if number and len(same) == 1 else None)
+        columns.append(members[0] if len(members) == 1 else owner)
+    if None in columns or len(set(columns)) < len(columns):
+        raise InputError(
+            f"{flag('scores')} finds {quoted(plan.scores)}, and the members are {quoted(members)}. "
+            "Give a pattern with a column for each, such as '*_logprob'."
+        )
+    scores = np.full((len(batch), len(members)), np.nan)
+    for name, member in zip(plan.scores, columns, strict=True):
+        scores[:, members.index(str(member))] = numbers(batch, name)
+    return scores
 
 
 def _wide_tables(plan: Plan, batch: Batch) -> tuple[Any, Any, Any]:

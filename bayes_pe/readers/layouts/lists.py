@@ -53,7 +53,13 @@ def listed_votes(plan: Plan, batch: Batch) -> FlatVotes:
         marks and replace(marks, codes=marks.codes[kept]),
         None if costs is None else costs[kept],
         *_members(plan, batch, entries),
+        scores=_scores(plan, batch, entries) if plan.scores else None,
     )
+
+
+def _scores(plan: Plan, batch: Batch, entries: Entries) -> NDArray[np.float64]:
+    cells = beside(batch, plan.score_column, entries)
+    return parse_numbers(cells, batch.rows[entries.row], plan.score_column, batch.decimal)
 
 
 def _counted(plan: Plan, batch: Batch) -> Entries:

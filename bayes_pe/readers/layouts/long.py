@@ -13,7 +13,7 @@ from bayes_pe.answers.labels import is_number, normalise, quoted
 from bayes_pe.build.raw_votes import RawVotes
 from bayes_pe.errors import InputError
 from bayes_pe.notes import Note
-from bayes_pe.readers.columns.cells import code_named, failed_cells, id_texts
+from bayes_pe.readers.columns.cells import code_named, failed_cells, id_texts, numbers
 from bayes_pe.readers.columns.table import Batch
 from bayes_pe.readers.detect.plan import Plan
 from bayes_pe.readers.errors import Doubt
@@ -28,12 +28,15 @@ def long_votes(plan: Plan, batch: Batch) -> FlatVotes:
     votes = code_named(batch, str(plan.mark if plan.answer is None else plan.answer))
     for name in plan.failed:
         votes = votes.emptied(failed_cells(batch[name], str(plan.options.failed_if)))
+    members, member = _member_places(plan, batch) if named else (None, None)
     return FlatVotes(
         np.arange(len(batch)),
         votes,
         code_named(batch, str(plan.mark)) if plan.marked else None,
         amounts(batch, plan.costs[0]) if plan.costs else None,
-        *(_member_places(plan, batch) if named else (None, None)),
+        members,
+        member,
+        scores=numbers(batch, plan.score_column) if plan.scores else None,
     )
 
 

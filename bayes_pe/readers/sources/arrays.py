@@ -22,7 +22,7 @@ from bayes_pe.readers.detect.truth import AnswerKey
 from bayes_pe.readers.sources.describe import describe, tally_to_describe
 from bayes_pe.votes.table import Votes
 
-_EXTRAS = ("groups", "weights", "clusters", "costs")
+_EXTRAS = ("groups", "weights", "clusters", "costs", "scores")
 _FOR_TABLES = ("columns", "member", "frequency", "extract", "decimal")
 
 
@@ -97,8 +97,8 @@ def read_arrays(
         graded = options.cells == "marks" or (not options.cells and marks)
         values["anonymous"], layout = options.cells == "counts" or options.anonymous, "array"
         fields = table_fields(table, truth, reading, graded=bool(graded), **values)
-    if fields.get("scores") and options.cells == "probabilities":
-        fields["scores"].read()
+    if fields.get("soft_votes") and options.cells == "probabilities":
+        fields["soft_votes"].read()
     votes = Votes(**fields)
     origin = key.name if key else f"array {roles['truth']!r}" if "truth" in roles else None
     ignored = [found for found in arrays if found not in roles.values()]

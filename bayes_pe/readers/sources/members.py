@@ -79,6 +79,7 @@ def members_table(
     used = {role for role in _SHARED if any(getattr(plan, role) for plan in plans)}
     used |= {"mark"} if any(plan.marked and not plan.graded for plan in plans) else set()
     used |= {"costs"} if any(plan.costs or plan.priced for plan in plans) else set()
+    used |= {"scores"} if any(plan.scores for plan in plans) else set()
     ids = tuple(f"id{at or ''}" for at in range(len(plans[0].ids) or 1))
 
     def read(wanted: Collection[str] | None) -> Iterator[Batch]:
@@ -112,8 +113,9 @@ def _as_votes(plan: Plan, batch: Batch, member: str, single: bool, ids: Sequence
     for role, coded in (("answer", flat.answers), ("mark", flat.marks)):
         if coded is not None:
             columns[role] = pa.array(coded.texts, pa.string()).take(coded.codes)
-    if flat.costs is not None:
-        columns["costs"] = pa.array(flat.costs)
+    for role, values in (("costs", flat.costs), ("scores", flat.scores)):
+        if values is not None:
+            columns[role] = pa.array(values)
     if single:
         return replace(rows, columns=columns | {"member": constant(member, len(rows))})
     if flat.members is None:

@@ -151,6 +151,7 @@ class Source:
         ignored = [name for name in plan.ignored if not names.UNNAMED.fullmatch(name)]
         ignored += [name for name in plan.ignored if name not in ignored and name != "column1"]
         line = describe(self.table.name, layout, tally, truth, ignored, self.table.remarks, costs)
+        line += f"; scores from {quoted(own.scores, 2)}" * bool(own.scores)
         tokens = any("token" in name.lower() for name in own.costs) if own.costs else own.priced
         return {"notes": notes, "source": line, "cost_unit": TOKENS if tokens else GIVEN}
 

@@ -9,7 +9,7 @@ from typing import Any
 
 #: Each class's place today. None marks one whose objects are only read, or worked out again.
 _MOVED = {
-    "api.replay.Replay": "api.stopping.Replay",
+    "api.replay.Replay": "api.replay.Replay",
     "api.results.Check": "api.forecast.Check",
     "api.results.SizeRecommendation": "api.forecast.SizeRecommendation",
     "api.stopping_classifier.StoppingClassifier": "api.vote_classifier.VoteClassifier",

@@ -84,6 +84,8 @@ def _votes(state: State) -> State:
     """Only the line on what was read says that the rows came from a histogram."""
     state = state | {"notes": tuple(n for n in state["notes"] if n.code != "several_right")}
     return state | {
+        "scores": None,
+        "soft_votes": state.get("scores"),
         "from_histogram": ": histogram," in state["source"],
         "cost_unit": unit_in(state["source"]),
     }

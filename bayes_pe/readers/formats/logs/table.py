@@ -104,8 +104,12 @@ def _logs_table(logs: Sequence[Log], name: str, options: Options) -> tuple[Table
                 cells = {f: getattr(v, f) for f in kept}
                 records.append({**v.details, "task": task, "member": who, **cells})
                 rows.append(v.row)
-    extras = options.groups, options.weights, options.clusters, options.costs, options.truth
-    wanted = {extra.rpartition(".")[2] for extra in extras if isinstance(extra, str)}
+    extras = options.groups, options.weights, options.clusters, options.truth
+    wanted = {
+        extra.rpartition(".")[2]
+        for extra in (*extras, options.costs, options.scores)
+        if isinstance(extra, str)
+    }
     batch = records_batch(records, rows, options.decimal)
     ids = ("task", "example") if len(tasks) > 1 else ("example",)
     voter = () if anonymous else ("member",)
