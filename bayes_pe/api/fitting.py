@@ -73,8 +73,10 @@ def fit(
         Add the uncertainty from the draw of members. That is the default for named members, except
         in ``"pe"`` and ``"binomial"``.
     draws, chains : int
-    tune, target_accept, progress
+    tune, target_accept
         For the NUTS engines.
+    progress : bool
+        Show a progress bar on standard error, if sampling takes more than a second.
     members, metric, test_size, rule, ties, abstain, threshold, positive : optional
         What to forecast unless a call says otherwise; see `Fit`.
 

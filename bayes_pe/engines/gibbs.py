@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import digamma, expit, gammaln
 
+from bayes_pe.progress import shown
+
 #: Sweeps for each draw that is asked for: what to try, in turn, until the diagnostics pass.
 EFFORTS = (0.4, 0.8, 1.6, 3.2, 6.4)
 #: The share of the sweeps that is warm-up, the fewest sweeps in all, and between states.
@@ -67,7 +69,7 @@ def run_gibbs(chains: "Chains", draws: int) -> Iterator[tuple[float, NDArray[Any
             stride *= 2
         wanted = {at for at in range(0, sweeps + 1, stride) if at > _WARM_UP * sweeps}
         kept = {at: state for at, state in kept.items() if at in wanted}
-        for at in range(done + 1, sweeps + 1):
+        for at in shown(range(done + 1, sweeps + 1), "Sampling"):
             chains.sweep()
             if at in wanted:
                 kept[at] = chains.draw()

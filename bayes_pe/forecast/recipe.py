@@ -20,6 +20,7 @@ from bayes_pe.models.choice import Grouping, ModelName, grouped, make_model
 from bayes_pe.models.contract import GraphModel, InternalModel, Model, for_engine, internal
 from bayes_pe.models.soft.curves import ObservedCurves
 from bayes_pe.models.soft.model import SoftModel
+from bayes_pe.progress import showing
 from bayes_pe.seeds import salted, stream
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
@@ -83,7 +84,7 @@ class Recipe:
             )
         if not fast_engine or engine not in ("auto", fast_engine):
             return self._run_nuts(model, tally)
-        with one_thread():
+        with one_thread(), showing(self.progress):
             fast = self._run_fast(internal(model), tally)
         if engine != "auto" or not fast.could_be_better:
             return fast

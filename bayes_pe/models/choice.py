@@ -10,8 +10,8 @@ from bayes_pe.errors import InputError
 from bayes_pe.limits import MAX_GROUPS
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.models.contract import Model
-from bayes_pe.models.flexible.constants import OF_PEERS
-from bayes_pe.models.flexible.model import FlexibleModel, PluralityModel
+from bayes_pe.models.flexible.constants import OF_PEERS, WITH_RIVALS
+from bayes_pe.models.flexible.model import FlexibleModel, PluralityModel, wrong_answers
 from bayes_pe.models.priors import check_priors
 from bayes_pe.models.urn.model import PEModel
 from bayes_pe.votes.tally import Tally
@@ -44,9 +44,10 @@ def make_model(
         return PEModel(priors or {}, dispersed=model == "pe")
     kind = FlexibleModel if model == "flexible" or tally.two_sided else PluralityModel
     check_priors({} if priors is None else priors, ("p", "psi"), kind.name)
+    has_rivals = kind is PluralityModel and wrong_answers(tally) > 1
     return kind(
         tally,
-        OF_PEERS if of_peers else None,
+        OF_PEERS if of_peers else WITH_RIVALS if has_rivals else None,
         priors=priors,
         draws_members=member_uncertainty is not False,
     )

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln, ndtr, pdtr, xlogy
+from scipy.special import binom, gammaln, ndtr, pdtr, xlogy
 
 from bayes_pe.pickling import former_names
 
@@ -32,6 +32,7 @@ LEADS = (
 PACKINGS = ((0, 1), (1, 0.25), (0.3, 1), (1, 0.5), (0.65, 1), (1, 0.72), (1, 1))
 
 _VOTES = np.arange(EXACT + 1)
+_LAGS = _VOTES - _VOTES[:, None]
 _FACTORIAL = np.exp(gammaln(_VOTES + 1))
 
 
@@ -139,12 +140,19 @@ class RivalShapes:
     def _kinds(self, series: NDArray[Any], answers: NDArray[Any]) -> NDArray[np.float64]:
         """Each kind's series to the power of its answers, as (kind, shape, limit, votes)."""
         counts, place = np.unique(answers, return_inverse=True)
-        powers = np.tile((_VOTES == 0) * 1.0, (len(counts), len(series), 1))
-        for bit in range(int(counts.max()).bit_length()):
-            odd = (counts >> bit) % 2 == 1
-            powers[odd], series = _product(powers[odd], series), _product(series, series)
-        scale = self.shares[..., None, None] ** _VOTES
-        return np.asarray(powers[place.reshape(answers.shape)] * scale)
+        # (c + g)ᵐ = Σ C(m, j) cᵐ⁻ʲ gʲ, where g has no constant term. No term cancels another.
+        constant, rest = series[:, :1], series * (_VOTES > 0)
+        times_rest = rest[:, _LAGS] * (_LAGS >= 0)
+        of_rest = [np.ones_like(rest) * (_VOTES == 0)]
+        for _ in range(EXACT):
+            of_rest.append(np.einsum("ls,lsw->lw", of_rest[-1], times_rest))
+        times = counts[:, None, None]
+        terms = binom(times, _VOTES) * constant ** np.maximum(times - _VOTES, 0)
+        powers = np.transpose(of_rest, (1, 2, 0)) @ terms.transpose(1, 2, 0)
+        # The votes vary slowest in memory, which is how `_product` reads them.
+        kinds = powers.swapaxes(0, 1).take(place.reshape(answers.shape), axis=2)
+        kinds *= (self.shares ** _VOTES[:, None, None])[:, None]
+        return np.asarray(kinds.transpose(2, 3, 1, 0))
 
 
 @cache
@@ -167,11 +175,11 @@ def leaders(wrong: NDArray[Any]) -> NDArray[np.int64]:
 
 def _product(first: NDArray[Any], *others: NDArray[Any]) -> NDArray[np.float64]:
     """Multiply power series along the last axis. Unlike an FFT, this keeps tiny terms exact."""
+    product = first.T
     for other in others:
-        padded = np.concatenate([np.zeros_like(other[..., 1:]), other], axis=-1)
-        windows = np.lib.stride_tricks.sliding_window_view(padded, EXACT + 1, axis=-1)
-        first = np.einsum("...ws,...s->...w", windows, first[..., ::-1].copy())
-    return first
+        terms = [np.einsum("s...,s...->...", product[: w + 1], other.T[w::-1]) for w in _VOTES]
+        product = np.array(terms)
+    return product.T
 
 
 @cache
@@ -186,8 +194,12 @@ def _leader(rivals: RivalShapes, votes: float) -> NDArray[np.float64]:
     low, high = np.maximum(means[0] - 6 * spread, 0), means[0] + 8 * spread + 6
     x = low + (high - low) * np.linspace(0, 1, 65)
     count, part = np.divmod(x, 1)
-    at_count = np.exp(xlogy(count, means) - means - gammaln(count + 1))
-    under = np.clip(pdtr(count, means) - (1 - part) * at_count, 0, 1)
+    # Far above its mean, a count is certain to be under.
+    count, part, each = np.broadcast_arrays(count, part, means)
+    under, near = np.ones_like(each), count < means + 12 * np.sqrt(means) + 12
+    count, part, each = count[near], part[near], each[near]
+    at_count = np.exp(xlogy(count, each) - each - gammaln(count + 1))
+    under[near] = np.clip(pdtr(count, each) - (1 - part) * at_count, 0, 1)
     mass = np.diff(np.prod(under ** rivals.answers[..., None], axis=0), axis=1)
     middle, step = (x[:, 1:] + x[:, :-1]) / 2, x[:, 1] - x[:, 0]
     mean = np.sum(mass * middle, axis=1)

@@ -41,7 +41,7 @@ def wins(
         return np.stack(tables, axis=1)
     cast, chances = _votes_cast(size, abstaining)
     tables = [_of_cast(grid, group, rivals, int(votes), rule, cut) for votes in cast]
-    return np.tensordot(chances, tables, 1).transpose(1, 0, 2)
+    return chances @ np.stack(tables, axis=1)
 
 
 def credit_by_count(rule: Rule, size: int, cut: float) -> NDArray[np.float64]:
@@ -53,15 +53,13 @@ def credit_by_count(rule: Rule, size: int, cut: float) -> NDArray[np.float64]:
 def _votes_cast(size: int, abstaining: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Some numbers of votes cast, and their weights as (rate of abstention, number)."""
     known = np.append(_CAST[size > _CAST], size)
-    weights = np.zeros((len(abstaining), len(known)))
-    for row, rate in zip(weights, abstaining, strict=True):
-        cast, chances = np.array([size * (1 - rate)]), np.ones(1)
-        if size <= _SUMMED and 0 < rate < 1:
-            cast = np.arange(size + 1)
-            chances = np.diff(bdtr(cast, size, 1 - rate), prepend=0)
-        below, part = np.divmod(np.interp(cast, known, np.arange(len(known))), 1)
-        np.add.at(row, below.astype(int), chances * (1 - part))
-        np.add.at(row, np.minimum(below + 1, len(known) - 1).astype(int), chances * part)
+    if size <= _SUMMED:
+        cast = np.arange(size + 1)
+        chances = np.diff(bdtr(cast, size, 1 - abstaining[:, None]), prepend=0)
+    else:
+        cast, chances = size * (1 - abstaining), np.eye(len(abstaining))
+    places = np.interp(cast, known, np.arange(len(known)))
+    weights = chances @ np.maximum(1 - np.abs(places[:, None] - np.arange(len(known))), 0)
     used = weights.max(axis=0) > 1e-12
     return known[used], weights[:, used]
 

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import bayes_pe as bpe
+from bayes_pe import progress
 from bayes_pe.engines.hmc import SmoothDensity, run_hmc
 from tests import made_up
 
@@ -52,3 +53,55 @@ def test_few_draws_are_worth_few_and_start_no_other_engine(model):
     assert any("worth only" in str(warning.message) for warning in caught)
     assert fit.diagnostics["ess"] <= 20 * np.log10(20) + 1e-9
     assert fit.engine != "nutpie"
+
+
+def counted_run(evaluate, root, chains=4, draws=500, **options):
+    calls = []
+
+    def counting(x):
+        calls.append(x.shape[1])
+        return evaluate(x)
+
+    density = SmoothDensity(counting, np.zeros(len(root)), root, lambda x, _: {"x": x.T}, **options)
+    return run_hmc(density, chains, draws, np.random.default_rng(0)), len(calls)
+
+
+def log_gamma(x):
+    return (2 * x - np.exp(x)).sum(axis=0), 2 - np.exp(x)
+
+
+def test_a_costly_density_takes_fewer_calls_and_both_draws_of_a_trajectory_are_right():
+    _, usual = counted_run(log_gamma, np.eye(3), draws=4000)
+    sample, calls = counted_run(log_gamma, np.eye(3), draws=4000, costly=True)
+    assert sample.diagnostics["effort"] == 0.5
+    assert calls < 0.7 * usual
+    for first in (0, 1):
+        draws = np.exp(sample.variables["x"][:, first::10, 0]).ravel()
+        assert stats.kstest(draws, stats.gamma(2).cdf).pvalue > 0.0005
+
+
+@pytest.mark.parametrize("costly", [False, True])
+@pytest.mark.parametrize(("chains", "draws"), [(1, 901), (3, 333), (4, 50), (20, 101)])
+def test_any_number_of_chains_and_draws_is_given(chains, draws, costly):
+    sample, _ = counted_run(log_gamma, np.eye(2), chains, draws, costly=costly)
+    assert sample.shape == sample.stats["lp"].shape == (chains, draws)
+    np.testing.assert_allclose(sample.stats["lp"], log_gamma(sample.variables["x"].T)[0].T)
+
+
+def test_a_steep_wall_in_one_direction_does_not_shorten_the_steps_in_the_others():
+    def walled(x):
+        past = np.exp(12 * x[0])
+        gradient = -x
+        gradient[0] -= 12 * past
+        return -0.5 * (x**2).sum(axis=0) - past, gradient
+
+    sample, _ = counted_run(walled, np.eye(20))
+    assert sample.diagnostics["step_size"] > 0.3
+
+
+def test_progress_shows_only_when_asked_for(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "DELAY", 0)
+    bpe.fit(made_up.urn_votes(), progress=True)
+    assert "Sampling" in capsys.readouterr().err
+    bpe.fit(made_up.urn_votes())
+    assert capsys.readouterr() == ("", "")

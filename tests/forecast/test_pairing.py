@@ -65,7 +65,7 @@ def test_the_commands_do_not_pair_histograms(tmp_path, capsys):
     assert main(["compare", *files, "--model", "pe"]) == 0
     assert "unpaired, because a histogram" in capsys.readouterr().err
     assert main(["mix", *files]) == 2
-    assert "cannot be mixed, because a histogram" in capsys.readouterr().err
+    assert "cannot be in one mix, because a histogram" in capsys.readouterr().err
 
 
 def test_two_histograms_of_one_distribution_seldom_have_a_winner():

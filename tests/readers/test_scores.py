@@ -92,3 +92,10 @@ def test_scores_that_cannot_be_matched_are_refused():
         bpe.Votes.from_predictions(VOTES, scores=OWN.drop(columns="knn"))
     with pytest.raises(bpe.InputError, match="40 examples × 3 votes"):
         bpe.Votes.from_predictions(VOTES, scores=SCORES.T)
+
+
+def test_a_typeset_minus_is_a_minus(tmp_path):
+    path = tmp_path / "votes.csv"
+    path.write_text("truth,m,m_lp\na,a,−0.5\nb,b,-2\n", encoding="utf-8")
+    votes = bpe.read_votes(path, truth="truth", columns=["m"], scores="*_lp")
+    assert votes.scores.ravel().tolist() == [-0.5, -2]

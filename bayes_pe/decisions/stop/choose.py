@@ -28,6 +28,7 @@ from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Asked, Target
 from bayes_pe.notes import Note
 from bayes_pe.policy.boundary import MAX_STOP_SIZE, Boundary, BoundaryLayout
+from bayes_pe.progress import shown
 
 WITHIN = 0.005
 _LINEAR = "accuracy or balanced_accuracy or recall or cost or stability"
@@ -263,7 +264,8 @@ def _planned_rules(forecaster: RuleForecaster, per: str) -> list[NDArray[np.int6
     evaluator, steps = forecaster.evaluator, forecaster.steps(per)
     prices = forecaster.scale * _PRICES
     families = []
-    for caution in _CAUTIONS[-1:] if isinstance(evaluator.types, Reordered) else _CAUTIONS:
+    cautions = _CAUTIONS[-1:] if isinstance(evaluator.types, Reordered) else _CAUTIONS
+    for caution in shown(cautions, "Planning"):
         tables = best_rules(evaluator.plan, steps, prices, caution, evaluator.enough)
         families.append(tables[np.append(True, np.diff(tables, axis=0).any(axis=(1, 2)))])
     return families

@@ -16,6 +16,7 @@ from bayes_pe.forecast.posterior import CountPosterior
 from bayes_pe.forecast.predictors.predictor import Predictor
 from bayes_pe.forecast.target import Target
 from bayes_pe.notes import Note
+from bayes_pe.progress import shown
 from bayes_pe.votes.observed import group_cuts, group_means
 
 
@@ -70,7 +71,8 @@ class Fresh(Predictor):
         of_size = self._with_members if members else self._of_pilots_members
         with one_thread():
             # One size at a time, so that not even rounding depends on the others.
-            return np.dstack([of_size(size, rule) for size in np.split(sizes, len(sizes))])
+            each = shown(np.split(sizes, len(sizes)), "Forecasting")
+            return np.dstack([of_size(size, rule) for size in each])
 
     def _of_pilots_members(self, size: NDArray[Any], rule: Rule) -> NDArray[np.float64]:
         return self._untempered(self._modelled(size, rule))

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_pe.answers.codes import ABSTAINED
+from bayes_pe.answers.codes import ABSTAINED, blocks
 from bayes_pe.errors import InputError
 from bayes_pe.forecast.corrections import MemberNoise, Untempering
 from bayes_pe.forecast.posterior import CountPosterior
@@ -295,9 +295,11 @@ def _weights_of(mixture: Mixture, group: int, types: NDArray[Any]) -> NDArray[np
     ordinals = list(mixture.ordinals(group).values())
     shape = len(mixture.support.hats), *(ordinal.shape[1] for ordinal in ordinals)
     node, *levels = np.unravel_index(types, shape)
-    total = np.zeros((len(types), mixture.hit_rates.shape[2]))
-    for knot, hat in enumerate(mixture.support.hats[node].T):
-        near = np.flatnonzero(hat)
-        a, b, c = (w[knot, level[near]] for w, level in zip(ordinals, levels, strict=True))
-        total[near] += hat[near, None] * a * b * c
-    return np.asarray((total * mixture.hit_rates[group, node]).T)
+    total, hats = np.zeros((len(types), mixture.hit_rates.shape[2])), mixture.support.hats[node]
+    # A few types at a time stay in the processor's cache.
+    for part in blocks(len(types), total.shape[1], 50_000):
+        for knot in np.flatnonzero(hats[part].any(axis=0)):
+            a, b, c = (w[knot, level[part]] for w, level in zip(ordinals, levels, strict=True))
+            total[part] += hats[part, knot, None] * a * b * c
+        total[part] *= mixture.hit_rates[group, node[part]]
+    return total.T

@@ -58,3 +58,6 @@ class Constants:
 #: A peer's vote is for each answer as often as any other vote is. That rules out the binomial, and
 #: puts two kinds of example, which independent voters then give, about as far from their mean.
 OF_PEERS = Constants(simple_shares=(0.0, 0.3, 0.3), skew=(-0.3, 0.5))
+#: The components are weighed by the counts alone. Those flatter the simple cases where there are
+#: rivals, whose late gain comes from low hit rates that a few votes cannot tell apart.
+WITH_RIVALS = Constants(simple_shares=(0.03, 0.1, 0.03))

@@ -17,18 +17,18 @@ from numpy.typing import NDArray
 
 from bayes_pe.models.counts import graph_data, observe
 from bayes_pe.models.flexible.graph_arrays import packed
+from bayes_pe.models.flexible.graph_grid import CaseWeights, ShiftedWeights
 from bayes_pe.models.flexible.graph_ops import HitRateWeights, MeanByKnot, TraitWeights, unpacked
 from bayes_pe.models.flexible.graph_parts import (
     ByEvidence,
     MixedCounts,
     Whitened,
-    weights_at,
     with_moments,
 )
-from bayes_pe.models.flexible.member_variance import logit_shift, shifted_rates
+from bayes_pe.models.flexible.member_variance import logit_shift
 from bayes_pe.models.flexible.mixture import DIMS, SUMMARIES, reported
 from bayes_pe.models.flexible.moment_matching import target_moments
-from bayes_pe.models.flexible.simple_cases import PLACES, WIDTH, chosen, rank_between, two_kinds
+from bayes_pe.models.flexible.simple_cases import chosen, rank_between
 from bayes_pe.models.flexible.support import Support
 from bayes_pe.models.priors import add_prior, shares_at_rank
 from bayes_pe.urn import psi_lower_bound
@@ -82,8 +82,8 @@ def flexible_graph(
             graph.add_coord("luck", range(2 + groups))
             shift = logit_shift(pm.Uniform("member_rank", dims="luck"), w, data["rates"], data)
             # The user's priors are of fresh members, so there the pilot's are the ones that differ.
-            moved = shifted_rates(data["rates"], (-shift if given else shift)[:, None])
-            moved = weights_at(data["rates"], moved, w)
+            both = pt.concatenate([w, (-shift if given else shift)[:, None]], axis=1)
+            moved = pt.specify_shape(ShiftedWeights()(both, data["rates"]), shape)
             pilot, fresh = (moved, w) if given else (w, moved)
 
         means = {name: pt.sum(table * fresh, axis=1) for name, table in tables.items()}
@@ -111,27 +111,25 @@ def _coordinates(data: Mapping[str, Any], reused: bool) -> Any:
 
 
 def _by_node(name: str, traits: Mapping[str, Any], data: Mapping[str, Any], shape: Any) -> Any:
-    """A summary as (group, node). It varies with at most one other trait."""
-    table = data[f"{name}_by_type"]
+    """A summary as (group, node), as in `Mixture.summary`."""
+    table, hats = data[f"{name}_by_type"], data["hats"]
+    if name == "limit" and "abstention" in traits:
+        hats = hats * (1 - traits["abstention"][:, None, :, -1])
+        if "rivals" not in traits:
+            return table[..., 0] * pt.sum(hats, axis=2)
     if SUMMARIES[name] not in traits:
         return table[..., 0]
     by_knot = MeanByKnot()(traits[SUMMARIES[name]], table).reshape((*shape, -1))
-    return pt.sum(by_knot * data["hats"], axis=2)
+    return pt.sum(by_knot * hats, axis=2)
 
 
 def _chosen_component(
     tilted: Any, z: Any, data: Mapping[str, Any], shape: Any, reused: bool
 ) -> tuple[Any, Any]:
     """Its weights, and what the simple cases add to the log-density; see `simple_cases`."""
-    x = _linear("simple", z, data).reshape((WIDTH, shape[0]))
-    urn = data["terms"][..., :2], data["log_widths"], data["floor"]
-    low, high, share = two_kinds(*(x[at] for at in range(WIDTH)[PLACES["two kinds"]]))
-    cases = [
-        weights_at(data["rates"], pt.sigmoid(x[PLACES["binomial"]].T), pt.ones((shape[0], 1))),
-        HitRateWeights()(x[PLACES["urn"]].T.ravel(), *urn).reshape(shape),
-        weights_at(data["rates"], pt.stack([low, high], 1), pt.stack([1 - share, share], 1)),
-    ]
-    chances = MeanByKnot()(pt.stack(cases, axis=1), data["table_0"])
+    urn = (data[name] for name in ("terms", "log_widths", "floor", "rates"))
+    cases = CaseWeights()(_linear("simple", z, data), *urn)
+    chances = MeanByKnot()(cases, data["table_0"])
     total = pt.sum(data["simple_effective"] * pt.log(chances))
 
     prior, posterior = data["prior_shares"], data["posterior_shares"]
@@ -142,7 +140,8 @@ def _chosen_component(
         rank = pm.Uniform("component_rank", default_transform=ByEvidence(prior, posterior))
         picks = chosen(rank, prior)
         total += pt.sum(picks * pt.log(posterior / prior))
-    return pt.sum(picks[:, None, None] * pt.stack([*cases, tilted]), axis=0), total
+    simple = pt.specify_shape(pt.sum(picks[:-1, None] * cases, axis=1), shape)
+    return simple + picks[-1] * tilted, total
 
 
 def _with_groups(name: str, value: Any, groups: int) -> Any:

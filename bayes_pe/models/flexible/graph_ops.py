@@ -15,12 +15,12 @@ from pytensor.link.numba.dispatch import numba_funcify
 
 from bayes_pe.models.flexible.moment_matching import match_moments
 
-_compiled = numba.njit(error_model="numpy")
+compiled = numba.njit(error_model="numpy")
 #: Sums may be taken in any order, which lets the processor add several terms at once.
 _summing = numba.njit(error_model="numpy", fastmath={"reassoc", "contract"})
 
 
-class _Loop(Op):
+class Loop(Op):
     """A function of arrays. Given `slopes`, it has a gradient by its first input."""
 
     __props__ = ()
@@ -42,16 +42,16 @@ class _Loop(Op):
     L_op = pullback
 
 
-numba_funcify.register(_Loop)(lambda op, **_: type(op).function)
+numba_funcify.register(Loop)(lambda op, **_: type(op).function)
 
 
-class _Vector(_Loop):
+class _Vector(Loop):
     """The array in row `at` of a layout from `packed`, which is not copied."""
 
     view_map = {0: [0]}  # noqa: RUF012
 
     @staticmethod
-    @_compiled
+    @compiled
     def function(numbers: Any, layout: Any, at: Any) -> Any:
         row = layout[at[0]]
         return numbers[row[0] : row[1]]
@@ -61,7 +61,7 @@ class _Matrix(_Vector):
     shape = (None, None)
 
     @staticmethod
-    @_compiled
+    @compiled
     def function(numbers: Any, layout: Any, at: Any) -> Any:
         row = layout[at[0]]
         return numbers[row[0] : row[1]].reshape((row[2], row[3]))
@@ -71,7 +71,7 @@ class _Block(_Vector):
     shape = (None, None, None)
 
     @staticmethod
-    @_compiled
+    @compiled
     def function(numbers: Any, layout: Any, at: Any) -> Any:
         row = layout[at[0]]
         return numbers[row[0] : row[1]].reshape((row[2], row[3], row[4]))
@@ -86,9 +86,9 @@ def unpacked(numbers: Any, layout: Any, like: Mapping[str, Any]) -> dict[str, An
     }
 
 
-class _HitRateSlopes(_Loop):
+class HitRateSlopes(Loop):
     @staticmethod
-    @_compiled
+    @compiled
     def function(x: Any, terms: Any, log_widths: Any, floor: Any, w: Any, by_w: Any) -> Any:
         groups, nodes, width = terms.shape
         result = np.zeros(len(x))
@@ -109,13 +109,13 @@ class _HitRateSlopes(_Loop):
         return result
 
 
-class HitRateWeights(_Loop):
+class HitRateWeights(Loop):
     """`TiltedBeta`'s weights by (group × node), from coordinates by (group × coordinate)."""
 
-    slopes = _HitRateSlopes()
+    slopes = HitRateSlopes()
 
     @staticmethod
-    @_compiled
+    @compiled
     def function(x: Any, terms: Any, log_widths: Any, floor: Any) -> Any:
         groups, nodes, width = terms.shape
         w = np.zeros(groups * nodes)
@@ -137,7 +137,7 @@ class HitRateWeights(_Loop):
         return w
 
 
-class _TraitSlopes(_Loop):
+class _TraitSlopes(Loop):
     @staticmethod
     @_summing
     def function(x: Any, terms: Any, w: Any, by_w: Any) -> Any:
@@ -154,7 +154,7 @@ class _TraitSlopes(_Loop):
         return result
 
 
-class TraitWeights(_Loop):
+class TraitWeights(Loop):
     """A trait's weights as (group, knot, level), from coordinates by (group × coordinate)."""
 
     shape = (None, None, None)
@@ -181,7 +181,7 @@ class TraitWeights(_Loop):
         return w
 
 
-class _MeanSlopes(_Loop):
+class _MeanSlopes(Loop):
     shape = (None, None, None)
 
     @staticmethod
@@ -198,7 +198,7 @@ class _MeanSlopes(_Loop):
         return result
 
 
-class MeanByKnot(_Loop):
+class MeanByKnot(Loop):
     """Of a (group, key, level) table under (group, knot, level) weights: (group × key, knot)."""
 
     shape = (None, None)
@@ -219,9 +219,9 @@ class MeanByKnot(_Loop):
         return means
 
 
-class _AddUp(_Loop):
+class _AddUp(Loop):
     @staticmethod
-    @_compiled
+    @compiled
     def function(place: Any, slopes: Any) -> Any:
         result = np.zeros(place.max() + 1)
         for row in range(len(place)):
@@ -229,7 +229,7 @@ class _AddUp(_Loop):
         return result
 
 
-class Take(_Loop):
+class Take(Loop):
     """``values[place]``, where every value has a place. The gradient of its sum is a constant."""
 
     @staticmethod
@@ -237,7 +237,7 @@ class Take(_Loop):
         return _AddUp()(place, slopes)
 
     @staticmethod
-    @_compiled
+    @compiled
     def function(values: Any, place: Any) -> Any:
         result = np.zeros(len(place))
         for row in range(len(place)):
@@ -248,11 +248,11 @@ class Take(_Loop):
         return [arguments[-1][1]]
 
 
-class MatchMoments(_Loop):
+class MatchMoments(Loop):
     """`match_moments`, whose result counts as a constant in gradients."""
 
     shape = (3, 2)
-    function = _compiled(match_moments)
+    function = compiled(match_moments)
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[False]] * len(node.inputs)

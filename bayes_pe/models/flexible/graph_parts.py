@@ -144,14 +144,6 @@ class _Chances(Op):
             output[0] = value
 
 
-def weights_at(nodes: Any, rates: Any, mass: Any) -> Any:
-    """`HitRates.weights_at` as (group, node), from `rates` and their `mass` as (group, rate)."""
-    passed = ((rates[..., None] - nodes[:-1]) / (nodes[1:] - nodes[:-1])).clip(0, 1)
-    above = pt.sum(mass[..., None] * passed, axis=1)
-    edge = pt.zeros_like(above[:, :1])
-    return pt.concatenate([edge + 1, above], axis=1) - pt.concatenate([above, edge], axis=1)
-
-
 def with_moments(log_w: Any, t: Any, share: Any, target: Any) -> Any:
     """The weights with the mean of `t` moved to `target`; see `moment_matching`.
 

@@ -98,7 +98,7 @@ def logit_shift(rank: Any, w: Any, rates: Any, data: Mapping[str, Any]) -> Any:
 
 
 def shifted_rates(rates: Any, shift: Any) -> Any:
-    """Hit rates with `shift` added to their logits; arrays or tensors alike."""
+    """Hit rates with `shift` added to their logits."""
     raised = rates * np.exp(shift)
     return raised / (raised + 1 - rates)
 

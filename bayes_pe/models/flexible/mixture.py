@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from bayes_pe.answers.codes import blocks
 from bayes_pe.answers.rule import Rule, Settled
+from bayes_pe.models.flexible.knots import Knot
 from bayes_pe.models.flexible.likelihood import FLOOR
 from bayes_pe.models.flexible.member_variance import shifted_rates
 from bayes_pe.models.flexible.moment_matching import match_moments, target_moments
@@ -30,6 +31,11 @@ DIMS = {"z": ("coordinate",), "member_rank": ("luck",)} | dict.fromkeys(
     ("group_p", "group_psi", "group_share", "share_rank"), ("stratum",)
 )
 
+#: `Knot.interplay` is tried on this many draws, and left out if it is this small in them.
+_PROBED, _NEGLIGIBLE = 16, 5e-4
+#: The groups whose weights are kept between calls.
+_MOST_KEPT = 30
+
 
 class Mixture:
     """From coordinates as (group, coordinate, draw).
@@ -43,10 +49,12 @@ class Mixture:
         self.support, width = support, support.hit_rates.terms.shape[2]
         self.hit_rates, self._x = support.hit_rates.weights(x[:, :width])[0], x[:, width:]
         self._kept: dict[int, dict[str, NDArray[Any]]] = {}
+        self._kept_knots: dict[int, list[Knot]] = {}
 
     def with_hit_rates(self, weights: NDArray[Any]) -> "Mixture":
         changed = copy(self)
         changed.hit_rates = weights
+        changed._kept_knots = {}
         return changed
 
     def shifted(self, shift: NDArray[Any]) -> "Mixture":
@@ -84,7 +92,7 @@ class Mixture:
             weights = ordinal.weights(x[:, start : (start := start + ordinal.width)])
             weights = weights.reshape(ordinal.levels, len(self.support.knots), -1)
             by_name[name] = np.ascontiguousarray(weights.transpose(1, 0, 2))
-        if len(self._kept) < 30:
+        if len(self._kept) < _MOST_KEPT:
             self._kept[group] = by_name
         return by_name
 
@@ -92,19 +100,19 @@ class Mixture:
         """Each draw's mean of a table by (hit rate, abstention, rivals); an axis may have 1."""
         if table.shape[1:] == (1, 1):
             return np.asarray(table[:, 0, 0] @ self.hit_rates[group])
-        total, ordinals = 0.0, self.ordinals(group)
-        for knot, hat in enumerate(self.support.hats.T):
-            nodes = np.flatnonzero(hat)
-            w, part = self.hit_rates[group, nodes] * hat[nodes, None], table[nodes]
-            if table.shape[1] > 1:
-                w = (w[:, None] * ordinals["abstention"][knot]).reshape(-1, w.shape[1])
-            by_shape = part.reshape(len(w), table.shape[2]).T @ w
-            if table.shape[2] > 1:
-                lead, packing = ordinals["lead"][knot], ordinals["packing"][knot]
-                by_shape = by_shape.reshape(len(lead), len(packing), -1)
-                by_shape = np.einsum("lpd,pd->ld", by_shape, packing) * lead
-            total = total + by_shape.sum(axis=0)
+        knots = self._knots(group)
+        total = np.sum([knot.mean(table) for knot in knots], axis=0)
+        if min(table.shape[1:]) > 1:
+            probe = slice(None, None, -(-self.hit_rates.shape[2] // _PROBED))
+            if np.mean(sum(knot.interplay(table, probe) for knot in knots) ** 2) > _NEGLIGIBLE**2:
+                total += sum(knot.interplay(table, slice(None)) for knot in knots)
         return np.asarray(total)
+
+    def summary(self, name: str, group: int, table: NDArray[Any]) -> NDArray[np.float64]:
+        """The `mean` of one of the `SUMMARIES`. An example with no vote is wrong at any size."""
+        if name != "limit" or len(self.support.abstaining) == 1:
+            return self.mean(group, table)
+        return np.asarray(sum(knot.mean(table) * knot.voting for knot in self._knots(group)))
 
     def averaged(self, group: int) -> NDArray[np.float64]:
         """The posterior mean weight of each type, as (hit rate, abstention, rivals)."""
@@ -121,11 +129,10 @@ class Mixture:
         result = np.empty((self.hit_rates.shape[2], len(k)))
         for code in np.unique(group):
             cells = np.flatnonzero(group == code)
-            weights = self._of_counts(code).reshape(-1, len(result))
-            for part in blocks(len(cells), len(weights)):
+            for part in blocks(len(cells), self.support.abstaining.size * len(result)):
                 at = cells[part]
                 chances = self.support.pmf(code, n[at, None, None], k[at, None, None])
-                result[:, at] = (chances.reshape(len(chances), -1) @ weights).T
+                result[:, at] = self._over_counts(code, chances).T
         return np.log(result + FLOOR)
 
     def accuracy(self, sizes: NDArray[Any], rule: Rule, cuts: NDArray[Any]) -> NDArray[np.float64]:
@@ -160,6 +167,15 @@ class Mixture:
                 result[in_group[part]] = np.transpose(sums[1:] / sums[0])
         return result
 
+    def _knots(self, group: int) -> list[Knot]:
+        if group in self._kept_knots:
+            return self._kept_knots[group]
+        parts = zip(self.support.hats.T, *self.ordinals(group).values(), strict=True)
+        knots = [Knot(hat, self.hit_rates[group], *traits) for hat, *traits in parts if hat.any()]
+        if len(self._kept_knots) < _MOST_KEPT:
+            self._kept_knots[group] = knots
+        return knots
+
     def _settled_mean(self, group: int, table: NDArray[Any]) -> NDArray[np.float64]:
         times = stands_for(self.support.grid, self.support.rivals) + FLOOR
         return np.asarray(self.mean(group, times * table) / self.mean(group, times))
@@ -168,12 +184,17 @@ class Mixture:
         support = self.support
         return wins(support.grid, group, support.rivals, support.abstaining, int(size), rule, cut)
 
-    def _of_counts(self, group: int) -> NDArray[np.float64]:
-        """The weights of the types that differ in their counts: (abstention, node, draw)."""
-        if len(self.support.abstaining) == 1:
-            return self.hit_rates[[group]]
-        by_node = np.tensordot(self.support.hats, self.ordinals(group)["abstention"], 1)
-        return np.asarray(by_node.transpose(1, 0, 2) * self.hit_rates[group])
+    def _over_counts(self, group: int, chances: NDArray[Any]) -> Any:
+        """Each draw's mean of chances by (cell, abstention, hit rate), as (cell, draw)."""
+        if chances.shape[1] == 1:
+            return chances[:, 0] @ self.hit_rates[group]
+        total, rates = 0.0, self.ordinals(group)["abstention"]
+        for hat, of_rates in zip(self.support.hats.T, rates, strict=True):
+            nodes = np.flatnonzero(hat)
+            table = (chances[..., nodes] * hat[nodes]).reshape(chances[..., 0].size, len(nodes))
+            by_rate = (table @ self.hit_rates[group, nodes]).reshape(*chances.shape[:2], -1)
+            total = total + np.einsum("cad,ad->cd", by_rate, of_rates)
+        return total
 
     @cached_property
     def _certain(self) -> NDArray[np.float64]:

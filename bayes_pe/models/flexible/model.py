@@ -185,7 +185,8 @@ class FlexibleModel(Model, InternalModel):
             CountDensity(prior, likelihood) if plain else partial(prior.posterior, likelihood)
         )
         variables = partial(self._variables, tally)
-        return SmoothDensity(evaluate, self._mode.point, self._mode.root, variables, DIMS)
+        mode, costly = self._mode, self.support.rivals is not None
+        return SmoothDensity(evaluate, mode.point, mode.root, variables, DIMS, costly)
 
     def mixtures(self, draws: Draws) -> tuple[Mixture, Mixture]:
         """Each draw's mixture of types under the pilot's members, and under fresh ones."""
@@ -235,7 +236,7 @@ class PluralityModel(FlexibleModel):
     scores_plurality = True
 
     def _support(self, tally: Tally) -> Support:
-        wrong = {"open": OPEN, "graded": 1}.get(tally.kind, len(tally.classes) - 1)
+        wrong = wrong_answers(tally)
         most = self.constants.max_wrong_worth * (wrong > 1)
         return Support.of(
             Observations.of_answers(tally, self.capped(tally), most), wrong, self.constants
@@ -292,14 +293,19 @@ class MixturePredictive(Predictive):
         return _group_shares(self.draws)
 
     def summaries(self, update: Callable[[NDArray[Any]], NDArray[Any]]) -> Draws:
-        groups = self.tally.n_groups
+        groups, summary = self.tally.n_groups, self._fresh.summary
         means = {
-            name: update(np.column_stack([self._fresh.mean(g, table[g]) for g in range(groups)]))
+            name: update(np.column_stack([summary(name, g, table[g]) for g in range(groups)]))
             for name, table in by_type(self.model.support).items()
         }
         # With the user's priors, the graph samples these two itself.
         sampled = {name: self.draws[name] for name in ("p", "psi") if self.model.priors}
         return reported(means, self.group_shares(), groups) | sampled
+
+
+def wrong_answers(tally: Tally) -> int:
+    """How many an example can get."""
+    return {"open": OPEN, "graded": 1}.get(tally.kind, len(tally.classes) - 1)
 
 
 def _group_shares(draws: Draws) -> NDArray[np.float64]:

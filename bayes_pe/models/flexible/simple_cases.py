@@ -31,7 +31,7 @@ _RULED_OUT = 10.0
 
 
 def two_kinds(logit_p: Any, log_psi: Any, skew: Any) -> tuple[Any, Any, Any]:
-    """The two hit rates with this p and ψ, and the higher one's share; arrays or tensors alike."""
+    """The two hit rates with this p and ψ, and the higher one's share."""
     p, rho, part = (1 / (1 + np.exp(-x)) for x in (logit_p, log_psi, skew))
     below, above = p * rho**part, (1 - p) * rho ** (1 - part)
     return p - below, p + above, below / (below + above)

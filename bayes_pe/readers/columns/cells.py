@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -131,6 +132,13 @@ def parse_numbers(
                 return np.array(column.cast(pa.float64()).to_numpy(zero_copy_only=False))
         except pa.ArrowException:
             pass
+    if (
+        isinstance(column, np.ndarray)
+        and column.dtype == object
+        and set(map(type, column)) == {int}
+    ):
+        with suppress(OverflowError):
+            return column.astype(float)
     coded = code_column(column)
     values = np.empty(len(coded.texts))
     if decimal not in (".", ",") and len(seen := set(map(_mark_in, coded.texts)) - {None}) == 1:
@@ -201,7 +209,7 @@ def _mark_in(text: str) -> str | None:
 
 
 def _number(text: str, decimal: str | None) -> float:
-    plain = " ".join(unicodedata.normalize("NFKC", text).split())
+    plain = " ".join(unicodedata.normalize("NFKC", text).replace("−", "-").split())
     if not plain or normalise(plain) in FAILURES:
         return np.nan
     mark = _mark_in(plain) or ("," if plain.count(".") > 1 else ".")

@@ -224,8 +224,8 @@ def _is_tallied(plan: Plan, sample: Batch, entries: Entries) -> bool:
         return plan.options.cells == "counts"
     if entries.nested:
         return False
-    numbers = [normalise(text) for text in code_column(entries.second).texts if text]
-    whole = bool(numbers) and all(text.isdecimal() for text in numbers)
+    numbers = [text for text in code_column(entries.second).texts if text]
+    whole = bool(numbers) and all(t.isdecimal() or normalise(t).isdecimal() for t in numbers)
     if numbers and {"count", "counts", "tally", "freq"} & set(
         names.key(str(plan.answer)).split("_")
     ):

@@ -20,7 +20,8 @@ def unequal_members(count, rng):
 @pytest.fixture(scope="module")
 def fit():
     skills = made_up.typical(stats.norm(0, 0.4), 60)
-    return bpe.fit(bpe.Votes.from_correct(members_with(skills, np.random.default_rng(1))))
+    votes = bpe.Votes.from_correct(members_with(skills, np.random.default_rng(1)))
+    return bpe.fit(votes, draws=2000)
 
 
 @pytest.mark.parametrize("size", [1, 5, 25])
@@ -72,7 +73,9 @@ def test_two_ensembles_made_the_same_way_each_have_their_own_luck(fit):
     row = bpe.compare({"a": fit, "b": fit}, 3, members="one").differences().iloc[0]
     rng = np.random.default_rng(0)
     spread = np.std([np.mean(unequal_members(3, rng).mean(1) > 0.5) for _ in range(1000)])
-    assert row["upper"] == pytest.approx(1.645 * np.sqrt(2) * spread, rel=0.3)
+    # Each also has the luck of the pilot's 60, and the higher orders' mean factor of 1 to 1.5.
+    variance = 2 * spread**2 * (3 / 60 + 1.25)
+    assert row["upper"] == pytest.approx(1.645 * np.sqrt(variance), rel=0.2)
 
 
 def test_a_rerun_of_samples_is_on_the_same_examples():

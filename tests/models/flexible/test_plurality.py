@@ -127,7 +127,7 @@ KINDS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_shape_of_wrong_answers_is_forecast_at_and_far_beyond_the_pilot(kind):
-    fit, chances = bpe.fit(voters(KINDS[kind]), draws=200), np.array(KINDS[kind])
+    fit, chances = bpe.fit(voters(KINDS[kind], examples=30_000)), np.array(KINDS[kind])
     truth = np.array([made_up.simulated_plurality(chances, n, 200_000) for n in (15, 64)])
     table = fit.summary([15, 64], ci_prob=0.99)
     assert np.all(np.abs(table["mean"] - truth) < [0.015, 0.035])
@@ -190,3 +190,14 @@ def test_the_smallest_and_most_extreme_tables_give_a_forecast_near_their_own_sco
         votes.accuracy(1), abs=0.1 if len(rows) > 1 else 0.3
     )
     assert fit.by_example(300)["chance"].between(0, 1 + 1e-9).all()
+
+
+@pytest.mark.parametrize("classes", [2, 6])
+def test_examples_that_get_no_vote_are_wrong_in_the_limit_too(classes):
+    answers, truth = made_up.panel([0.85] * 8, 300, classes)
+    answers = answers.astype(object)
+    answers[:90] = "[invalid]"
+    fit = bpe.fit(bpe.Votes.from_predictions(answers, truth, anonymous=True), engine="hmc")
+    limit = float(fit.idata["posterior"]["limit"].mean())
+    assert limit == pytest.approx(0.7, abs=0.03)
+    assert limit == pytest.approx(float(fit.accuracy(100_000).mean()), abs=0.005)
