@@ -1,4 +1,4 @@
-"""The error that bad input raises."""
+"""The error that bad input raises, and users' text made safe to show beside it."""
 
 from typing import Self
 
@@ -20,3 +20,8 @@ class InputError(ValueError):
         error = cls(f"{argument} {problem}")
         error.argument = argument
         return error
+
+
+def printable(text: str) -> str:
+    """Labels and file names may hold line breaks or terminal escapes; show them as escapes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

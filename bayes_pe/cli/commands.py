@@ -28,9 +28,9 @@ from bayes_pe.cli.steps import (
     saved_input,
 )
 from bayes_pe.cli.vote import vote
-from bayes_pe.display.page import printable
 from bayes_pe.display.records import to_csv
-from bayes_pe.errors import InputError
+from bayes_pe.errors import InputError, printable
+from bayes_pe.progress import showing
 from bayes_pe.readers.read_votes import read_with_plan
 from bayes_pe.storage.files import write_whole
 from bayes_pe.storage.netcdf import is_netcdf
@@ -56,7 +56,9 @@ def run(args: argparse.Namespace) -> int:
         vote,
     )
     commands += (escalate, cascade)
-    return {command.__name__: command for command in commands}[args.command](args, Console(args))
+    console = Console(args)
+    with showing(console.progress):
+        return {command.__name__: command for command in commands}[args.command](args, console)
 
 
 def demo(args: argparse.Namespace, console: Console) -> int:

@@ -14,10 +14,10 @@ import pandas as pd
 from bayes_pe.api.result import Result, check_level
 from bayes_pe.cli.flags import with_flags
 from bayes_pe.cli.input import input_paths
-from bayes_pe.display.page import TextTable, note_text, printable
+from bayes_pe.display.page import TextTable, note_text
 from bayes_pe.display.records import plain, to_csv, to_json
 from bayes_pe.display.report import Plot, picture
-from bayes_pe.errors import InputError
+from bayes_pe.errors import InputError, printable
 from bayes_pe.notes import Note
 from bayes_pe.storage import policies
 from bayes_pe.storage.files import check_output, is_our_report, write_whole

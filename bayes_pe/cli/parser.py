@@ -2,9 +2,10 @@
 
 import argparse
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from bayes_pe.cli.input import add_input_options, comma_separated
+from bayes_pe.errors import printable
 from bayes_pe.limits import MAX_SIZE
 from bayes_pe.version import __version__
 
@@ -42,8 +43,13 @@ _EPILOG = (
 )
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
+
+
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="bayes-pe",
         description="Forecast the accuracy of a voting ensemble, with intervals that hold.",
         epilog=_EPILOG,

@@ -15,7 +15,7 @@ from typing import Any
 from bayes_pe.cli.flags import with_flags
 from bayes_pe.cli.input import as_flags
 from bayes_pe.cli.parser import make_parser
-from bayes_pe.errors import InputError
+from bayes_pe.errors import InputError, printable
 from bayes_pe.notes import BayesPEWarning
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -88,5 +88,6 @@ def _worded(error: InputError, args: argparse.Namespace) -> str:
 
 
 def _fail(message: str) -> int:
-    print(f"bayes-pe: error: {message}", file=sys.stderr)
+    lines = map(printable, message.split("\n"))
+    print("bayes-pe: error:", "\n".join(lines), file=sys.stderr)
     return BAD_INPUT

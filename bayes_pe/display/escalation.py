@@ -35,11 +35,10 @@ def escalation_page(choice: EscalationChoice, ci_prob: float) -> Page:
     names = [
         percent(choice.curve.cuts[at]) + " (chosen)" * (at == choice.chosen) for at in sorted(shown)
     ]
-    parts: list[str | TextTable] = [
-        _figure_table(
-            rows, "chance from", names, f"At other cuts, with {level(ci_prob)} intervals:"
-        )
-    ]
+    caption = (
+        f"Answering where the chance of being right reaches a cut; {level(ci_prob)} intervals:"
+    )
+    parts: list[str | TextTable] = [_figure_table(rows, "cut", names, caption)]
     if choice.groups and choice.chosen is not None:
         groups = list(choice.groups[:_LISTED])
         caption = "By group; the promise is for all together:"

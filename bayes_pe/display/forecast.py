@@ -40,6 +40,7 @@ from bayes_pe.forecast.tables import precision
 from bayes_pe.forecast.target import Target
 from bayes_pe.forecast.verdict import BACKTEST_PROB, Findings
 from bayes_pe.metrics.recalls import Accuracy
+from bayes_pe.votes.tally import Tally
 
 
 def forecast_page(
@@ -52,7 +53,7 @@ def forecast_page(
     """With a `choice`, that is the answer, and the table marks its sizes."""
     tally, score = study.tally, score_format(target.metric)
     who = "member" if tally.members is not None else "vote"
-    title = f"Forecast from {count(tally.n_examples, 'example')} × {count(tally.n_members, who)}"
+    title = f"Forecast from {count(tally.n_examples, 'example')} × {_votes_text(tally)}"
     opening = f"The vote as cast has {target.metric} {score(study.as_cast(target))}."
     if not target.metric.needs_truth:
         opening = stability_words(target.members)
@@ -78,6 +79,7 @@ def forecast_page(
         tally.two_sided and target.rule == Rule("majority")
     )
     vote = f"; {'soft' if target.rule.soft else 'hard'} vote" if usual else f"; {target.rule}"
+    vote += "; pass@n is the chance that any vote is right" * ("pass_at_n" in table)
     unit = f"; the cost is in {tally.cost_unit}" * ("cost" in table)
     parts: list[str | TextTable] = [TextTable.of(columns, f"{sentence(target)}{vote}{unit}:")]
     parts.append(f"{opening} {_gain_text(study, sizes, target, ci_prob)}".strip())
@@ -93,6 +95,15 @@ def forecast_page(
     )
     page = Page(title, parts, notes, answer, details)
     return page if choice is None else _advised(page, choice)
+
+
+def _votes_text(tally: Tally) -> str:
+    """The votes on an example, which in a crowd are far fewer than the members."""
+    fewest, most = int(tally.n.min()), tally.max_votes
+    if tally.members is not None and fewest == tally.n_members:
+        return count(fewest, "member")
+    votes = count(most, "vote") if fewest == most else f"{fewest:,} to {most:,} votes"
+    return votes if tally.members is None else f"{votes}, by {count(tally.n_members, 'member')}"
 
 
 def with_advised(sizes: NDArray[Any], choice: SizeChoice) -> NDArray[np.int64]:

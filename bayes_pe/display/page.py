@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from bayes_pe.errors import printable
 from bayes_pe.notes import Note
 from bayes_pe.pickling import Stored, former_names
 
@@ -135,11 +136,6 @@ class Shown(ABC):
 
     def _repr_html_(self) -> str:
         return self.page().html()
-
-
-def printable(text: str) -> str:
-    """Users' labels may hold line breaks or terminal escapes; show those as escapes."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def escape(text: str) -> str:

@@ -124,7 +124,7 @@ def _path_table(pruning: Pruning, ci_prob: float) -> TextTable:
     ]
     caption = (
         f"{sentence(problem.metric)} on new examples of the members chosen by "
-        f"{METHODS[problem.method].description}:"
+        f"{METHODS[problem.method].description}; {style.UNCORRECTED}:"
     )
     return TextTable(header, rows, caption)
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import TOKENS
-from bayes_pe.display.page import level, number, percent, printable, sentence, short
+from bayes_pe.display.page import level, number, percent, sentence, short
+from bayes_pe.errors import printable
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.policy.steps import ANY_ANSWER, NEVER
@@ -30,6 +31,8 @@ GREY = "#555555"
 #: Width and height in inches, with room for the legend.
 FIGURE = 7, 4.8
 SIZE = "Size (members)"
+#: Why a table has two scores for one vote.
+UNCORRECTED = "uncorrected is on these examples, which flatter whatever was chosen on them"
 
 
 def axes(ax: "Axes | None") -> "Axes":

@@ -49,7 +49,7 @@ def weighing_page(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -> 
             f"by {percent(weighing.trust, 0)}, which is as far as the labels bear them out"
             f"{', and differ by the class given' * (weighing.leaning is not None)}."
         )
-    details = [f"{method} Uncorrected is the score on these examples. Rule: {problem.rule}."]
+    details = [f"{method} Rule: {problem.rule}."]
     return Page(title, parts, weighing.notes, _advice(weighing, ci_prob), details)
 
 
@@ -185,7 +185,7 @@ def _votes_table(weighing: Weighing, ci_prob: float) -> TextTable:
         "uncorrected": list(map(score, table["uncorrected"])),
         **style.cost_column(table),
     }
-    return TextTable.of(columns, f"{sentence(metric)} on new examples:")
+    return TextTable.of(columns, f"{sentence(metric)} on new examples; {style.UNCORRECTED}:")
 
 
 def _members_table(weighing: Weighing, members: pd.DataFrame, ci_prob: float) -> TextTable:
@@ -200,4 +200,6 @@ def _members_table(weighing: Weighing, members: pd.DataFrame, ci_prob: float) ->
         **style.cost_column(shown),
     }
     which = "Members" if len(shown) == len(members) else f"The {_LISTED} members with most weight"
-    return TextTable.of(columns, f"{which}{'; the loss is in points' * metric.is_share}:")
+    return TextTable.of(
+        columns, f"{which}, uncorrected{'; the loss is in points' * metric.is_share}:"
+    )

@@ -26,12 +26,8 @@ def by_size(study: Study, sizes: NDArray[Any], target: Target, ci_prob: float) -
     )
     table["plug_in"] = study.plug_in.accuracy(sizes) if target.is_plain else np.nan
     if not study.tally.two_sided and target.is_plain:
-        solved = replace(target, metric=AnyPass(), rule=AnyRight(), test_size=None)
-        table["pass_at_n"] = (
-            study.observed(sizes, solved)
-            if target.members == "these"
-            else study.draws(sizes, solved, own_noise=False).mean(axis=0)
-        )
+        solved = replace(target, metric=AnyPass(), rule=AnyRight())
+        table["pass_at_n"] = study.draws(sizes, solved).mean(axis=0)
     if study.tally.cost_per_vote is not None:
         table["cost"] = sizes * study.tally.cost_per_vote
     table.attrs.update(target=str(target), rule=str(target.rule), ci_prob=ci_prob)

@@ -52,7 +52,7 @@ def test_the_report_stands_alone_fits_a_phone_and_shows_labels_as_text(tmp_path)
         )
         assert page.locator("script").count() == 0
         assert re.match(r"Use |\d+ members are probably enough", page.inner_text(".answer"))
-        assert "Expect recall" in page.inner_text(".answer")
+        assert "expect recall" in page.inner_text(".answer").lower()
         browser.close()
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
     assert not errors

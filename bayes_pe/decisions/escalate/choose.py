@@ -256,9 +256,10 @@ def _nothing_promised(
         typical = np.median(by_draw[possible]) if possible.any() else 0
         amount = max(typical, fewest, 1.5 * effective) * labels / effective
         needed = int(float(f"{amount:.2g}"))
+        odds = "is unlikely" if possible.mean() < 0.05 else f"has a chance of {possible.mean():.0%}"
         message += (
             f" It would take about {needed:,} labels in all, if the clearest votes are that good, "
-            f"which has a chance of {possible.mean():.0%}."
+            f"which {odds}."
         )
     else:
         message += (

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.answers.codes import ABSENT, RIGHT
+from bayes_pe.answers.labels import quoted
 from bayes_pe.decisions.prune.ballots import Ballots
 from bayes_pe.decisions.prune.crossfit import Picks, credits, cross_fit
 from bayes_pe.decisions.prune.problem import FULL, Problem
@@ -23,7 +24,7 @@ from bayes_pe.votes.table import Votes
 _RANDOM_BATCHES, _RANDOM_BATCH = 8, 16
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Candidate(Stored):
     """A subset of members, and what it will score on new examples.
 
@@ -65,6 +66,14 @@ class Candidate(Stored):
     draws: NDArray[np.float64] = field(repr=False)
     picks: Picks | None = field(repr=False)
     seed: int = field(repr=False)
+
+    def __repr__(self) -> str:
+        lower, upper = self.estimate.interval(0.9)
+        return (
+            f"<Candidate: {self.size:,} of {self.votes.n_members:,} members "
+            f"({quoted(self.names, 12)}), expected to score {self.estimate.mean:.3f} on new "
+            f"examples (90% interval {lower:.3f} to {upper:.3f})>"
+        )
 
     @property
     def size(self) -> int:

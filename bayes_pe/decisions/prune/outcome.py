@@ -206,8 +206,10 @@ def choice_notes(
         message = (
             f"Selection does not clearly beat a random subset at size{'s' * (len(idle) > 1)} "
             f"{sizes}: the chance that it does is under {100 * problem.prob:g}%. Any members may "
-            "do as well there; more examples would tell."
+            "do as well there."
         )
+        if any(c.prob_beats_random > 1 - problem.prob for c in idle):
+            message += " More examples would tell."
         matters = kept in idle or len(idle) == len(chosen)
         notes.append(Note("no_better_than_random", message, "decision" if matters else "info"))
     metric = problem.metric

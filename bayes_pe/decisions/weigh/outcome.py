@@ -189,6 +189,8 @@ class Weighing:
                 f"Weighting is not clearly worth it: the chance that it beats {words} is "
                 f"{chance:.0%}, under {100 * problem.prob:g}%. More examples would tell."
             )
+            if chance <= 1 - problem.prob:
+                message = f"Weighting does not help: {words} is very probably at least as good."
             matters = self.recommended == other
             notes.append(
                 Note(f"no_better_than_{other}", message, "decision" if matters else "info")
