@@ -2,9 +2,11 @@
 
 A pilot draws a log's questions with replacement, and 8 of each one's samples. The truth is the
 log's exact pass@64. A pool (.npz) gives 500 examples. With --rerun the questions stay as they are,
-and one new run of 31 of their other samples is forecast with members="one".
+and one new run of 31 of their other samples is forecast with members="one". SABER (`saber-risk`) is
+run with its defaults if it is installed.
 """
 
+from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 
@@ -35,6 +37,14 @@ def beta_binomial(right):
     return 1 - betabinom.pmf(0, SIZE, *np.exp(minimize(loss, [0, 0], bounds=[(-6, 8)] * 2).x))
 
 
+def saber(right):
+    """Its estimate of pass@64, and its 90% interval."""
+    from saber import SABER
+
+    found = SABER().fit(right, PILOT).predict(SIZE, confidence=0.9)
+    return {"mean": found.asr, "lower90": found.ci_lower, "upper90": found.ci_upper}
+
+
 def trial(name, number, seed, rerun):
     rng, (right, total) = runner.rng_for("pass", name, number, seed), COUNTS[name]
     rows = np.arange(len(right)) if rerun else rng.choice(len(right), min(len(right), 500))
@@ -55,6 +65,7 @@ def trial(name, number, seed, rerun):
     return [
         cell | {"method": "bayes-pe"} | runner.of_draws(draws),
         cell | {"method": "beta-binomial", "mean": beta_binomial(marks)},
+        *([cell | {"method": "SABER"} | saber(marks)] if find_spec("saber") else []),
     ]
 
 

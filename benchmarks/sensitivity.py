@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_pe as bpe
-from bayes_pe.models.flexible.constants import Constants
+from bayes_pe.models.flexible.constants import WITH_RIVALS, Constants
 from bayes_pe.models.flexible.model import FlexibleModel, PluralityModel
 from benchmarks import runner
 from benchmarks.voters import Kind
@@ -22,22 +22,23 @@ KINDS = (
 )
 
 
-def changed(name, factor):
+def changed(usual, name, factor):
     """A pair has its standard deviation scaled, and shares their odds."""
     if name == "(seed)":
-        return Constants()
-    value = getattr(Constants(), name)
+        return usual
+    value = getattr(usual, name)
     if name == "simple_shares":
         value = tuple(factor * np.array(value) / (1 + (factor - 1) * sum(value)))
     elif isinstance(value, tuple):
         value = value[0], factor * value[1]
     else:
         value = type(value)(factor * value)
-    return replace(Constants(), **{name: value})
+    return replace(usual, **{name: value})
 
 
 def trial(name, factor, number):
-    kind, constants = KINDS[number], changed(name, factor)
+    kind = KINDS[number]
+    constants = changed(Constants() if kind.classes == 2 else WITH_RIVALS, name, factor)
     votes = kind.votes(runner.rng_for("sensitivity", number))
     by = "class" if kind.classes == 2 else "none"
     tally = votes.tally().regroup(groups=False, classes=by == "class")

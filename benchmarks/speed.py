@@ -19,6 +19,7 @@ import bayes_pe as bpe
 from benchmarks.runner import seconds
 
 FLOOR = "import sys, pandas, scipy.special; pandas.read_csv(sys.argv[1])"
+FLOOR_OF_LOGS = "import sys, pandas, scipy.special; pandas.read_json(sys.argv[1], lines=True)"
 BY_HAND = """
 import sys
 import pandas as pd
@@ -90,20 +91,35 @@ def with_truth(examples, members):
     return pd.DataFrame(answers).add_prefix("member_").assign(truth=truth)
 
 
+def whole_processes(file, floor, turns):
+    """The seconds of `forecast` and of the floor. They take turns, so a busy spell slows both."""
+    with tempfile.TemporaryDirectory() as bytecode:
+        # Both have their bytecode after the first turn, however the packages were installed.
+        env = {"PYTHONPYCACHEPREFIX": bytecode} | dict(os.environ, PYTHONDONTWRITEBYTECODE="")
+        run = partial(subprocess.run, env=env, check=True, capture_output=True)
+        commands = ("-m", "bayes_pe", "forecast"), ("-c", floor)
+        works = [partial(run, [sys.executable, *command, file]) for command in commands]
+        times = [[seconds(work, 1) for work in works] for _ in range(1 + turns)]
+    return np.median(times[1:], axis=0)
+
+
+def logs_against_floor(logs, turns=3):
+    ratios = []
+    for log in logs:
+        ours, floor = whole_processes(log, FLOOR_OF_LOGS, turns)
+        report(f"forecast against reading, {Path(log).stem[:32]}", ours, floor, "none")
+        ratios.append(ours / floor)
+    if ratios:
+        print(f"The median log takes {np.median(ratios):.2f}× (target: at most 2.5×)")
+
+
 def against_floor(turns=9):
-    """The two processes take turns, so that a busy spell slows both."""
     answers = with_truth(10_000, 100)
     marks = answers.drop(columns="truth").eq(answers["truth"], axis=0).astype(int)
-    commands = ("-m", "bayes_pe", "forecast"), ("-c", FLOOR)
     for name, table in (("two classes", answers), ("right or wrong", marks)):
-        with written(table) as csv, tempfile.TemporaryDirectory() as bytecode:
-            # Both have their bytecode after the first turn, however the packages were installed.
-            env = os.environ | {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
-            run = partial(subprocess.run, env=env, check=True, capture_output=True)
-            works = [partial(run, [sys.executable, *command, csv]) for command in commands]
-            times = [[seconds(work, 1) for work in works] for _ in range(1 + turns)]
-        title = f"forecast against reading, 10,000 × 100, {name}"
-        report(title, *np.median(times[1:], axis=0), "at most 2×")
+        with written(table) as csv:
+            times = whole_processes(csv, FLOOR, turns)
+        report(f"forecast against reading, 10,000 × 100, {name}", *times, "at most 2×")
 
 
 def against_weigh(turns=3):
@@ -268,6 +284,7 @@ def growth():
 def main(argv=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", help="a CSV with a label column, to train the forest on")
+    parser.add_argument("--logs", nargs="*", default=[], help="JSON Lines files of LLM samples")
     parser.add_argument(
         "--no-pymc", action="store_true", help="skip the two baselines that compile"
     )
@@ -280,6 +297,7 @@ def main(argv=None):
         "unlabelled": unlabelled,
         "growth": growth,
         "floor": against_floor,
+        "logs": lambda: logs_against_floor(args.logs),
         "weigh": against_weigh,
     }
     parser.add_argument(

@@ -17,6 +17,7 @@ from tests import made_up
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES.append(ROOT / "examples/README.md")
 MARKS = {"own-models.md": pytest.mark.compiles}
 #: This one downloads a language model.
 OPTIONAL = "sample_a_model.py"
@@ -30,20 +31,34 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     pyplot.close("all")
 
 
-def assert_reads_as(printed, shown):
-    """The words exactly, and each figure within what other draws would move it by.
+def tolerance(before, figure, after):
+    """What other draws would move a figure by. Whatever was asked for, or counted, stays."""
+    number = as_number(figure)
+    # An advised size or cost is where a flat curve crosses a line.
+    if re.match(" members (are|to)| (votes|tokens) an example", after):
+        return number / 3
+    if figure.endswith(",") or after.startswith(" of the cheapest"):
+        return number / 3
+    if before.endswith("probability "):
+        return 5
+    if re.search(r"\.\d%", figure):
+        return 0.5
+    is_rounded = figure.endswith("%") and not re.match(" (interval|sure)", after)
+    return 2 if is_rounded else 0.1 * number if re.search(r"\.\d$", figure) and number > 1 else 0
 
-    A forecast's percentages move by a few tenths. An advised size is where a flat curve crosses a
-    line, so it moves by up to a third.
-    """
+
+def as_number(figure):
+    return float(figure.strip(",%").replace(",", ""))
+
+
+def assert_reads_as(printed, shown):
+    """The words exactly, and each figure within its `tolerance`."""
     figure = r"(\d[\d,]*(?:\.\d+)?%?)"
     real, manual = (re.split(figure, " ".join(text.split())) for text in (printed, shown))
     assert real[::2] == manual[::2]
-    for given, expected, after in zip(real[1::2], manual[1::2], manual[2::2], strict=True):
-        number, wanted = (float(text.strip(",%").replace(",", "")) for text in (given, expected))
-        is_size = re.match(" members (are|to)", after) or expected.endswith(",")
-        tolerance = wanted / 3 if is_size else 0.5 if re.search(r"\.\d%", expected) else 0
-        assert number == pytest.approx(wanted, abs=tolerance), printed
+    for at in range(1, len(manual), 2):
+        allowed = tolerance(*manual[at - 1 : at + 2])
+        assert as_number(real[at]) == pytest.approx(as_number(manual[at]), abs=allowed), printed
 
 
 @pytest.mark.parametrize("wrong", ["Use 9 members to get 81.0%", "Use 9 trees to get 80.0%"])
@@ -76,8 +91,15 @@ def test_each_pages_code_prints_what_it_shows_and_its_links_lead_somewhere(path,
             printed = "".join(capsys.readouterr())
             if shown:
                 assert_reads_as(printed, shown)
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
-    assert [link for link in links if not (path.parent / link).exists()] == []
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = path.parent / (file or path.name)
+        assert target.exists(), file
+        assert not heading or heading in anchors(target), (file, heading)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def test_each_of_the_readmes_questions_is_answered_by_its_line():
