@@ -1,4 +1,4 @@
-"""Hamiltonian Monte Carlo in NumPy, with all chains advanced together.
+"""Hamiltonian Monte Carlo in NumPy, with all its walkers advanced together.
 
 One call of the density serves every walker, so Python's overhead is shared and nothing needs
 compiling. The walkers start from, and are scaled by, a normal approximation.
@@ -127,9 +127,10 @@ def run_hmc(
         length = -(-draws // runs)
         ends: list[_State] = []
         for effort in _ladder(efforts, runs, density.costly):
-            steps, seen = tuning.steps(step, first=effort <= 1), []
+            steps = tuning.steps(step, first=effort <= 1)
+            stops = {-(-steps // 2), steps} if effort < 1 else {steps}
+            seen = []
             for _ in shown(range(ceil(effort * length) - len(ends)), "Sampling"):
-                stops = {-(-steps // 2), steps} if effort < 1 else {steps}
                 passed = _move(density, state, root, step, stops, rng)
                 state = passed[-1]
                 ends.append(state)
@@ -138,14 +139,10 @@ def run_hmc(
             drawn = _joined(kept[:length], chains, draws)
             stats = {"acceptance_rate": drawn.acceptance, "diverging": drawn.diverging}
             stats |= {"energy": drawn.energy, "lp": drawn.value}
-            stats, variables = (
-                by_chain(v, chains) for v in (stats, density.variables(drawn.point, rng))
-            )
-            tuned = {
-                "effort": effort,
-                "acceptance": float(drawn.acceptance.mean()),
-                "step_size": step,
-            }
+            stats = by_chain(stats, chains)
+            variables = by_chain(density.variables(drawn.point, rng), chains)
+            acceptance = float(drawn.acceptance.mean())
+            tuned = {"effort": effort, "acceptance": acceptance, "step_size": step}
             sample = Sample.of_chains("hmc", variables, latent, stats, density.dims, **tuned)
             if not sample.could_be_better:
                 break
@@ -160,7 +157,8 @@ def run_hmc(
 
 def _ladder(efforts: Sequence[int], runs: int, costly: bool) -> list[float]:
     """Walkers that share a chain can go on until each has moved as often as one alone would."""
-    further = [times * efforts[-1] for times in (2, 4) if times <= runs]
+    further = [times * EFFORTS[-1] for times in (2, 4) if times <= runs]
+    further = [effort for effort in further if effort > efforts[-1]]
     return [*[0.5] * (costly and runs > 1), *efforts, *further]
 
 
@@ -203,7 +201,7 @@ def _move(
     """One trajectory each, and the draws that it gives after these numbers of steps.
 
     Each is accepted or not against the start, so one on the way is as valid as the last (Nishimura
-    and Dunson, 2020).
+    and Dunson, arXiv:1511.06925).
     """
     # A walker against a steep wall needs an occasional small step to get away.
     size = step * rng.uniform(0.5, 1.3, len(start.value))

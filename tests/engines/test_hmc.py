@@ -4,6 +4,7 @@ from scipy import stats
 
 import bayes_pe as bpe
 from bayes_pe import progress
+from bayes_pe.engines import hmc
 from bayes_pe.engines.hmc import SmoothDensity, run_hmc
 from tests import made_up
 
@@ -39,11 +40,13 @@ def test_divergences_are_measured_and_warned_of():
     assert "divergences" in {note.code for note in sample.problems}
 
 
-def test_chains_in_different_modes_are_warned_of():
+@pytest.mark.parametrize("draws", [200, 400])
+def test_walkers_in_different_modes_are_warned_of_though_they_share_a_chain(draws):
     def two_modes(x):
         return -8 * ((np.abs(x) - 3) ** 2).sum(axis=0), -16 * (np.abs(x) - 3) * np.sign(x)
 
-    assert "r_hat" in {note.code for note in sampled(two_modes, np.eye(6), 200).problems}
+    problems = sampled(two_modes, np.eye(6), draws).problems
+    assert {"r_hat", "low_ess"} <= {note.code for note in problems}
 
 
 @pytest.mark.parametrize("model", ["auto", "pe"])
@@ -90,13 +93,18 @@ def test_any_number_of_chains_and_draws_is_given(chains, draws, costly):
 
 def test_a_steep_wall_in_one_direction_does_not_shorten_the_steps_in_the_others():
     def walled(x):
-        past = np.exp(12 * x[0])
+        past = np.exp(30 * x[0])
         gradient = -x
-        gradient[0] -= 12 * past
+        gradient[0] -= 30 * past
         return -0.5 * (x**2).sum(axis=0) - past, gradient
 
-    sample, _ = counted_run(walled, np.eye(20))
-    assert sample.diagnostics["step_size"] > 0.3
+    mode = np.append(-0.2, np.zeros(19))
+    density = SmoothDensity(walled, mode, np.eye(20), lambda x, _: {"x": x.T})
+    rng = np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        steps = [hmc._warm_up(density, hmc.WALKERS, hmc._DENSE, rng)[2] for _ in range(60)]
+    # Scaled by the draws alone, the step is 0.32.
+    assert np.median(steps) > 0.4
 
 
 def test_progress_shows_only_when_asked_for(monkeypatch, capsys):

@@ -41,4 +41,5 @@ def test_the_interplay_is_left_out_only_where_it_is_negligible(of_prior):
         *(mixture.support.hats, mixture.hit_rates[0, :, :100], rates, lead, packing),
         optimize="optimal",
     )
-    assert np.sqrt(np.mean((mixture.mean(0, table)[:100] - expected) ** 2)) < 5e-4
+    # The 16 draws that are tried can halve it. In the prior's draws it is 0.026.
+    assert np.sqrt(np.mean((mixture.mean(0, table)[:100] - expected) ** 2)) < 1e-3
