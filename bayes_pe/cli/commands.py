@@ -54,8 +54,9 @@ def run(args: argparse.Namespace) -> int:
         mix,
         label,
         vote,
+        escalate,
+        cascade,
     )
-    commands += (escalate, cascade)
     console = Console(args)
     with showing(console.progress):
         return {command.__name__: command for command in commands}[args.command](args, console)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayes_pe.build.design_cells import DESIGN, TRUTH, DesignCell
 from bayes_pe.decisions.label import Labelling
+from bayes_pe.decisions.label.examples import places_of
 from bayes_pe.display import style
 from bayes_pe.display.page import Page, TextTable, count, level, number, percent
 from bayes_pe.display.records import with_notes
@@ -96,7 +97,7 @@ def sheet_ids(plan: Labelling) -> list[str] | None:
     votes = next(iter(plan.ensembles.values())).all_examples()
     if votes.ids is None or not pd.Index(votes.ids).is_unique:
         return None
-    places = range(len(votes)) if votes.places is None else votes.places
+    places = places_of(votes)
     return [str(name) for name in votes.ids[pd.Index(places).get_indexer(plan.places)]]
 
 

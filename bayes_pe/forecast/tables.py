@@ -83,8 +83,10 @@ def by_example(study: Study, size: int, start: int, target: Target) -> pd.DataFr
     chances = predictor.of_patterns(np.array([start, size]), target.rule)
     before, after = chances[predictor.pattern_of(votes)].T
     cell = tally.patterns.cell[votes.counted.pattern]
-    leading = tally.ranked[votes.counted.pattern, 0]
-    columns = {"right": tally.k[cell]} if tally.has_truth else {"leading": leading}
+    if tally.has_truth:
+        columns = {"right": tally.k[cell]}
+    else:
+        columns = {"leading": tally.ranked[votes.counted.pattern, 0]}
     columns |= {"votes": tally.n[cell], "chance": after}
     columns |= {"change": after - before, "worse": after < before - WORSE}
     ids = np.arange(len(votes)) if votes.ids is None else votes.ids

@@ -7,9 +7,8 @@ from typing import Any
 from bayes_pe.forecast.recipe import Recipe
 from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
-from bayes_pe.notes import Note
 from bayes_pe.storage import models, tables, tallies
-from bayes_pe.storage.saved import Saved
+from bayes_pe.storage.saved import Saved, pack_notes, unpack_notes
 from bayes_pe.votes.point import PointEstimate
 from bayes_pe.votes.table import Votes
 from bayes_pe.votes.tally import Tally
@@ -29,7 +28,7 @@ def pack(study: Study) -> Saved:
         "told_apart": posterior.tally.split_by,
         "target": study.target.to_dict(),
         "plug_in": asdict(study.plug_in),
-        "notes": [note.to_dict() for note in study.notes],
+        "notes": pack_notes(study.notes),
     }
     if posterior.needs_rows:
         rows, record["table"] = tables.pack(study.rows("Saving a soft fit"), soft=True)
@@ -78,6 +77,6 @@ def from_the_rows(saved: Saved) -> dict[str, Any]:
     arrays = {name: saved.arrays[name] for name in ("listed", "patterns") if name in saved.arrays}
     return arrays | {
         "plug_in": PointEstimate(**saved.record["plug_in"]),
-        "notes": [Note(**note) for note in saved.record["notes"]],
+        "notes": list(unpack_notes(saved.record["notes"])),
         "earlier": saved.earlier,
     }

@@ -4,7 +4,7 @@ Where a function takes `votes`, they are the rows as they were, of which a file 
 result needs.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,11 +26,10 @@ from bayes_pe.forecast.study import Study
 from bayes_pe.forecast.target import Target
 from bayes_pe.metrics.metric import Metric
 from bayes_pe.models.families.model import AnswerCounts
-from bayes_pe.notes import Note
 from bayes_pe.policy.scores import ScoreScale
 from bayes_pe.scoring.weights import Scores
 from bayes_pe.storage import fits, steps, tables, tallies
-from bayes_pe.storage.saved import Saved, prefixed, under
+from bayes_pe.storage.saved import Saved, pack_notes, prefixed, under, unpack_notes
 from bayes_pe.votes.observed import agreed
 from bayes_pe.votes.table import Votes
 
@@ -55,7 +54,7 @@ def pack_comparison(scores: JointScores) -> Saved:
     record = {
         "ensembles": ensembles,
         "settings": {name: getattr(scores, name) for name in _COMPARISON_SETTINGS},
-        "notes": _pack_notes(scores.notes),
+        "notes": pack_notes(scores.notes),
     }
     return Saved(arrays, record)
 
@@ -86,7 +85,7 @@ def unpack_comparison(saved: Saved, own_model: Any = None) -> JointScores:
         targets=targets,
         sizes=arrays["sizes"],
         draws=arrays["draws"],
-        notes=_unpack_notes(record["notes"]),
+        notes=unpack_notes(record["notes"]),
         **record["settings"],
     )
 
@@ -111,14 +110,14 @@ def pack_pruning(pruning: Pruning) -> Saved:
         "paths": list(paths),
         "recommended": pruning.candidates.index(pruning.recommended),
         "reason": pruning.reason,
-        "notes": [_pack_notes(part.notes) for part in (votes, problem, pruning)],
+        "notes": [pack_notes(part.notes) for part in (votes, problem, pruning)],
     }
     return Saved(arrays, record)
 
 
 def unpack_pruning(saved: Saved, votes: Votes | None = None) -> Pruning:
     arrays, record = saved.arrays, saved.record
-    of_votes, of_problem, notes = map(_unpack_notes, record["notes"])
+    of_votes, of_problem, notes = map(unpack_notes, record["notes"])
     votes = tables.unpack(arrays, record, of_votes) if votes is None else votes
     metric, rule = Metric.parse(record["metric"]), Rule(**record["rule"])
     metric, rule = agreed(metric, rule, classes=votes.classes)
@@ -157,7 +156,7 @@ def pack_weighing(weighing: Weighing) -> Saved:
         "settings": {name: getattr(problem, name) for name in _WEIGHING_SETTINGS},
         "metric": problem.metric.spec,
         "rule": problem.rule.to_dict(),
-        "notes": [_pack_notes(part.notes) for part in (votes, problem)],
+        "notes": [pack_notes(part.notes) for part in (votes, problem)],
     }
     if problem.scores is not None:
         arrays["score_quantiles"] = np.array(problem.scores.scale.quantiles)
@@ -167,7 +166,7 @@ def pack_weighing(weighing: Weighing) -> Saved:
 
 def unpack_weighing(saved: Saved, votes: Votes | None = None) -> Weighing:
     arrays, record = saved.arrays, saved.record
-    of_votes, of_problem = map(_unpack_notes, record["notes"])
+    of_votes, of_problem = map(unpack_notes, record["notes"])
     votes = tables.unpack(arrays, record, of_votes) if votes is None else votes
     problem = WeighProblem(
         votes=votes,
@@ -211,7 +210,7 @@ def pack_mix(posterior: MixPosterior) -> Saved:
         },
         "target": posterior.target.to_dict(),
         "seed": posterior.seed,
-        "notes": _pack_notes(posterior.notes),
+        "notes": pack_notes(posterior.notes),
     }
     if posterior.fits is not None:
         arrays["order"] = posterior.fits.order
@@ -234,7 +233,7 @@ def unpack_mix(saved: Saved) -> MixPosterior:
         AnswerCounts(arrays["slots"], **record["slots"]),
         {at: arrays[f"marks{at}"] for at in range(len(by_family)) if f"marks{at}" in arrays},
     )
-    target, notes = Target.from_dict(record["target"]), _unpack_notes(record["notes"])
+    target, notes = Target.from_dict(record["target"]), unpack_notes(record["notes"])
     posterior = MixPosterior(pilots, target, record["seed"], arrays["chances"], notes)
     if "order" not in arrays:
         return posterior
@@ -263,14 +262,6 @@ def _unpack_fit(
     variables, stats = under("draws_", arrays), under("stats_", arrays)
     sample = Sample(variables=variables, stats=stats, **record["sample"])
     return fits.unpack(Saved(under("array_", arrays), record, sample), own_model, votes=votes)
-
-
-def _pack_notes(notes: Iterable[Note]) -> list[dict[str, str]]:
-    return [note.to_dict() for note in notes]
-
-
-def _unpack_notes(saved: Iterable[Mapping[str, str]]) -> tuple[Note, ...]:
-    return tuple(Note(**note) for note in saved)
 
 
 #: By the ``result`` that a file says it is: the decision to its saved form, and back.

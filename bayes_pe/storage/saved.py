@@ -1,12 +1,13 @@
 """`Saved`: a result as plain values, which is what a netCDF file and a pickle both hold."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
 
 from bayes_pe.engines.sample import Sample
+from bayes_pe.notes import Note
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,3 +34,11 @@ def prefixed(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
 
 def under(prefix: str, arrays: Mapping[str, Any]) -> dict[str, Any]:
     return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}
+
+
+def pack_notes(notes: Iterable[Note]) -> list[dict[str, str]]:
+    return [note.to_dict() for note in notes]
+
+
+def unpack_notes(saved: Iterable[Mapping[str, str]]) -> tuple[Note, ...]:
+    return tuple(Note(**note) for note in saved)

@@ -9,11 +9,10 @@ from bayes_pe.decisions.escalate import EscalationChoice
 from bayes_pe.decisions.escalate.curve import RiskCoverage
 from bayes_pe.engines.sample import Sample
 from bayes_pe.models.chance import ChanceModel
-from bayes_pe.notes import Note
 from bayes_pe.policy.procedure import Procedure
 from bayes_pe.policy.record import from_record, to_record
 from bayes_pe.storage import tables
-from bayes_pe.storage.saved import Saved, prefixed, under
+from bayes_pe.storage.saved import Saved, pack_notes, prefixed, under, unpack_notes
 from bayes_pe.votes.table import Votes
 
 Recorder = Callable[[Procedure], dict[str, Any]]
@@ -32,7 +31,7 @@ def pack_escalation(choice: EscalationChoice, recorder: Recorder = to_record) ->
         "settings": {name: getattr(choice, name) for name in _OF_ESCALATION},
         "groups": choice.groups,
         "class_scale": choice.model.class_scale,
-        "notes": [[note.to_dict() for note in part.notes] for part in (choice.votes, choice)],
+        "notes": [pack_notes(part.notes) for part in (choice.votes, choice)],
     }
     return Saved(arrays, record, choice.sample)
 
@@ -40,7 +39,7 @@ def pack_escalation(choice: EscalationChoice, recorder: Recorder = to_record) ->
 def unpack_escalation(saved: Saved, votes: Votes | None = None) -> EscalationChoice:
     arrays, record, sample = saved.arrays, saved.record, saved.sample
     assert sample is not None
-    of_votes, notes = (tuple(Note(**note) for note in own) for own in record["notes"])
+    of_votes, notes = map(unpack_notes, record["notes"])
     # A file's posterior also has the figures, which the curve holds.
     drawn = {"coefficient": sample.variables["coefficient"]}
     return EscalationChoice(
@@ -64,7 +63,7 @@ def pack_cascade(choice: CascadeChoice, recorder: Recorder = to_record) -> Saved
             f.name: getattr(choice, f.name) for f in fields(choice) if f.name not in _APART
         },
         "figures": list(choice.draws),
-        "notes": [note.to_dict() for note in choice.notes],
+        "notes": pack_notes(choice.notes),
     }
     return Saved(arrays | {"stops": choice.stops}, record)
 
@@ -76,6 +75,6 @@ def unpack_cascade(saved: Saved) -> CascadeChoice:
         draws={name: arrays[f"draws_{name}"] for name in record["figures"]},
         stops=arrays["stops"],
         judged=under("judged_", arrays),
-        notes=tuple(Note(**note) for note in record["notes"]),
+        notes=unpack_notes(record["notes"]),
         **record["settings"],
     )

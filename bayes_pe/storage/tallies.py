@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_pe.answers.matching import Matching
-from bayes_pe.notes import Note
 from bayes_pe.storage.earlier import unit_in, with_others
-from bayes_pe.storage.saved import prefixed, under
+from bayes_pe.storage.saved import pack_notes, prefixed, under, unpack_notes
 from bayes_pe.votes.calibration import Chosen
 from bayes_pe.votes.design import Clusters
 from bayes_pe.votes.mistakes import WrongClasses
@@ -26,7 +25,7 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     }
     facts |= {"all_classes": tally.all_classes, "cost_unit": tally.cost_unit}
     facts["peer_truth"] = tally.peer_truth
-    facts["notes"] = [note.to_dict() for note in tally.notes]
+    facts["notes"] = pack_notes(tally.notes)
     if tally.matching is not None:
         facts["matching"] = tally.matching.to_dict()
     if tally.members is not None:
@@ -43,7 +42,7 @@ def pack(tally: Tally) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         arrays["wrong_class_keys"] = tally.wrong_classes.keys
         arrays["wrong_class_weights"] = tally.wrong_classes.weight
     if tally.chosen is not None:
-        arrays |= {f"chosen_{name}": values for name, values in tally.chosen._asdict().items()}
+        arrays |= prefixed("chosen_", tally.chosen._asdict())
     if tally.unlabelled is not None:
         of_others, facts["unlabelled"] = pack(replace(tally.unlabelled, matching=None, notes=()))
         arrays |= prefixed("unlabelled_", of_others)
@@ -74,7 +73,7 @@ def unpack(arrays: Mapping[str, NDArray[Any]], facts: Mapping[str, Any]) -> Tall
         clusters=clusters,
         classes=tuple(facts["classes"]),
         spending=tuple(facts["spending"]),
-        notes=tuple(Note(**note) for note in facts["notes"]),
+        notes=unpack_notes(facts["notes"]),
         source=facts["source"],
         all_classes=facts.get("all_classes", False),
         cost_unit=facts.get("cost_unit") or unit_in(facts["source"]),

@@ -208,6 +208,7 @@ def _learn(
     if weights is not None and not is_equal:
         given = given_weights(weights, votes.members or ())
     may_differ = votes.members is not None and votes.n_members > 1 and not votes.independent
+    weight = Design.of(votes).weights
     found = []
     for by_member in (False, True)[: 1 + (may_differ and weights is None)]:
         fold, learned, scale = cross_fit(votes, scorer, rule, by_member, seed)
@@ -222,7 +223,7 @@ def _learn(
         held = held_out(procedure, votes, learned, fold)
         procedure, model = calibrated(procedure, held)
         wrong = 1 - procedure.steps[0].chance(held.evidence)
-        shares = Design.of(votes).weights[held.example][np.argsort(wrong)]
+        shares = weight[held.example][np.argsort(wrong)]
         errors = np.cumsum(shares * np.sort(wrong)) / np.cumsum(shares)
         area = np.average(errors, weights=shares) / (_WEIGHTS_HELP if by_member else 1)
         found.append((area, (procedure, model, held)))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bayes_pe.readers.columns.cells import id_texts
+from bayes_pe.readers.columns.cells import NESTED, id_texts
 from bayes_pe.readers.columns.paths import as_objects
 from bayes_pe.readers.sources.source import Source
 
@@ -38,5 +38,5 @@ def own_columns(
 
 
 def _cell(value: Any) -> Any:
-    nested = isinstance(value, list | tuple | dict | np.ndarray)
+    nested = isinstance(value, NESTED)
     return json.dumps(value, ensure_ascii=False, default=str) if nested else value
